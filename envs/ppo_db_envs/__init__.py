@@ -1,0 +1,16 @@
+"""Games and vector envs. Workers import this package alone: no TensorFlow, no MPI."""
+
+from ppo_db_envs.atari import AtariEnv, AtariOptions
+from ppo_db_envs.errors import EnvFailure, UnusableEnv
+from ppo_db_envs.shmem import ShmemVecEnv
+from ppo_db_envs.vector import InProcessVecEnv, VecEnv
+
+__all__ = [
+    "AtariEnv",
+    "AtariOptions",
+    "EnvFailure",
+    "InProcessVecEnv",
+    "ShmemVecEnv",
+    "UnusableEnv",
+    "VecEnv",
+]

@@ -1,0 +1,178 @@
+"""An Atari game as the Dynamic Bottleneck agent sees it."""
+
+import dataclasses
+from collections import deque
+from typing import Any, Literal
+
+import ale_py
+import cv2
+import gymnasium
+import numpy as np
+from ale_py import roms
+
+from ppo_db_envs.errors import UnusableEnv
+from ppo_db_envs.frames import FRAME_SIZE, RESIZERS
+from ppo_db_envs.games import find_game
+from ppo_db_envs.noise import add_box_noise, add_pixel_noise
+from ppo_db_envs.rooms import RoomTracker
+
+FRAME_SKIP = 4
+FRAME_STACK = 4
+STICKY_PROBABILITY = 0.25
+_NOOP, _FIRE = 0, 1
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AtariOptions:
+    """How a game is played and shown. The defaults are the original's clean variant."""
+
+    sticky: bool = False
+    pixel_noise: bool = False
+    box_noise: bool = False
+    noop_max: int = 30
+    max_episode_steps: int = 4500
+    resize: Literal["triangle", "area"] = "triangle"
+    stack_padding: Literal["repeat", "zeros"] = "repeat"
+    fire_at_reset: bool = False
+    end_on_life_loss: bool = False
+
+    def add_noise(self, screen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.pixel_noise:
+            screen = add_pixel_noise(screen, rng)
+        return add_box_noise(screen, rng) if self.box_noise else screen
+
+    def frame(self, screen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The 84×84 frame of a clean RGB screen, with freshly drawn noise."""
+        return RESIZERS[self.resize](self.add_noise(screen, rng))
+
+
+class AtariEnv(gymnasium.Env[np.ndarray, int]):
+    """A Gymnasium env whose observations are the last four 84×84 frames, oldest first.
+
+    `info` has `room` in Montezuma's Revenge, and `rooms` and `positions` when that game ends.
+    It has `game_continues` when the episode ended only because a life was lost.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 60 // FRAME_SKIP}  # noqa: RUF012
+
+    def __init__(self, game: str, options: AtariOptions | None = None, render_mode: str | None = None):
+        found = find_game(game)
+        if found is None:
+            raise UnusableEnv(f"{game!r} is not an Atari game. Use a name such as Breakout or ms_pacman.")
+        options = options or AtariOptions()
+        self.options = dataclasses.replace(options, sticky=True) if found.promises_sticky else options
+        self.render_mode = render_mode
+
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        self._ale = ale_py.ALEInterface()
+        self._ale.setInt("random_seed", 0)
+        # The emulator's own sticky actions do not survive a snapshot, so `_emulate` does them.
+        self._ale.setFloat("repeat_action_probability", 0.0)
+        self._ale.loadROM(str(roms.get_rom_path(found.rom)))
+        self._power_on = self._ale.cloneState(include_rng=True)
+        self._actions = self._ale.getMinimalActionSet()
+        self._rooms = RoomTracker() if found.rom == "montezuma_revenge" else None
+
+        self.action_space = gymnasium.spaces.Discrete(len(self._actions))
+        self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, FRAME_STACK), np.uint8)
+        self.screen = self._ale.getScreenRGB()
+        """The clean RGB screen behind the newest frame."""
+        self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
+        self._steps = 0
+        self._executed_action = _NOOP
+        self._game_continues = False
+        self._unpaid_reward = 0.0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            # Some games keep memory through a console reset.
+            self._ale.restoreState(self._power_on)
+        if self._game_continues and seed is None:
+            self._unpaid_reward += self._play(_NOOP)
+        else:
+            self._start_game()
+        self._game_continues = False
+        if self.options.fire_at_reset and self._actions[_FIRE] == ale_py.Action.FIRE:
+            # As in baselines: FIRE, and then the action after it in the action set.
+            self._unpaid_reward += self._play(_FIRE) + self._play(_FIRE + 1)
+        frame = self.options.frame(self.screen, self.np_random)
+        padding = frame if self.options.stack_padding == "repeat" else np.zeros_like(frame)
+        self._frames.extend([padding] * (FRAME_STACK - 1) + [frame])
+        return self._observation(), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        lives = self._ale.lives()
+        reward = self._unpaid_reward + self._play(action)
+        self._unpaid_reward = 0.0
+        self._steps += 1
+        self._frames.append(self.options.frame(self.screen, self.np_random))
+
+        game_over = self._ale.game_over(with_truncation=False)
+        timed_out = not game_over and self._steps >= self.options.max_episode_steps
+        life_lost = self.options.end_on_life_loss and 0 < self._ale.lives() < lives
+        self._game_continues = life_lost and not (game_over or timed_out)
+
+        info: dict[str, Any] = {"game_continues": True} if self._game_continues else {}
+        if self._rooms is not None:
+            info["room"] = self._rooms.visit(self._ale.getRAM())
+            if game_over or timed_out:
+                info.update(self._rooms.summary())
+        return self._observation(), reward, game_over or self._game_continues, timed_out, info
+
+    def render(self) -> Any:
+        return self.screen.copy() if self.render_mode == "rgb_array" else None
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "emulator": np.frombuffer(self._ale.cloneState(include_rng=True).serialize(), np.uint8),
+            "frames": np.stack(self._frames),  # A snapshot does not hold the screen.
+            "random": self.np_random.bit_generator.state,
+            "steps": self._steps,
+            "executed_action": self._executed_action,
+            "unpaid_reward": self._unpaid_reward,
+            "rooms": None if self._rooms is None else self._rooms.get_state(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
+        """Continues exactly where `get_state` was called, and returns the observation there."""
+        self._ale.restoreState(ale_py.ALEState(state["emulator"].tobytes()))
+        self._frames.extend(state["frames"])
+        self.np_random.bit_generator.state = state["random"]
+        self._steps = state["steps"]
+        self._executed_action = state["executed_action"]
+        self._unpaid_reward = state["unpaid_reward"]
+        self._game_continues = False
+        if self._rooms is not None:
+            self._rooms.set_state(state["rooms"])
+        return self._observation()
+
+    def _observation(self) -> np.ndarray:
+        return cv2.merge(list(self._frames))
+
+    def _start_game(self) -> None:
+        self._ale.reset_game()
+        self._steps, self._executed_action, self._unpaid_reward = 0, _NOOP, 0.0
+        if self._rooms is not None:
+            self._rooms.clear()
+        if not self.options.sticky and self.options.noop_max > 0:
+            for _ in range(self.np_random.integers(1, self.options.noop_max + 1)):
+                self._ale.act(ale_py.Action.NOOP)
+                if self._ale.game_over():
+                    self._ale.reset_game()
+        self.screen = self._ale.getScreenRGB()
+
+    def _play(self, action: int) -> float:
+        """Holds an action for four frames, and keeps the maximum of the last two screens."""
+        reward = sum(self._emulate(action) for _ in range(FRAME_SKIP - 1))
+        previous = self._ale.getScreenRGB()
+        reward += self._emulate(action)
+        self.screen = np.maximum(previous, self._ale.getScreenRGB(), out=previous)
+        return float(reward)
+
+    def _emulate(self, action: int) -> int:
+        if not (self.options.sticky and self.np_random.random() < STICKY_PROBABILITY):
+            self._executed_action = int(action)
+        return self._ale.act(self._actions[self._executed_action])

@@ -1,0 +1,93 @@
+"""Steps many envs in one process, and keeps their scores."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
+from ppo_db_envs.buffers import NO_ROOM, Episode, StepBuffers
+from ppo_db_envs.errors import EnvFailure
+
+Result = TypeVar("Result")
+
+
+class EnvBatch:
+    """The envs at `indices` of a vector env. They read and write their own rows of `buffers`."""
+
+    def __init__(self, factory: EnvFactory, indices: Iterable[int], buffers: StepBuffers) -> None:
+        self._indices = list(indices)
+        self._buffers = buffers
+        self._envs: dict[int, ArrayEnv] = self._each(lambda _: open_env(factory))
+        self._scores = dict.fromkeys(self._indices, 0.0)
+        self._lengths = dict.fromkeys(self._indices, 0)
+
+    def reset(self, seeds: list[int]) -> None:
+        self._each(lambda index: self._restart(index, seeds[index]))
+
+    def step(self, first: int, stop: int) -> list[Episode]:
+        """Steps this batch's envs from `first` up to `stop`, and returns the games that ended."""
+        outcomes = self._each(self._step, [index for index in self._indices if first <= index < stop])
+        return [episode for episode in outcomes.values() if episode]
+
+    def get_state(self) -> dict[int, dict[str, Any]]:
+        return self._each(
+            lambda index: {
+                "env": self._envs[index].get_state(),
+                "score": self._scores[index],
+                "length": self._lengths[index],
+            }
+        )
+
+    def set_state(self, states: list[dict[str, Any]]) -> list[int]:
+        """Returns the envs that could not be restored, and started a new episode instead."""
+        restored = self._each(lambda index: self._restore(index, states[index]))
+        return [index for index, succeeded in restored.items() if not succeeded]
+
+    def close(self) -> None:
+        self._each(lambda index: self._envs[index].close())
+
+    def _each(self, work: Callable[[int], Result], indices: list[int] | None = None) -> dict[int, Result]:
+        results = {}
+        for index in self._indices if indices is None else indices:
+            try:
+                results[index] = work(index)
+            except Exception as error:
+                raise EnvFailure(f"env {index} failed: {type(error).__name__}: {error}") from error
+        return results
+
+    def _restart(self, index: int, seed: int | None) -> None:
+        self._buffers.observations[index] = self._envs[index].reset(seed=seed)[0]
+        self._scores[index], self._lengths[index] = 0.0, 0
+
+    def _restore(self, index: int, state: dict[str, Any]) -> bool:
+        observation = self._envs[index].set_state(state["env"])
+        if observation is None:
+            self._restart(index, None)
+            return False
+        self._buffers.observations[index] = observation
+        self._scores[index], self._lengths[index] = state["score"], state["length"]
+        return True
+
+    def _step(self, index: int) -> Episode | None:
+        env, buffers = self._envs[index], self._buffers
+        observation, reward, terminated, truncated, info = env.step(buffers.actions[index])
+        if not math.isfinite(reward):
+            raise ValueError(f"its reward is {reward}")
+        buffers.rewards[index] = reward
+        buffers.terminated[index], buffers.truncated[index] = terminated, truncated
+        buffers.rooms[index] = info.get("room", NO_ROOM)
+        self._scores[index] += reward
+        self._lengths[index] += 1
+        if not (terminated or truncated):
+            buffers.observations[index] = observation
+            return None
+
+        buffers.final_observations[index] = observation
+        if info.get("game_continues"):
+            buffers.observations[index] = env.reset()[0]
+            return None
+        episode = Episode(
+            index, self._scores[index], self._lengths[index], info.get("rooms", ()), info.get("positions", 0)
+        )
+        self._restart(index, None)
+        return episode

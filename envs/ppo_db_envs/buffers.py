@@ -1,0 +1,81 @@
+"""The arrays through which envs and their caller exchange one step."""
+
+import dataclasses
+import mmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db_envs.spec import EnvSpec
+
+NO_ROOM = -1
+
+
+class Episode(NamedTuple):
+    """A whole game, with its unclipped score."""
+
+    env: int
+    score: float
+    length: int
+    rooms: tuple[int, ...] = ()
+    positions: int = 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """What a group of envs returned. The arrays are overwritten by that group's next step.
+
+    An env that ended has already been reset: `observations` starts its next episode, and
+    `final_observations` (meaningless for the other envs) ends the last one.
+    """
+
+    observations: np.ndarray
+    final_observations: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    rooms: np.ndarray
+    episodes: list[Episode]
+
+
+def _record(spec: EnvSpec, count: int) -> np.dtype:
+    observations = (spec.observation.dtype, (count, *spec.observation.shape))
+    fields: list[Any] = [
+        ("rewards", np.float64, (count,)),
+        ("actions", spec.action.dtype, (count, *spec.action.shape)),
+        ("observations", *observations),
+        ("final_observations", *observations),
+        ("rooms", np.int16, (count,)),
+        ("terminated", np.bool_, (count,)),
+        ("truncated", np.bool_, (count,)),
+    ]
+    return np.dtype(fields, align=True)
+
+
+class StepBuffers:
+    """One row per env, laid over a block of memory that processes may share."""
+
+    def __init__(self, spec: EnvSpec, count: int, memory: mmap.mmap | bytearray) -> None:
+        record = np.ndarray((), _record(spec, count), buffer=memory)
+        self.actions = record["actions"]
+        self.observations = record["observations"]
+        self.final_observations = record["final_observations"]
+        self.rewards = record["rewards"]
+        self.terminated = record["terminated"]
+        self.truncated = record["truncated"]
+        self.rooms = record["rooms"]
+
+    @staticmethod
+    def size(spec: EnvSpec, count: int) -> int:
+        return _record(spec, count).itemsize
+
+    def step(self, rows: slice, episodes: list[Episode]) -> Step:
+        return Step(
+            self.observations[rows],
+            self.final_observations[rows],
+            self.rewards[rows],
+            self.terminated[rows],
+            self.truncated[rows],
+            self.rooms[rows],
+            episodes,
+        )

@@ -1,0 +1,48 @@
+"""Makes Gymnasium envs by id, and explains what is missing when that fails."""
+
+import difflib
+import importlib
+import importlib.util
+from typing import Any
+
+import gymnasium
+
+from ppo_db_envs.errors import UnusableEnv
+from ppo_db_envs.games import bare_name, single_player_games
+
+
+def _require_extra(env_id: str, extra: str) -> None:
+    if importlib.util.find_spec(extra) is None:
+        raise UnusableEnv(
+            f'{env_id} needs the {extra} extra. In your ppo-db checkout, run: pip install ".[{extra}]"'
+        )
+
+
+def _suggestion(env_id: str) -> str:
+    games = {game.name.lower(): game.name for game in single_player_games()}
+    others = {name.lower(): name for name in gymnasium.registry if not name.startswith("ALE/")}
+    for spelling, known, cutoff in (
+        (env_id, others, 0.85),
+        (bare_name(env_id), games, 0.7),
+        (env_id, others, 0.6),
+    ):
+        for close in difflib.get_close_matches(spelling.lower(), known, n=1, cutoff=cutoff):
+            return f"Did you mean {known[close]}?"
+    return "Give an Atari game such as Breakout, a Gymnasium id such as CartPole-v1, or module:Id."
+
+
+def make_gymnasium_env(env_id: str, **keywords: Any) -> gymnasium.Env:
+    if env_id.startswith(("MiniGrid-", "BabyAI-")):
+        _require_extra(env_id, "minigrid")
+        importlib.import_module("minigrid")
+    if env_id in gymnasium.registry and ".mujoco" in str(gymnasium.registry[env_id].entry_point):
+        _require_extra(env_id, "mujoco")
+    try:
+        # The adapter checks every observation, and names the env that breaks its space.
+        return gymnasium.make(env_id, disable_env_checker=True, **keywords)
+    except gymnasium.error.UnregisteredEnv as error:
+        raise UnusableEnv(f"unknown game or env {env_id!r}. {_suggestion(env_id)}") from error
+    except Exception as error:
+        raise UnusableEnv(
+            f"cannot make the env {env_id!r}: {str(error).rstrip('.')}. Check --env and --env_kwargs."
+        ) from error

@@ -1,0 +1,92 @@
+"""A vector env whose envs live in worker processes and write into shared memory."""
+
+import contextlib
+import functools
+import mmap
+import os
+import tempfile
+from collections.abc import Callable
+from typing import IO, Any
+
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.batch import EnvBatch
+from ppo_db_envs.buffers import Episode, StepBuffers
+from ppo_db_envs.errors import EnvFailure
+from ppo_db_envs.process import WorkerProcess
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.vector import VecEnv
+
+
+def nameless_file() -> IO[bytes]:
+    """A file to share memory through. It cannot outlive its users, and /dev/shm's size does not limit it."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("ppo-db"), "r+b")
+    return tempfile.TemporaryFile()
+
+
+def _attach(factory: EnvFactory, spec: EnvSpec, count: int, indices: range, descriptor: int) -> EnvBatch:
+    return EnvBatch(factory, indices, StepBuffers(spec, count, mmap.mmap(descriptor, 0)))
+
+
+class ShmemVecEnv(VecEnv):
+    """Spreads its envs over `workers` processes. Results do not depend on how many there are.
+
+    The constructor returns at once, and the workers make their envs in the background. A worker
+    that dies, or stays silent for `timeout` seconds, raises `EnvFailure`. `while_waiting` is called
+    about once a second during long waits.
+    """
+
+    def __init__(
+        self,
+        factory: EnvFactory,
+        num_envs: int,
+        *,
+        workers: int = 2,
+        lumps: int = 1,
+        timeout: float = 300.0,
+        while_waiting: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__(factory, num_envs, lumps)
+        if workers < 1:
+            raise ValueError(f"workers must be at least 1, not {workers}. InProcessVecEnv needs none.")
+        workers = min(workers, num_envs)
+        self.timeout = timeout
+        self._while_waiting = while_waiting
+        self._workers: list[WorkerProcess] = []
+        with nameless_file() as file:
+            file.truncate(StepBuffers.size(self.spec, num_envs))
+            self._buffers = StepBuffers(self.spec, num_envs, mmap.mmap(file.fileno(), 0))
+            for number in range(workers):
+                # Interleaved, so that every worker has a share of every lump.
+                indices = range(number, num_envs, workers)
+                build = functools.partial(_attach, factory, self.spec, num_envs, indices, file.fileno())
+                self._workers.append(WorkerProcess(f"env worker {number}", build, [file.fileno()]))
+
+    @property
+    def worker_pids(self) -> list[int]:
+        return [worker.pid for worker in self._workers]
+
+    def close(self) -> None:
+        for worker in self._workers:
+            with contextlib.suppress(EnvFailure):
+                worker.send("close")
+        for worker in self._workers:
+            worker.stop()
+        self._workers = []
+
+    def _call(self, method: str, *arguments: Any) -> list[Any]:
+        self._send_all(method, *arguments)
+        return self._receive_all()
+
+    def _start_step(self, rows: slice) -> None:
+        self._send_all("step", rows.start, rows.stop)
+
+    def _finish_step(self, rows: slice) -> list[Episode]:
+        return [episode for episodes in self._receive_all() for episode in episodes]
+
+    def _send_all(self, method: str, *arguments: Any) -> None:
+        for worker in self._workers:
+            worker.send(method, *arguments)
+
+    def _receive_all(self) -> list[Any]:
+        return [worker.receive(self.timeout, self._while_waiting) for worker in self._workers]

@@ -1,0 +1,37 @@
+"""Observation statistics under random play, from which inputs are scaled."""
+
+import cv2
+import numpy as np
+
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.spec import ActionSpec
+from ppo_db_envs.vector import InProcessVecEnv
+
+
+def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Uniform actions. A side without a bound reaches 2 beyond the other side, or to ±1."""
+    if spec.is_discrete:
+        return rng.integers(spec.size, size=shape, dtype=np.int32)
+    low, high = np.array(spec.low), np.array(spec.high)
+    low = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
+    high = np.where(np.isfinite(high), high, low + 2)
+    return rng.uniform(low, high, (*shape, spec.size)).astype(np.float32)
+
+
+class Survey:
+    def __init__(self, factory: EnvFactory) -> None:
+        self._factory = factory
+
+    def run(self, steps: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of each observation element over a reset and `steps` steps of one env."""
+        with InProcessVecEnv(self._factory, 1) as env:
+            shape = env.spec.observation.shape
+            observation = env.reset([seed]).reshape(1, -1)  # A view, which each step refreshes.
+            total = observation.astype(np.float64)
+            squares = total**2
+            for action in random_actions(env.spec.action, np.random.default_rng([seed, 1]), (steps, 1)):
+                env.step(action)
+                cv2.accumulate(observation, total)
+                cv2.accumulateSquare(observation, squares)
+        mean = total / (steps + 1)
+        return mean.reshape(shape), np.maximum(squares / (steps + 1) - mean**2, 0).reshape(shape)

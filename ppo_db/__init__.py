@@ -1,0 +1,41 @@
+"""Curiosity-driven PPO with the Dynamic Bottleneck. Names load on first use, so importing is instant."""
+
+import importlib
+import os
+from typing import Any
+
+__version__ = "0.1.0"
+
+# TensorFlow reads these once, when it is imported.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+_HOMES = {
+    "Agent": "ppo_db.agent",
+    "Bonus": "ppo_db.bonuses.base",
+    "BonusLoss": "ppo_db.bonuses.base",
+    "CnnPolicy": "ppo_db.models.policies",
+    "Config": "ppo_db.config.schema",
+    "DynamicBottleneck": "ppo_db.bonuses.dynamic_bottleneck",
+    "PpoOptimizer": "ppo_db.learning.optimizer",
+    "RewardForwardFilter": "ppo_db_rollouts",
+    "Rollout": "ppo_db_rollouts",
+    "Settings": "ppo_db.config.fields",
+    "ShmemVecEnv": "ppo_db_envs",
+    "TrainingFailure": "ppo_db.errors",
+    "UsageError": "ppo_db.errors",
+    "check_bonus": "ppo_db.contract",
+    "configure": "ppo_db.config.resolve",
+    "evaluate": "ppo_db.evaluation",
+    "load_agent": "ppo_db.agent",
+    "load_runs": "ppo_db.analysis.runs",
+    "make_encoder": "ppo_db.models.encoders",
+    "train": "ppo_db.training.launch",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ppo_db' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,158 @@
+"""A policy and its bonus, with the input scaling that they share."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.bonuses.base import Bonus
+from ppo_db.config.bonus_settings import bonus_class
+from ppo_db.config.schema import Config
+from ppo_db.config.sources import validated
+from ppo_db.errors import UsageError
+from ppo_db.models.batch import Observations, RolloutTensors, Source, Transitions
+from ppo_db.models.layers import Layers
+from ppo_db.models.module import Module
+from ppo_db.models.policies import POLICIES
+from ppo_db.models.scaling import Scaling
+from ppo_db.runs.model import SavedModel
+from ppo_db.runtime.devices import set_up
+from ppo_db.runtime.engine import Engine, rows_of
+from ppo_db.runtime.machine import place
+from ppo_db.runtime.seeds import generator
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_rollouts.actor import Actor, Decision, UniformActor
+from ppo_db_rollouts.frame_store import FrameStore
+
+_LARGEST_ACTING_SLICE = 64
+
+
+class Agent(Module):
+    """The policy's initial weights depend on the seed alone, not on the bonus."""
+
+    def __init__(self, config: Config, spec: EnvSpec, engine: Engine | None = None) -> None:
+        self.config = config
+        self.spec = spec
+        self.engine = engine = engine or set_up(config, spec.observation.has_images, place())
+        running = config.input_scaling == "running"
+        self.scaling = Scaling(spec.observation.shape, *((10.0, 1e-8) if running else ()))
+        if config.input_scaling == "unit":
+            self.scaling.fix(0.0, 255.0)
+        layers = Layers(generator(config.seed, "policy"), engine.dtype)
+        self.policy = POLICIES[config.network](spec, layers, config.value_heads, config.recurrent)
+        self.bonus: Bonus | None = None
+        if config.bonus != "none":
+            kind = bonus_class(config.bonus)
+            layers = Layers(generator(config.seed, "bonus"), engine.dtype)
+            self.bonus = kind(spec, validated(kind.Settings, config.bonus_settings), layers)
+
+        uniform = config.algo == "random"
+        self.actor: Actor = UniformActor(spec.action, config.value_heads) if uniform else PolicyActor(self)
+        self._embed = engine.compile(self._embed_graph)
+        self._score = engine.compile(self._score_graph)
+
+    def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+        """For raw observations [B, ...]. Continuous actions give means, then log standard deviations."""
+        if memory is None:
+            memory = np.zeros((len(observations), self.policy.memory_width), np.float32)
+        return self.policy(self.scaling(observations), memory).distribution.parameters.numpy()
+
+    def act(
+        self, observations: np.ndarray, rng: np.random.Generator | None = None, memory: np.ndarray | None = None
+    ) -> Decision:
+        """Samples actions with `rng`, or takes the most likely ones without it.
+
+        Pass a recurrent policy the `memory` of its last decision, except at an episode's start.
+        """
+        count = len(observations)
+        noise = self.actor.draw_noise(rng or np.random.default_rng(0), (count,))
+        if rng is None and isinstance(self.actor, PolicyActor):
+            noise[:] = 0
+        if memory is None:
+            memory = np.zeros((count, self.actor.memory_width), np.float32)
+        return self.actor.decide(np.asarray(observations, self.spec.observation.dtype), memory, noise)
+
+    def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+        """The bonus of B transitions, from raw observations."""
+        store = FrameStore.of(self.spec.observation, np.stack([observations, next_observations], axis=1))
+        return self.score_store(store, np.asarray(actions)[:, None])[:, 0]
+
+    def score_store(self, store: FrameStore, actions: np.ndarray) -> np.ndarray:
+        """The bonus of stored play: actions [N, T, ...] -> [N, T]."""
+        if self.bonus is None:
+            raise UsageError("this agent has no bonus. Give a run that was trained with one.")
+        tensors = self.to_device(store, actions)
+        self.embed(tensors, np.int64(0))
+        return self.score_rollout(tensors, np.int64(0))
+
+    def to_device(self, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
+        action = self.spec.action
+        arrays = {
+            "frames": store.frames,
+            "stacks": store.index,
+            "actions": actions.reshape(-1, *action.shape).astype(action.dtype),
+        }
+        return {name: tf.identity(array) for name, array in arrays.items()} | {"embeddings": {}}
+
+    def embed(self, tensors: RolloutTensors, seed: np.int64) -> None:
+        """Brings the rollout's embeddings up to date."""
+        tensors["embeddings"] = {}
+        tensors["embeddings"] = self._embed({name: tensors[name] for name in ("frames", "stacks")}, seed)
+
+    def score_rollout(self, tensors: RolloutTensors, seed: np.int64) -> np.ndarray:
+        return self._score(tensors, seed).numpy().reshape(tensors["stacks"].shape[0], -1)
+
+    def source(self, tensors: RolloutTensors, seed: Any) -> Source:
+        return Source(tensors, self.spec, self.scaling, seed)
+
+    def _embed_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> dict[str, tf.Tensor]:
+        source, bonus = self.source(tensors, seed), self.bonus
+        assert bonus is not None
+        count = tensors["stacks"].shape[:2].num_elements()
+        return self.engine.map(lambda first, size: bonus.embed(Observations(source, first + tf.range(size))), count)
+
+    def _score_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> tf.Tensor:
+        source, bonus = self.source(tensors, seed), self.bonus
+        assert bonus is not None
+        count = tensors["actions"].shape[0]
+        return self.engine.map(lambda first, size: bonus.score(Transitions(source, first + tf.range(size))), count)
+
+
+class PolicyActor:
+    """Lets the collector, which knows only NumPy, run an agent's policy."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._policy = agent.policy
+        self._scaling = agent.scaling
+        self._action_size = agent.spec.action.size
+        self._engine = agent.engine
+        if agent.engine.fewest_slices > 1:
+            self._engine = dataclasses.replace(agent.engine, slice_size=_LARGEST_ACTING_SLICE)
+        self._decide = agent.engine.compile(self._decide_graph)
+        self.value_heads = agent.policy.value_heads
+        self.memory_width = agent.policy.memory_width
+
+    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return self._policy.distribution.draw_noise(rng, (*shape, self._action_size))
+
+    def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
+        return Decision(*(part.numpy() for part in self._decide(observations, memory, noise)))
+
+    def _decide_graph(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        def decide_slice(first: tf.Tensor, size: int) -> tuple[tf.Tensor, ...]:
+            seen, remembered, drawn = (rows_of(tensor, first, size) for tensor in (observations, memory, noise))
+            distribution, values, remembered = self._policy(self._scaling(seen), remembered)
+            actions = distribution.sample(drawn)
+            return actions, distribution.log_prob(actions), values, remembered
+
+        return self._engine.map(decide_slice, observations.shape[0])
+
+
+def load_agent(source: str | os.PathLike[str]) -> Agent:
+    """The agent of a run folder, or of one model file such as best.npz."""
+    model = SavedModel.read(source)
+    agent = Agent(model.config.model_copy(update={"eager": False}), model.spec)
+    agent.set_state(model.weights)
+    return agent

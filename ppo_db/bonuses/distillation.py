@@ -1,0 +1,98 @@
+"""Bonuses that read only the newest frame: RND (Burda et al.) and Curiosity-Bottleneck (Kim et al.)."""
+
+import tensorflow as tf
+
+from ppo_db.bonuses.base import Bonus, BonusLoss
+from ppo_db.config.bonus_settings import CuriosityBottleneckSettings, DistillationSettings
+from ppo_db.models.batch import Observations, Transitions
+from ppo_db.models.encoders import Encoder, EncoderStyle, feature_width, make_encoder
+from ppo_db.models.initializers import orthogonal
+from ppo_db.models.layers import Layers, float32, mean_squared_error
+from ppo_db.models.scaling import Scaling
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_rollouts.moments import Moments
+
+CODE_WIDTH = 64
+
+
+class FrameBonus(Bonus):
+    """A bonus of the next observation's newest frame, standardised by running statistics of its own."""
+
+    observes_frames = True
+
+    def __init__(self, spec: EnvSpec, settings: DistillationSettings, layers: Layers) -> None:
+        super().__init__(spec, settings, layers)
+        self.scaling = Scaling(spec.observation.frame.shape, limit=5.0)
+        self.warmup_steps = settings.warmup_steps
+
+    def observe(self, frames: Moments) -> None:
+        self.scaling.update(frames)
+
+    def _encoder(self, layers: Layers, width: int) -> Encoder:
+        style = EncoderStyle(hidden_initializer=orthogonal(), output_initializer=orthogonal())
+        return make_encoder(layers, self.spec.observation.frame, width, style)
+
+    def _sample_weights(self, batch: Transitions) -> tf.Tensor:
+        """Turns a mean over the minibatch into a mean over a random `update_proportion` of it."""
+        chosen = float32(batch.minibatch.uniform("mask") < self.settings.update_proportion)
+        return tf.gather(chosen, batch.positions) * batch.minibatch.size / tf.maximum(tf.reduce_sum(chosen), 1.0)
+
+
+class RandomNetworkDistillation(FrameBonus):
+    """The bonus is a predictor's error in imitating a frozen random network."""
+
+    Settings = DistillationSettings
+
+    def __init__(self, spec: EnvSpec, settings: DistillationSettings, layers: Layers) -> None:
+        super().__init__(spec, settings, layers)
+        width = feature_width(spec.observation)
+        self.target = self._encoder(layers.frozen(), width)
+        self.encoder = self._encoder(layers, width)
+        self.hidden = layers.dense(width, width, orthogonal())
+        self.output = layers.dense(width, width, orthogonal())
+
+    def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
+        return {"targets": float32(self.target(self.scaling(observations.newest_frame)))}
+
+    def score(self, batch: Transitions) -> tf.Tensor:
+        return mean_squared_error(self._predict(batch), batch.next_observations.embedding("targets"))
+
+    def loss(self, batch: Transitions) -> BonusLoss:
+        prediction = self._predict(batch)
+        errors = mean_squared_error(prediction, batch.next_observations.embedding("targets"))
+        total = tf.reduce_mean(self._sample_weights(batch) * errors)
+        return BonusLoss(total, {"distillation_loss": total}, prediction)
+
+    def _predict(self, batch: Transitions) -> tf.Tensor:
+        features = tf.nn.relu(self.encoder(self.scaling(batch.next_observations.newest_frame)))
+        return float32(self.output(tf.nn.relu(self.hidden(features))))
+
+
+class CuriosityBottleneck(FrameBonus):
+    """The bonus is the KL divergence of a code that keeps only what predicts the game's return."""
+
+    Settings = CuriosityBottleneckSettings
+
+    def __init__(self, spec: EnvSpec, settings: CuriosityBottleneckSettings, layers: Layers) -> None:
+        super().__init__(spec, settings, layers)
+        self.compressor = self._encoder(layers, 2 * CODE_WIDTH)
+        self.value = layers.precise().dense(CODE_WIDTH, 1, orthogonal())
+
+    def score(self, batch: Transitions) -> tf.Tensor:
+        return self._compress(batch)[2]
+
+    def loss(self, batch: Transitions) -> BonusLoss:
+        mean, scale, kl = self._compress(batch)
+        value = self.value(mean + scale * batch.normal("code_noise", CODE_WIDTH))[:, 0]
+        target = batch["game_returns"] if self.settings.cb_game_rewards else 0.0
+        weights = self._sample_weights(batch)
+        value_loss, kl_loss = tf.reduce_mean(weights * tf.square(target - value)), tf.reduce_mean(weights * kl)
+        terms = {"cb_value_loss": value_loss, "cb_kl_loss": kl_loss}
+        return BonusLoss(value_loss + self.settings.cb_beta * kl_loss, terms, mean)
+
+    def _compress(self, batch: Transitions) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        code = float32(self.compressor(self.scaling(batch.next_observations.newest_frame)))
+        mean, raw_scale = tf.split(code, 2, axis=1)
+        scale = tf.nn.softplus(raw_scale)
+        terms = tf.square(mean) + tf.square(scale) - tf.math.log(tf.square(scale) + 1e-8) - 1.0
+        return mean, scale, 0.5 * tf.reduce_sum(terms, axis=1)

@@ -1,0 +1,138 @@
+"""The Dynamic Bottleneck (Bai et al., NeurIPS 2021), as its released code computes it."""
+
+import tensorflow as tf
+
+from ppo_db.bonuses.augmentation import random_shift
+from ppo_db.bonuses.base import Bonus, BonusLoss
+from ppo_db.config.bonus_settings import DynamicBottleneckSettings
+from ppo_db.models.batch import Observations, Transitions
+from ppo_db.models.distributions import HALF_LOG_TAU
+from ppo_db.models.encoders import feature_width, make_encoder
+from ppo_db.models.layers import LayerNorm, Layers, ResidualBlock, float32, leaky_relu
+from ppo_db.models.module import Module
+from ppo_db_envs.spec import EnvSpec
+
+
+def gaussian_kl(mean: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+    """KL(N(mean, scale²) ‖ N(0, 1)), summed over dimensions: [B, D] -> [B]."""
+    return tf.reduce_sum(0.5 * (tf.square(mean) + tf.square(scale) - 1.0) - tf.math.log(scale), axis=1)
+
+
+def gaussian_surprise(targets: tf.Tensor, mean: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+    """−ln N(targets; mean, scale²) with one scalar scale, summed over dimensions: [B, D] -> [B]."""
+    squared_error = tf.reduce_sum(tf.square(targets - mean), axis=1)
+    return 0.5 * squared_error / tf.square(scale) + targets.shape[1] * (tf.math.log(scale) + HALF_LOG_TAU)
+
+
+class Posterior(Module):
+    """The Gaussian over the latent z, given an observation's features and the action."""
+
+    def __init__(self, layers: Layers, features: int, actions: int) -> None:
+        width = features // 2
+        self.input = layers.dense(features + actions, width)
+        self.block1 = ResidualBlock(layers, width, actions)
+        self.block2 = ResidualBlock(layers, width, actions)
+        self.output = layers.precise().dense(width + actions, width)
+
+    def __call__(self, features: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hidden = self.block2(self.block1(leaky_relu(self.input(features, actions)), actions), actions)
+        mean, raw_scale = tf.split(self.output(hidden, actions), 2, axis=1)
+        return mean, tf.clip_by_value(tf.nn.softplus(raw_scale), 1e-3, 1e5)
+
+
+class Predictor(Module):
+    """The Gaussian over the next observation's features, given z."""
+
+    def __init__(self, layers: Layers, features: int) -> None:
+        self.input = layers.dense(features // 4, features // 2)
+        self.block1 = ResidualBlock(layers, features // 2)
+        self.block2 = ResidualBlock(layers, features // 2)
+        self.widen = layers.dense(features // 2, features)
+        self.block3 = ResidualBlock(layers, features)
+        self.raw_scale = layers.variable(1.0)
+
+    def __call__(self, latent: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        hidden = self.block2(self.block1(leaky_relu(self.input(latent))))
+        mean = self.block3(leaky_relu(self.widen(hidden)))
+        return float32(mean), tf.clip_by_value(tf.nn.softplus(self.raw_scale), 0.1, 1e5)
+
+
+class Projection(Module):
+    def __init__(self, layers: Layers, features: int) -> None:
+        self.dense1 = layers.dense(features, features // 2)
+        self.norm1 = LayerNorm(layers, features // 2)
+        self.dense2 = layers.dense(features // 2, features // 4)
+        self.norm2 = LayerNorm(layers, features // 4)
+
+    def __call__(self, features: tf.Tensor) -> tf.Tensor:
+        return self.norm2(self.dense2(tf.nn.relu(self.norm1(self.dense1(features)))))
+
+
+class DynamicBottleneck(Bonus):
+    """Squeezes (observation, action) into a latent that predicts what comes next.
+
+    The bonus is how much that latent has to say: its KL divergence from the prior.
+    """
+
+    Settings = DynamicBottleneckSettings
+
+    def __init__(self, spec: EnvSpec, settings: DynamicBottleneckSettings, layers: Layers) -> None:
+        super().__init__(spec, settings, layers)
+        width = feature_width(spec.observation)
+        self.encoder = make_encoder(layers, spec.observation, width)
+        self.momentum_encoder = make_encoder(layers.frozen(), spec.observation, width)
+        self.posterior = Posterior(layers, width, spec.action.size)
+        self.predictor = Predictor(layers, width)
+        self.projection = Projection(layers, width)
+        self.momentum_projection = Projection(layers.frozen(), width)
+        self.bilinear = layers.variable(layers.rng.random((width // 4, width // 4)))
+        self.max_gradient_norm = settings.db_grad_clip
+        self.embeds_every_epoch = settings.exact_targets or settings.no_momentum
+        self._move_momentum_networks(1.0)
+
+    def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
+        targets = self.momentum_encoder(self._inputs(observations, "target_shift"))
+        return {"targets": float32(targets), "keys": self.momentum_projection(targets)}
+
+    def score(self, batch: Transitions) -> tf.Tensor:
+        features = self.encoder(self._inputs(batch.observations, "shift"))
+        return gaussian_kl(*self.posterior(features, batch.action_vectors))
+
+    def loss(self, batch: Transitions) -> BonusLoss:
+        settings = self.settings
+        features = self.encoder(self._inputs(batch.observations, "shift"))
+        mean, scale = self.posterior(features, batch.action_vectors)
+        prediction, spread = self.predictor(mean + scale * batch.normal("latent_noise", mean.shape[1]))
+        targets = batch.next_observations.embedding("targets")
+
+        guess = prediction
+        if not settings.project_mean:
+            guess += spread * batch.normal("prediction_noise", prediction.shape[1])
+        # Each row must pick its own next observation out of the whole minibatch's.
+        keys = batch.minibatch.next_observations.embedding("keys")
+        logits = tf.matmul(tf.matmul(self.projection(guess), self.bilinear), keys, transpose_b=True)
+        own_logits = tf.gather(logits, batch.positions, batch_dims=1)
+
+        kl = tf.reduce_mean(gaussian_kl(mean, scale))
+        surprise = tf.reduce_mean(gaussian_surprise(targets, prediction, spread))
+        contrastive = tf.reduce_mean(tf.reduce_logsumexp(logits, axis=1) - own_logits)
+        weighted = {
+            "DB_KLLoss_w": settings.loss_kl_weight * kl,
+            "DB_L2Loss_w": settings.loss_l2_weight * surprise,
+            "DB_NCELoss_w": settings.loss_nce_weight * contrastive,
+        }
+        total = sum(weighted.values())
+        terms = {"DB_KLLoss": kl, "DB_L2Loss": surprise, "DB_NCELoss": contrastive, **weighted, "DB_Loss": total}
+        return BonusLoss(total, terms, features)
+
+    def end_epoch(self) -> None:
+        self._move_momentum_networks(1.0 if self.settings.no_momentum else self.settings.momentum_tau)
+
+    def _move_momentum_networks(self, share: float) -> None:
+        self.momentum_encoder.move_toward(self.encoder, share)
+        self.momentum_projection.move_toward(self.projection, share)
+
+    def _inputs(self, observations: Observations, noise_name: str) -> tf.Tensor:
+        if self.settings.aug:
+            return random_shift(observations.scaled, observations.uniform(noise_name, 2, 2))
+        return observations.scaled

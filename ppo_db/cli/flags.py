@@ -1,0 +1,48 @@
+"""Makes a flag of every setting. Values stay text here: the settings' own types check them."""
+
+import argparse
+import typing
+
+from pydantic.fields import FieldInfo
+
+from ppo_db.config.bonus_settings import BUILT_IN
+from ppo_db.config.schema import GROUPS, ORIGINAL_SPELLINGS
+from ppo_db.config.sources import preset_names
+
+
+def _help(name: str, field: FieldInfo) -> str:
+    text = " ".join((field.description or "").split())
+    if name == "preset":
+        text += f" One of {', '.join(preset_names())}."
+    if field.default_factory is None and field.default not in (None, "", False):
+        text += f" [{1 if field.default is True else field.default}]"
+    return text.replace("%", "%%")
+
+
+def _add_flag(group: argparse._ArgumentGroup, name: str, field: FieldInfo) -> None:
+    shown = [f"--{name}", *(f"--{old}" for old, new in ORIGINAL_SPELLINGS.items() if new == name)]
+    shape: dict[str, typing.Any] = {"metavar": {int: "N", float: "X"}.get(field.annotation, "VALUE")}  # type: ignore[arg-type]
+    if field.annotation is bool:
+        shape = {"metavar": "0|1", "nargs": "?", "const": True}
+    elif typing.get_origin(field.annotation) is typing.Literal:
+        shape = {"metavar": "|".join(typing.get_args(field.annotation))}
+    group.add_argument(*shown, dest=name, default=argparse.SUPPRESS, help=_help(name, field), **shape)
+    if "_" in name:
+        hyphenated = f"--{name.replace('_', '-')}"
+        group.add_argument(hyphenated, dest=name, default=argparse.SUPPRESS, help=argparse.SUPPRESS, **shape)
+
+
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
+    added: set[str] = set()
+    for settings in dict.fromkeys([*GROUPS, *(built_in.settings for built_in in BUILT_IN.values())]):
+        group = parser.add_argument_group(settings.__doc__)
+        for name, field in settings.model_fields.items():
+            if name not in added:
+                _add_flag(group, name, field)
+                added.add(name)
+
+
+def add_unknown_flags(parser: argparse.ArgumentParser, leftovers: list[str]) -> None:
+    """Passes them on as settings: they are a plug-in's, or else `configure` suggests a spelling."""
+    for flag in {word.partition("=")[0] for word in leftovers if word.startswith("--") and word.strip("-=")}:
+        parser.add_argument(flag, nargs="?", const=True, default=argparse.SUPPRESS)

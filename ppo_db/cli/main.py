@@ -1,0 +1,70 @@
+"""Finds the subcommand, and turns failures into messages and exit statuses."""
+
+import argparse
+import importlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import ppo_db
+from ppo_db.errors import TrainingFailure, UsageError
+
+FAILED, BAD_INPUT, STOPPED, INTERRUPTED = 1, 2, 75, 130
+
+# Only the module of the chosen command is imported, and it loads heavy libraries in `run`.
+COMMANDS = {
+    "train": "train an agent, or resume a run",
+    "stats": "summarise runs, and flag trouble",
+    "eval": "score a trained agent",
+    "video": "record an agent playing, with its bonus",
+    "plot": "draw any column of progress.csv",
+    "report": "write one HTML page that compares runs",
+    "audit": "measure how much of a bonus is noise",
+    "sweep": "run a study of games, variants, bonuses and seeds",
+    "benchmark": "measure speed and memory",
+    "doctor": "check this machine's set-up",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str) -> None:
+        super().__init__(prog, description=description, allow_abbrev=False)
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")  # So that -1e-4 is a value.
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See {self.prog} --help.")
+
+
+def _choose_command(arguments: list[str]) -> str:
+    parser = Parser("ppo-db", "Curiosity-driven PPO with the Dynamic Bottleneck.")
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "commands:\n" + "\n".join(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items())
+    parser.add_argument("--version", action="version", version=f"ppo-db {ppo_db.__version__}")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see below; each has its own --help")
+    return parser.parse_args(arguments[:1] or ["--help"]).command
+
+
+def _run(arguments: list[str]) -> int:
+    command = _choose_command(arguments)
+    module = importlib.import_module(f"ppo_db.cli.{command}")
+    parser = Parser(f"ppo-db {command}", f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.")
+    module.add_arguments(parser)
+    if hasattr(module, "add_unknown_flags"):
+        module.add_unknown_flags(parser, parser.parse_known_args(arguments[1:])[1])
+    return module.run(parser.parse_args(arguments[1:])) or 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    sys.path.append(os.getcwd())  # noqa: PTH109  For module:Class bonuses and module:Id envs.
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except (UsageError, TrainingFailure) as error:
+        print(f"ppo-db: error: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, UsageError) else FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0

@@ -1,0 +1,260 @@
+"""Every setting of a run, with its default on Atari. Flags, help and config files all come from here."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ppo_db.config.fields import Count, Fraction, Keywords, Number, Positive, Seconds, Settings, Weight, Whole
+
+
+class EnvSettings(Settings):
+    """Env"""
+
+    env: str = "BreakoutNoFrameskip-v4"
+    """An Atari game, a Gymnasium id, or module:Id."""
+    env_kind: Literal["atari", "gymnasium", "factory"] = "atari"
+    """Follows from --env."""
+    env_kwargs: Keywords = Field(default_factory=dict)
+    """Keyword arguments of a Gymnasium env, as a JSON object."""
+    max_episode_steps: Whole = 4500
+    """Cut an episode after this many steps. Outside Atari, 0 keeps the env's own limit."""
+
+
+class AtariSettings(Settings):
+    """Atari"""
+
+    sticky: bool = False
+    """Repeat the previous action in a quarter of the frames, and start without no-ops."""
+    pixel_noise: bool = False
+    """Fill everything black with noise."""
+    box_noise: bool = False
+    """Add 3 to 12 boxes of noise."""
+    noop_max: Whole = 30
+    """Start each game with 1 to this many no-op frames."""
+    resize: Literal["triangle", "area"] = "triangle"
+    """The filter that shrinks frames: the original's, or OpenCV's."""
+    stack_padding: Literal["repeat", "zeros"] = "repeat"
+    """What fills the frame stack at a reset."""
+    fire_at_reset: bool = False
+    """Press FIRE when an episode starts."""
+    end_on_life_loss: bool = False
+    """End a training episode at a lost life. Logged scores stay whole games."""
+
+
+class RolloutSettings(Settings):
+    """Rollout"""
+
+    envs_per_process: Count = 128
+    """Envs of each rank."""
+    total_envs: Whole = 0
+    """Divide this many envs among the ranks instead."""
+    nsteps_per_seg: Count = 128
+    """Steps per segment."""
+    nsegs_per_env: Count = 1
+    """Segments that each env plays per update."""
+    nlumps: Count = 1
+    """Groups of envs that step while the policy serves another group."""
+    workers: Whole | None = None
+    """Env processes of each rank; 0 steps the envs in the rank itself. Unset: one per CPU for images."""
+
+
+class PolicySettings(Settings):
+    """Policy"""
+
+    network: Literal["cnn", "nature", "rnd", "mlp"] = "cnn"
+    """The original's CNN, the Nature CNN, RND's CNN, or two small towers."""
+    recurrent: bool = False
+    """Give the policy a GRU (ppo and a2c)."""
+    input_scaling: Literal["fixed", "running", "unit", "none"] = "fixed"
+    """Standardise observations once from random play, keep doing so, divide by 255, or leave them."""
+    scaling_steps: Count = 10_000
+    """Random steps from which the input scaling starts."""
+    init_from: str = ""
+    """Start from the weights and input scaling of this run folder."""
+
+
+class RewardSettings(Settings):
+    """Rewards"""
+
+    bonus: str = "db"
+    """db, icm, random-features, disagreement, rnd, cb, none, or module:Class."""
+    int_coeff: Number = 1.0
+    """Weight of the bonus."""
+    ext_coeff: Number = 0.0
+    """Weight of the game reward; 1 with --bonus none."""
+    game_reward: Literal["clip", "sign", "raw", "zero"] = "clip"
+    """What learning sees of the game reward."""
+    norm_rew: bool = True
+    """Divide rewards by the spread of the forward filter."""
+    reset_filter: bool = False
+    """Restart the forward filter with each episode."""
+    use_news: bool = False
+    """Cut the game reward's returns at episode ends."""
+    bootstrap_timeouts: bool = False
+    """With --use_news, value what would have followed a time-out."""
+    gamma: Fraction = 0.99
+    """Discount."""
+    gae_lambda: Fraction = 0.95
+    """GAE's λ."""
+    two_streams: bool = False
+    """Give bonus and game reward a value head each. The bonus's stream ignores episode ends."""
+    ext_gamma: Fraction | None = None
+    """With --two_streams, the game reward's discount. Unset: --gamma."""
+    norm_ext_rew: bool = False
+    """With --two_streams, scale the game reward too."""
+
+
+class LearningSettings(Settings):
+    """Learning"""
+
+    algo: Literal["ppo", "vpg", "a2c", "npg", "trpo", "random"] = "ppo"
+    """The update rule; random plays uniformly and learns nothing."""
+    lr: Positive = 1e-4
+    """Adam's learning rate."""
+    adam_epsilon: Positive = 1e-8
+    """Adam's ε."""
+    nepochs: Count = 3
+    """Passes over each rollout."""
+    nminibatches: Count = 8
+    """Minibatches per pass."""
+    shuffle: Literal["segments", "samples", "none"] = "segments"
+    """What minibatches are drawn from."""
+    norm_adv: bool = True
+    """Standardise advantages."""
+    adv_scope: Literal["rollout", "minibatch"] = "rollout"
+    """Over what advantages are standardised."""
+    clip_range: Positive = 0.1
+    """PPO clips the probability ratio to 1 ± this."""
+    ent_coeff: Weight = 0.001
+    """Weight of the entropy."""
+    vf_coeff: Weight = 1.0
+    """Weight of the value loss, which is half the mean squared error."""
+    max_grad_norm: Weight = 0.0
+    """Clip the policy's gradients to this norm; 0 is off."""
+    anneal_steps: Whole = 0
+    """Let learning rate and clip range fall to zero over this many steps; 0 is off."""
+    target_kl: Weight = 0.0
+    """PPO skips its remaining epochs once one's approximate KL exceeds this; 0 is off."""
+    max_kl: Positive = 0.01
+    """The size of an npg step, and trpo's limit."""
+    cg_iterations: Count = 10
+    """Conjugate gradient steps of npg and trpo."""
+    cg_damping: Weight = 0.1
+    """Added to the Fisher matrix's diagonal."""
+
+
+class ComputeSettings(Settings):
+    """Computing"""
+
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    """Of the large layers. Weights, losses and statistics stay float32."""
+    deterministic: bool = True
+    """On a GPU, use only deterministic ops, which exact resume needs."""
+    tf32: bool = True
+    """Let a GPU round float32 products to TensorFloat-32."""
+    xla: bool = False
+    """Compile the training step with XLA."""
+    slice_size: Whole = 0
+    """Samples that pass through the networks at once; 0 suits the device."""
+    eager: bool = False
+    """Run without graphs, for debugging."""
+    profile: bool = False
+    """Write a TensorFlow trace of one update into the run folder."""
+
+
+class RunSettings(Settings):
+    """Run"""
+
+    preset: str = ""
+    """A named group of settings, which a config file and flags override."""
+    seed: Whole = 0
+    """Fixes everything random."""
+    num_timesteps: Count = 100_000_000
+    """Stop at the first update that reaches this many agent steps, over all ranks."""
+    max_episodes: Whole = 0
+    """Stop after this many episodes; 0 is off."""
+    max_time: Seconds = 0.0
+    """Save and stop after this long, such as 3600, 90m or 23:50:00; 0 is off."""
+    checkpoint_every: Whole = 0
+    """Updates between checkpoints; 0 saves every 10 minutes."""
+    save_period: bool = False
+    """Keep a model every --save_freq steps."""
+    save_freq: Count = 10_000_000
+    """Steps between kept models."""
+    eval_every: Whole = 0
+    """Updates between evaluations on separate envs, which keep the best model; 0 is off."""
+    eval_episodes: Count = 10
+    """Episodes per evaluation."""
+    timeout: Seconds = Field(300.0, gt=0)
+    """How long a worker or rank may stay silent before the run fails."""
+    comments: str = ""
+    """Free text, which joins the folder name when there is no --out."""
+
+
+class IgnoredSettings(Settings):
+    """Accepted without effect, as in the original"""
+
+    exp_name: str = ""
+    dyn_from_pixels: bool = False
+    layernorm: bool = False
+
+
+GROUPS = (
+    RunSettings,
+    EnvSettings,
+    AtariSettings,
+    RolloutSettings,
+    PolicySettings,
+    RewardSettings,
+    LearningSettings,
+    ComputeSettings,
+    IgnoredSettings,
+)
+
+ORIGINAL_SPELLINGS = {
+    "stickyAtari": "sticky",
+    "pixelNoise": "pixel_noise",
+    "randomBoxNoise": "box_noise",
+    "lambda": "gae_lambda",
+}
+
+
+class Config(
+    IgnoredSettings,
+    ComputeSettings,
+    LearningSettings,
+    RewardSettings,
+    PolicySettings,
+    RolloutSettings,
+    AtariSettings,
+    EnvSettings,
+    RunSettings,
+):
+    """All settings of one run. `configure` makes one from a preset, a file and keywords."""
+
+    bonus_settings: dict[str, Any] = Field(default_factory=dict)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting that has a value, the bonus's among them, as a config file lists them."""
+        values = self.model_dump(exclude={"bonus_settings"}) | self.bonus_settings
+        return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def rollout_steps(self) -> int:
+        return self.nsteps_per_seg * self.nsegs_per_env
+
+    @property
+    def value_heads(self) -> int:
+        return 2 if self.two_streams else 1
+
+    @property
+    def variant(self) -> str:
+        """clean, or the variants that are on, the most disruptive first: pixel+sticky."""
+        switches = {"pixel": self.pixel_noise, "box": self.box_noise, "sticky": self.sticky}
+        return "+".join(name for name, on in switches.items() if on) or "clean"
+
+    def envs_per_rank(self, ranks: int) -> int:
+        return self.total_envs // ranks if self.total_envs else self.envs_per_process
+
+
+SETTING_NAMES = tuple(name for group in GROUPS for name in group.model_fields)

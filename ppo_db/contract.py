@@ -1,0 +1,97 @@
+"""The contract that every bonus keeps, checked on a few synthetic transitions."""
+
+import re
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.agent import Agent
+from ppo_db.bonuses.base import Bonus, BonusLoss
+from ppo_db.config.resolve import configure, env_spec
+from ppo_db.errors import UsageError
+from ppo_db.models.batch import Transitions
+from ppo_db.runtime.engine import differentiate
+from ppo_db_envs.survey import random_actions
+from ppo_db_rollouts import Moments
+from ppo_db_rollouts.frame_store import FrameStore
+
+_ENVS, _STEPS = 2, 3
+_TAKEN_COLUMNS = r"(opt|bonus|secs|policy|feature)_.*|ep.*|n_updates|tcount|frames|tps|ups|total_secs|rank|lr|ev"
+
+
+def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any) -> None:
+    """Raises UsageError, which names the fault, unless the class works with `env`. Call it in your tests."""
+    name = bonus if isinstance(bonus, str) else f"{bonus.__module__}:{bonus.__qualname__}"
+    config = configure(env=env, bonus=name, **settings)
+    check_agent_bonus(Agent(config, env_spec(config, env)))
+
+
+def check_agent_bonus(agent: Agent) -> None:
+    """Leaves the agent as it was."""
+    before = agent.get_state()
+    try:
+        _exercise(agent)
+    except Exception as error:
+        fault = error if isinstance(error, AssertionError) else f"it raised {type(error).__name__}: {error}"
+        raise UsageError(f"the bonus {agent.config.bonus} breaks the contract: {fault}. See docs/plugins.md.") from error
+    finally:
+        agent.set_state(before)
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise AssertionError(fault)
+
+
+def _require_tensor(name: str, value: Any, shape: tuple[int, ...]) -> None:
+    _require(isinstance(value, tf.Tensor), f"{name} is a {type(value).__name__}, not a tensor")
+    _require(value.shape == shape, f"{name} has shape {tuple(value.shape)}, not {shape}")
+    _require(value.dtype == tf.float32, f"{name} is {value.dtype.name}, not float32")
+    _require(np.isfinite(value).all(), f"{name} holds NaN or infinity")
+
+
+def _exercise(agent: Agent) -> None:
+    bonus, spec, rng, count = agent.bonus, agent.spec, np.random.default_rng(0), _ENVS * _STEPS
+    _require(isinstance(bonus, Bonus), "it does not extend ppo_db.Bonus")
+    assert bonus is not None
+    shape = (_ENVS, _STEPS + 1, *spec.observation.shape)
+    observations = rng.integers(256, size=shape) if spec.observation.is_image else rng.standard_normal(shape)
+    store = FrameStore.of(spec.observation, observations)
+    agent.scaling.fix(observations.mean(), observations.std())
+    if bonus.observes_frames:
+        bonus.observe(Moments.of(store.newest_frames()))
+    tensors = agent.to_device(store, random_actions(spec.action, rng, (_ENVS, _STEPS)))
+    state = agent.get_state()
+    agent.embed(tensors, np.int64(0))
+    tensors |= {name: tf.ones(count) for name in ("advantages", "log_probs", "game_returns")}
+    tensors["returns"] = tf.ones((count, agent.config.value_heads))
+
+    def batch() -> Transitions:
+        return Transitions(agent.source(tensors, np.int64(0)), tf.range(count))
+
+    def loss_and_gradients() -> tuple[list[tf.Tensor], tuple[tf.Tensor, dict[str, tf.Tensor]]]:
+        def loss() -> tuple[tf.Tensor, Any]:
+            result = bonus.loss(batch())
+            _require(isinstance(result, BonusLoss), f"loss returns a {type(result).__name__}, not a BonusLoss")
+            _require(result.features is None or result.features.shape[:-1] == (count,), "features are not [B, D]")
+            return result.total, (result.total, result.terms)
+
+        return differentiate(loss, bonus.trainable_weights() or agent.policy.trainable_weights())
+
+    def score() -> tf.Tensor:
+        return bonus.score(batch())
+
+    scores, again = agent.engine.compile(score)(), agent.engine.compile(score)()
+    _require_tensor("its score", scores, (count,))
+    _require(np.array_equal(scores, again), "its score is random. Draw noise with batch.normal or batch.uniform")
+    gradients, (total, terms) = agent.engine.compile(loss_and_gradients)()
+    for name, value in {"its loss": total, **terms}.items():
+        _require_tensor(name, value, ())
+    for name in terms:
+        _require(re.fullmatch(r"\w+", name) and not re.fullmatch(_TAKEN_COLUMNS, name), f"{name!r} cannot be a column")
+    _require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
+    _require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
+    for name, weight in agent.get_state().items():
+        _require(np.array_equal(weight, state[name]), f"scoring or the loss changes {name}")
+    agent.engine.compile(bonus.end_epoch)()

@@ -1,0 +1,1 @@
+"""From a rollout to better weights. `optimizer` has the whole iteration."""

@@ -1,0 +1,1 @@
+"""The networks that policies and bonuses are made of."""

@@ -1,0 +1,70 @@
+"""Action distributions. Each is a batch of B, described by one [B, P] tensor of parameters."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db_envs.spec import ActionSpec
+
+HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
+
+
+class Categorical:
+    """The parameters are logits."""
+
+    def __init__(self, parameters: tf.Tensor) -> None:
+        self.parameters = parameters
+        self._log_probs = tf.nn.log_softmax(parameters)
+
+    @staticmethod
+    def draw_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return rng.gumbel(size=shape).astype(np.float32)
+
+    def sample(self, noise: tf.Tensor) -> tf.Tensor:
+        """Zero noise gives the most likely action."""
+        return tf.argmax(self.parameters + noise, axis=1, output_type=tf.int32)
+
+    def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(self._log_probs * tf.one_hot(actions, self.parameters.shape[1]), axis=1)
+
+    def entropy(self) -> tf.Tensor:
+        return -tf.reduce_sum(tf.exp(self._log_probs) * self._log_probs, axis=1)
+
+    def kl(self, other: "Categorical") -> tf.Tensor:
+        return tf.reduce_sum(tf.exp(self._log_probs) * (self._log_probs - other._log_probs), axis=1)
+
+
+class DiagonalGaussian:
+    """The parameters are the means, and then the logarithms of the standard deviations."""
+
+    def __init__(self, parameters: tf.Tensor) -> None:
+        self.parameters = parameters
+        self._mean, self._log_std = tf.split(parameters, 2, axis=1)
+
+    @staticmethod
+    def draw_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return rng.standard_normal(shape, np.float32)
+
+    def sample(self, noise: tf.Tensor) -> tf.Tensor:
+        """Zero noise gives the most likely action."""
+        return self._mean + tf.exp(self._log_std) * noise
+
+    def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
+        deviations = (actions - self._mean) * tf.exp(-self._log_std)
+        return -tf.reduce_sum(0.5 * tf.square(deviations) + self._log_std + HALF_LOG_TAU, axis=1)
+
+    def entropy(self) -> tf.Tensor:
+        return tf.reduce_sum(self._log_std + (0.5 + HALF_LOG_TAU), axis=1)
+
+    def kl(self, other: "DiagonalGaussian") -> tf.Tensor:
+        spread = tf.exp(2 * self._log_std) + tf.square(self._mean - other._mean)
+        terms = other._log_std - self._log_std + 0.5 * spread * tf.exp(-2 * other._log_std) - 0.5
+        return tf.reduce_sum(terms, axis=1)
+
+
+Distribution = Categorical | DiagonalGaussian
+
+
+def distribution_type(spec: ActionSpec) -> type[Distribution]:
+    return Categorical if spec.is_discrete else DiagonalGaussian

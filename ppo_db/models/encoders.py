@@ -1,0 +1,79 @@
+"""From a scaled observation to a vector of features."""
+
+import dataclasses
+import math
+
+import tensorflow as tf
+
+from ppo_db.errors import UsageError
+from ppo_db.models.initializers import Initializer, glorot
+from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu
+from ppo_db.models.module import Module
+from ppo_db_envs.spec import ObservationSpec
+
+
+@dataclasses.dataclass(frozen=True)
+class EncoderStyle:
+    """The defaults are the Dynamic Bottleneck's."""
+
+    activation: Activation = leaky_relu
+    hidden_initializer: Initializer = glorot
+    output_initializer: Initializer = glorot
+    last_kernel: int = 3
+
+
+def feature_width(spec: ObservationSpec) -> int:
+    """How wide a bonus's networks are: as published for images, and narrower for vectors."""
+    return 512 if spec.has_images else 128
+
+
+class ImageEncoder(Module):
+    """Three convolutions and a linear layer."""
+
+    def __init__(self, layers: Layers, shape: tuple[int, ...], width: int, style: EncoderStyle) -> None:
+        last, initializer = style.last_kernel, style.hidden_initializer
+        sides = [((side - 8) // 4 - 3) // 2 + 2 - last for side in shape[:2]]
+        if min(sides) < 1:
+            raise UsageError(f"images of shape {shape} are too small for this network. Use --network nature.")
+        self.conv1 = Convolution(layers, (8, 8, shape[2], 32), 4, initializer)
+        self.conv2 = Convolution(layers, (4, 4, 32, 64), 2, initializer)
+        self.conv3 = Convolution(layers, (last, last, 64, 64), 1, initializer)
+        self.dense = layers.dense(math.prod(sides) * 64, width, style.output_initializer)
+        self._activation = style.activation
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        for convolution in (self.conv1, self.conv2, self.conv3):
+            images = self._activation(convolution(images))
+        return self.dense(tf.reshape(images, (-1, self.dense.kernel.shape[0])))
+
+
+class VectorEncoder(Module):
+    """Two hidden layers and a linear one. Images within the vector pass through convolutions first."""
+
+    def __init__(self, layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle) -> None:
+        self._shapes = spec.embedded_images
+        image_sizes = [math.prod(shape) for shape in self._shapes]
+        self._sizes = [*image_sizes, spec.shape[0] - sum(image_sizes)]
+        self.images = [ImageEncoder(layers, shape, width, style) for shape in self._shapes]
+        self.hidden1 = layers.dense(len(self.images) * width + self._sizes[-1], width, style.hidden_initializer)
+        self.hidden2 = layers.dense(width, width, style.hidden_initializer)
+        self.dense = layers.dense(width, width, style.output_initializer)
+        self._activation = style.activation
+
+    def __call__(self, vectors: tf.Tensor) -> tf.Tensor:
+        *flat_images, rest = tf.split(float32(vectors), self._sizes, axis=1)
+        seen = [
+            self._activation(encoder(tf.reshape(flat, (-1, *shape))))
+            for encoder, flat, shape in zip(self.images, flat_images, self._shapes, strict=True)
+        ]
+        return self.dense(self._activation(self.hidden2(self._activation(self.hidden1(*seen, rest)))))
+
+
+Encoder = ImageEncoder | VectorEncoder
+
+
+def make_encoder(layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle | None = None) -> Encoder:
+    """The encoder that suits the observations. Its output is linear, and `width` wide."""
+    if spec.is_image:
+        return ImageEncoder(layers, spec.shape, width, style or EncoderStyle())
+    return VectorEncoder(layers, spec, width, style or EncoderStyle())

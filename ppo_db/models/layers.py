@@ -1,0 +1,118 @@
+"""Layers with float32 weights, which compute in the precision that their factory was given."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.models.initializers import Initializer, glorot
+from ppo_db.models.module import Module
+
+Activation = Callable[[tf.Tensor], tf.Tensor]
+
+LEAK = 0.2
+_NORM_EPSILON = 1e-3
+
+
+@tf.custom_gradient
+def leaky_relu(inputs: tf.Tensor) -> tuple[tf.Tensor, Activation]:
+    """The gradient reads the output, so the input need not be kept and the op fuses into its layer."""
+    outputs = tf.nn.leaky_relu(inputs, LEAK)
+    return outputs, lambda upstream: tf.raw_ops.LeakyReluGrad(gradients=upstream, features=outputs, alpha=LEAK)
+
+
+def float32(tensor: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tensor, tf.float32)
+
+
+def mean_squared_error(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    """[..., D] -> [...]."""
+    return tf.reduce_mean(tf.square(predictions - targets), axis=-1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layers:
+    """Makes seeded layers."""
+
+    rng: np.random.Generator
+    dtype: tf.DType = tf.float32
+    trainable: bool = True
+
+    def frozen(self) -> "Layers":
+        """Makes layers that no optimiser changes."""
+        return dataclasses.replace(self, trainable=False)
+
+    def precise(self) -> "Layers":
+        """Makes layers that compute in float32, whatever the run's precision."""
+        return dataclasses.replace(self, dtype=tf.float32)
+
+    def variable(self, value: np.ndarray | float) -> tf.Variable:
+        return tf.Variable(np.asarray(value, np.float32), trainable=self.trainable)
+
+    def dense(self, inputs: int, outputs: int, initializer: Initializer = glorot) -> "Dense":
+        return Dense(self, (inputs, outputs), initializer)
+
+
+class Affine(Module):
+    def __init__(self, layers: Layers, shape: tuple[int, ...], initializer: Initializer) -> None:
+        self.kernel = layers.variable(initializer(layers.rng, shape))
+        self.bias = layers.variable(np.zeros(shape[-1]))
+        self._dtype = layers.dtype
+
+    def _cast(self, tensor: tf.Tensor) -> tf.Tensor:
+        return tf.cast(tensor, self._dtype)
+
+
+class Dense(Affine):
+    def __call__(self, *inputs: tf.Tensor) -> tf.Tensor:
+        """Several [B, width] inputs are concatenated."""
+        joined = tf.concat([self._cast(part) for part in inputs], axis=1)
+        return tf.nn.bias_add(tf.matmul(joined, self._cast(self.kernel)), self._cast(self.bias))
+
+
+class Convolution(Affine):
+    """Unpadded, on [B, H, W, C]."""
+
+    def __init__(self, layers: Layers, shape: tuple[int, ...], stride: int, initializer: Initializer) -> None:
+        super().__init__(layers, shape, initializer)
+        self._stride = stride
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        _, height, width, channels = images.shape
+        size, _, _, filters = self.kernel.shape
+        # Viewing `stride` neighbouring pixels as one gives the same sums from longer runs of memory.
+        fold = self._stride if width % self._stride == 0 and size % self._stride == 0 else 1
+        maps = tf.nn.conv2d(
+            tf.reshape(self._cast(images), (-1, height, width // fold, channels * fold)),
+            tf.reshape(self._cast(self.kernel), (size, size // fold, channels * fold, filters)),
+            strides=(self._stride, self._stride // fold),
+            padding="VALID",
+        )
+        return tf.nn.bias_add(maps, self._cast(self.bias))
+
+
+def standardised(features: tf.Tensor, epsilon: float) -> tf.Tensor:
+    """Zero mean and unit variance along the last axis."""
+    centred = float32(features) - tf.reduce_mean(float32(features), axis=-1, keepdims=True)
+    return centred * tf.math.rsqrt(tf.reduce_mean(tf.square(centred), axis=-1, keepdims=True) + epsilon)
+
+
+class LayerNorm(Module):
+    def __init__(self, layers: Layers, width: int) -> None:
+        self.gain = layers.variable(np.ones(width))
+        self.offset = layers.variable(np.zeros(width))
+
+    def __call__(self, features: tf.Tensor) -> tf.Tensor:
+        return standardised(features, _NORM_EPSILON) * self.gain + self.offset
+
+
+class ResidualBlock(Module):
+    """h + dense2[LReLU(dense1[h, context]), context], where the context is optional."""
+
+    def __init__(self, layers: Layers, width: int, context_width: int = 0) -> None:
+        self.dense1 = layers.dense(width + context_width, width)
+        self.dense2 = layers.dense(width + context_width, width)
+
+    def __call__(self, hidden: tf.Tensor, *context: tf.Tensor) -> tf.Tensor:
+        return hidden + self.dense2(leaky_relu(self.dense1(hidden, *context)), *context)

@@ -1,0 +1,46 @@
+"""Names a network's weights after the attributes that hold them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+
+class Module:
+    """Finds the weights in its public attributes: variables, modules, Keras layers and lists of those."""
+
+    def named_weights(self) -> dict[str, tf.Variable]:
+        found = {id(weight): (name, weight) for name, weight in reversed(list(_walk("", self)))}
+        return dict(reversed(found.values()))
+
+    def trainable_weights(self) -> list[tf.Variable]:
+        return [weight for weight in self.named_weights().values() if weight.trainable]
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(weight.numpy()) for name, weight in self.named_weights().items()}
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, weight in self.named_weights().items():
+            weight.assign(state[name])
+
+    def move_toward(self, other: "Module", share: float) -> None:
+        """self ← (1 − share)·self + share·other, for two networks of the same shape."""
+        for own, theirs in zip(self.named_weights().values(), other.named_weights().values(), strict=True):
+            own.assign((1 - share) * own + share * theirs)
+
+
+def _walk(name: str, value: Any) -> Iterator[tuple[str, tf.Variable]]:
+    children: Any = ()
+    if isinstance(value, tf.Variable):
+        yield name, value
+    elif isinstance(value, Module):
+        children = [(key, child) for key, child in vars(value).items() if not key.startswith("_")]
+    elif isinstance(value, list | tuple):
+        children = enumerate(value)
+    elif isinstance(value, dict):
+        children = value.items()
+    elif hasattr(value, "variables"):
+        children = enumerate(v if isinstance(v, tf.Variable) else v.value for v in value.variables)
+    for key, child in children:
+        yield from _walk(f"{name}/{key}" if name else str(key), child)

@@ -1,0 +1,26 @@
+"""The memory of a recurrent policy."""
+
+import tensorflow as tf
+
+from ppo_db.models.initializers import orthogonal
+from ppo_db.models.layers import Layers, float32
+from ppo_db.models.module import Module
+
+
+class Gru(Module):
+    """[m, r] = sigmoid(gates[h, x]); h ← m·h + (1 − m)·tanh(candidate[r·h, x])."""
+
+    def __init__(self, layers: Layers, inputs: int, width: int) -> None:
+        self.gates = layers.precise().dense(width + inputs, 2 * width, orthogonal(1.0))
+        self.candidate = layers.precise().dense(width + inputs, width, orthogonal(1.0))
+
+    def __call__(self, inputs: tf.Tensor, memory: tf.Tensor) -> tf.Tensor:
+        keep, reset = tf.split(tf.sigmoid(self.gates(memory, inputs)), 2, axis=1)
+        return keep * memory + (1 - keep) * tf.tanh(self.candidate(reset * memory, inputs))
+
+    def unroll(self, inputs: tf.Tensor, memory: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
+        """S segments of L steps: inputs [S·L, D], first memory [S, W] and starts [S, L] -> [S·L, W]."""
+        by_time = tf.transpose(tf.reshape(float32(inputs), (*starts.shape, -1)), (1, 0, 2))
+        carries_on = 1.0 - float32(tf.transpose(starts))[..., None]
+        states = tf.scan(lambda state, step: self(step[0], state * step[1]), (by_time, carries_on), memory)
+        return tf.reshape(tf.transpose(states, (1, 0, 2)), (-1, memory.shape[1]))

@@ -1,0 +1,35 @@
+"""Input scaling. Its statistics are weights, so every saved model carries them."""
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.models.layers import float32
+from ppo_db.models.module import Module
+from ppo_db_rollouts.moments import Moments
+
+
+class Scaling(Module):
+    """(x − mean) / √(variance + epsilon) for each element, clipped to ±`limit` if there is one."""
+
+    def __init__(self, shape: tuple[int, ...], limit: float | None = None, epsilon: float = 0.0) -> None:
+        self.mean, self.variance, self.samples = (
+            tf.Variable(np.asarray(value, np.float64), trainable=False) for value in Moments.prior(shape)
+        )
+        self._limit = limit
+        self._epsilon = epsilon
+
+    def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
+        scaled = (float32(inputs) - float32(self.mean)) * tf.math.rsqrt(float32(self.variance) + self._epsilon)
+        return scaled if self._limit is None else tf.clip_by_value(scaled, -self._limit, self._limit)
+
+    def fix(self, mean: np.ndarray | float, std: float) -> None:
+        """Divides every element by the same number."""
+        shape = self.mean.shape
+        self._assign(Moments(np.broadcast_to(mean, shape), np.full(shape, float(std) ** 2), 1.0))
+
+    def update(self, batch: Moments) -> None:
+        self._assign(Moments(self.mean.numpy(), self.variance.numpy(), self.samples.numpy()).merge(batch))
+
+    def _assign(self, moments: Moments) -> None:
+        for variable, value in zip((self.mean, self.variance, self.samples), moments, strict=True):
+            variable.assign(np.asarray(value, np.float64))

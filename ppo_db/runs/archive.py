@@ -1,0 +1,67 @@
+"""The format of models and checkpoints: an npz file of arrays, with a JSON manifest that nests them.
+
+The zip container holds a CRC-32 of every member. Nothing is pickled.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ppo_db.errors import UsageError
+from ppo_db.runs.atomic import replacing
+
+FORMAT = 1
+"""The version of everything in a run folder."""
+
+_MANIFEST, _REFERENCE = "manifest", "$array"
+
+
+class DamagedArchive(UsageError):
+    pass
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, from a newer ppo-db. This one reads up to format {FORMAT}: upgrade it."
+        )
+
+
+def write_archive(path: Path, content: dict[str, Any]) -> None:
+    """`content` is a nest of dicts, lists, arrays and JSON values."""
+    arrays: dict[str, Any] = {}
+
+    def outline(key: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            arrays[key] = value
+            return {_REFERENCE: key}
+        if isinstance(value, dict):
+            return {name: outline(f"{key}/{name}".lstrip("/"), child) for name, child in value.items()}
+        if isinstance(value, list | tuple):
+            return [outline(f"{key}/{index}", child) for index, child in enumerate(value)]
+        return value
+
+    manifest = json.dumps({"format": FORMAT, "content": outline("", content)})
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **arrays, **{_MANIFEST: np.frombuffer(manifest.encode(), np.uint8)})
+
+
+def read_archive(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as container:
+            if member := container.testzip():
+                raise ValueError(f"the checksum of {member} is wrong")
+        with np.load(path, allow_pickle=False) as arrays:
+            text = arrays[_MANIFEST].tobytes()
+            check_format(json.loads(text)["format"], path)
+            manifest = json.loads(text, object_hook=lambda o: arrays[o[_REFERENCE]] if _REFERENCE in o else o)
+    except UsageError:
+        raise
+    except PermissionError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}. Check its permissions.") from error
+    except Exception as error:  # Damage surfaces as almost any kind of error, depending on where it hit.
+        raise DamagedArchive(f"{path} is damaged ({error}).") from error
+    return manifest["content"]

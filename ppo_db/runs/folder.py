@@ -1,0 +1,94 @@
+"""The paths of a run folder, and the small files that describe the run."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import socket
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+
+from ppo_db.config.schema import Config
+from ppo_db.config.sources import read_toml, validated
+from ppo_db.errors import UsageError
+from ppo_db.runs.archive import FORMAT, check_format
+from ppo_db.runs.atomic import write_text
+
+State = Literal["starting", "running", "finished", "stopped", "failed"]
+
+
+@dataclasses.dataclass
+class Status:
+    state: State = "starting"
+    update: int = 0
+    steps: int = 0
+    phase: str = "start"
+    message: str = ""
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.config = self.path / "config.toml"
+        self.about = self.path / "run.json"
+        self.status = self.path / "status.json"
+        self.lock = self.path / ".lock"
+        self.progress = self.path / "progress.csv"
+        self.monitor = self.path / "monitor.csv"
+        self.evaluations = self.path / "eval.csv"
+        self.events = self.path / "tensorboard" / "events.out.tfevents.ppo-db"
+        self.checkpoints = self.path / "checkpoints"
+        self.model = self.path / "model.npz"
+        self.best_model = self.path / "best.npz"
+        self.profile = self.path / "tensorboard"
+
+    def log(self, rank: int) -> Path:
+        return self.path / (f"log-rank{rank:03d}.txt" if rank else "log.txt")
+
+    def logs(self) -> list[Path]:
+        return sorted(self.path.glob("log*.txt"))
+
+    def kept_model(self, steps: int) -> Path:
+        return self.path / "models" / f"model-{steps:012d}.npz"
+
+    def audit(self, noise: str) -> Path:
+        return self.path / f"audit-{noise}.json"
+
+    def holds_run(self) -> bool:
+        return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113  (Path's may raise.)
+
+    def read_about(self) -> dict[str, Any]:
+        if not self.holds_run():
+            raise UsageError(f"{self.path} is not a ppo-db run. Give a folder that has config.toml and run.json.")
+        try:
+            about = json.loads(self.about.read_bytes())
+            version = int(about["format"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"cannot read {self.about} ({error}). Restore it from a copy of the run.") from error
+        check_format(version, self.about)
+        return about
+
+    def read_config(self) -> Config:
+        """The run's settings. A plug-in is not imported."""
+        self.read_about()
+        return stored_config(read_toml(self.config))
+
+    def write_config(self, config: Config) -> None:
+        write_text(self.config, tomli_w.dumps(config.flat()))
+
+    def write_about(self, about: dict[str, Any]) -> None:
+        write_text(self.about, json.dumps({"format": FORMAT, **about}, indent=2) + "\n")
+
+    def write_status(self, status: Status) -> None:
+        """Never fails: on a full disk the run's real files report the cause."""
+        fields = dataclasses.asdict(status) | {"heartbeat": time.time(), "host": socket.gethostname()}
+        with contextlib.suppress(OSError):
+            write_text(self.status, json.dumps(fields | {"pid": os.getpid()}) + "\n", durable=False)
+
+
+def stored_config(values: dict[str, Any]) -> Config:
+    own = {name: value for name, value in values.items() if name in Config.model_fields}
+    return validated(Config, own | {"bonus_settings": {name: values[name] for name in values if name not in own}})

@@ -1,0 +1,43 @@
+"""A saved agent: weights and input scaling, with the settings and spaces that give them meaning."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError
+from ppo_db.runs.archive import read_archive, write_archive
+from ppo_db.runs.folder import RunFolder, stored_config
+from ppo_db_envs.spec import EnvSpec
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedModel:
+    config: Config
+    spec: EnvSpec
+    steps: int
+    weights: dict[str, np.ndarray]
+
+    def write(self, path: Path) -> None:
+        path.parent.mkdir(exist_ok=True)
+        described = {"config": self.config.flat(), "spec": dataclasses.asdict(self.spec), "steps": self.steps}
+        write_archive(path, described | {"weights": self.weights})
+
+    @classmethod
+    def read(cls, source: str | os.PathLike[str]) -> Self:
+        """From a run folder's latest model, or from a model file."""
+        path = Path(source).expanduser()
+        if not path.is_file():
+            folder = RunFolder(path)
+            folder.read_about()
+            if not folder.model.is_file():
+                raise UsageError(f"{path} has no model yet. Wait for its first checkpoint, or resume it.")
+            path = folder.model
+        content = read_archive(path)
+        if "weights" not in content:
+            raise UsageError(f"{path} is not a model. Give a run folder, or a model.npz or best.npz in one.")
+        spec = EnvSpec.from_dict(content["spec"])
+        return cls(stored_config(content["config"]), spec, content["steps"], content["weights"])

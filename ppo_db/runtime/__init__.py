@@ -1,0 +1,1 @@
+"""Ranks, devices, graphs, seeds and signals: how a run meets the machine."""

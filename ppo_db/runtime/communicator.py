@@ -1,0 +1,63 @@
+"""The few things that ranks do together."""
+
+import os
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from ppo_db.errors import UsageError
+from ppo_db_rollouts.moments import Moments
+
+Value = TypeVar("Value")
+
+
+class Communicator:
+    """A job of one rank. `MpiCommunicator` has the same verbs for many, which all ranks must call."""
+
+    rank = 0
+    size = 1
+    waiting = False
+    """Whether this rank is inside a call that needs the others."""
+
+    @property
+    def is_root(self) -> bool:
+        return self.rank == 0
+
+    def mean(self, array: np.ndarray) -> np.ndarray:
+        """The mean over ranks. It may overwrite `array`."""
+        return array
+
+    def share(self, value: Value) -> list[Value]:
+        """Every rank's value, on every rank."""
+        return [value]
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every rank's value, on rank 0 only."""
+        return [value]
+
+    def broadcast(self, value: Value) -> Value:
+        """Rank 0's value."""
+        return value
+
+    def scatter(self, values: list[Any] | None) -> Any:
+        """This rank's entry of rank 0's list."""
+        return values[0] if values else None
+
+    def abort(self, status: int) -> NoReturn:
+        """Ends every rank at once. One rank alone may call it."""
+        os._exit(status)
+
+    def pool(self, moments: Moments) -> Moments:
+        return Moments.pool(self.share(moments))
+
+    def agree(self, work: Callable[[], Value], *, root_only: bool = False) -> Value:
+        """Runs `work`. A usage error on any rank is raised on all, so that none is left waiting."""
+        result, complaint = None, None
+        try:
+            result = work() if self.is_root or not root_only else None
+        except UsageError as error:
+            complaint = error
+        for complaint in filter(None, self.share(complaint)):  # noqa: B020
+            raise complaint
+        return result  # type: ignore[return-value]

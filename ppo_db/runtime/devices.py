@@ -1,0 +1,65 @@
+"""Sets TensorFlow up for this rank's device and CPUs."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from ppo_db.config.schema import Config
+from ppo_db.runtime.engine import Engine
+from ppo_db.runtime.machine import Placement, cpu_has_bfloat16, cpu_name
+
+_MOST_LANES = 8
+_CPU_SLICE, _LARGE_SLICE = 256, 4096
+
+
+def own_device(devices: Sequence[Any], local_rank: int) -> list[Any]:
+    """Ranks take the visible devices in turn, and share them if there are too few."""
+    return [devices[local_rank % len(devices)]] if devices else []
+
+
+def _gpu() -> dict[str, Any] | None:
+    return next(map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU")), None)
+
+
+def has_bfloat16() -> bool:
+    gpu = _gpu()
+    return cpu_has_bfloat16() if gpu is None else gpu.get("compute_capability", (0, 0)) >= (8, 0)
+
+
+def describe_device() -> dict[str, Any]:
+    gpu = _gpu()
+    return {
+        "device": cpu_name() if gpu is None else gpu.get("device_name", "GPU"),
+        "threads per op": tf.config.threading.get_intra_op_parallelism_threads(),
+    }
+
+
+def set_up(config: Config, has_images: bool, placement: Placement) -> Engine:
+    lanes = min(placement.cpus, _MOST_LANES) if has_images else 1
+    # TensorFlow refuses these once it has run an op. Whoever started it then chose them.
+    with contextlib.suppress(RuntimeError):
+        gpus = own_device(tf.config.list_physical_devices("GPU"), placement.local_rank)
+        tf.config.set_visible_devices(gpus, "GPU")
+        for gpu in gpus:
+            tf.config.experimental.set_memory_growth(gpu, True)
+        tf.config.threading.set_inter_op_parallelism_threads(lanes)
+        tf.config.threading.set_intra_op_parallelism_threads(placement.cpus // lanes if has_images else 1)
+    # It would merge sums into AddN, whose result varies from run to run.
+    tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
+    tf.config.experimental.enable_tensor_float_32_execution(config.tf32)
+    on_gpu = _gpu() is not None
+    if on_gpu and config.deterministic:
+        tf.config.experimental.enable_op_determinism()
+
+    sliced = has_images and not on_gpu
+    bfloat16 = config.precision == "bfloat16" or (config.precision == "auto" and has_images and has_bfloat16())
+    return Engine(
+        dtype=tf.bfloat16 if bfloat16 else tf.float32,
+        slice_size=config.slice_size or (_CPU_SLICE if sliced else _LARGE_SLICE),
+        fewest_slices=2 if sliced else 1,
+        lanes=lanes,
+        eager=config.eager,
+        xla=config.xla,
+    )

@@ -1,0 +1,33 @@
+"""Turns SIGINT, SIGTERM and SIGUSR1 into a request to stop, which the training loop honours."""
+
+import signal
+import threading
+import time
+from typing import Any, Self
+
+_SECONDS_BEFORE_INSISTING = 2.0
+
+
+class StopSignals:
+    def __init__(self) -> None:
+        self.received = ""
+        """The name of the first signal."""
+        self._received_at = 0.0
+        self._previous: dict[signal.Signals, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+                self._previous[number] = signal.signal(number, self._receive)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def _receive(self, number: int, _frame: object) -> None:
+        if not self.received:
+            self.received, self._received_at = signal.Signals(number).name, time.monotonic()
+        # A second Ctrl-C does not wait for the save. One that a wrapper merely forwarded comes sooner.
+        elif number == signal.SIGINT and time.monotonic() - self._received_at > _SECONDS_BEFORE_INSISTING:
+            raise KeyboardInterrupt

@@ -1,0 +1,1 @@
+"""A run from start to end: set-up, the loop, stopping and failing. `launch` is the way in."""

@@ -1,0 +1,164 @@
+"""Checks a request to train, claims its folder, and starts the envs while TensorFlow loads."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from ppo_db.config.checks import check_sizes
+from ppo_db.config.environment import env_factory
+from ppo_db.config.resolve import configure, env_spec, reconfigure
+from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError
+from ppo_db.runs.checkpoints import load_checkpoint
+from ppo_db.runs.claim import Claim, fresh_path
+from ppo_db.runs.folder import RunFolder, State
+from ppo_db.runs.records import cut_log
+from ppo_db.runtime.launcher import connect, find_launcher
+from ppo_db.runtime.machine import Placement, place
+from ppo_db.runtime.quiet import import_tensorflow
+from ppo_db.runtime.signals import StopSignals
+from ppo_db.training.fine_tuning import read_parent
+from ppo_db.training.job import Interrupted, Job
+from ppo_db.training.limits import check_memory
+from ppo_db.training.provenance import versions
+from ppo_db.training.terminal import Terminal
+from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
+from ppo_db_envs.process import WorkerProcess
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.survey import Survey
+
+
+@dataclasses.dataclass(frozen=True)
+class RunResult:
+    """Also a path to the run folder."""
+
+    folder: Path
+    state: State
+    steps: int
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def train(
+    out: str | os.PathLike[str] | None = None,
+    *,
+    config: str | Path | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> RunResult:
+    """Trains into the folder `out`, with the settings of `ppo-db train`. `env` may also be an env factory.
+
+    Raises UsageError for what cannot be done, and TrainingFailure if the run breaks. A signal or
+    `max_time` gives a result whose state is "stopped".
+    """
+    started = time.monotonic()
+    if resume and not out:
+        raise UsageError("--resume needs the run's folder. Give it with --out.")
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(StopSignals())
+        resuming = resume and RunFolder(out or "").holds_run()
+        if resuming:
+            resolved = reconfigure(RunFolder(out or "").read_config(), config, **settings)
+        else:
+            resolved = configure(config, **settings)
+        factory = settings["env"] if callable(settings.get("env")) else env_factory(resolved)
+        spec = env_spec(resolved, factory)
+        check_sizes(resolved, launcher.ranks if (launcher := find_launcher()) else 1)
+        if resolved.init_from and not resuming:
+            read_parent(resolved, spec)
+
+        communicator = connect()
+        placement = place(communicator)
+        envs = resolved.envs_per_rank(communicator.size)
+        workers = _workers(resolved, spec, envs, placement)
+        communicator.agree(lambda: check_memory(resolved, spec, envs, workers, placement))
+        folder = RunFolder(communicator.broadcast(out or fresh_path(resolved)))
+        claim = communicator.agree(lambda: Claim(folder, resume=resuming), root_only=True)
+        if claim:
+            stack.callback(claim.release)
+
+        terminal = Terminal(resolved.num_timesteps, silent=quiet or not communicator.is_root)
+        job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
+        try:
+            checkpoint = communicator.agree(lambda: _open_run(job, resuming), root_only=True)
+            _run(job, checkpoint, envs, workers)
+        except UsageError:
+            communicator.share(None)  # No rank is writing any more.
+            if claim:
+                claim.undo()
+            raise
+        return RunResult(folder.path, job.status.state, job.status.steps)
+
+
+def _workers(config: Config, spec: EnvSpec, envs: int, placement: Placement) -> int:
+    """Envs without images step faster than a message to a worker travels."""
+    automatic = placement.cpus if spec.observation.has_images else 0
+    return min(envs, automatic if config.workers is None else config.workers)
+
+
+def _open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
+    try:
+        checkpoint = load_checkpoint(job.folder, job.warn) if resuming else None
+        if not resuming:
+            about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
+            job.folder.write_about(about | {"versions": versions()})
+        job.folder.write_config(job.config)
+        for log in job.folder.logs():
+            cut_log(log, checkpoint["optimizer"]["updates"] if checkpoint else 0)
+    except OSError as error:
+        raise UsageError(f"cannot write {error.filename}: {error.strerror}. Free some space or fix access.") from error
+    return checkpoint
+
+
+def _open_envs(job: Job, count: int, workers: int) -> VecEnv:
+    config = job.config
+    if not workers:
+        return InProcessVecEnv(job.factory, count, lumps=config.nlumps)
+    return ShmemVecEnv(
+        job.factory, count, workers=workers, lumps=config.nlumps, while_waiting=job.watchdog.progress
+    )
+
+
+def _start_survey(job: Job) -> WorkerProcess:
+    survey = WorkerProcess("the input scaling's worker", functools.partial(Survey, job.factory))
+    survey.send("run", job.config.scaling_steps, job.config.seed)
+    return survey
+
+
+def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
+    config, communicator = job.config, job.communicator
+    with job.supervised(), contextlib.ExitStack() as stack:
+        job.say(f"Logging to {job.folder.path}")
+        if find_launcher() and job.placement.idle_cpus:
+            job.warn(
+                f"the launcher bound this rank to {job.placement.cpus} CPU(s) and left {job.placement.idle_cpus} "
+                "idle. Start it with --bind-to none."
+            )
+        survey = None
+        needs_survey = config.input_scaling in ("fixed", "running") and not config.init_from
+        if communicator.is_root and checkpoint is None and needs_survey:
+            survey = _start_survey(job)
+            stack.callback(survey.stop)
+        envs = stack.enter_context(_open_envs(job, count, workers))
+
+        import_tensorflow()
+        from ppo_db.training.trainer import Trainer
+
+        try:
+            trainer = Trainer(job, envs)
+            if communicator.broadcast(checkpoint is not None):
+                trainer.restore(checkpoint)
+            else:
+                trainer.begin(survey)
+        except Interrupted as reason:
+            job.conclude("stopped", f"Stopped by {reason} during start-up. Continue with --resume.")
+            return
+        if checkpoint:
+            checkpoint.clear()  # Frees a copy of every weight.
+        trainer.run()

@@ -1,0 +1,44 @@
+"""What the collector needs from a policy."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ppo_db_envs.spec import ActionSpec
+from ppo_db_envs.survey import random_actions
+
+
+class Decision(NamedTuple):
+    actions: np.ndarray  # [env, ...]
+    log_probs: np.ndarray  # [env]
+    values: np.ndarray  # [env, value heads]
+    memory: np.ndarray  # [env, width]
+
+
+class Actor(Protocol):
+    """Acts as a pure function. All randomness comes in as noise, which `draw_noise` makes ahead of time."""
+
+    value_heads: int
+    memory_width: int
+
+    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray: ...
+
+    def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision: ...
+
+
+class UniformActor:
+    """Plays uniformly at random."""
+
+    memory_width = 0
+
+    def __init__(self, spec: ActionSpec, value_heads: int = 1) -> None:
+        self._spec = spec
+        self.value_heads = value_heads
+
+    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return random_actions(self._spec, rng, shape)
+
+    def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
+        count = len(observations)
+        values = np.zeros((count, self.value_heads), np.float32)
+        return Decision(noise, np.zeros(count, np.float32), values, memory)

@@ -1,0 +1,63 @@
+"""A rollout's observations, with each frame of a stack stored once."""
+
+import numpy as np
+
+from ppo_db_envs.spec import ObservationSpec
+from ppo_db_rollouts.moments import Moments
+
+
+class FrameStore:
+    """Observation (env, t), for t from 0 to `steps` inclusive, is the stack of `frames[index[env, t]]`.
+
+    Where observations are not stacks, a frame is a whole observation. Frame 0 is blank.
+    """
+
+    def __init__(self, spec: ObservationSpec, frames: np.ndarray, index: np.ndarray) -> None:
+        self.spec = spec
+        self.frames = frames
+        self.index = index
+
+    @classmethod
+    def empty(cls, spec: ObservationSpec, num_envs: int, steps: int) -> "FrameStore":
+        frames = np.zeros((1 + num_envs * (steps + spec.frame_stack), *spec.frame.shape), spec.dtype)
+        return cls(spec, frames, np.zeros((num_envs, steps + 1, spec.frame_stack), np.int32))
+
+    @classmethod
+    def of(cls, spec: ObservationSpec, observations: np.ndarray) -> "FrameStore":
+        """Stores [env, time, ...] observations that need not follow from one another."""
+        frames = np.stack(np.split(observations, spec.frame_stack, axis=-1), axis=2)
+        index = np.arange(np.prod(frames.shape[:3]), dtype=np.int32).reshape(frames.shape[:3])
+        return cls(spec, frames.reshape(-1, *spec.frame.shape).astype(spec.dtype), index)
+
+    def record(self, envs: slice, time: int, observations: np.ndarray, starts: np.ndarray) -> None:
+        """Adds what `envs` see at `time`. `starts` marks the first observations of episodes."""
+        stack = self.spec.frame_stack
+        slots_per_env = self.index.shape[1] - 1 + stack
+        slots = self.frames[1:].reshape(-1, slots_per_env, *self.frames.shape[1:])[envs]
+        oldest = 1 + np.arange(envs.start, envs.stop) * slots_per_env + time
+        index = self.index[envs, time]
+        if stack == 1:
+            slots[:, time] = observations
+            index[:, 0] = oldest
+        elif time == 0:
+            slots[:, :stack, ..., 0] = np.moveaxis(observations, -1, 1)
+            index[:] = oldest[:, None] + np.arange(stack)
+        else:
+            slots[:, time + stack - 1] = observations[..., -1:]
+            index[:, -1] = oldest + stack - 1
+            padding = index[:, -1:] if self.spec.stack_padding == "repeat" else 0
+            index[:, :-1] = np.where(starts[:, None], padding, self.index[envs, time - 1, 1:])
+
+    def observations(self, time: int) -> np.ndarray:
+        """Every env's observation at `time`."""
+        return np.concatenate([self.frames[rows] for rows in self.index[:, time].T], axis=-1)
+
+    def newest_frames(self) -> np.ndarray:
+        """The newest frame of every observation that was acted on: [env · time, ...]."""
+        return self.frames[self.index[:, :-1, -1].ravel()]
+
+    def moments(self) -> Moments:
+        """Of each element, over the observations that were acted on."""
+        if self.spec.frame_stack == 1:
+            return Moments.of(self.newest_frames())
+        return Moments.pool(Moments.of(self.observations(time)) for time in range(self.index.shape[1] - 1))

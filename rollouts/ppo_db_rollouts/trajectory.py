@@ -1,0 +1,29 @@
+"""The record of one rollout."""
+
+import dataclasses
+
+import numpy as np
+
+from ppo_db_envs.buffers import Episode
+from ppo_db_rollouts.frame_store import FrameStore
+
+
+@dataclasses.dataclass
+class Trajectory:
+    """T steps of N envs. `store`, `starts` and `values` also cover the observation after the last step."""
+
+    store: FrameStore
+    actions: np.ndarray  # [N, T, ...]
+    log_probs: np.ndarray  # [N, T]
+    values: np.ndarray  # [N, T + 1, value heads]
+    game_rewards: np.ndarray  # [N, T], unclipped
+    starts: np.ndarray  # [N, T + 1], true where an observation is an episode's first
+    end_values: np.ndarray  # [N, T, value heads], the value beyond a bootstrapped time-out, else 0
+    memory: np.ndarray  # [N, T, width], a recurrent policy's state before each step
+    episodes: list[tuple[int, Episode]] = dataclasses.field(default_factory=list)  # With their last step.
+    rooms: set[int] = dataclasses.field(default_factory=set)
+
+    @property
+    def ends(self) -> np.ndarray:
+        """[N, T], true where a step ended an episode."""
+        return self.starts[:, 1:]
