@@ -60,7 +60,10 @@ class Agent(Module):
         return self.policy(self.scaling(observations), memory).distribution.parameters.numpy()
 
     def act(
-        self, observations: np.ndarray, rng: np.random.Generator | None = None, memory: np.ndarray | None = None
+        self,
+        observations: np.ndarray,
+        rng: np.random.Generator | None = None,
+        memory: np.ndarray | None = None,
     ) -> Decision:
         """Samples actions with `rng`, or takes the most likely ones without it.
 

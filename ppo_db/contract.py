@@ -34,7 +34,9 @@ def check_agent_bonus(agent: Agent) -> None:
         _exercise(agent)
     except Exception as error:
         fault = error if isinstance(error, AssertionError) else f"it raised {type(error).__name__}: {error}"
-        raise UsageError(f"the bonus {agent.config.bonus} breaks the contract: {fault}. See docs/plugins.md.") from error
+        raise UsageError(
+            f"the bonus {agent.config.bonus} breaks the contract: {fault}. See docs/plugins.md."
+        ) from error
     finally:
         agent.set_state(before)
 
@@ -89,7 +91,10 @@ def _exercise(agent: Agent) -> None:
     for name, value in {"its loss": total, **terms}.items():
         _require_tensor(name, value, ())
     for name in terms:
-        _require(re.fullmatch(r"\w+", name) and not re.fullmatch(_TAKEN_COLUMNS, name), f"{name!r} cannot be a column")
+        _require(
+            re.fullmatch(r"\w+", name) and not re.fullmatch(_TAKEN_COLUMNS, name),
+            f"{name!r} cannot be a column",
+        )
     _require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
     _require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
     for name, weight in agent.get_state().items():

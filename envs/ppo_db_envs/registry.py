@@ -13,9 +13,7 @@ from ppo_db_envs.games import bare_name, single_player_games
 
 def _require_extra(env_id: str, extra: str) -> None:
     if importlib.util.find_spec(extra) is None:
-        raise UnusableEnv(
-            f'{env_id} needs the {extra} extra. In your ppo-db checkout, run: pip install ".[{extra}]"'
-        )
+        raise UnusableEnv(f'{env_id} needs the {extra} extra. In your ppo-db checkout, run: pip install ".[{extra}]"')
 
 
 def _suggestion(env_id: str) -> str:

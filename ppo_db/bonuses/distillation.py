@@ -86,7 +86,10 @@ class CuriosityBottleneck(FrameBonus):
         value = self.value(mean + scale * batch.normal("code_noise", CODE_WIDTH))[:, 0]
         target = batch["game_returns"] if self.settings.cb_game_rewards else 0.0
         weights = self._sample_weights(batch)
-        value_loss, kl_loss = tf.reduce_mean(weights * tf.square(target - value)), tf.reduce_mean(weights * kl)
+        value_loss, kl_loss = (
+            tf.reduce_mean(weights * tf.square(target - value)),
+            tf.reduce_mean(weights * kl),
+        )
         terms = {"cb_value_loss": value_loss, "cb_kl_loss": kl_loss}
         return BonusLoss(value_loss + self.settings.cb_beta * kl_loss, terms, mean)
 

@@ -122,7 +122,13 @@ class DynamicBottleneck(Bonus):
             "DB_NCELoss_w": settings.loss_nce_weight * contrastive,
         }
         total = sum(weighted.values())
-        terms = {"DB_KLLoss": kl, "DB_L2Loss": surprise, "DB_NCELoss": contrastive, **weighted, "DB_Loss": total}
+        terms = {
+            "DB_KLLoss": kl,
+            "DB_L2Loss": surprise,
+            "DB_NCELoss": contrastive,
+            **weighted,
+            "DB_Loss": total,
+        }
         return BonusLoss(total, terms, features)
 
     def end_epoch(self) -> None:

@@ -9,7 +9,9 @@ __all__ = ["add_arguments", "add_unknown_flags", "run"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "ppo-db train [--env GAME] [--out DIR] [--resume] [--preset NAME] [--config FILE] [--SETTING VALUE ...]"
+    parser.usage = (
+        "ppo-db train [--env GAME] [--out DIR] [--resume] [--preset NAME] [--config FILE] [--SETTING VALUE ...]"
+    )
     parser.epilog = (
         "Defaults, in brackets, are for Atari; docs/gymnasium.md has those of other envs. Flags take - or _. "
         f"Exit status: 0 finished, {STOPPED} stopped and saved, 1 failed, 2 bad input."

@@ -43,7 +43,7 @@ def read_toml(path: str | Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(
-            f"{path} is not valid TOML: {error}. Write UTF-8 lines such as lr = 1e-4 or env = \"Breakout\", "
+            f'{path} is not valid TOML: {error}. Write UTF-8 lines such as lr = 1e-4 or env = "Breakout", '
             "with plain spaces and straight quotes."
         ) from error
 

@@ -10,7 +10,12 @@ from ppo_db.learning.objective import ADVANTAGE_EPSILON
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
 
-GAME_REWARDS = {"clip": lambda r: np.clip(r, -1, 1), "sign": np.sign, "raw": np.asarray, "zero": np.zeros_like}
+GAME_REWARDS = {
+    "clip": lambda r: np.clip(r, -1, 1),
+    "sign": np.sign,
+    "raw": np.asarray,
+    "zero": np.zeros_like,
+}
 
 
 class Estimates(NamedTuple):

@@ -80,7 +80,11 @@ class Transitions(Rows):
     """B transitions. In training they are a slice of `minibatch`, in which they lie at `positions`."""
 
     def __init__(
-        self, source: Source, rows: tf.Tensor, minibatch: "Transitions | None" = None, first: tf.Tensor | int = 0
+        self,
+        source: Source,
+        rows: tf.Tensor,
+        minibatch: "Transitions | None" = None,
+        first: tf.Tensor | int = 0,
     ) -> None:
         super().__init__(source, rows)
         self.minibatch = minibatch or self

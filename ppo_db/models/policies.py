@@ -160,4 +160,9 @@ class MlpPolicy(Policy):
         return features
 
 
-POLICIES: dict[str, type[Policy]] = {"cnn": CnnPolicy, "nature": NaturePolicy, "rnd": RndPolicy, "mlp": MlpPolicy}
+POLICIES: dict[str, type[Policy]] = {
+    "cnn": CnnPolicy,
+    "nature": NaturePolicy,
+    "rnd": RndPolicy,
+    "mlp": MlpPolicy,
+}

@@ -48,7 +48,9 @@ class Claim:
             pass  # Some cluster file systems have no locks.
         if not self._is_new and not resume:
             self.release()
-            raise UsageError(f"{folder.path} already holds a run. Add --resume to continue it, or choose another --out.")
+            raise UsageError(
+                f"{folder.path} already holds a run. Add --resume to continue it, or choose another --out."
+            )
 
     def release(self) -> None:
         self._lock.close()

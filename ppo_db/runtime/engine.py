@@ -108,7 +108,10 @@ class Engine:
         else:
             signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, of_slice.structured_outputs)
             stacked = tf.map_fn(
-                of_slice, tf.range(whole) * size, fn_output_signature=signature, parallel_iterations=self.lanes
+                of_slice,
+                tf.range(whole) * size,
+                fn_output_signature=signature,
+                parallel_iterations=self.lanes,
             )
             parts = [tf.nest.map_structure(lambda t: tf.reshape(t, (whole * size, *t.shape[2:])), stacked)]
         if rest:

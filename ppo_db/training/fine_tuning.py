@@ -21,7 +21,9 @@ def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
     parent = SavedModel.read(config.init_from)
     theirs, ours = _shapes(parent.config, parent.spec), _shapes(config, spec)
-    if differences := [f"{name}: {theirs[name]} there, {ours[name]} here" for name in ours if theirs[name] != ours[name]]:
+    if differences := [
+        f"{name}: {theirs[name]} there, {ours[name]} here" for name in ours if theirs[name] != ours[name]
+    ]:
         raise UsageError(
             f"cannot start from {config.init_from}, whose shapes differ ({'; '.join(differences)}). "
             "Use its settings, or another run."

@@ -120,9 +120,7 @@ def _open_envs(job: Job, count: int, workers: int) -> VecEnv:
     config = job.config
     if not workers:
         return InProcessVecEnv(job.factory, count, lumps=config.nlumps)
-    return ShmemVecEnv(
-        job.factory, count, workers=workers, lumps=config.nlumps, while_waiting=job.watchdog.progress
-    )
+    return ShmemVecEnv(job.factory, count, workers=workers, lumps=config.nlumps, while_waiting=job.watchdog.progress)
 
 
 def _start_survey(job: Job) -> WorkerProcess:

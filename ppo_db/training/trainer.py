@@ -84,9 +84,13 @@ class Trainer:
 
         if ranks != communicator.size:
             reset_envs(job, self._envs, f"envs after update {self._optimizer.updates}")
-            job.warn(f"the run had {ranks} rank(s) and now has {communicator.size}: episodes restart, so it is not exact.")
+            job.warn(
+                f"the run had {ranks} rank(s) and now has {communicator.size}: episodes restart, so it is not exact."
+            )
         elif restarted := sum(communicator.share(len(self._rollout.set_state(own["rollout"])))):
-            job.warn(f"the state of {restarted} env(s) could not be restored: their episodes restart, so it is not exact.")
+            job.warn(
+                f"the state of {restarted} env(s) could not be restored: their episodes restart, so it is not exact."
+            )
         for name, before in common["conditions"].items():
             if (now := self._conditions.get(name, before)) != before:
                 job.warn(f"{name} changed from {before} to {now}, so the resume may not be bit-exact.")
@@ -190,7 +194,11 @@ class Trainer:
             self._records = Records(self._job.folder, self._config.env, self._optimizer.steps)
 
     def _take_snapshot(self) -> Snapshot:
-        common = {"seconds": self._seconds, "best_evaluation": self._best_evaluation, "conditions": self._conditions}
+        common = {
+            "seconds": self._seconds,
+            "best_evaluation": self._best_evaluation,
+            "conditions": self._conditions,
+        }
         own = {"rollout": self._rollout.get_state(), "rewards": self._optimizer.rewards.get_state()}
         return Snapshot(common | {"optimizer": self._optimizer.get_state()} if self._records else {}, own)
 
