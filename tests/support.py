@@ -1,0 +1,71 @@
+"""Shared by the tests: tiny runs, in this process and in real ones."""
+
+import csv
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from ppo_db.runs.model import SavedModel
+
+DATA = Path(__file__).parent / "data"
+ROOT = Path(__file__).parent.parent
+PPO_DB = [sys.executable, "-m", "ppo_db"]
+MPIEXEC = os.environ.get("PPO_DB_TEST_MPIEXEC", str(Path(sys.executable).with_name("mpiexec"))).split()
+
+TINY_ATARI = {
+    "envs_per_process": 2,
+    "nsteps_per_seg": 4,
+    "nminibatches": 2,
+    "nepochs": 2,
+    "scaling_steps": 20,
+    "max_episode_steps": 7,
+    "workers": 0,
+}
+TINY_CARTPOLE = {"env": "CartPole-v1", "envs_per_process": 2, "nsteps_per_seg": 16, "nepochs": 2, "scaling_steps": 20}
+
+
+def flags(**settings):
+    return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
+def environment():
+    return os.environ | {"PYTHONPATH": str(ROOT)}
+
+
+def run(*command, timeout=240, **options):
+    options = {"env": environment(), "stdin": subprocess.DEVNULL} | options
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options)
+
+
+def read_rows(path):
+    return list(csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#")))
+
+
+def untimed_rows(path):
+    timed = ("tps", "ups", "total_secs", "t")
+    return [{k: v for k, v in row.items() if k not in timed and not k.startswith("secs_")} for row in read_rows(path)]
+
+
+def assert_same_run(one, other):
+    for name in ("progress.csv", "monitor.csv"):
+        assert untimed_rows(one / name), f"{name} is empty"
+        assert untimed_rows(one / name) == untimed_rows(other / name)
+    ours, theirs = SavedModel.read(one).weights, SavedModel.read(other).weights
+    assert ours.keys() == theirs.keys()
+    for name, weight in ours.items():
+        np.testing.assert_array_equal(weight, theirs[name], err_msg=name)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+
+
+def relative_error(ours, expected):
+    return np.linalg.norm(np.asarray(ours) - expected) / np.linalg.norm(expected)
