@@ -138,7 +138,12 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
 
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
         """Continues exactly where `get_state` was called, and returns the observation there."""
-        self._ale.restoreState(ale_py.ALEState(state["emulator"].tobytes()))
+        snapshot = ale_py.ALEState(state["emulator"].tobytes())
+        # A snapshot omits whether a frame is half drawn, as it is after a reset in Q*bert and Tetris.
+        self._ale.reset_game()
+        for _ in range(min(snapshot.getEpisodeFrameNumber(), FRAME_SKIP)):
+            self._ale.act(ale_py.Action.NOOP)
+        self._ale.restoreState(snapshot)
         self._frames.extend(state["frames"])
         self.np_random.bit_generator.state = state["random"]
         self._steps = state["steps"]

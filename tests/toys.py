@@ -1,0 +1,85 @@
+"""Small envs that tests can predict or break. Importable by workers, so nothing here needs TensorFlow."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Counter(gymnasium.Env):
+    """Shows its step count and a number drawn at reset. Action 1 earns 1, and action 2 ends the episode."""
+
+    observation_space = spaces.Box(0, 1000, (2,), np.float32)
+    action_space = spaces.Discrete(3)
+
+    def __init__(self, limit=5):
+        self.limit = limit
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.count, self.label = 0, self.np_random.integers(1000)
+        return self.observe(), {}
+
+    def step(self, action):
+        self.count += 1
+        return self.observe(), float(action == 1), action == 2, self.count >= self.limit, {}
+
+    def observe(self):
+        return np.float32([self.count, self.label])
+
+
+class Faulty(Counter):
+    """Breaks at once or, given a `trigger` path, as soon as that file exists. With `rank`, only there."""
+
+    def __init__(self, fault, trigger=None, rank=None):
+        super().__init__()
+        self.fault, self.trigger = fault, trigger
+        self.chosen = rank is None or str(rank) in (os.getenv("PMI_RANK"), os.getenv("OMPI_COMM_WORLD_RANK"))
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        if not self.chosen or (self.trigger and not Path(self.trigger).exists()):
+            return observation, reward, *rest
+        if self.fault == "raise":
+            raise KeyError("no such lever")
+        if self.fault == "hang":
+            time.sleep(1000)
+        broken = {"nan": observation * np.nan, "shape": observation[:1]}.get(self.fault, observation)
+        return broken, np.inf if self.fault == "reward" else reward, *rest
+
+
+class Forgetful(Counter):
+    """Ignores its seed, so no episode can be played again."""
+
+    def observe(self):
+        return np.float32([self.count, int.from_bytes(os.urandom(3))])
+
+
+class Imports(Counter):
+    """Shows whether its process has loaded TensorFlow and MPI."""
+
+    def observe(self):
+        return np.float32([name in sys.modules for name in ("tensorflow", "mpi4py")])
+
+
+class AnySpaces(gymnasium.Env):
+    """Samples its observations, and pays the size of a continuous action."""
+
+    def __init__(self, observation_space, action_space):
+        self.observation_space, self.action_space = observation_space, action_space
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.observation_space.sample(), float(np.abs(action).sum()), False, False, {}
+
+
+gymnasium.register("Faulty-v0", Faulty)
+gymnasium.register("Forgetful-v0", Forgetful)
