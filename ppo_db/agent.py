@@ -153,9 +153,12 @@ class PolicyActor:
         return self._engine.map(decide_slice, observations.shape[0])
 
 
-def load_agent(source: str | os.PathLike[str]) -> Agent:
-    """The agent of a run folder, or of one model file such as best.npz."""
-    model = SavedModel.read(source)
+def agent_of(model: SavedModel) -> Agent:
     agent = Agent(model.config.model_copy(update={"eager": False}), model.spec)
     agent.set_state(model.weights)
     return agent
+
+
+def load_agent(source: str | os.PathLike[str]) -> Agent:
+    """The agent of a run folder, or of one model file such as best.npz."""
+    return agent_of(SavedModel.read(source))

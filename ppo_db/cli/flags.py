@@ -6,8 +6,9 @@ import typing
 from pydantic.fields import FieldInfo
 
 from ppo_db.config.bonus_settings import BUILT_IN
+from ppo_db.config.fields import Settings
 from ppo_db.config.schema import GROUPS, ORIGINAL_SPELLINGS
-from ppo_db.config.sources import preset_names
+from ppo_db.config.sources import Group, preset_names, validated
 
 
 def _help(name: str, field: FieldInfo) -> str:
@@ -19,7 +20,7 @@ def _help(name: str, field: FieldInfo) -> str:
     return text.replace("%", "%%")
 
 
-def _add_flag(group: argparse._ArgumentGroup, name: str, field: FieldInfo) -> None:
+def _add_flag(group: argparse._ActionsContainer, name: str, field: FieldInfo) -> None:
     shown = [f"--{name}", *(f"--{old}" for old, new in ORIGINAL_SPELLINGS.items() if new == name)]
     shape: dict[str, typing.Any] = {"metavar": {int: "N", float: "X"}.get(field.annotation, "VALUE")}  # type: ignore[arg-type]
     if field.annotation is bool:
@@ -30,6 +31,17 @@ def _add_flag(group: argparse._ArgumentGroup, name: str, field: FieldInfo) -> No
     if "_" in name:
         hyphenated = f"--{name.replace('_', '-')}"
         group.add_argument(hyphenated, dest=name, default=argparse.SUPPRESS, help=argparse.SUPPRESS, **shape)
+
+
+def add_flags(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
+    for name, field in settings.model_fields.items():
+        _add_flag(parser, name, field)
+
+
+def given_flags(arguments: argparse.Namespace, settings: type[Group]) -> Group:
+    return validated(
+        settings, {name: value for name, value in vars(arguments).items() if name in settings.model_fields}
+    )
 
 
 def add_setting_flags(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,70 @@
+"""Plays clean episodes once, and scores them again and again under fresh noise."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ppo_db.runtime.seeds import env_seeds, generator
+from ppo_db_envs.atari import FRAME_STACK, AtariEnv, AtariOptions
+from ppo_db_envs.spec import ObservationSpec
+from ppo_db_rollouts.frame_store import FrameStore
+
+Scorer = Callable[[FrameStore, np.ndarray], np.ndarray]
+"""Stored play and its actions [1, T] -> the bonus [1, T]."""
+
+
+class CleanEpisode(NamedTuple):
+    screens: np.ndarray  # [T + 1, 210, 160, 3]
+    actions: np.ndarray  # [T]
+
+
+class Scores(NamedTuple):
+    clean: np.ndarray  # [T]
+    noisy: np.ndarray  # [draws, T]
+
+
+def play_clean(game: str, episodes: int, steps: int, seed: int) -> list[CleanEpisode]:
+    """Uniform play, which favours none of the runs. Each episode is cut after `steps` steps."""
+    env, rng = AtariEnv(game, AtariOptions(max_episode_steps=steps)), generator(seed, "audit actions")
+    played = []
+    for env_seed in env_seeds(seed, "audit envs", episodes):
+        env.reset(seed=env_seed)
+        screens, actions, ended = [env.screen], [], False
+        while not ended:
+            actions.append(int(rng.integers(env.action_space.n)))  # type: ignore[attr-defined]
+            ended = any(env.step(actions[-1])[2:4])
+            screens.append(env.screen)
+        played.append(CleanEpisode(np.stack(screens), np.array(actions)))
+    return played
+
+
+def score_draws(
+    score: Scorer, options: AtariOptions, episodes: list[CleanEpisode], noise: str, draws: int, seed: int
+) -> list[Scores]:
+    """`options` says how the run turns screens into stacks. Every run gets the same draws."""
+    clean = dataclasses.replace(options, pixel_noise=False, box_noise=False)
+    noisy = dataclasses.replace(options, pixel_noise=noise == "pixel", box_noise=noise == "box")
+    longest = max(len(episode.actions) for episode in episodes)
+
+    def scored(episode: CleanEpisode, shown: AtariOptions, rng: np.random.Generator) -> np.ndarray:
+        # Padded to one length, so that the scoring graph is traced once.
+        steps = len(episode.actions)
+        store = _stacked(np.stack([shown.frame(screen, rng) for screen in episode.screens]), shown, longest)
+        return score(store, np.pad(episode.actions, (0, longest - steps))[None])[0, :steps].astype(np.float64)
+
+    results = []
+    for number, episode in enumerate(episodes):
+        rng = generator(seed, "audit noise", number)
+        results.append(
+            Scores(scored(episode, clean, rng), np.stack([scored(episode, noisy, rng) for _ in range(draws)]))
+        )
+    return results
+
+
+def _stacked(frames: np.ndarray, options: AtariOptions, steps: int) -> FrameStore:
+    padded = np.pad(frames[..., None], [(1, steps + 1 - len(frames)), (0, 0), (0, 0), (0, 0)])  # Frame 0 is blank.
+    index = np.arange(1, steps + 2, dtype=np.int32)[:, None] + np.arange(1 - FRAME_STACK, 1, dtype=np.int32)
+    spec = ObservationSpec((*frames.shape[1:], FRAME_STACK), frame_stack=FRAME_STACK)
+    return FrameStore(spec, padded, np.maximum(index, int(options.stack_padding == "repeat"))[None])

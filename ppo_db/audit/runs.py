@@ -1,0 +1,57 @@
+"""Audits run folders, and leaves each result in its folder for the report."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ppo_db.audit.draws import play_clean, score_draws
+from ppo_db.audit.figures import summarise
+from ppo_db.config.environment import atari_options
+from ppo_db.errors import UsageError
+from ppo_db.runs.archive import FORMAT
+from ppo_db.runs.atomic import write_text
+from ppo_db.runs.folder import RunFolder
+from ppo_db.runs.model import SavedModel
+from ppo_db.runtime.quiet import import_tensorflow
+
+MOST_TRANSITIONS = 20_000
+"""Their clean screens, which stay in memory, take 2 GB."""
+
+
+def _shared_game(folders: Sequence[RunFolder]) -> str:
+    configs = {folder.path: folder.read_config() for folder in folders}
+    for path, config in configs.items():
+        if config.bonus == "none":
+            raise UsageError(f"{path} has no bonus to audit: it was trained with --bonus none. Leave it out.")
+        if config.env_kind != "atari":
+            raise UsageError(f"{path} played {config.env}, but the noise is defined on Atari screens. Leave it out.")
+    games = sorted({config.env for config in configs.values()})
+    if len(games) > 1:
+        raise UsageError(f"the runs must share their episodes, but play {' and '.join(games)}. Audit each game alone.")
+    return games[0]
+
+
+def audit_runs(
+    paths: Sequence[str], noise: str, episodes: int, steps: int, draws: int, seed: int
+) -> Iterator[dict[str, Any]]:
+    folders = [RunFolder(path) for path in paths]
+    if episodes * steps > MOST_TRANSITIONS:
+        raise UsageError(f"{episodes} × {steps} steps is over {MOST_TRANSITIONS:,}. Lower --episodes or --steps.")
+    game = _shared_game(folders)
+    for folder in folders:
+        SavedModel.read(folder.path)
+    played = play_clean(game, episodes, steps, seed)
+
+    import_tensorflow()
+    from ppo_db.agent import agent_of
+
+    for folder in folders:
+        model = SavedModel.read(folder.path)
+        scores = score_draws(agent_of(model).score_store, atari_options(model.config), played, noise, draws, seed)
+        result = {"format": FORMAT, "noise": noise, "steps": model.steps, "draws": draws, "seed": seed}
+        result |= summarise(scores, seed)
+        yield {"run": str(folder.path), "bonus": model.config.bonus, "variant": model.config.variant} | result
+        try:
+            write_text(folder.audit(noise), json.dumps(result, indent=2) + "\n")
+        except OSError as error:
+            raise UsageError(f"cannot write {error.filename}: {error.strerror}. Audit a copy of the run.") from error

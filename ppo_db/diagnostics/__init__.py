@@ -1,0 +1,1 @@
+"""Measures and checks this machine, in processes of their own."""

@@ -1,0 +1,107 @@
+"""Times a real `ppo-db train` from outside."""
+
+import contextlib
+import csv
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import psutil
+import tomli_w
+
+from ppo_db.config.checks import check_sizes
+from ppo_db.config.resolve import configure
+from ppo_db.config.schema import Config
+from ppo_db.errors import TrainingFailure
+from ppo_db.runs.folder import RunFolder
+from ppo_db.runtime.launcher import without_launcher
+from ppo_db.runtime.machine import cpu_has_bfloat16, cpu_name, memory_limit, place
+from ppo_db.training.provenance import versions
+
+GFLOP_PER_STEP = 0.436
+"""What one agent step of the original's default run costs its networks."""
+PHASES = ("collect", "score", "train")
+_SECONDS_BETWEEN_SAMPLES = 0.5
+
+
+def hardware() -> dict[str, Any]:
+    cpu = {"cpu": cpu_name(), "cpus": place().cpus, "bfloat16": cpu_has_bfloat16()}
+    return cpu | {"memory_gb": memory_limit() / 1e9, "versions": versions()}
+
+
+def tree_memory(pid: int) -> int:
+    """Bytes of a process and its descendants, with shared pages counted once where the system tells."""
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        for process in (root := psutil.Process(pid), *root.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                usage = process.memory_full_info()
+                total += getattr(usage, "pss", usage.rss)
+    return total
+
+
+def timed_config(updates: int, ranks: int, **settings: Any) -> Config:
+    """The settings of a run that lasts one update to warm up, and `updates` more."""
+    config = configure(**settings)
+    check_sizes(config, ranks)
+    steps = (1 + updates) * ranks * config.envs_per_rank(ranks) * config.rollout_steps
+    return config.model_copy(update={"num_timesteps": steps, "max_episodes": 0, "checkpoint_every": 10**9})
+
+
+def share(config: Config, steps_per_second: float, matmul_gflops: float) -> float | None:
+    """Only a run with the default's networks and epochs does the work that the yardstick counts."""
+    work = (config.env_kind, config.bonus, config.network, config.algo, config.nepochs, config.recurrent)
+    return (
+        steps_per_second * GFLOP_PER_STEP / matmul_gflops if work == ("atari", "db", "cnn", "ppo", 3, False) else None
+    )
+
+
+def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory(prefix="ppo-db-benchmark-") as directory:
+        settings, folder = Path(directory, "settings.toml"), RunFolder(Path(directory, "run"))
+        settings.write_text(tomli_w.dumps(config.flat()), "utf-8")
+        train = [sys.executable, "-m", "ppo_db", "train", "--config", str(settings), "--out", str(folder.path)]
+        lines, peak_bytes = _watch([*launcher, *train])
+        _, *rows = csv.DictReader(folder.progress.read_text().splitlines())
+        ranks = json.loads(folder.about.read_text())["ranks"]
+
+    update_ends = [seconds for seconds, line in lines if line.startswith("update ")]
+    update_seconds = (update_ends[-1] - update_ends[0]) / len(rows)  # With the logging and snapshots between them.
+    return {
+        "steps_per_second": config.num_timesteps / (len(rows) + 1) / update_seconds,
+        "update_seconds": update_seconds,
+        "phase_seconds": {phase: fmean(float(row[f"secs_{phase}"]) for row in rows) for phase in PHASES},
+        "start_up_seconds": update_ends[0] - update_seconds,  # With the tracing that slows the first update.
+        "checkpoint_seconds": lines[-1][0] - update_ends[-1],
+        "peak_memory_gb": peak_bytes / 1e9,
+        "ranks": ranks,
+        "run": [line for _, line in lines if line.startswith(("Env", "Learner", "Batch"))],
+    }
+
+
+def _watch(command: list[str]) -> tuple[list[tuple[float, str]], int]:
+    """Each line of output with its time, and the most memory that all the processes held."""
+    started, peak_bytes = time.perf_counter(), 0
+    lines: list[tuple[float, str]] = []
+
+    def note_lines(output: Iterable[str]) -> None:
+        lines.extend([(time.perf_counter() - started, line.rstrip()) for line in output])
+
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, env=without_launcher()
+    ) as process:
+        reader = threading.Thread(target=note_lines, args=[process.stdout])
+        reader.start()
+        while reader.is_alive():
+            peak_bytes = max(peak_bytes, tree_memory(process.pid))
+            reader.join(_SECONDS_BETWEEN_SAMPLES)
+    if process.returncode:
+        raise TrainingFailure(f"the timed run ended with status {process.returncode}. Its message is above.")
+    return lines, peak_bytes

@@ -1,0 +1,89 @@
+"""Questions that need a fresh interpreter: `python -m ppo_db.diagnostics.probes NAME` prints a JSON answer."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ppo_db.errors import TrainingFailure, UsageError
+from ppo_db.runtime.launcher import connect, without_launcher
+from ppo_db.runtime.quiet import import_tensorflow
+
+_MATRIX_SIDE, _REPEATS = 2048, 40
+_DEFAULT_GRADIENTS = 5_500_000
+_SECONDS_TO_ANSWER = 120
+
+
+def _median_seconds(work: Callable[[], object]) -> float:
+    def once() -> float:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    once()
+    return statistics.median(once() for _ in range(_REPEATS))
+
+
+def matmul_rate() -> float:
+    """GFLOP/s of a large float32 product, with TensorFlow's own choice of threads."""
+    import_tensorflow()
+    import tensorflow as tf
+
+    product, matrix = tf.function(tf.matmul), tf.random.normal((_MATRIX_SIDE, _MATRIX_SIDE))
+    return 2 * _MATRIX_SIDE**3 / _median_seconds(lambda: product(matrix, matrix)[0, 0].numpy()) / 1e9
+
+
+def devices() -> dict[str, Any]:
+    import_tensorflow()
+    import tensorflow as tf
+
+    from ppo_db.runtime.devices import describe_device, has_bfloat16
+
+    gpus = len(tf.config.list_physical_devices("GPU"))
+    return describe_device() | {"tensorflow": tf.__version__, "gpus": gpus, "bfloat16": has_bfloat16()}
+
+
+def mpi_library() -> str:
+    from ppo_db.runtime.mpi import library
+
+    return library()
+
+
+def all_reduce() -> dict[str, Any] | None:
+    """Under a launcher: how long averaging the default agent's gradients takes."""
+    communicator, gradients = connect(), np.ones(_DEFAULT_GRADIENTS, np.float32)
+    seconds = _median_seconds(lambda: communicator.mean(gradients))
+    return {"ranks": communicator.size, "seconds": seconds} if communicator.is_root else None
+
+
+def ask(probe: Callable[[], Any], launcher: Sequence[str] = ()) -> Any:
+    command = [*launcher, sys.executable, "-m", __name__, probe.__name__]
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=_SECONDS_TO_ANSWER,
+            env=without_launcher(),
+        )
+    except subprocess.TimeoutExpired:
+        raise TrainingFailure(f"no answer within {_SECONDS_TO_ANSWER} seconds") from None
+    if done.returncode:
+        lines = [line for line in done.stderr.splitlines() if line.startswith("cause: ")] or [done.stderr.strip()]
+        raise TrainingFailure(lines[0].removeprefix("cause: ") or f"exit status {done.returncode}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+if __name__ == "__main__":
+    try:
+        answer = globals()[sys.argv[1]]()
+    except (UsageError, ImportError, RuntimeError) as error:
+        sys.exit(f"cause: {error}")
+    if answer is not None:
+        print(json.dumps(answer))
