@@ -1,0 +1,40 @@
+# Each target builds what it needs first. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+PEERS := .venv-peers/.installed
+
+.PHONY: demo test lint bench install
+
+demo: $(READY)
+	$(BIN)/ppo-db train --env Breakout --preset quick --envs_per_process 16 --num_timesteps 3e4 --comments demo
+	@echo
+	@echo "That was a small run on curiosity alone. After 'source .venv/bin/activate', try:"
+	@echo "  ppo-db stats runs/*                                 what the run did"
+	@echo "  ppo-db report runs/* --out report.html              its curves, on one page"
+	@echo "  ppo-db train --preset quick                         a rising score, in minutes"
+	@echo "  mpiexec -n 2 ppo-db train --env MontezumaRevenge    the full agent, on two ranks"
+
+test: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY) $(PEERS)
+	$(BIN)/python scripts/bench.py --peers .venv-peers/bin/python
+
+install: $(READY)
+
+$(READY): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.txt --editable .
+	touch $@
+
+$(PEERS): scripts/peers-requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
