@@ -44,6 +44,8 @@ class RunFolder:
         self.model = self.path / "model.npz"
         self.best_model = self.path / "best.npz"
         self.profile = self.path / "tensorboard"
+        self.highlights = self.path / "highlights.npz"
+        self.original_settings = self.path / "parameters.txt"
 
     def log(self, rank: int) -> Path:
         return self.path / (f"log-rank{rank:03d}.txt" if rank else "log.txt")
@@ -56,6 +58,9 @@ class RunFolder:
 
     def audit(self, noise: str) -> Path:
         return self.path / f"audit-{noise}.json"
+
+    def video(self, other_variant: str = "") -> Path:
+        return self.path / (f"video-{other_variant}.webm" if other_variant else "video.webm")
 
     def holds_run(self) -> bool:
         return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113  (Path's may raise.)

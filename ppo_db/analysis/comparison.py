@@ -1,0 +1,155 @@
+"""Compares methods by their final scores. Only finished runs count, and every gap is marked."""
+
+import collections
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ppo_db.analysis.aggregates import (
+    Estimate,
+    interquartile_mean,
+    probability_of_improvement,
+    reference_scores,
+    score_kept,
+)
+from ppo_db.analysis.methods import GRID_SETTINGS, grouped, method_order, setting_names, shown
+from ppo_db.analysis.run import Run
+from ppo_db.analysis.text import listed, natural_order
+from ppo_db.analysis.variants import variant_order
+
+
+class Cell(NamedTuple):
+    """The seeds of one method on one game and variant."""
+
+    scores: np.ndarray
+    marks: list[str]
+    is_floor: bool
+
+    @property
+    def mean(self) -> float | None:
+        return float(self.scores.mean()) if self.scores.size else None
+
+    @property
+    def spread(self) -> float | None:
+        return float(self.scores.std(ddof=1)) if self.scores.size > 1 else None
+
+
+class Aggregate(NamedTuple):
+    variant: str
+    methods: list[str]
+    games: list[str]  # Those which all the methods have finished.
+    normalised_games: list[str]
+    interquartile_means: dict[str, Estimate]
+    improvements: dict[tuple[str, str], Estimate]
+    notes: list[str]
+
+
+class Kept(NamedTuple):
+    game: str
+    variant: str
+    random: float | None
+    is_published: bool  # The floor was not measured under this frame cap.
+    shares: dict[str, float | None]
+    marks: dict[str, list[str]]
+
+
+def _cell(runs: Sequence[Run]) -> Cell:
+    scores = {run: score for run in runs if run.state == "finished" and (score := run.final_score()) is not None}
+    reasons = {"missing": "missing", "unreadable": "unreadable", "failed": "failed", "finished": "with no late episode"}
+    left_out = collections.Counter(reasons.get(run.state, "unfinished") for run in runs if run not in scores)
+    marks = {
+        "single seed": len(scores) == 1,
+        "repeated seed": len({run.seed for run in scores}) < len(scores),
+        "unequal lengths": len({run.settings["num_timesteps"] for run in scores if not run.is_floor}) > 1,
+    }
+    texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
+    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor)
+
+
+class Comparison:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._runs = [run for run in runs if run.game]
+        seeds = grouped(self._runs, lambda run: (run.game, run.variant, run.method))
+        self.cells = {place: _cell(members) for place, members in seeds.items()}
+        self.methods = sorted({method for _, _, method in seeds}, key=method_order)
+        self.tasks = sorted({place[:2] for place in seeds}, key=lambda task: (task[0], variant_order(task[1])))
+
+    def aggregates(self) -> list[Aggregate]:
+        variants = sorted({variant for _, variant in self.tasks}, key=variant_order)
+        return [aggregate for aggregate in map(self._aggregate, variants) if aggregate.methods]
+
+    def kept_under_noise(self) -> list[Kept]:
+        rows = []
+        for game, variant in self.tasks:
+            if variant == "clean" or (game, "clean") not in self.tasks:
+                continue
+            row = Kept(game, variant, *self._floor(game, variant), {}, {})
+            for method in self.methods:
+                noisy, clean = (self.cells.get((game, name, method)) for name in (variant, "clean"))
+                if noisy and clean and not noisy.is_floor:
+                    row.marks[method] = list(dict.fromkeys(clean.marks + noisy.marks))
+                    if noisy.mean is not None and clean.mean is not None and row.random is not None:
+                        row.shares[method] = score_kept(noisy.mean, clean.mean, row.random)
+            rows += [row] if row.marks else []
+        return rows
+
+    def differing_settings(self) -> dict[str, dict[str, list[str]]]:
+        """By setting and method, the values that occur."""
+        runs = [run for run in self._runs if run.settings]
+        methods = grouped(runs, lambda run: run.method)
+        table = {}
+        for name in setting_names(runs):
+            values = {m: {shown(run.settings[name]) for run in methods[m] if name in run.settings} for m in methods}
+            if name not in GRID_SETTINGS and len(set().union(*values.values())) > 1:
+                table[name] = {method: sorted(texts, key=natural_order) for method, texts in values.items()}
+        return table
+
+    def _scores(self, game: str, variant: str, method: str) -> np.ndarray:
+        cell = self.cells.get((game, variant, method))
+        return cell.scores if cell else np.zeros(0)
+
+    def _floor(self, game: str, variant: str) -> tuple[float | None, bool]:
+        for name, method in itertools.product(("clean", variant), self.methods):
+            cell = self.cells.get((game, name, method))
+            if cell and cell.is_floor and cell.mean is not None:
+                return cell.mean, False
+        published = reference_scores().get(game)
+        return (published.random, True) if published else (None, False)
+
+    def _aggregate(self, variant: str) -> Aggregate:
+        tried = [game for game, name in self.tasks if name == variant]
+        methods = [m for m in self.methods if any(self._scores(game, variant, m).size for game in tried)]
+        games = [game for game in tried if all(self._scores(game, variant, m).size for m in methods)]
+        references = reference_scores()
+        normalised = [game for game in games if game in references]
+
+        def scores(method: str) -> list[np.ndarray]:
+            return [self._scores(game, variant, method) for game in games]
+
+        means = {
+            method: interquartile_mean([references[g].normalise(self._scores(g, variant, method)) for g in normalised])
+            for method in (methods if normalised else ())
+        }
+        improvements = {}
+        for one, other in itertools.combinations(methods if games else (), 2):
+            chance = improvements[one, other] = probability_of_improvement(scores(one), scores(other))
+            bounds = (None if bound is None else 1 - bound for bound in (chance.high, chance.low))
+            improvements[other, one] = Estimate(1 - chance.value, *bounds)
+
+        present = {method for _, name, method in self.cells if name == variant}
+        marked = [
+            f"{method} on {game} ({', '.join(marks)})"
+            for game, method in itertools.product(games, methods)
+            if (marks := self.cells[game, variant, method].marks)
+        ]
+        notes = {
+            "Left out, with no final score": sorted(present.difference(methods)),
+            "Left out, since not every method has a final score": [game for game in tried if game not in games],
+            "Not in the interquartile mean, for lack of a human score": [g for g in games if g not in normalised],
+            "Games with more seeds weigh more in": [m for m in means if len(set(map(len, scores(m)))) > 1],
+            "Counted with gaps": marked,
+        }
+        texts = [f"{text}: {listed(cases)}." for text, cases in notes.items() if cases]
+        return Aggregate(variant, methods, games, normalised, means, improvements, texts)

@@ -1,0 +1,66 @@
+"""Finds the runs in and below the folders that a user names."""
+
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ppo_db.analysis.plan import DEPTH, PLAN_FILE, Planned, read_plan
+from ppo_db.analysis.text import natural_order
+from ppo_db.errors import UsageError
+from ppo_db.runs.folder import RunFolder
+
+Folders = Sequence[str | os.PathLike[str]]
+
+
+class Found(NamedTuple):
+    folder: RunFolder
+    planned: Planned | None
+
+
+def is_original(folder: RunFolder) -> bool:
+    return not folder.holds_run() and os.path.isfile(folder.original_settings)  # noqa: PTH113  (Path's may raise.)
+
+
+def find_runs(folders: Folders) -> list[Found]:
+    """Each run once, however often it is named. A study's runs are there even if they never started."""
+    plan_of = functools.cache(read_plan)
+
+    def planned(path: Path) -> Planned | None:
+        study = path.parents[DEPTH - 1] if len(path.parents) >= DEPTH else None
+        return plan_of(study).get(path.relative_to(study).as_posix()) if study else None
+
+    found: dict[Path, Found] = {}
+    for root in (Path(folder).expanduser() for folder in folders):
+        if not os.path.isdir(root):  # noqa: PTH112
+            cause = "is a file. Give the folder that holds it" if os.path.exists(root) else "does not exist. Check it"  # noqa: PTH110
+            raise UsageError(f"{root} {cause}.")
+        paths = set(_walk(root, set()))
+        whole = root.resolve()
+        for study in whole.parents[: DEPTH - 1]:  # The root may be one game of a study.
+            expected = (study / name for name in plan_of(study))
+            paths |= {root / path.relative_to(whole) for path in expected if path.is_relative_to(whole)}
+        if not paths:
+            raise UsageError(
+                f"{root} holds no run. Give a folder with config.toml and run.json, one that the original wrote, "
+                "with parameters.txt, or a folder above such runs."
+            )
+        for path in sorted(paths, key=lambda path: natural_order(str(path))):
+            found.setdefault(path.resolve(), Found(RunFolder(path), planned(path.resolve())))
+    return list(found.values())
+
+
+def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
+    if path.resolve() in seen:  # Links may form a loop.
+        return
+    seen.add(path.resolve())
+    folder = RunFolder(path)
+    if folder.holds_run() or is_original(folder):
+        yield path
+    _, children, files = next(os.walk(path), ("", [], []))
+    if PLAN_FILE in files:
+        yield from (path / name for name in read_plan(path))
+    for child in sorted(children):
+        if not child.startswith("."):
+            yield from _walk(path / child, seen)

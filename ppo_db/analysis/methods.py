@@ -1,0 +1,64 @@
+"""Decides which runs are seeds of one method, so that runs with other settings are never averaged together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from ppo_db.analysis.run import Run
+from ppo_db.analysis.text import natural_order
+from ppo_db.analysis.variants import SWITCHES
+from ppo_db.config.bonus_settings import loss_weights
+
+Key = TypeVar("Key", bound=Hashable)
+
+GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
+_NO_EFFECT_ON_LEARNING = frozenset(
+    {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "nlumps", "profile", "eager", "comments"}
+    | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes"}
+    | {"exp_name", "dyn_from_pixels", "layernorm"}
+)
+_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
+
+
+def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return dict(groups)
+
+
+def setting_names(runs: Iterable[Run]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run.settings))
+
+
+def shown(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def method_order(method: str) -> tuple[bool, bool, list[Any]]:
+    return not method.startswith("db"), method.startswith("random"), natural_order(method)
+
+
+def name_methods(runs: Sequence[Run]) -> None:
+    """Extends each run's method by the fewest settings that tell apart the runs on one game: `db, lr=0.001`."""
+    for namesakes in grouped((run for run in runs if run.settings), lambda run: run.method).values():
+        labels = [run.method for run in namesakes]
+        for name in setting_names(namesakes):
+            if name in GRID_SETTINGS or name in _NO_EFFECT_ON_LEARNING:
+                continue
+            values = [shown(run.settings.get(name)) for run in namesakes]
+            if name in _PER_GAME and _splits(namesakes, labels, values):
+                values = ["" if _is_usual_for_game(run, name) else shown(run.settings[name]) for run in namesakes]
+            if _splits(namesakes, labels, values):
+                labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
+        for run, label in zip(namesakes, labels, strict=True):
+            run.method = label
+
+
+def _splits(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -> bool:
+    groups = [(run.game, label) for run, label in zip(runs, labels, strict=True)]
+    return len(set(zip(groups, values, strict=True))) > len(set(groups))
+
+
+def _is_usual_for_game(run: Run, name: str) -> bool:
+    return run.settings.get(name) in (None, loss_weights(run.game, run.variant)[name])

@@ -1,0 +1,64 @@
+"""One HTML page that compares runs. It has no script, and loads nothing."""
+
+import collections
+from collections.abc import Iterable, Sequence
+
+import jinja2
+
+import ppo_db
+from ppo_db.analysis import text
+from ppo_db.analysis.aggregates import RESAMPLES, Estimate
+from ppo_db.analysis.comparison import Comparison
+from ppo_db.analysis.curves import SCORE, make_chart
+from ppo_db.analysis.exhibits import PYRAMID, Exhibits, data_uri
+from ppo_db.analysis.figure import draw
+from ppo_db.analysis.health import HEALTH_COLUMNS
+from ppo_db.analysis.run import SCORE_COLUMNS, Run
+from ppo_db.analysis.summary import ROOM_COLUMNS, summarise
+
+REPORT_COLUMNS = frozenset({*SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS})
+
+
+def render_report(runs: Sequence[Run]) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("ppo_db.analysis", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(number=text.number, compact=text.compact, counted=text.counted, listed=text.listed)
+    comparison, exhibits = Comparison(runs), Exhibits(runs)
+    aggregates = comparison.aggregates()
+    with_bonus = [run for run in runs if "bonus_mean" in run.progress.columns]
+    positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
+    return pages.get_template("report.html").render(
+        version=ppo_db.__version__,
+        runs=[summarise(run) for run in runs],
+        states=collections.Counter(run.state for run in runs),
+        comparison=comparison,
+        aggregates=aggregates,
+        scale=_scale(mean for aggregate in aggregates for mean in aggregate.interquartile_means.values()),
+        resamples=RESAMPLES,
+        kept=comparison.kept_under_noise(),
+        settings=comparison.differing_settings(),
+        score_curves=_picture(runs, SCORE),
+        bonus_curves=_picture(with_bonus, "bonus_mean", log=positive),
+        room_curves=_picture([run for run in runs if "rooms_seen" in run.progress.columns], "rooms_seen"),
+        audits=exhibits.audits(),
+        galleries=exhibits.galleries(),
+        rooms=exhibits.rooms(),
+        pyramid=PYRAMID,
+        notes=exhibits.notes,
+    )
+
+
+def _picture(runs: Sequence[Run], column: str, *, log: bool = False) -> str:
+    chart = make_chart(runs, column) if runs else None
+    return data_uri("image/svg+xml", draw(chart, "svg", log=log)) if chart and chart.panels else ""
+
+
+def _scale(estimates: Iterable[Estimate]) -> tuple[float, float]:
+    """The start and length of an axis that holds zero and every interval."""
+    ends = [0.0, *(end for estimate in estimates for end in estimate if end is not None)]
+    return min(ends), max(ends) - min(ends) or 1.0

@@ -1,0 +1,157 @@
+"""One run as the analysis sees it, whether ppo-db or the original wrote it."""
+
+import ast
+import contextlib
+import dataclasses
+import json
+import time
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ppo_db.analysis.discovery import Found, is_original
+from ppo_db.analysis.logs import Progress, no_progress, read_progress
+from ppo_db.analysis.variants import game_name, variant_name
+from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
+from ppo_db.errors import UsageError
+from ppo_db.runs.folder import RunFolder
+
+STALLED_SECONDS = 60
+"""A job beats every second. The margin is for clocks that differ and file systems that cache."""
+FINAL_SHARE = 0.1
+FLOOR = "random"
+SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent")
+
+_ORIGINAL_FRAMES_PER_STEP = 4
+_ORIGINAL_NOTE = "The original wrote this run. Its steps count only episodes that have ended."
+
+
+@dataclasses.dataclass(eq=False)
+class Run:
+    folder: RunFolder
+    game: str = ""
+    variant: str = ""
+    method: str = ""
+    seed: int | None = None
+    state: str = "missing"
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    status: dict[str, Any] = dataclasses.field(default_factory=dict)
+    progress: Progress = dataclasses.field(default_factory=no_progress)
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return str(self.folder.path)
+
+    @property
+    def steps(self) -> int:
+        return int(self.latest("tcount") or 0)
+
+    @property
+    def is_floor(self) -> bool:
+        return self.settings.get("algo") == "random" if self.settings else self.method == FLOOR
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.time() - self.status.get("heartbeat", 0)
+
+    def column(self, name: str) -> np.ndarray:
+        """All NaN if the run lacks it."""
+        table = self.progress.table
+        return table[name].to_numpy() if name in table else np.full(len(table), np.nan)
+
+    def values(self, name: str) -> np.ndarray:
+        column = self.column(name)
+        return column[~np.isnan(column)]
+
+    def latest(self, name: str) -> float | None:
+        values = self.values(name)
+        return float(values[-1]) if values.size else None
+
+    def final_score(self) -> float | None:
+        """The mean of the episodes that ended in the last tenth of the steps so far; for random play, of all."""
+        ended = np.diff(np.fmax.accumulate(np.append(0, self.column("epcount"))))
+        means = self.column("eprew_recent")
+        late = self.column("tcount") > (0 if self.is_floor else (1 - FINAL_SHARE) * self.steps)
+        counts = late & (ended > 0) & ~np.isnan(means)
+        return float(np.average(means[counts], weights=ended[counts])) if counts.any() else None
+
+
+def read_run(found: Found, columns: Collection[str] | None) -> Run:
+    """A run whose files cannot be read has the state `unreadable`, and the cause as its note."""
+    folder, planned = found
+    run = Run(folder, planned.game, planned.variant, planned.method, planned.seed) if planned else Run(folder)
+    try:
+        if folder.holds_run():
+            _read_ours(run, columns)
+        elif is_original(folder):
+            _read_original(run, columns)
+        else:
+            return run
+    except UsageError as error:
+        run.state, run.notes = "unreadable", [str(error)]
+        return run
+    run.notes += run.progress.notes
+    if run.progress.table.empty:
+        run.notes.append("It has logged no update yet.")
+    return run
+
+
+def read_status(folder: RunFolder) -> dict[str, Any]:
+    """Empty if there is none, as in a partial copy."""
+    try:
+        status = json.loads(folder.status.read_bytes())
+        return status | {"state": str(status["state"]), "heartbeat": float(status["heartbeat"])}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _read_ours(run: Run, columns: Collection[str] | None) -> None:
+    config = run.folder.read_config()
+    _identify(run, config.flat() | {"ranks": run.folder.read_about().get("ranks", 1)})
+    run.method = run.method or (config.algo if config.bonus == "none" else config.bonus)
+    run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
+    run.progress = read_progress(run.folder.progress, columns)
+    run.state = run.status.get("state") or _state_by_length(run)
+    if run.state in ("starting", "running") and run.silent_seconds > STALLED_SECONDS:
+        run.state = "stalled"
+
+
+def _read_original(run: Run, columns: Collection[str] | None) -> None:
+    _identify(run, {"bonus": "db"} | _original_settings(run.folder))
+    run.method = "db (original)"
+    table, names, notes = read_progress(run.folder.progress, None if columns is None else {*columns, "DB_rew"})
+    added = {"frames": table["tcount"] * _ORIGINAL_FRAMES_PER_STEP}
+    if "DB_rew" in table and run.settings.get("int_coeff") and not run.settings.get("ext_coeff"):
+        added["bonus_mean"] = table["DB_rew"] / run.settings["int_coeff"]
+    run.progress = Progress(table.assign(**added), [*names, *added], notes)
+    run.state, run.notes = _state_by_length(run), [_ORIGINAL_NOTE]
+
+
+def _original_settings(folder: RunFolder) -> dict[str, Any]:
+    try:
+        lines = folder.original_settings.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise UsageError(f"cannot read {folder.original_settings} ({error}). Restore it from a copy.") from error
+    settings: dict[str, Any] = {}
+    for spelling, _, text in (line.partition(":") for line in lines if ":" in line):
+        name = ORIGINAL_SPELLINGS.get(spelling, spelling)
+        kind = Config.model_fields[name].annotation if name in Config.model_fields else None
+        settings[name] = text.strip()
+        with contextlib.suppress(ValueError, SyntaxError):
+            value = settings[name] if kind is str else ast.literal_eval(settings[name])
+            settings[name] = bool(value) if kind is bool else value
+    if not ("env" in settings and all(isinstance(settings.get(name), int) for name in ("seed", "num_timesteps"))):
+        raise UsageError(f"{folder.original_settings} lacks env, seed or num_timesteps. Restore it from a copy.")
+    return settings
+
+
+def _identify(run: Run, settings: dict[str, Any]) -> None:
+    run.settings = settings
+    run.game, run.variant, run.seed = game_name(settings["env"]), variant_name(settings), settings["seed"]
+
+
+def _state_by_length(run: Run) -> str:
+    enough_episodes = 0 < run.settings.get("max_episodes", 0) <= (run.latest("epcount") or 0)
+    return "finished" if run.steps >= run.settings["num_timesteps"] or enough_episodes else "unfinished"

@@ -1,0 +1,47 @@
+"""One row of figures per run, as `ppo-db stats` and `load_runs` give it."""
+
+from typing import Any
+
+from ppo_db.analysis.health import HEALTH_COLUMNS, warnings_about
+from ppo_db.analysis.run import SCORE_COLUMNS, Run
+
+LATEST = {
+    "score": "eprew",
+    "bonus": "bonus_mean",
+    "policy_loss": "opt_pg",
+    "value_loss": "opt_vf",
+    "bonus_loss": "opt_db",
+    "entropy": "opt_ent",
+    "steps_per_second": "tps",
+}
+"""The figures that are the last value of a column."""
+ROOM_COLUMNS = ("rooms_seen", "visited_rooms")
+SUMMARY_COLUMNS = frozenset({*LATEST.values(), *SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS})
+
+
+def identity(run: Run) -> dict[str, Any]:
+    return {"run": run.name, "game": run.game, "variant": run.variant, "method": run.method, "seed": run.seed}
+
+
+def rooms_found(run: Run) -> int | None:
+    counts = [values.max() for values in map(run.values, ROOM_COLUMNS) if values.size]
+    return int(max(counts)) if counts else None
+
+
+def summarise(run: Run) -> dict[str, Any]:
+    return {
+        **identity(run),
+        "state": run.state,
+        "steps": run.steps,
+        "target_steps": run.settings.get("num_timesteps"),
+        "final_score": run.final_score() if run.state == "finished" else None,
+        **{name: run.latest(column) for name, column in LATEST.items()},
+        "rooms": rooms_found(run),
+        "comments": run.settings.get("comments", ""),
+        "warnings": warnings_about(run),
+        "notes": run.notes,
+    }
+
+
+def flat_summary(run: Run) -> dict[str, Any]:
+    return {name: " ".join(value) if isinstance(value, list) else value for name, value in summarise(run).items()}

@@ -1,0 +1,54 @@
+"""`ppo-db eval`"""
+
+import argparse
+import json
+
+from ppo_db.cli.options import add_play_arguments, at_least
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_play_arguments(parser)
+    parser.add_argument("--episodes", type=at_least(1), default=10, metavar="N", help="Whole games to play. [10]")
+    parser.add_argument("--json", action="store_true", help="One object, with every episode's score and length.")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ppo_db.analysis.aggregates import mean_estimate
+    from ppo_db.analysis.text import counted, printable
+    from ppo_db.analysis.variants import game_name
+    from ppo_db.config.environment import env_factory
+    from ppo_db.playback.setting import read_setting
+    from ppo_db.runtime.quiet import import_tensorflow
+
+    config, trained_variant, model_steps = read_setting(arguments.source, arguments.variant)
+    import_tensorflow()
+    from ppo_db.agent import load_agent
+    from ppo_db.evaluation import evaluate
+
+    agent = load_agent(arguments.source)
+    played = evaluate(agent, arguments.episodes, seed=arguments.seed, greedy=arguments.greedy, env=env_factory(config))
+    scores = [episode.score for episode in played]
+    mean, low, high = mean_estimate(scores)
+    result = {
+        "game": game_name(config.env),
+        "variant": config.variant,
+        "trained_variant": trained_variant,
+        "steps": model_steps,
+        "seed": arguments.seed,
+        "greedy": arguments.greedy,
+        "episodes": len(played),
+        "mean": mean,
+        "low": low,
+        "high": high,
+        "scores": scores,
+        "lengths": [episode.length for episode in played],
+    }
+    if arguments.json:
+        print(json.dumps(result))
+        return
+    trained = "" if config.variant == trained_variant else f" on {trained_variant}"
+    actions = "greedy" if arguments.greedy else "sampled"
+    interval = "" if low is None else f", 95% interval {low:.2f} to {high:.2f}"
+    print(printable(f"{result['game']} {config.variant}, after {model_steps:,} steps of training{trained}"))
+    print(f"{counted(len(played), 'episode')}, {actions} actions, seed {arguments.seed}")
+    print(f"score {mean:.2f}{interval} (lowest {min(scores):g}, highest {max(scores):g})")

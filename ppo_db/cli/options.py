@@ -1,0 +1,50 @@
+"""Arguments that the commands which read runs have in common."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ppo_db.errors import UsageError
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) < 2**63:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+        return int(text)
+
+    return whole_number
+
+
+def add_folders(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", nargs="+", metavar="DIR", help="A run folder, or any folder above runs.")
+
+
+def add_play_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="DIR", help="A run folder, or a model file such as its best.npz.")
+    parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="Fixes games and actions. [0]")
+    parser.add_argument("--greedy", action="store_true", help="Take the likeliest action instead of sampling.")
+    parser.add_argument("--variant", help="clean, box, pixel, sticky, or such as box+sticky. [that of training]")
+
+
+def output_path(name: str | Path, *suffixes: str) -> Path:
+    """Refuses, before any work is done, a file that could not be written."""
+    path = Path(name).expanduser()
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"cannot tell what to write to {path}. End --out in {' or '.join(suffixes)}.")
+    nearest = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if os.path.isdir(path) or not nearest.is_dir() or not os.access(nearest, os.W_OK):  # noqa: PTH112
+        raise UsageError(f"cannot write {path}: it is a folder, or not in one that can be written. Change --out.")
+    return path
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Makes the folder of `path`, and turns a failure to write into a message."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}. Free some space, or change --out.") from error

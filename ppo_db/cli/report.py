@@ -1,0 +1,26 @@
+"""`ppo-db report`"""
+
+import argparse
+import collections
+
+from ppo_db.cli.options import add_folders, output_path, writing
+from ppo_db.runs.atomic import replacing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_folders(parser)
+    parser.add_argument("--out", required=True, metavar="FILE.html", help="The page, which needs no other file.")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    path = output_path(arguments.out, ".html", ".htm")
+    from ppo_db.analysis.report import REPORT_COLUMNS, render_report
+    from ppo_db.analysis.runs import read_runs
+    from ppo_db.analysis.text import counted, printable
+
+    runs = read_runs(arguments.folders, REPORT_COLUMNS)
+    page = render_report(runs)
+    with writing(path), replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+    states = ", ".join(f"{count:,} {state}" for state, count in collections.Counter(r.state for r in runs).items())
+    print(printable(f"Wrote {path} on {counted(len(runs), 'run')}: {states}."))

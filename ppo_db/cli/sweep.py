@@ -1,0 +1,84 @@
+"""`ppo-db sweep`"""
+
+import argparse
+import collections
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ppo_db.cli.main import FAILED, STOPPED
+from ppo_db.errors import UsageError
+
+if TYPE_CHECKING:
+    from ppo_db.studies.tasks import Task
+
+_AXES = ("games", "variants", "bonuses", "seeds")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "ppo-db sweep STUDY --out DIR [--dry-run] [--slurm] [--games A,B] [--set NAME=VALUE] ..."
+    parser.epilog = f"Exit status: 0 all finished, {STOPPED} stopped and saved, {FAILED} a run failed, 2 bad input."
+    parser.add_argument("study", metavar="STUDY", help="paper, hard-exploration, ablations, smoke, or a TOML file.")
+    parser.add_argument("--out", required=True, metavar="DIR", help="The study's folder. Run again to continue.")
+    parser.add_argument("--dry-run", "--dry_run", action="store_true", help="List the runs and their cost, and stop.")
+    parser.add_argument("--slurm", action="store_true", help="Write Slurm job arrays instead of training.")
+    for axis in _AXES:
+        parser.add_argument(f"--{axis}", action="append", metavar="A,B", help=f"Only these of the study's {axis}.")
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="Change one of the study's [settings]."
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    changes = dict(map(_change, arguments.set))
+    chosen = {axis: ",".join(lists).split(",") for axis in _AXES if (lists := getattr(arguments, axis))}
+    from ppo_db.studies.study import read_study
+    from ppo_db.studies.tasks import describe_tasks, plan_tasks, record_plan
+
+    out = Path(arguments.out).expanduser()
+    tasks = plan_tasks(read_study(arguments.study).changed(changes).selected(chosen), out)
+    if arguments.dry_run:
+        print("\n".join(describe_tasks(tasks)))
+        return 0
+    if arguments.slurm:
+        return _write_arrays(tasks, out)
+    record_plan(tasks, out)
+    return _train(tasks, out)
+
+
+def _change(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--set {text} has no value. Write NAME=VALUE, such as num_timesteps=1e7.")
+    return name.strip(), value
+
+
+def _write_arrays(tasks: Sequence["Task"], out: Path) -> int:
+    import shlex
+
+    from ppo_db.studies.slurm import template_path, write_arrays
+
+    scripts = write_arrays(tasks, out)
+    if not scripts:
+        print("No run is left to submit: each has finished or is training.")
+        return 0
+    print(f"To change partition, time or modules, edit {template_path(out)} and run this again. Submit with:")
+    print("\n".join(f"  sbatch {shlex.quote(str(script))}" for script in scripts))
+    return 0
+
+
+def _train(tasks: Sequence["Task"], out: Path) -> int:
+    import shlex
+
+    from ppo_db.studies.runner import train_all
+
+    outcomes = train_all(tasks)
+    counts = collections.Counter(outcomes.values())
+    for folder in (folder for folder, outcome in outcomes.items() if outcome == "failed"):
+        print(f"Failed: {folder}")
+    print(f"Of {len(tasks):,} runs: {', '.join(f'{count:,} {outcome}' for outcome, count in counts.items())}.")
+    if counts["finished"] < len(tasks):
+        print("Run the same command again to continue.")
+        return FAILED if counts["failed"] else STOPPED
+    print(f"Compare them with: ppo-db report {shlex.quote(str(out))} --out report.html")
+    return 0

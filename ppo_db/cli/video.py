@@ -1,0 +1,52 @@
+"""`ppo-db video`"""
+
+import argparse
+import os
+import sys
+
+from ppo_db.cli.options import add_play_arguments, at_least, output_path, writing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_play_arguments(parser)
+    parser.add_argument("--steps", type=at_least(1), default=1800, metavar="N", help="The most to record. [1800]")
+    parser.add_argument(
+        "--out",
+        metavar="FILE.webm",
+        help="Write only this file. [video.webm in the run folder, with the frames of highest bonus for reports]",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # Envs that draw with pygame need no sound card or display.
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    from ppo_db.analysis.text import counted, printable
+    from ppo_db.playback.film import write_video
+    from ppo_db.playback.recording import record, why_no_screen
+    from ppo_db.playback.setting import read_setting
+    from ppo_db.runs.archive import write_archive
+    from ppo_db.runs.folder import RunFolder
+    from ppo_db.runtime.quiet import import_tensorflow
+
+    config, trained_variant, model_steps = read_setting(arguments.source, arguments.variant)
+    folder = RunFolder(arguments.source)
+    usual = folder.video("" if config.variant == trained_variant else config.variant)
+    if folder.path.is_file():
+        usual = folder.path.with_name(f"{folder.path.stem}-{usual.name}")
+    path = output_path(arguments.out or usual, ".webm")
+    if cause := why_no_screen(config):
+        print(printable(f"Note: the video lacks the game, since {config.env} cannot draw: {cause}."), file=sys.stderr)
+    import_tensorflow()
+    from ppo_db.agent import load_agent
+
+    agent = load_agent(arguments.source)
+    recording = record(
+        agent, config, seed=arguments.seed, greedy=arguments.greedy, most_steps=arguments.steps, screens=not cause
+    )
+    with writing(path):
+        write_video(path, recording, agent.spec.observation)
+        if path == folder.video():
+            write_archive(folder.highlights, {"steps": model_steps, "frames": recording.highlights()})
+    cut = "" if recording.ended else " The episode goes on: raise --steps to see more."
+    length = counted(len(recording.rewards), "step")
+    print(printable(f"Wrote {path}: {length}, score {sum(recording.rewards):g}.{cut}"))

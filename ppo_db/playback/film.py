@@ -1,0 +1,107 @@
+"""Lays a recording out as a video: the game and what the agent sees, above the bonus over time."""
+
+import errno
+import math
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ppo_db.analysis.text import number
+from ppo_db.playback.recording import Recording
+from ppo_db.runs.atomic import replacing
+from ppo_db_envs.spec import ObservationSpec
+
+WIDTH, HEIGHT = 708, 520
+_MARGIN, _PANEL_TOP, _PANEL = 12, 28, 336
+_CHART_TOP, _CHART_HEIGHT, _CHART_LEFT = 400, 104, 72
+_BACKGROUND, _TEXT, _DIM, _ACCENT = (24, 26, 30), (230, 230, 230), (92, 98, 108), (86, 180, 233)
+
+
+def write_video(path: Path, recording: Recording, spec: ObservationSpec) -> None:
+    """WebM with VP9, the one format that both OpenCV writes and browsers play."""
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "draft.webm")  # OpenCV picks the container by the suffix.
+        writer = _open_writer(draft, recording.fps)
+        for picture in pictures(recording, spec):
+            writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+        writer.release()
+        with replacing(path) as file:
+            file.write(draft.read_bytes())
+
+
+def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray]:
+    """An agent without a bonus gets its score over time instead."""
+    scores = np.cumsum([0.0, *recording.rewards[:-1]])
+    name, series = ("bonus", np.array(recording.bonuses)) if recording.bonuses else ("score", scores)
+    across = np.linspace(_CHART_LEFT, WIDTH - _MARGIN, len(series))
+    down = _CHART_TOP + _CHART_HEIGHT * (series.max() - series) / (np.ptp(series) or 1)
+    points = np.stack([across, down], axis=1).round().astype(np.int32)
+
+    backdrop = np.full((HEIGHT, WIDTH, 3), _BACKGROUND, np.uint8)
+    agent_left = 2 * _MARGIN + _PANEL if recording.screens else _MARGIN
+    if recording.screens:
+        _write(backdrop, "game", _MARGIN, _PANEL_TOP - 9)
+    _write(backdrop, "what the agent sees", agent_left, _PANEL_TOP - 9)
+    _write(backdrop, number(series.max()), _MARGIN, _CHART_TOP + 10, 0.4)
+    _write(backdrop, number(series.min()), _MARGIN, _CHART_TOP + _CHART_HEIGHT, 0.4)
+    cv2.polylines(backdrop, [points], False, _DIM, 1, cv2.LINE_AA)
+    reach = 1.0 if spec.has_images else np.abs(recording.frames).max(axis=0)
+
+    for step, frame in enumerate(recording.frames):
+        picture = backdrop.copy()
+        if (screen := recording.screen(step)) is not None:
+            _paste(picture, screen, _MARGIN)
+        _paste(picture, _image_in(frame, spec) if spec.has_images else _bars(frame, reach), agent_left)
+        cv2.polylines(picture, [points[: step + 1]], False, _ACCENT, 1, cv2.LINE_AA)
+        cv2.circle(picture, points[step].tolist(), 4, _TEXT, -1, cv2.LINE_AA)
+        _write(picture, f"{name} {number(series[step])}", _MARGIN, _CHART_TOP - 12, colour=_ACCENT)
+        _write(picture, f"step {step}    score {number(scores[step])}", 2 * _MARGIN + _PANEL, _CHART_TOP - 12)
+        yield picture
+
+
+def _open_writer(path: Path, fps: float) -> cv2.VideoWriter:
+    # OpenCV prints that the tag is unsupported, though WebM has no tags and the codec is right.
+    stderr = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP90"), fps, (WIDTH, HEIGHT))
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    if not writer.isOpened():
+        raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
+    return writer
+
+
+def _image_in(frame: np.ndarray, spec: ObservationSpec) -> np.ndarray:
+    if not spec.is_image:
+        frame = frame[: math.prod(spec.embedded_images[0])].reshape(spec.embedded_images[0])
+    return (frame if frame.shape[-1] == 3 else frame[..., -1:].repeat(3, axis=-1)).astype(np.uint8)
+
+
+def _bars(vector: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+    """Each element against the largest size that it has in this episode."""
+    shares = (vector / np.where(reach, reach, 1))[:_PANEL]
+    image = np.zeros((_PANEL, _PANEL, 3), np.uint8)
+    middle, width = _PANEL // 2, _PANEL // len(shares)
+    for index, share in enumerate(shares):
+        corner = index * width + width * 3 // 4, round(middle * (1 - 0.95 * float(share)))
+        cv2.rectangle(image, (index * width + width // 4, middle), corner, _ACCENT, -1)
+    cv2.line(image, (0, middle), (_PANEL, middle), _DIM)
+    return image
+
+
+def _paste(picture: np.ndarray, image: np.ndarray, left: int) -> None:
+    scale = _PANEL / max(image.shape[:2])
+    height, width = (max(1, round(side * scale)) for side in image.shape[:2])
+    fitted = cv2.resize(image, (width, height), interpolation=cv2.INTER_NEAREST if scale > 1 else cv2.INTER_AREA)
+    picture[_PANEL_TOP : _PANEL_TOP + height, left : left + width] = fitted
+
+
+def _write(picture: np.ndarray, text: str, x: int, y: int, size: float = 0.5, colour: tuple = _TEXT) -> None:
+    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, colour, 1, cv2.LINE_AA)

@@ -1,0 +1,32 @@
+"""The env on which a saved agent is to play. It is checked before TensorFlow loads."""
+
+from typing import NamedTuple
+
+from ppo_db.analysis.variants import variant_switches
+from ppo_db.config.resolve import env_spec
+from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError
+from ppo_db.runs.model import SavedModel
+
+
+class Setting(NamedTuple):
+    config: Config
+    trained_variant: str
+    model_steps: int
+
+
+def read_setting(source: str, variant: str | None) -> Setting:
+    model = SavedModel.read(source)
+    config = model.config
+    if config.env_kind == "factory":
+        raise UsageError(
+            f"this run's env came from the Python function {config.env}, which a command cannot find. "
+            "In Python, call ppo_db.evaluate(ppo_db.load_agent(folder), env=function)."
+        )
+    if variant is not None:
+        config = config.model_copy(update=variant_switches(variant))
+        if config.env_kind != "atari" and variant != "clean":
+            raise UsageError(f"only Atari games have variants, and {config.env} is none. Leave --variant out.")
+    if env_spec(config) != model.spec:
+        raise UsageError(f"{config.env} no longer has the spaces that it had in training. Install that version of it.")
+    return Setting(config, model.config.variant, model.steps)

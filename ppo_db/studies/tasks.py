@@ -1,0 +1,132 @@
+"""The runs of a study: their folders, their commands and how far they have come."""
+
+import dataclasses
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ppo_db.analysis.plan import Planned, extend_plan
+from ppo_db.analysis.run import read_status
+from ppo_db.analysis.text import compact, counted, number, printable
+from ppo_db.config.checks import check_sizes
+from ppo_db.config.resolve import configure, reconfigure
+from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError
+from ppo_db.runs.folder import RunFolder
+from ppo_db.studies.study import Study
+from ppo_db_envs.atari import FRAME_SKIP
+
+_LONGEST_NAME = 100
+_QUOTED_SPEED = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    planned: Planned
+    folder: RunFolder
+    config: Config
+    flags: list[str]
+
+    def train_arguments(self) -> list[str]:
+        return [f"--out={self.folder.path}", "--resume", *self.flags]
+
+    def is_finished(self) -> bool:
+        """A finished run has more to do once the study asks for more."""
+        if not self.folder.holds_run() or read_status(self.folder).get("state") != "finished":
+            return False
+        stored, asked = self.folder.read_config(), self.config
+        more_episodes = stored.max_episodes and not 0 < asked.max_episodes <= stored.max_episodes
+        return asked.num_timesteps <= stored.num_timesteps and not more_episodes
+
+    def is_training(self) -> bool:
+        try:
+            with self.folder.lock.open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def steps_left(self) -> int:
+        """At most: a limit on episodes may end the run sooner."""
+        config = self.config
+        steps = min(config.num_timesteps, config.max_episodes * config.max_episode_steps or config.num_timesteps)
+        return 0 if self.is_finished() else max(0, steps - read_status(self.folder).get("steps", 0))
+
+
+def plan_tasks(study: Study, out: Path) -> list[Task]:
+    """Checks every run's settings, so that a mistake shows now and not days later."""
+    if RunFolder(out).holds_run() or (os.path.lexists(out) and not out.is_dir()):
+        raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
+    tasks: dict[str, Task] = {}
+    for game, variant, method, seed in study.grid():
+        name = f"{_folder_name(game)}/{variant}/{_folder_name(method)}-{seed}"
+        if other := tasks.get(name.casefold()):
+            raise UsageError(f"{method!r} and {other.planned.method!r} would share the folder {name}. Rename one.")
+        folder = RunFolder(out / name)
+        try:
+            settings = {
+                key: _flag_value(value) for key, value in study.settings_of(game, variant, method, seed).items()
+            }
+            config = _checked(settings, folder)
+        except UsageError as error:
+            raise UsageError(f"{name}: {error}") from error
+        flags = [f"--{key}={value}" for key, value in settings.items()]
+        tasks[name.casefold()] = Task(Planned(name, game, variant, method, seed), folder, config, flags)
+    return list(tasks.values())
+
+
+def record_plan(tasks: Sequence[Task], out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        extend_plan(out, (task.planned for task in tasks))
+    except OSError as error:
+        raise UsageError(f"cannot write to {out}: {error.strerror}. Choose another --out.") from error
+
+
+def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
+    left = [task.steps_left() for task in tasks]
+    actions = ["skip" if task.is_finished() else "resume" if task.folder.holds_run() else "start" for task in tasks]
+    width = max(len(task.planned.folder) for task in tasks)
+    for task, action, steps in zip(tasks, actions, left, strict=True):
+        bound = " at most" if steps and task.config.max_episodes else ""
+        yield printable(f"{task.planned.folder:<{width}}  {action:<6}  {steps:>13,} steps{bound}")
+    yield (
+        f"{counted(len(tasks), 'run')}: {actions.count('start'):,} to start, {actions.count('resume'):,} to resume, "
+        f"{actions.count('skip'):,} finished."
+    )
+    frames = sum(
+        n * (FRAME_SKIP if task.config.env_kind == "atari" else 1) for task, n in zip(tasks, left, strict=True)
+    )
+    yield (
+        f"Cost: {compact(sum(left))} steps ({compact(frames)} frames), which is "
+        f"{number(sum(left) / _QUOTED_SPEED / 3600)} hours at {_QUOTED_SPEED:,} steps/s. "
+        "ppo-db benchmark measures this machine's speed."
+    )
+
+
+def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
+    config = configure(**settings)
+    check_sizes(config, ranks=1)
+    if folder.holds_run():
+        stored = folder.read_config()
+        try:
+            reconfigure(stored, **config.flat())
+        except UsageError as error:
+            change = str(error).partition(". Leave")[0]
+            raise UsageError(f"{change}. Restore the study's settings, or choose another --out.") from error
+    return config
+
+
+def _flag_value(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, default=str)
+    if "\0" in text:
+        raise UsageError(f"{text!r} holds a NUL character, which no command can take. Remove it.")
+    return text
+
+
+def _folder_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name).strip(".")[:_LONGEST_NAME] or "_"
