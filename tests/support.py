@@ -2,6 +2,8 @@
 
 import csv
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -69,3 +71,25 @@ def wait_until(condition, seconds=120):
 
 def relative_error(ours, expected):
     return np.linalg.norm(np.asarray(ours) - expected) / np.linalg.norm(expected)
+
+
+def rewound(run_folder, copy):
+    """A copy of a run as a job leaves it that is killed just before its last checkpoint."""
+    shutil.copytree(run_folder, copy)
+    max((copy / "checkpoints").iterdir()).unlink()
+    (copy / "model.npz").unlink()
+    return copy
+
+
+def fresh_weights(agent, seed=0):
+    """Moves every trainable weight, so that no bias is 0 and no gain is 1, and returns all weights in float64."""
+    rng = np.random.default_rng(seed)
+    for weight in agent.trainable_weights():
+        weight.assign_add(np.float32(0.02 * rng.standard_normal(weight.shape)))
+    return {name: np.float64(value) for name, value in agent.get_state().items()}
+
+
+def assert_documented(run_folder):
+    glossary = set(re.findall(r"`(\w+)`", (ROOT / "docs/columns.md").read_text()))
+    for table in run_folder.glob("*.csv"):
+        assert all(row.keys() <= glossary for row in read_rows(table)[:1]), read_rows(table)[0].keys() - glossary

@@ -35,10 +35,10 @@ class Counter(gymnasium.Env):
 class Faulty(Counter):
     """Breaks at once or, given a `trigger` path, as soon as that file exists. With `rank`, only there."""
 
-    def __init__(self, fault, trigger=None, rank=None):
+    def __init__(self, fault, trigger=None, rank=-1):
         super().__init__()
         self.fault, self.trigger = fault, trigger
-        self.chosen = rank is None or str(rank) in (os.getenv("PMI_RANK"), os.getenv("OMPI_COMM_WORLD_RANK"))
+        self.chosen = rank < 0 or str(rank) in (os.getenv("PMI_RANK"), os.getenv("OMPI_COMM_WORLD_RANK"))
 
     def step(self, action):
         observation, reward, *rest = super().step(action)

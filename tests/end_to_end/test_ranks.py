@@ -1,0 +1,53 @@
+"""A real two-rank job. The tests share it, and so form one test."""
+
+import sys
+
+import numpy as np
+
+import ppo_db
+from ppo_db.learning.objective import Minibatch
+from ppo_db.learning.update_rule import UpdateRule
+from ppo_db.runtime.communicator import Communicator
+from tests.end_to_end.two_ranks import CASES
+from tests.support import MPIEXEC, assert_same_run, read_rows, relative_error, run
+
+
+def assert_equal_files(one, other):
+    ours, theirs = np.load(one), np.load(other)
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], err_msg=name)
+
+
+def assert_one_process_finds_the_applied_gradient(out):
+    agent = ppo_db.load_agent(out / "atari")
+    agent.set_state(np.load(out / "initial-0.npz"))
+    step = UpdateRule(agent, Communicator(), lambda: None).gradient_step
+    gradients, by_rank = agent.engine.compile(step.gradients), []
+    for rank in range(2):
+        tensors = dict(np.load(out / f"batch-{rank}.npz"))
+        tensors["embeddings"] = {name: tensors.pop(f"embeddings/{name}") for name in ("targets", "keys")}
+        by_rank.append(gradients(Minibatch(tensors, tensors.pop("rows"), tensors.pop("seed"), np.float32(1)))[0])
+    applied = np.load(out / "applied-0.npz")
+    for name, first, second in zip(step.weights, *by_rank, strict=True):
+        assert relative_error(applied[name], (first + second) / 2) < 1e-5, name
+    assert relative_error(by_rank[0][0], by_rank[1][0]) > 0.1
+
+
+def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, capsys):
+    result = run(*MPIEXEC, "-n", 2, sys.executable, "-m", "tests.end_to_end.two_ranks", tmp_path, timeout=500)
+    assert result.returncode == 0, result.stderr
+    assert (
+        "2 rank(s) × 2 envs × 4 steps = 16 per update; effective minibatch 8; 3 contrastive negatives" in result.stdout
+    )
+
+    for name in ("initial", "applied", *(f"{case}-final" for case in CASES)):
+        assert_equal_files(tmp_path / f"{name}-0.npz", tmp_path / f"{name}-1.npz")
+    assert_one_process_finds_the_applied_gradient(tmp_path)
+    for case in CASES:
+        assert_same_run(tmp_path / case, tmp_path / f"{case}-resumed")
+    assert len(read_rows(tmp_path / "atari/monitor.csv")) == 4 * (24 // 7)
+    assert (tmp_path / "atari/log-rank001.txt").read_text().count("\nupdate ") == 6
+    assert {row["gradient_steps"] for row in read_rows(tmp_path / "icm/progress.csv")} == {"4"}  # One epoch of two.
+
+    assert ppo_db.train(tmp_path / "icm", resume=True, num_timesteps=112).steps == 112
+    assert "had 2 rank(s) and now has 1" in capsys.readouterr().out

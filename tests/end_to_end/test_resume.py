@@ -1,0 +1,145 @@
+import json
+import shutil
+import sys
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import ppo_db
+from ppo_db import UsageError
+from ppo_db.runs.archive import read_archive, write_archive
+from tests.support import (
+    DATA,
+    ROOT,
+    TINY_ATARI,
+    TINY_CARTPOLE,
+    assert_documented,
+    assert_same_run,
+    read_rows,
+    rewound,
+    run,
+)
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [{}, {"sticky": True, "env": "MontezumaRevenge"}, {"pixel_noise": True}, {"box_noise": True, "aug": True}],
+    ids=str,
+)
+def test_6_updates_equal_3_resume_3(variant, tmp_path):
+    settings = TINY_ATARI | variant
+    ppo_db.train(tmp_path / "whole", **settings, num_timesteps=48, checkpoint_every=3)
+    if variant:
+        rewound(tmp_path / "whole", tmp_path / "broken")
+    else:
+        ppo_db.train(tmp_path / "broken", resume=True, **settings, num_timesteps=24)
+    ppo_db.train(tmp_path / "broken", resume=True, num_timesteps=48, workers=1)
+    assert_same_run(tmp_path / "whole", tmp_path / "broken")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"recurrent": True, "eval_every": 1, "eval_episodes": 2},
+        {"algo": "vpg", "env": "Pendulum-v1", "max_episode_steps": 20},
+        {"algo": "trpo", "env": "InvertedPendulum-v5"},
+        {"algo": "a2c", "env": "MiniGrid-Empty-5x5-v0", "max_episode_steps": 20},
+    ],
+    ids=str,
+)
+def test_other_rules_and_envs_resume_exactly(settings, tmp_path):
+    sizes = {"nsegs_per_env": 1, "nminibatches": 2, "num_timesteps": 128, "checkpoint_every": 2}
+    ppo_db.train(tmp_path / "whole", **TINY_CARTPOLE | sizes | settings)
+    ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
+    assert_same_run(tmp_path / "whole", tmp_path / "broken")
+    assert_documented(tmp_path / "broken")
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return ppo_db.train(tmp_path_factory.mktemp("whole"), **TINY_CARTPOLE, num_timesteps=128, checkpoint_every=1).folder
+
+
+@pytest.fixture
+def copy(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "copy")
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def test_a_damaged_checkpoint_gives_way_to_the_older_one_and_no_row_appears_twice(whole, copy, capsys):
+    _, newest = sorted((copy / "checkpoints").iterdir())
+    flip_a_byte(newest)
+    with (copy / "progress.csv").open("a") as progress:
+        progress.write("0.12,3")
+    ppo_db.train(copy, resume=True)
+    assert "Falling back to update-000000003.npz" in capsys.readouterr().out
+    assert_same_run(whole, copy)
+    assert [event.step for event in EventAccumulator(str(copy / "tensorboard")).Reload().Scalars("ev")] == [
+        32,
+        64,
+        96,
+        128,
+    ]
+    assert (copy / "log.txt").read_text().count("update 4 ") == 1
+
+
+def test_with_no_whole_checkpoint_nothing_is_overwritten(whole, copy):
+    for path in (copy / "checkpoints").iterdir():
+        flip_a_byte(path)
+    with pytest.raises(UsageError, match=r"cannot resume: .* is damaged"):
+        ppo_db.train(copy, resume=True)
+    assert_same_run(whole, copy)
+
+
+def test_a_newer_format_is_refused(copy, monkeypatch):
+    newest = max((copy / "checkpoints").iterdir())
+    content = read_archive(newest)
+    with monkeypatch.context() as future:
+        future.setattr("ppo_db.runs.archive.FORMAT", 99)
+        write_archive(newest, content)
+    with pytest.raises(UsageError, match="format 99, from a newer ppo-db"):
+        ppo_db.train(copy, resume=True)
+
+
+def test_a_changed_library_is_pointed_out(copy, capsys):
+    content = read_archive(newest := max((copy / "checkpoints").iterdir()))
+    content["conditions"]["tensorflow"] = "2.0.0"
+    write_archive(newest, content)
+    ppo_db.train(copy, resume=True)
+    assert "tensorflow changed from 2.0.0" in capsys.readouterr().out
+
+
+def test_a_run_is_never_overwritten(whole):
+    with pytest.raises(UsageError, match="Add --resume"):
+        ppo_db.train(whole, **TINY_CARTPOLE)
+
+
+def test_an_env_that_cannot_be_saved_restarts_and_says_so(tmp_path, capsys):
+    ppo_db.train(tmp_path, **TINY_CARTPOLE | {"env": "tests.toys:Forgetful-v0"}, num_timesteps=32)
+    assert ppo_db.train(tmp_path, resume=True, num_timesteps=64).steps == 64
+    assert "2 env(s) could not be restored" in capsys.readouterr().out
+
+
+def test_a_run_of_format_1_opens_and_resumes(tmp_path):
+    folder = shutil.copytree(DATA / "format-1", tmp_path / "run")
+    before = read_rows(folder / "progress.csv")
+    assert json.loads((folder / "run.json").read_text())["format"] == 1
+    assert ppo_db.load_agent(folder).get_state()["scaling/samples"] == pytest.approx(85.0001)
+    assert ppo_db.train(folder, resume=True, num_timesteps=96).steps == 96
+    *kept, added = read_rows(folder / "progress.csv")
+    assert all(old.items() <= new.items() for old, new in zip(before, kept, strict=True))
+    assert int(added["epcount"]) == len(read_rows(folder / "monitor.csv"))
+    assert "could not be restored" not in (folder / "log.txt").read_text()
+
+
+def test_a_run_that_is_killed_again_and_again_ends_the_same():
+    result = run(
+        sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills", 3, "--env", "CartPole-v1", "--bonus", "none"
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "3 kills" in result.stdout

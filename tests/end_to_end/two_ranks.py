@@ -1,0 +1,52 @@
+"""Runs under mpiexec for test_ranks.py. One job does all its work, because starting one is slow."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import ppo_db
+from ppo_db.learning.gradient_step import GradientStep
+from ppo_db.runtime.launcher import connect
+from tests.support import TINY_ATARI, TINY_CARTPOLE, rewound
+
+CASES = {
+    "atari": TINY_ATARI | {"sticky": True, "pixel_noise": True, "box_noise": True, "aug": True, "nsteps_per_seg": 4},
+    "trpo-rnd": TINY_CARTPOLE | {"algo": "trpo", "bonus": "rnd", "nsteps_per_seg": 4, "max_episode_steps": 7},
+    "icm": TINY_CARTPOLE | {"bonus": "icm", "target_kl": 1e-9, "nsteps_per_seg": 4, "max_episode_steps": 7},
+}
+
+
+def main(out):
+    communicator = connect()
+    step, gradient_step = ppo_db.PpoOptimizer.step, GradientStep.__call__
+    latest = {}
+
+    def noting_step(optimizer):
+        latest["agent"] = optimizer.agent
+        return step(optimizer)
+
+    def noting_first_gradient_step(self, minibatch):
+        GradientStep.__call__ = gradient_step
+        tensors = {name: value for name, value in minibatch.tensors.items() if name != "embeddings"}
+        tensors |= {f"embeddings/{name}": value for name, value in minibatch.tensors["embeddings"].items()}
+        np.savez(out / f"batch-{communicator.rank}", **tensors, rows=minibatch.rows, seed=minibatch.seed)
+        np.savez(out / f"initial-{communicator.rank}", **latest["agent"].get_state())
+        metrics = gradient_step(self, minibatch)
+        # After one step, Adam's first moment is a tenth of the gradient that it was given.
+        np.savez(out / f"applied-{communicator.rank}", **{name: 10 * m for name, m in self.adam.first.items()})
+        return metrics
+
+    ppo_db.PpoOptimizer.step, GradientStep.__call__ = noting_step, noting_first_gradient_step
+    for name, settings in CASES.items():
+        settings = settings | {"total_envs": 4, "num_timesteps": 96, "checkpoint_every": 3}
+        ppo_db.train(out / name, **settings, **{"db_grad_clip": 0} if name == "atari" else {})
+        np.savez(out / f"{name}-final-{communicator.rank}", **latest["agent"].get_state())
+        if communicator.is_root:
+            rewound(out / name, out / f"{name}-resumed")
+        communicator.share(None)
+        ppo_db.train(out / f"{name}-resumed", resume=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from ppo_db.cli.main import main
+from ppo_db.runtime import machine
+from ppo_db.runtime.communicator import Communicator
+from ppo_db.runtime.devices import own_device
+from tests.support import TINY_CARTPOLE, flags
+
+
+@pytest.mark.parametrize(("devices", "expected"), [([], [[], [], []]), (["a", "b"], [["a"], ["b"], ["a"]])])
+def test_local_ranks_take_the_devices_in_turn(devices, expected):
+    assert [own_device(devices, rank) for rank in range(3)] == expected
+
+
+@pytest.mark.parametrize(("quota", "cpus"), [("max 100000", 4), ("400000 100000", 2)])
+def test_ranks_divide_the_cpus_that_are_really_allowed(quota, cpus, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_affinity", lambda pid=0: set(range(10 if pid else 8)))
+    third = Communicator()
+    third.rank, third.share = 2, lambda own: [own, ("another node", {0}), own]
+    assert machine.place(third) == (cpus, 1, 2, 2)
+
+
+def test_the_doctor_names_a_problem_and_its_fix(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("ALE_ROMS_DIR", str(tmp_path))
+    assert main(["doctor"]) == 1
+    roms, fix, mpi, *others = [line for line in capsys.readouterr().out.splitlines() if "Loading" not in line]
+    assert roms.startswith("problem  ROMs")
+    assert "ALE_ROMS_DIR" in fix
+    assert "ran two ranks" in mpi
+    assert not [line for line in others if line.startswith("problem")]
+
+
+def test_the_benchmark_reports_on_a_real_run(monkeypatch, capsys):
+    monkeypatch.setattr("ppo_db.diagnostics.probes.ask", lambda probe: 100.0)
+    assert main(["benchmark", "--json", "--updates", "3", *flags(**TINY_CARTPOLE)]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["steps_per_second"] * result["update_seconds"] == pytest.approx(32)
+    assert result["phase_seconds"].keys() == {"collect", "score", "train"}
+    assert (result["share"], result["ranks"]) == (None, 1)

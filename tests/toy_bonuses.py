@@ -1,0 +1,59 @@
+"""Plug-ins that tests can predict or that break the contract."""
+
+import tensorflow as tf
+
+import ppo_db
+
+
+class Constant(ppo_db.Bonus):
+    def __init__(self, spec, settings, layers):
+        super().__init__(spec, settings, layers)
+        self.weight = layers.variable(1.0)
+
+    def score(self, batch):
+        return tf.ones(batch.size)
+
+    def loss(self, batch):
+        return ppo_db.BonusLoss(tf.square(self.weight))
+
+
+class WrongShape(Constant):
+    def score(self, batch):
+        return tf.ones((batch.size, 1))
+
+
+class NotANumber(Constant):
+    def score(self, batch):
+        return tf.fill([batch.size], float("nan"))
+
+
+class TrainsWhileScoring(Constant):
+    def score(self, batch):
+        return tf.ones(batch.size) * self.weight.assign_add(0.0) + 0 * self.weight.assign(2.0)
+
+
+class Diverges(Constant):
+    """Its loss becomes NaN in the fifth epoch."""
+
+    def __init__(self, spec, settings, layers):
+        super().__init__(spec, settings, layers)
+        self.fuse = layers.frozen().variable(3.5)
+
+    def loss(self, batch):
+        loss = tf.sqrt(self.fuse) * self.weight
+        return ppo_db.BonusLoss(loss, {"fuse_loss": loss})
+
+    def end_epoch(self):
+        self.fuse.assign_sub(1.0)
+
+
+class ReadsActions(Constant):
+    def score(self, batch):
+        return tf.cast(batch["actions"], tf.float32)
+
+
+class ReadsNoise(Constant):
+    """Breakout's top left corner is black, unless there is pixel noise."""
+
+    def score(self, batch):
+        return tf.reduce_mean(tf.cast(batch.next_observations.newest_frame[:, :4, :4], tf.float32), axis=(1, 2, 3))
