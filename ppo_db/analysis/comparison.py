@@ -14,7 +14,7 @@ from ppo_db.analysis.aggregates import (
     reference_scores,
     score_kept,
 )
-from ppo_db.analysis.methods import GRID_SETTINGS, grouped, method_order, setting_names, shown
+from ppo_db.analysis.methods import ENV_SETTINGS, GRID_SETTINGS, grouped, method_order, setting_names, shown
 from ppo_db.analysis.run import Run
 from ppo_db.analysis.text import listed, natural_order
 from ppo_db.analysis.variants import variant_order
@@ -40,7 +40,7 @@ class Aggregate(NamedTuple):
     variant: str
     methods: list[str]
     games: list[str]  # Those which all the methods have finished.
-    normalised_games: list[str]
+    has_human_scores: bool
     interquartile_means: dict[str, Estimate]
     improvements: dict[tuple[str, str], Estimate]
     notes: list[str]
@@ -77,8 +77,10 @@ class Comparison:
         self.tasks = sorted({place[:2] for place in seeds}, key=lambda task: (task[0], variant_order(task[1])))
 
     def aggregates(self) -> list[Aggregate]:
+        """By variant. Envs with no human score are compared apart, and only by the probability of improvement."""
         variants = sorted({variant for _, variant in self.tasks}, key=variant_order)
-        return [aggregate for aggregate in map(self._aggregate, variants) if aggregate.methods]
+        aggregates = (self._aggregate(variant, human) for human in (True, False) for variant in variants)
+        return [one for one in aggregates if len(one.methods) >= (1 if one.has_human_scores else 2)]
 
     def kept_under_noise(self) -> list[Kept]:
         rows = []
@@ -96,12 +98,12 @@ class Comparison:
         return rows
 
     def differing_settings(self) -> dict[str, dict[str, list[str]]]:
-        """By setting and method, the values that occur."""
-        runs = [run for run in self._runs if run.settings]
-        methods = grouped(runs, lambda run: run.method)
+        """By setting and method, the values that occur. Of random play, only the env counts."""
         table = {}
-        for name in setting_names(runs):
-            values = {m: {shown(run.settings[name]) for run in methods[m] if name in run.settings} for m in methods}
+        for name in setting_names(self._runs):
+            runs = [run for run in self._runs if name in run.settings and (name in ENV_SETTINGS or not run.is_floor)]
+            methods = grouped(runs, lambda run: run.method)
+            values = {method: {shown(run.settings[name]) for run in methods[method]} for method in methods}
             if name not in GRID_SETTINGS and len(set().union(*values.values())) > 1:
                 table[name] = {method: sorted(texts, key=natural_order) for method, texts in values.items()}
         return table
@@ -118,19 +120,18 @@ class Comparison:
         published = reference_scores().get(game)
         return (published.random, True) if published else (None, False)
 
-    def _aggregate(self, variant: str) -> Aggregate:
-        tried = [game for game, name in self.tasks if name == variant]
+    def _aggregate(self, variant: str, has_human_scores: bool) -> Aggregate:
+        references = reference_scores()
+        tried = [game for game, name in self.tasks if name == variant and (game in references) == has_human_scores]
         methods = [m for m in self.methods if any(self._scores(game, variant, m).size for game in tried)]
         games = [game for game in tried if all(self._scores(game, variant, m).size for m in methods)]
-        references = reference_scores()
-        normalised = [game for game in games if game in references]
 
         def scores(method: str) -> list[np.ndarray]:
             return [self._scores(game, variant, method) for game in games]
 
         means = {
-            method: interquartile_mean([references[g].normalise(self._scores(g, variant, method)) for g in normalised])
-            for method in (methods if normalised else ())
+            method: interquartile_mean([references[g].normalise(self._scores(g, variant, method)) for g in games])
+            for method in (methods if games and has_human_scores else ())
         }
         improvements = {}
         for one, other in itertools.combinations(methods if games else (), 2):
@@ -138,7 +139,7 @@ class Comparison:
             bounds = (None if bound is None else 1 - bound for bound in (chance.high, chance.low))
             improvements[other, one] = Estimate(1 - chance.value, *bounds)
 
-        present = {method for _, name, method in self.cells if name == variant}
+        present = {method for game, name, method in self.cells if name == variant and game in tried}
         marked = [
             f"{method} on {game} ({', '.join(marks)})"
             for game, method in itertools.product(games, methods)
@@ -147,9 +148,8 @@ class Comparison:
         notes = {
             "Left out, with no final score": sorted(present.difference(methods)),
             "Left out, since not every method has a final score": [game for game in tried if game not in games],
-            "Not in the interquartile mean, for lack of a human score": [g for g in games if g not in normalised],
             "Games with more seeds weigh more in": [m for m in means if len(set(map(len, scores(m)))) > 1],
             "Counted with gaps": marked,
         }
         texts = [f"{text}: {listed(cases)}." for text, cases in notes.items() if cases]
-        return Aggregate(variant, methods, games, normalised, means, improvements, texts)
+        return Aggregate(variant, methods, games, has_human_scores, means, improvements, texts)

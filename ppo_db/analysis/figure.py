@@ -35,8 +35,9 @@ _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _FLOOR_COLOUR = "#777777"
 _UNDATED: dict[str, Any] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _COLUMN_LABELS = {"eprew": "score (eprew)", "bonus_mean": "bonus (bonus_mean)", "rooms_seen": "rooms seen"}
+_SCALES = {1: 1.7, 2: 1.35}  # Few panels are drawn larger.
 # In inches.
-_PANEL_WIDTH, _PANEL_HEIGHT, _LONE_PANEL_SCALE, _LINE_HEIGHT, _LETTER_WIDTH = 3.3, 2.4, 1.7, 0.17, 0.072
+_PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT, _LETTER_WIDTH = 3.3, 2.4, 0.17, 0.072
 _LEFT, _RIGHT, _ABOVE, _BELOW = 0.75, 0.15, 0.3, 0.5
 
 
@@ -84,7 +85,7 @@ def _figure(chart: Chart, log: bool) -> Figure:
     # Placed by arithmetic: matplotlib's layout engines take many seconds over a whole study.
     places, colours = _places(chart.panels), _colours(chart)
     rows, columns = (max(indices) + 1 for indices in zip(*places, strict=True))
-    scale = _LONE_PANEL_SCALE if len(places) == 1 else 1
+    scale = _SCALES.get(len(places), 1)
     panel_width, panel_height = _PANEL_WIDTH * scale, _PANEL_HEIGHT * scale
     width = columns * panel_width
     letters = int(width / _LETTER_WIDTH)

@@ -132,4 +132,4 @@ def _is_number(cell: str) -> bool:
 def _has_gaps(values: np.ndarray) -> bool:
     """Blanks before the first value are normal: no episode had ended."""
     blank = np.isnan(values)
-    return bool(blank[np.argmin(blank) :].any() and not blank.all())
+    return bool((blank[1:] & ~blank[:-1]).any())

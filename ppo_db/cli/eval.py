@@ -20,20 +20,20 @@ def run(arguments: argparse.Namespace) -> None:
     from ppo_db.playback.setting import read_setting
     from ppo_db.runtime.quiet import import_tensorflow
 
-    config, trained_variant, model_steps = read_setting(arguments.source, arguments.variant)
+    model, config = read_setting(arguments.source, arguments.variant)
     import_tensorflow()
-    from ppo_db.agent import load_agent
+    from ppo_db.agent import agent_of
     from ppo_db.evaluation import evaluate
 
-    agent = load_agent(arguments.source)
+    agent = agent_of(model)
     played = evaluate(agent, arguments.episodes, seed=arguments.seed, greedy=arguments.greedy, env=env_factory(config))
     scores = [episode.score for episode in played]
     mean, low, high = mean_estimate(scores)
     result = {
         "game": game_name(config.env),
         "variant": config.variant,
-        "trained_variant": trained_variant,
-        "steps": model_steps,
+        "trained_variant": model.config.variant,
+        "steps": model.steps,
         "seed": arguments.seed,
         "greedy": arguments.greedy,
         "episodes": len(played),
@@ -46,9 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(result))
         return
-    trained = "" if config.variant == trained_variant else f" on {trained_variant}"
+    trained = "" if config.variant == model.config.variant else f" on {model.config.variant}"
     actions = "greedy" if arguments.greedy else "sampled"
     interval = "" if low is None else f", 95% interval {low:.2f} to {high:.2f}"
-    print(printable(f"{result['game']} {config.variant}, after {model_steps:,} steps of training{trained}"))
+    print(printable(f"{result['game']} {config.variant}, after {model.steps:,} steps of training{trained}"))
     print(f"{counted(len(played), 'episode')}, {actions} actions, seed {arguments.seed}")
     print(f"score {mean:.2f}{interval} (lowest {min(scores):g}, highest {max(scores):g})")

@@ -28,25 +28,25 @@ def run(arguments: argparse.Namespace) -> None:
     from ppo_db.runs.folder import RunFolder
     from ppo_db.runtime.quiet import import_tensorflow
 
-    config, trained_variant, model_steps = read_setting(arguments.source, arguments.variant)
+    model, config = read_setting(arguments.source, arguments.variant)
     folder = RunFolder(arguments.source)
-    usual = folder.video("" if config.variant == trained_variant else config.variant)
+    usual = folder.video("" if config.variant == model.config.variant else config.variant)
     if folder.path.is_file():
         usual = folder.path.with_name(f"{folder.path.stem}-{usual.name}")
     path = output_path(arguments.out or usual, ".webm")
     if cause := why_no_screen(config):
         print(printable(f"Note: the video lacks the game, since {config.env} cannot draw: {cause}."), file=sys.stderr)
     import_tensorflow()
-    from ppo_db.agent import load_agent
+    from ppo_db.agent import agent_of
 
-    agent = load_agent(arguments.source)
+    agent = agent_of(model)
     recording = record(
         agent, config, seed=arguments.seed, greedy=arguments.greedy, most_steps=arguments.steps, screens=not cause
     )
     with writing(path):
         write_video(path, recording, agent.spec.observation)
         if path == folder.video():
-            write_archive(folder.highlights, {"steps": model_steps, "frames": recording.highlights()})
+            write_archive(folder.highlights, {"steps": model.steps, "frames": recording.highlights()})
     cut = "" if recording.ended else " The episode goes on: raise --steps to see more."
     length = counted(len(recording.rewards), "step")
     print(printable(f"Wrote {path}: {length}, score {sum(recording.rewards):g}.{cut}"))

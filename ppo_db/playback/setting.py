@@ -10,9 +10,8 @@ from ppo_db.runs.model import SavedModel
 
 
 class Setting(NamedTuple):
-    config: Config
-    trained_variant: str
-    model_steps: int
+    model: SavedModel
+    config: Config  # The model's, with the variant that was asked for.
 
 
 def read_setting(source: str, variant: str | None) -> Setting:
@@ -29,4 +28,4 @@ def read_setting(source: str, variant: str | None) -> Setting:
             raise UsageError(f"only Atari games have variants, and {config.env} is none. Leave --variant out.")
     if env_spec(config) != model.spec:
         raise UsageError(f"{config.env} no longer has the spaces that it had in training. Install that version of it.")
-    return Setting(config, model.config.variant, model.steps)
+    return Setting(model, config)

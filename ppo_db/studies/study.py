@@ -8,11 +8,11 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Self
 
+from ppo_db.analysis.methods import ENV_SETTINGS
 from ppo_db.analysis.run import FLOOR
 from ppo_db.analysis.variants import SWITCHES, game_name, variant_name, variant_switches
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.environment import identify
-from ppo_db.config.schema import AtariSettings, EnvSettings
 from ppo_db.config.sources import canonical, read_toml
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.errors import UnusableEnv
@@ -20,7 +20,6 @@ from ppo_db_envs.errors import UnusableEnv
 _SHIPPED = resources.files("ppo_db.studies") / "shipped"
 _DEFAULTS: dict[str, Any] = {"games": [], "variants": ["clean"], "bonuses": ["db"], "seeds": [0]}
 _AXIS_OF = {"env": "games", "seed": "seeds"} | dict.fromkeys(SWITCHES.values(), "variants")
-_OF_THE_ENV = (*EnvSettings.model_fields, *AtariSettings.model_fields)
 
 
 def _game(name: str) -> str:
@@ -68,7 +67,7 @@ class Study:
     def settings_of(self, game: str, variant: str, method: str, seed: int) -> dict[str, Any]:
         settings = self.settings
         if method == FLOOR:  # It plays the same env, and needs nothing else of the study.
-            settings = {name: value for name, value in settings.items() if name in _OF_THE_ENV} | {"preset": "random"}
+            settings = {name: value for name, value in settings.items() if name in ENV_SETTINGS} | {"preset": "random"}
         elif method in (*BUILT_IN, "none") or ":" in method or method not in self.own_settings:
             settings = settings | {"bonus": method}
         return {"env": game, "seed": seed} | settings | self.own_settings.get(method, {}) | variant_switches(variant)

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.run import read_status
 from ppo_db.analysis.text import compact, counted, number, printable
@@ -52,8 +54,9 @@ class Task:
 
     def steps_left(self) -> int:
         """At most: a limit on episodes may end the run sooner."""
-        config = self.config
-        steps = min(config.num_timesteps, config.max_episodes * config.max_episode_steps or config.num_timesteps)
+        config, registered = self.config, gymnasium.registry.get(self.config.env)
+        longest_episode = config.max_episode_steps or (registered and registered.max_episode_steps) or 0
+        steps = min(config.num_timesteps, config.max_episodes * longest_episode or config.num_timesteps)
         return 0 if self.is_finished() else max(0, steps - read_status(self.folder).get("steps", 0))
 
 

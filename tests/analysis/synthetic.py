@@ -1,0 +1,45 @@
+"""Run folders made without training, through the writers that training uses."""
+
+import contextlib
+import functools
+import io
+from typing import NamedTuple
+
+from ppo_db.cli.main import main
+from ppo_db.config.resolve import configure
+from ppo_db.runs.folder import RunFolder, Status
+from ppo_db.runs.tables import Table
+
+STEPS_PER_ROW = 100
+
+_configure = functools.cache(configure)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def command(*arguments):
+    """`ppo-db` in this process, which spares the imports."""
+    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.redirect_stderr(io.StringIO()) as err:
+        status = main(list(map(str, arguments)))
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def make_run(path, scores=(1.0, 2.0, 3.0), *, state="finished", columns=None, **settings):
+    """Each row has one episode, with that row's score."""
+    folder = RunFolder(path)
+    folder.path.mkdir(parents=True)
+    folder.write_about({"ranks": 1})
+    folder.write_config(_configure(**{"num_timesteps": max(1, len(scores)) * STEPS_PER_ROW} | settings))
+    folder.write_status(Status(state, len(scores), len(scores) * STEPS_PER_ROW))
+    rows = []
+    for index, score in enumerate(scores):
+        steps = (index + 1) * STEPS_PER_ROW
+        row = {"tcount": steps, "frames": 4 * steps, "total_secs": steps / 50, "tps": 50.0, "opt_ent": 1.25}
+        row |= {"epcount": index + 1, "eprew": score, "eprew_recent": score, "bonus_mean": 2.5}
+        rows.append(row | {name: values[index] for name, values in (columns or {}).items()})
+    Table(folder.progress).add(rows)
+    return folder

@@ -1,0 +1,109 @@
+import html
+import json
+import re
+
+from ppo_db.analysis.plan import Planned, extend_plan
+from tests.analysis.synthetic import command, make_run
+from tests.support import DATA
+
+
+def report(folder, *others):
+    result = command("report", folder, *others, "--out", folder / "report.html")
+    assert result.status == 0, result.err
+    return (folder / "report.html").read_text()
+
+
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def table(page, name):
+    """The rows of the first table with this id or class."""
+    body = re.search(rf'<table \w+="{name}">(.*?)</table>', page, re.DOTALL)[1]
+    rows = re.findall(r"<tr>(.*?)</tr>", body, re.DOTALL)
+    return [list(map(text_of, re.findall(r"<t[dh]\b[^>]*>(.*?)</t[dh]>", row, re.DOTALL))) for row in rows]
+
+
+def make_seeds(folder, scores, **settings):
+    for seed, score in enumerate(scores):
+        make_run(folder / f"{len(list(folder.iterdir()))}", [0, score], seed=seed, **settings)
+
+
+def test_scores_aggregates_and_score_kept(tmp_path):
+    # In Breakout random play scores 1.7 and a human 30.5.
+    make_seeds(tmp_path, [16.1, 30.5])
+    make_seeds(tmp_path, [7.3, 7.3], box_noise=True)
+    make_seeds(tmp_path, [1.7, 1.7], bonus="icm")
+    make_seeds(tmp_path, [9, 9], bonus="icm", box_noise=True)
+    make_seeds(tmp_path, [6.6, 6.6], preset="random")
+    page = report(tmp_path)
+    assert table(page, "final-scores") == [
+        ["game", "variant", "db", "icm", "random"],
+        ["Breakout", "clean", "23.3 ± 10.2 (2)", "1.7 ± 0 (2)", "3.3 ± 0 (2)"],
+        ["Breakout", "box", "7.3 ± 0 (2)", "9 ± 0 (2)", "not run"],
+    ]
+    assert [row[:2] for row in table(page, "iqm")[1:3]] == [["db", "0.75 [0.5, 1]"], ["icm", "0 [0, 0]"]]
+    assert table(page, "improvement")[2] == ["icm", "0 [0, 0]", "", "0 [0, 0]"]
+    assert table(page, "improvement")[3] == ["random", "0 [0, 0]", "1 [1, 1]", ""]
+    assert table(page, "score-kept")[1] == ["Breakout", "box", "3.3", "20%", ""]
+    assert table(page, "differing-settings") == [["setting", "db", "icm"], ["bonus", "db", "icm"]]
+
+
+def test_gaps_are_marked_and_not_averaged(tmp_path):
+    make_run(tmp_path / "Breakout/clean/db-0", [4])
+    make_run(tmp_path / "Breakout/clean/db-1", [1000], seed=1, state="stopped")
+    make_run(tmp_path / "Breakout/box/db-0", [2.85], box_noise=True)
+    make_run(tmp_path / "Pong/clean/db-0", [], env="Pong", state="failed")
+    make_run(tmp_path / "copy", [3], env="CartPole-v1")
+    make_run(tmp_path / "longer", [0, 5], env="CartPole-v1")
+    extend_plan(tmp_path, [Planned("Breakout/clean/db-2", "Breakout", "clean", "db", 2)])
+    page = report(tmp_path)
+    scores = table(page, "final-scores")
+    assert scores[1][2] == "4 (1) single seed, 1 unfinished, 1 missing"
+    assert scores[3][3] == "4 ± 1.41 (2) repeated seed, unequal lengths"
+    assert scores[4][2] == "1 failed"
+    assert table(page, "score-kept")[1][2:] == [
+        "1.7 published, not measured",
+        "50% single seed, 1 unfinished, 1 missing",
+    ]
+    assert "not every method has a final score: Pong." in page
+    assert "1 missing" in command("report", tmp_path / "Breakout", "--out", tmp_path / "part.html").out
+
+
+def test_a_single_seed_gives_no_interval(tmp_path):
+    make_seeds(tmp_path, [16.1])
+    page = report(tmp_path, DATA / "original-run")
+    assert table(page, "iqm")[1:] == [["db", "0.5", ""]]
+    assert "Left out, with no final score: db (original)." in page
+
+
+def test_audits_and_rooms(tmp_path):
+    for seed, rooms in enumerate(["1", "0 1 4"]):
+        columns = {"rooms_seen": [len(rooms.split())]}
+        folder = make_run(tmp_path / str(seed), [0], env="MontezumaRevenge", seed=seed, columns=columns)
+        folder.monitor.write_text(f"# {{}}\nr,l,t,step,rooms,positions\n0.0,9,1.0,9,{rooms},5\n0.0,9,2.0,18,1 2")
+    audit = {"format": 1, "noise": "box", "steps": 100, "transitions": 64, "clean_mean": 2.5, "mean_shift": None}
+    audit |= {"noise_share": {"value": 0.25, "low": 0.2, "high": 0.3}}
+    audit |= {"rank_correlation": {"value": 0.5, "low": None, "high": None}}
+    folder.audit("box").write_text(json.dumps(audit))
+    folder.audit("pixel").write_text("{")
+    page = report(tmp_path)
+    assert table(page, "audit-results")[1][2:] == ["box", "100", "64", "2.5", "0.25 [0.2, 0.3]", "", "0.5"]
+    assert "audit-pixel.json is left out" in page
+    assert re.findall(r'class="room (\w+)">(\d+)', page) == [("some", "0"), ("all", "1"), ("some", "4")]
+    assert "Rooms per run: 1, 3" in page
+
+
+def test_users_text_stays_text(tmp_path):
+    attack = "<script>alert(1)</script>{{ 7 * 7 }}"
+    make_run(tmp_path / "<img src=x>", comments=attack, init_from=attack)
+    make_run(tmp_path / "plain")
+    page = report(tmp_path)
+    assert "<script" not in page
+    assert "<img src=x" not in page
+    assert ["comments", "(empty)", attack] in table(page, "differing-settings")
+
+
+def test_an_empty_run_gives_a_page_that_says_so(tmp_path):
+    make_run(tmp_path / "run", [], state="starting")
+    assert "It has logged no update yet." in report(tmp_path)
