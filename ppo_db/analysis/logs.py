@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -92,7 +92,7 @@ def _whole_lines(path: Path) -> tuple[bytes, bytes]:
     return data[:end], data[end:]
 
 
-def _rows(data: bytes) -> "csv._reader":
+def _rows(data: bytes) -> Any:
     return csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=""), skipinitialspace=True)
 
 

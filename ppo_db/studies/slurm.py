@@ -30,7 +30,7 @@ def write_arrays(tasks: Sequence[Task], out: Path) -> list[Path]:
     template = _read_template(template_path(out))
     record_plan(tasks, out)
     left = [task for task in tasks if not task.is_finished() and not task.is_training()]
-    scripts = {}
+    scripts: dict[Path, str] = {}
     for first in range(0, len(left), MOST_TASKS):
         part = left[first : first + MOST_TASKS]
         values = {

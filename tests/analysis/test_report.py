@@ -42,9 +42,13 @@ def test_scores_aggregates_and_score_kept(tmp_path):
         ["Breakout", "clean", "23.3 ± 10.2 (2)", "1.7 ± 0 (2)", "3.3 ± 0 (2)"],
         ["Breakout", "box", "7.3 ± 0 (2)", "9 ± 0 (2)", "not run"],
     ]
-    assert [row[:2] for row in table(page, "iqm")[1:3]] == [["db", "0.75 [0.5, 1]"], ["icm", "0 [0, 0]"]]
-    assert table(page, "improvement")[2] == ["icm", "0 [0, 0]", "", "0 [0, 0]"]
-    assert table(page, "improvement")[3] == ["random", "0 [0, 0]", "1 [1, 1]", ""]
+    assert [row[:2] for row in table(page, "iqm")[1:3]] == [
+        ["db", "0.750 [0.500, 1.000]"],
+        ["icm", "0.000 [0.000, 0.000]"],
+    ]
+    never, always = "0.00 [0.00, 0.00]", "1.00 [1.00, 1.00]"
+    assert table(page, "improvement")[2] == ["icm", never, "", never]
+    assert table(page, "improvement")[3] == ["random", never, always, ""]
     assert table(page, "score-kept")[1] == ["Breakout", "box", "3.3", "20%", ""]
     assert table(page, "differing-settings") == [["setting", "db", "icm"], ["bonus", "db", "icm"]]
 
@@ -73,7 +77,7 @@ def test_gaps_are_marked_and_not_averaged(tmp_path):
 def test_a_single_seed_gives_no_interval(tmp_path):
     make_seeds(tmp_path, [16.1])
     page = report(tmp_path, DATA / "original-run")
-    assert table(page, "iqm")[1:] == [["db", "0.5", ""]]
+    assert table(page, "iqm")[1:] == [["db", "0.500", ""]]
     assert "Left out, with no final score: db (original)." in page
 
 
@@ -88,7 +92,7 @@ def test_audits_and_rooms(tmp_path):
     folder.audit("box").write_text(json.dumps(audit))
     folder.audit("pixel").write_text("{")
     page = report(tmp_path)
-    assert table(page, "audit-results")[1][2:] == ["box", "100", "64", "2.5", "0.25 [0.2, 0.3]", "", "0.5"]
+    assert table(page, "audit-results")[1][2:] == ["box", "100", "64", "2.5", "0.250 [0.200, 0.300]", "", "0.500"]
     assert "audit-pixel.json is left out" in page
     assert re.findall(r'class="room (\w+)">(\d+)', page) == [("some", "0"), ("all", "1"), ("some", "4")]
     assert "Rooms per run: 1, 3" in page
