@@ -79,7 +79,9 @@ class Convolution(Affine):
         self._stride = stride
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
-        _, height, width, channels = images.shape
+        count, height, width, channels = images.shape
+        if count == 1:  # On some CPUs, oneDNN takes 60 times longer for one image than for two.
+            return self(tf.concat([images, images], axis=0))[:1]
         size, _, _, filters = self.kernel.shape
         # Viewing `stride` neighbouring pixels as one gives the same sums from longer runs of memory.
         fold = self._stride if width % self._stride == 0 and size % self._stride == 0 else 1
