@@ -1,0 +1,106 @@
+"""Every speed and memory ratio of docs/performance.md, in one run. It takes about 15 minutes on two cores."""
+
+import argparse
+import functools
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from ppo_db.config.schema import Config
+from ppo_db.diagnostics import probes
+from ppo_db.diagnostics.benchmark import hardware, share, time_training, timed_config
+from ppo_db.runtime.machine import cpu_has_bfloat16
+
+TWO_RANKS = (str(Path(sys.executable).with_name("mpiexec")), "-n", "2")
+SHORT = {"envs_per_process": 32, "nminibatches": 2, "scaling_steps": 100}
+"""The default's minibatch of 2,048 and its work per step, in a quarter of the time."""
+FRAME_BYTES = 84 * 84
+
+Figures = Iterator[tuple[str, float]]
+
+
+@functools.cache
+def timed(updates: int = 2, ranks: int = 1, **settings: Any) -> dict[str, Any]:
+    result = time_training(timed_config(updates, ranks, **settings), TWO_RANKS if ranks == 2 else ())
+    print(json.dumps(settings | result), file=sys.stderr, flush=True)
+    return result
+
+
+def speed(**settings: Any) -> float:
+    return timed(**settings)["steps_per_second"]
+
+
+def peer_speed(python: str, peer: str, config: Config) -> float:
+    command = [python, str(Path(__file__).with_name("peers.py")), peer, json.dumps(config.flat())]
+    return float(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[-1])
+
+
+def default(peers: str) -> Figures:
+    before, result, after = probes.ask(probes.matmul_rate), timed(), probes.ask(probes.matmul_rate)
+    config = timed_config(2, 1)
+    yield "matrix multiply before, GFLOP/s", before
+    yield "matrix multiply after, GFLOP/s", after
+    yield "default, steps/s", speed()
+    yield "default, share", share(config, speed(), fmean([before, after])) or 0
+    yield "default, peak GB", result["peak_memory_gb"]
+    yield "default, start-up / update", result["start_up_seconds"] / result["update_seconds"]
+    yield "default, seconds to save", result["checkpoint_seconds"]
+    collecting = config.envs_per_process * config.rollout_steps / result["phase_seconds"]["collect"]
+    yield "collection with the policy, steps/s", collecting
+    yield "ale-py's native env with no policy, steps/s", peer_speed(peers, "ale-native", config)
+
+
+def variants(peers: str) -> Figures:
+    yield "pixel / clean speed", speed(**SHORT, pixel_noise=True) / speed(**SHORT)
+    yield "box / clean speed", speed(**SHORT, box_noise=True) / speed(**SHORT)
+    if cpu_has_bfloat16():
+        yield "bfloat16 / float32 speed", speed(**SHORT, precision="bfloat16") / speed(**SHORT)
+
+
+def ranks(peers: str) -> Figures:
+    halves: dict[str, Any] = SHORT | {"envs_per_process": 16, "nminibatches": 1}
+    yield "two ranks / one rank speed", speed(ranks=2, **halves) / speed(**SHORT)
+    yield "all-reduce over two ranks, ms", 1000 * probes.ask(probes.all_reduce, TWO_RANKS)["seconds"]
+
+
+def sizes(peers: str) -> Figures:
+    few, many = (timed(envs_per_process=count, scaling_steps=100) for count in (16, 160))
+    yield "160 / 16 envs, time per step", few["steps_per_second"] / many["steps_per_second"]
+    yield "160 / 16 envs, peak memory", many["peak_memory_gb"] / few["peak_memory_gb"]
+    yield "added memory per added env, MB", 1000 * (many["peak_memory_gb"] - few["peak_memory_gb"]) / (160 - 16)
+    yield "its frames of one rollout, MB", (128 + 4) * FRAME_BYTES / 1e6
+
+
+def plain_ppo(peers: str) -> Figures:
+    cases: dict[str, dict[str, Any]] = {
+        "ppo-atari": {"updates": 5, "preset": "ppo-atari"},
+        "CartPole": {"updates": 40, "env": "CartPole-v1"},
+    }
+    for name, settings in cases.items():
+        ours, theirs = speed(**settings), peer_speed(peers, "stable-baselines3", timed_config(ranks=1, **settings))
+        yield f"{name}, steps/s", ours
+        yield f"{name} / Stable-Baselines3 speed", ours / theirs
+
+
+PARTS: dict[str, Callable[[str], Figures]] = {
+    part.__name__: part for part in (default, variants, ranks, sizes, plain_ppo)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Each timed run's details go to standard error.")
+    parser.add_argument("--peers", required=True, metavar="PYTHON", help="An interpreter with peers-requirements.txt.")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    print(json.dumps(hardware()), flush=True)
+    for name in options.only:
+        for figure, value in PARTS[name](options.peers):
+            print(f"{figure:<48}{value:>10,.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""Trains the runs behind the tables of docs/gymnasium.md, and prints their rows. Run it again to resume."""
+
+import argparse
+import csv
+import sys
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import ppo_db
+
+HIDDEN = "examples.hidden_velocity:HiddenVelocityCartPole-v1"
+MAZE = "MiniGrid-DoorKey-8x8-v0"
+
+CONTROL: dict[str, dict[str, Any]] = {
+    "cartpole-ppo": {"env": "CartPole-v1", "num_timesteps": 100_000},
+    **{
+        f"cartpole-{algo}": {"env": "CartPole-v1", "algo": algo, "num_timesteps": 150_000}
+        for algo in ("trpo", "npg", "a2c", "vpg")
+    },
+    "pendulum": {"env": "Pendulum-v1", "num_timesteps": 200_000},
+    "inverted-pendulum": {"env": "InvertedPendulum-v5", "num_timesteps": 200_000},
+    "acrobot": {"env": "Acrobot-v1", "num_timesteps": 60_000},
+    "hidden-feed-forward": {"env": HIDDEN, "num_timesteps": 100_000},
+    "hidden-recurrent": {"env": HIDDEN, "recurrent": True, "num_timesteps": 100_000},
+}
+EXPLORATION: dict[str, dict[str, Any]] = {
+    f"{name}-{bonus}": {"env": env, "bonus": bonus, "num_timesteps": 50_000}
+    for name, env in {"mountain-car": "MountainCar-v0", "maze": MAZE}.items()
+    for bonus in ("none", "db", "rnd")
+}
+FAILING_SCORE = {"MountainCar-v0": -200.0, MAZE: 0.0}
+
+
+def column(path: Path, name: str) -> list[float]:
+    rows = csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#"))
+    return [float(row[name]) for row in rows if row[name]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("runs/learning"))
+    parser.add_argument("--only", nargs="+", choices=[*CONTROL, *EXPLORATION], default=[*CONTROL, *EXPLORATION])
+    options = parser.parse_args()
+    sys.path.append(str(Path(__file__).parent.parent))
+    for name in options.only:
+        settings = (CONTROL | EXPLORATION)[name]
+        folders = [options.out / f"{name}-{seed}" for seed in range(1, 4 if name in CONTROL else 6)]
+        for seed, folder in enumerate(folders, start=1):
+            if ppo_db.train(folder, resume=True, quiet=True, seed=seed, **settings).state != "finished":
+                sys.exit("Stopped.")
+        scores = [column(folder / "progress.csv", "eprew")[-1] for folder in folders]
+        row = f"{name}: {settings['num_timesteps']:,} steps, last 100 episodes {median(scores):.4g}"
+        row += f" (median of {', '.join(f'{score:.4g}' for score in scores)})"
+        if name in EXPLORATION:
+            failing = FAILING_SCORE[settings["env"]]
+            goals = [sum(score > failing for score in column(folder / "monitor.csv", "r")) for folder in folders]
+            row += f"; episodes that reach the goal, by seed: {goals}"
+        print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()
