@@ -73,7 +73,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._actions = self._ale.getMinimalActionSet()
         self._rooms = RoomTracker() if found.rom == "montezuma_revenge" else None
 
-        self.action_space = gymnasium.spaces.Discrete(len(self._actions))
+        self.action_space: Any = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, FRAME_STACK), np.uint8)
         self.screen = self._ale.getScreenRGB()
         """The clean RGB screen behind the newest frame."""

@@ -61,7 +61,7 @@ class ObservationCodec:
             self.spec = ObservationSpec((sum(spaces.flatdim(leaf) for _, leaf, _ in leaves),), images)
 
     def encode(self, observation: Any) -> np.ndarray:
-        parts = []
+        parts: list[Any] = []
         for path, space, image_shape in self._leaves:
             value = observation
             for key in path:

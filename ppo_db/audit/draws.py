@@ -33,7 +33,7 @@ def play_clean(game: str, episodes: int, steps: int, seed: int) -> list[CleanEpi
         env.reset(seed=env_seed)
         screens, actions, ended = [env.screen], [], False
         while not ended:
-            actions.append(int(rng.integers(env.action_space.n)))  # type: ignore[attr-defined]
+            actions.append(int(rng.integers(env.action_space.n)))
             ended = any(env.step(actions[-1])[2:4])
             screens.append(env.screen)
         played.append(CleanEpisode(np.stack(screens), np.array(actions)))

@@ -30,6 +30,6 @@ def summarise(episodes: Sequence[Scores], seed: int) -> dict[str, Any]:
     columns = np.vstack([_figures(episodes), np.percentile(resampled, (2.5, 97.5), axis=0)]).T
     clean = np.concatenate([episode.clean for episode in episodes])
     return {"episodes": len(episodes), "transitions": len(clean), "clean_mean": float(clean.mean())} | {
-        name: dict(zip(("value", "low", "high"), np.where(np.isfinite(column), column, None).tolist(), strict=True))  # type: ignore[call-overload]
-        for name, column in zip(FIGURES, columns, strict=True)
+        name: {part: x if np.isfinite(x) else None for part, x in zip(("value", "low", "high"), column, strict=True)}
+        for name, column in zip(FIGURES, columns.tolist(), strict=True)
     }

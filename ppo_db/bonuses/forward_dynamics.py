@@ -1,5 +1,7 @@
 """Bonuses from forward models: large-scale curiosity (Burda et al.) and disagreement (Pathak et al.)."""
 
+from typing import ClassVar
+
 import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus, BonusLoss
@@ -34,7 +36,7 @@ class ForwardModel(Module):
 class FeatureBonus(Bonus):
     """A bonus in the feature space of an encoder, which stays as it was initialised unless it `learns`."""
 
-    Settings = ForwardDynamicsSettings
+    Settings: ClassVar[type[ForwardDynamicsSettings]] = ForwardDynamicsSettings
     learns = False
 
     def __init__(self, spec: EnvSpec, settings: ForwardDynamicsSettings, layers: Layers) -> None:

@@ -46,7 +46,8 @@ def given_flags(arguments: argparse.Namespace, settings: type[Group]) -> Group:
 
 def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     added: set[str] = set()
-    for settings in dict.fromkeys([*GROUPS, *(built_in.settings for built_in in BUILT_IN.values())]):
+    groups: list[type[Settings]] = [*GROUPS, *(built_in.settings for built_in in BUILT_IN.values())]
+    for settings in dict.fromkeys(groups):
         group = parser.add_argument_group(settings.__doc__)
         for name, field in settings.model_fields.items():
             if name not in added:

@@ -68,7 +68,7 @@ def validated(group: type[Group], values: Mapping[str, Any]) -> Group:
         problems = []
         for problem in error.errors():
             reason = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
-            name = problem["loc"][0] if problem["loc"] else group.__name__
+            name = str(problem["loc"][0]) if problem["loc"] else group.__name__
             given = f"cannot be {values[name]!r}" if name in values else "is not usable"
             problems.append(f"{name} {given}: {reason}.")
         raise UsageError(" ".join(problems)) from None
