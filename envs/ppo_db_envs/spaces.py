@@ -59,8 +59,18 @@ class ObservationCodec:
             self.spec = ObservationSpec(images[0])
         else:
             self.spec = ObservationSpec((sum(spaces.flatdim(leaf) for _, leaf, _ in leaves),), images)
+        self._is_plain_vector = isinstance(space, spaces.Box) and space.shape == self.spec.shape and not images
 
     def encode(self, observation: Any) -> np.ndarray:
+        if self._is_plain_vector and np.shape(observation) == self.spec.shape:
+            encoded = np.array(observation, np.float32)
+        else:
+            encoded = self._join(observation)
+        if encoded.ndim == 1 and np.count_nonzero(np.isfinite(encoded)) < encoded.size:  # Quicker than `all`.
+            raise ValueError("its observation holds NaN or infinity")
+        return encoded
+
+    def _join(self, observation: Any) -> np.ndarray:
         parts: list[Any] = []
         for path, space, image_shape in self._leaves:
             value = observation
@@ -72,10 +82,7 @@ class ObservationCodec:
             if image_shape and value.shape[:2] != image_shape[:2]:
                 value = np.moveaxis(value, 0, -1)
             parts.append(value.ravel() if isinstance(space, spaces.Box) else spaces.flatten(space, value))
-        encoded = np.concatenate(parts, dtype=self.spec.dtype, casting="unsafe").reshape(self.spec.shape)
-        if not self.spec.is_image and not np.isfinite(encoded).all():
-            raise ValueError("its observation holds NaN or infinity")
-        return encoded
+        return np.concatenate(parts, dtype=self.spec.dtype, casting="unsafe").reshape(self.spec.shape)
 
 
 class ActionCodec:

@@ -45,10 +45,10 @@ def check_mpi() -> Finding:
     try:
         probes.ask(probes.all_reduce, [launcher, "-n", "2"])
     except TrainingFailure as error:
-        return Finding("problem", f"{launcher} cannot run two ranks of {library}: {error}", "See docs/mpi.md.")
+        return Finding("problem", f"{launcher} cannot run two ranks of {library}: {error}", "See docs/cluster.md.")
     found = f"{library}; {launcher} ran two ranks"
     if (first := shutil.which("mpiexec")) and not os.path.samefile(first, launcher):  # noqa: PTH121
-        return Finding("note", f"{found}, but PATH finds {first}", f"Launch with {launcher}, or see docs/mpi.md.")
+        return Finding("note", f"{found}, but PATH finds {first}", f"Launch with {launcher}, or see docs/cluster.md.")
     return Finding("ok", found)
 
 

@@ -62,4 +62,5 @@ def set_up(config: Config, has_images: bool, placement: Placement) -> Engine:
         lanes=lanes,
         eager=config.eager,
         xla=config.xla,
+        direct_calls=not (has_images or on_gpu),
     )

@@ -10,6 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from ppo_db.runtime.direct_call import DirectCall
+
 SliceFunction = Callable[[tf.Tensor, int], Any]
 """Takes a slice's first position and its size, and returns a nest of tensors."""
 
@@ -56,6 +58,7 @@ class Engine:
     lanes: int = 1
     eager: bool = False
     xla: bool = False
+    direct_calls: bool = False
     traced: list[str] = dataclasses.field(default_factory=list)
     """The name of each graph, every time that it is traced."""
 
@@ -68,7 +71,8 @@ class Engine:
 
         if self.eager:
             return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
-        return tf.function(traced_function, autograph=False, jit_compile=xla and self.xla)
+        graph = tf.function(traced_function, autograph=False, jit_compile=xla and self.xla)
+        return DirectCall(graph) if self.direct_calls and not (xla and self.xla) else graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
         """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""

@@ -28,7 +28,7 @@ def library() -> str:
 def _mismatch(launcher: str, ranks: int) -> UsageError:
     return UsageError(
         f"the launcher ({launcher}, {ranks} ranks) does not match the MPI library ({library()}), so every "
-        "process would train alone. Use that library's own mpiexec, or follow docs/mpi.md to use the launcher's."
+        "process would train alone. Use that library's own mpiexec, or follow docs/cluster.md to use the launcher's."
     )
 
 
