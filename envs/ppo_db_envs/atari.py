@@ -20,6 +20,8 @@ FRAME_SKIP = 4
 FRAME_STACK = 4
 STICKY_PROBABILITY = 0.25
 _NOOP, _FIRE = 0, 1
+_SHOWS_OLD_SCREENS = "tic_tac_toe_3d"
+"""This game stops drawing while it thinks. Old pixels then show, which no snapshot holds."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._power_on = self._ale.cloneState(include_rng=True)
         self._actions = self._ale.getMinimalActionSet()
         self._rooms = RoomTracker() if found.rom == "montezuma_revenge" else None
+        self._is_restorable = found.rom != _SHOWS_OLD_SCREENS
 
         self.action_space: Any = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, FRAME_STACK), np.uint8)
@@ -137,7 +140,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         }
 
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
-        """Continues exactly where `get_state` was called, and returns the observation there."""
+        """Continues exactly where `get_state` was called, and returns the observation there, or None if it cannot."""
         snapshot = ale_py.ALEState(state["emulator"].tobytes())
         # A snapshot omits whether a frame is half drawn, as it is after a reset in Q*bert and Tetris.
         self._ale.reset_game()
@@ -152,7 +155,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._game_continues = False
         if self._rooms is not None:
             self._rooms.set_state(state["rooms"])
-        return self._observation()
+        return self._observation() if self._is_restorable else None
 
     def _observation(self) -> np.ndarray:
         return cv2.merge(list(self._frames))

@@ -55,14 +55,16 @@ def test_passes_gymnasiums_checker(variant):
 
 
 @pytest.mark.parametrize("game", single_player_games(), ids=lambda game: game.rom)
-def test_every_game_continues_exactly_from_its_state(game):
+def test_every_game_continues_exactly_from_its_state_or_says_that_it_cannot(game):
     options = AtariOptions(sticky=True, box_noise=True, max_episode_steps=12)
     env = AtariEnv(game.name, options)
     actions = np.random.default_rng(0).integers(env.action_space.n, size=16)
     env.reset(seed=1)
     at_reset, first_steps = env.get_state(), play(env, actions[:8])
     midway, later_steps = env.get_state(), play(env, actions[8:])
-    env.set_state(at_reset)
+    if env.set_state(at_reset) is None:  # A resume then restarts its episodes, and says so.
+        assert game.rom == "tic_tac_toe_3d"
+        return
     assert play(env, actions[:8]) == first_steps
     env.reset(seed=2)
     env.set_state(midway)

@@ -16,7 +16,7 @@ from ppo_db.studies.slurm import _quoted
 from ppo_db.studies.study import read_study, shipped_names
 from ppo_db.studies.tasks import plan_tasks
 from tests.analysis.synthetic import command, make_run
-from tests.support import run
+from tests.support import ROOT, run
 
 SHELLCHECK = Path(sys.executable).with_name("shellcheck")
 
@@ -134,3 +134,8 @@ def test_users_text_stays_text_in_a_script_that_passes_shellcheck(tmp_path):
 def test_bash_reads_back_any_quoted_word(words):
     script = f"printf '%s\\0' {' '.join(map(_quoted, words))} | od -An -v -tx1"
     assert bytes.fromhex(run("bash", "-c", script).stdout).decode().split("\0")[:-1] == words
+
+
+def test_the_shipped_slurm_script_passes_shellcheck():
+    checked = run(SHELLCHECK, ROOT / "scripts/slurm.sh")
+    assert checked.returncode == 0, checked.stdout
