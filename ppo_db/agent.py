@@ -29,6 +29,18 @@ from ppo_db_rollouts.frame_store import FrameStore
 _LARGEST_ACTING_SLICE = 64
 
 
+def _build_bonus(config: Config, spec: EnvSpec, engine: Engine) -> Bonus:
+    kind, layers = bonus_class(config.bonus), Layers(generator(config.seed, "bonus"), engine.dtype)
+    try:
+        return kind(spec, validated(kind.Settings, config.bonus_settings), layers)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(
+            f"cannot build the bonus {config.bonus}: {type(error).__name__}: {error}. See docs/plugins.md."
+        ) from error
+
+
 class Agent(Module):
     """The policy's initial weights depend on the seed alone, not on the bonus."""
 
@@ -42,11 +54,7 @@ class Agent(Module):
             self.scaling.fix(0.0, 255.0)
         layers = Layers(generator(config.seed, "policy"), engine.dtype)
         self.policy = POLICIES[config.network](spec, layers, config.value_heads, config.recurrent)
-        self.bonus: Bonus | None = None
-        if config.bonus != "none":
-            kind = bonus_class(config.bonus)
-            layers = Layers(generator(config.seed, "bonus"), engine.dtype)
-            self.bonus = kind(spec, validated(kind.Settings, config.bonus_settings), layers)
+        self.bonus = None if config.bonus == "none" else _build_bonus(config, spec, engine)
 
         uniform = config.algo == "random"
         self.actor: Actor = UniformActor(spec.action, config.value_heads) if uniform else PolicyActor(self)

@@ -17,7 +17,12 @@ from ppo_db_rollouts import Moments
 from ppo_db_rollouts.frame_store import FrameStore
 
 _ENVS, _STEPS = 2, 3
-_TAKEN_COLUMNS = r"(opt|bonus|secs|policy|feature)_.*|ep.*|n_updates|tcount|frames|tps|ups|total_secs|rank|lr|ev"
+TAKEN_COLUMNS = re.compile(
+    r"(opt|secs)_.*|policy_(grad_norm|step_.*)|bonus_(mean|std|p\d\d|grad_norm)|feature_(means|square)|"
+    r"(adv|ret|vpred)(mean|std)|DB_rew(_norm)?|reward_scale|ev|lr|gradient_steps|"
+    r"ep(count|rew|len|rew_recent)|(recent_)?best_ext_ret|first_reward_step|visited_rooms|pos_count|rooms_seen|"
+    r"n_updates|tcount|frames|tps|ups|total_secs|rank"
+)
 
 
 def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any) -> None:
@@ -92,8 +97,8 @@ def _exercise(agent: Agent) -> None:
         _require_tensor(name, value, ())
     for name in terms:
         _require(
-            re.fullmatch(r"\w+", name) and not re.fullmatch(_TAKEN_COLUMNS, name),
-            f"{name!r} cannot be a column",
+            re.fullmatch(r"\w+", name) and not TAKEN_COLUMNS.fullmatch(name),
+            f"{name!r} cannot be a column. Use a plain name that the learner does not log itself",
         )
     _require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
     _require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")

@@ -57,3 +57,8 @@ class ReadsNoise(Constant):
 
     def score(self, batch):
         return tf.reduce_mean(tf.cast(batch.next_observations.newest_frame[:, :4, :4], tf.float32), axis=(1, 2, 3))
+
+
+class Unfinished(ppo_db.Bonus):
+    def score(self, batch):
+        return tf.ones(batch.size)

@@ -29,10 +29,13 @@ def _suggestion(env_id: str) -> str:
     return "Give an Atari game such as Breakout, a Gymnasium id such as CartPole-v1, or module:Id."
 
 
-def make_gymnasium_env(env_id: str, **keywords: Any) -> gymnasium.Env:
+def make_gymnasium_env(env_id: str, registration: Any = None, /, **keywords: Any) -> gymnasium.Env:
+    """`registration` tells a worker of an env that only the user's script has registered."""
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
         _require_extra(env_id, "minigrid")
         importlib.import_module("minigrid")
+    if registration is not None:
+        gymnasium.registry.setdefault(env_id, registration)
     if env_id in gymnasium.registry and ".mujoco" in str(gymnasium.registry[env_id].entry_point):
         _require_extra(env_id, "mujoco")
     try:

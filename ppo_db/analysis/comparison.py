@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ class Cell(NamedTuple):
     scores: np.ndarray
     marks: list[str]
     is_floor: bool
+    lengths: set[int]  # In steps. Random play has none.
 
     @property
     def mean(self) -> float | None:
@@ -59,13 +60,18 @@ def _cell(runs: Sequence[Run]) -> Cell:
     scores = {run: score for run in runs if run.state == "finished" and (score := run.final_score()) is not None}
     reasons = {"missing": "missing", "unreadable": "unreadable", "failed": "failed", "finished": "with no late episode"}
     left_out = collections.Counter(reasons.get(run.state, "unfinished") for run in runs if run not in scores)
+    lengths = {run.settings["num_timesteps"] for run in scores if not run.is_floor}
     marks = {
         "single seed": len(scores) == 1,
         "repeated seed": len({run.seed for run in scores}) < len(scores),
-        "unequal lengths": len({run.settings["num_timesteps"] for run in scores if not run.is_floor}) > 1,
+        "unequal lengths": len(lengths) > 1,
     }
     texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
-    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor)
+    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, lengths)
+
+
+def _differ_in_length(cells: Iterable[Cell]) -> bool:
+    return len(set().union(*(cell.lengths for cell in cells))) > 1
 
 
 class Comparison:
@@ -91,7 +97,8 @@ class Comparison:
             for method in self.methods:
                 noisy, clean = (self.cells.get((game, name, method)) for name in (variant, "clean"))
                 if noisy and clean and not noisy.is_floor:
-                    row.marks[method] = list(dict.fromkeys(clean.marks + noisy.marks))
+                    unequal = ["unequal lengths"] if _differ_in_length([clean, noisy]) else []
+                    row.marks[method] = list(dict.fromkeys(clean.marks + noisy.marks + unequal))
                     if noisy.mean is not None and clean.mean is not None and row.random is not None:
                         row.shares[method] = score_kept(noisy.mean, clean.mean, row.random)
             rows += [row] if row.marks else []
@@ -150,6 +157,9 @@ class Comparison:
             "Left out, since not every method has a final score": [game for game in tried if game not in games],
             "Games with more seeds weigh more in": [m for m in means if len(set(map(len, scores(m)))) > 1],
             "Counted with gaps": marked,
+            "Not on equal terms, since the runs differ in length": [
+                game for game in games if _differ_in_length(self.cells[game, variant, m] for m in methods)
+            ],
         }
         texts = [f"{text}: {listed(cases)}." for text, cases in notes.items() if cases]
         return Aggregate(variant, methods, games, has_human_scores, means, improvements, texts)

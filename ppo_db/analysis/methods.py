@@ -1,5 +1,6 @@
 """Decides which runs are seeds of one method, so that runs with other settings are never averaged together."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -51,10 +52,19 @@ def name_methods(runs: Sequence[Run]) -> None:
             values = [shown(run.settings.get(name)) for run in namesakes]
             if name in _PER_GAME and _splits(namesakes, labels, values):
                 values = ["" if _is_usual_for_game(run, name) else shown(run.settings[name]) for run in namesakes]
+            if name == "init_from":
+                values = _without_own_seeds(namesakes, values)
             if _splits(namesakes, labels, values):
                 labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
         for run, label in zip(namesakes, labels, strict=True):
             run.method = label
+
+
+def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:
+    """If every run starts from a parent that is numbered by its seed, they are seeds of one method."""
+    pairs = list(zip(runs, parents, strict=True))
+    general = [re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", parent) for run, parent in pairs]
+    return general if all(new != old for new, old in zip(general, parents, strict=True) if old) else parents
 
 
 def _splits(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -> bool:

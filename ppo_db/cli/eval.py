@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.variants import game_name
     from ppo_db.config.environment import env_factory
     from ppo_db.playback.setting import read_setting
-    from ppo_db.runtime.quiet import import_tensorflow
+    from ppo_db.quiet import import_tensorflow
 
     model, config = read_setting(arguments.source, arguments.variant)
     import_tensorflow()

@@ -24,9 +24,9 @@ def run(arguments: argparse.Namespace) -> None:
     from ppo_db.playback.film import write_video
     from ppo_db.playback.recording import record, why_no_screen
     from ppo_db.playback.setting import read_setting
+    from ppo_db.quiet import import_tensorflow
     from ppo_db.runs.archive import write_archive
     from ppo_db.runs.folder import RunFolder
-    from ppo_db.runtime.quiet import import_tensorflow
 
     model, config = read_setting(arguments.source, arguments.variant)
     folder = RunFolder(arguments.source)

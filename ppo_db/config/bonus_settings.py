@@ -2,6 +2,7 @@
 
 import csv
 import importlib
+import importlib.util
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from pydantic import Field
 from ppo_db.config.fields import Count, Fraction, Settings, Weight, Whole
 from ppo_db.config.schema import SETTING_NAMES
 from ppo_db.errors import UsageError, suggest
+from ppo_db.quiet import import_tensorflow
 
 
 class DynamicBottleneckSettings(Settings):
@@ -89,6 +91,8 @@ def bonus_class(name: str) -> Any:
         return getattr(importlib.import_module(module), attribute)
     module, _, attribute = name.partition(":")
     try:
+        if importlib.util.find_spec(module):
+            import_tensorflow()  # Quietly, before the plug-in does.
         return getattr(importlib.import_module(module), attribute)
     except Exception as error:
         raise UsageError(

@@ -42,6 +42,12 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         "ext_gamma discounts a reward stream of its own. Add --two_streams, or use --gamma.": (
             config.ext_gamma is not None and not config.two_streams
         ),
+        "game_reward is zero, so ext_coeff weighs nothing. Give --ext_coeff 0, or --game_reward clip.": (
+            config.game_reward == "zero" and config.ext_coeff and config.algo != "random"
+        ),
+        f"input_scaling unit divides images by 255, but {config.env} gives none. Use --input_scaling running.": (
+            config.input_scaling == "unit" and not observation.has_images
+        ),
         "with no bonus and ext_coeff 0 there is no reward to learn from. Give --ext_coeff 1.": (
             config.algo != "random" and not config.ext_coeff and not bonus_weight
         ),
@@ -58,6 +64,11 @@ def _divisors_near(number: int, wanted: int) -> str:
 
 
 def check_sizes(config: Config, ranks: int) -> None:
+    if 0 < config.anneal_steps < config.num_timesteps:
+        raise UsageError(
+            f"the learning rate reaches 0 at anneal_steps {config.anneal_steps:,}, before num_timesteps "
+            f"{config.num_timesteps:,}. Lower --num_timesteps, or start a run with a larger --anneal_steps."
+        )
     if config.total_envs % ranks:
         raise UsageError(
             f"total_envs {config.total_envs} cannot be divided among {ranks} ranks. "

@@ -4,6 +4,8 @@ import dataclasses
 import functools
 from typing import Any
 
+import gymnasium
+
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db_envs.adapter import EnvFactory
@@ -38,4 +40,4 @@ def env_factory(config: Config, render_mode: str | None = None) -> EnvFactory:
         keywords["max_episode_steps"] = config.max_episode_steps
     if render_mode:
         keywords["render_mode"] = render_mode
-    return functools.partial(make_gymnasium_env, config.env, **keywords)
+    return functools.partial(make_gymnasium_env, config.env, gymnasium.registry.get(config.env), **keywords)

@@ -1,5 +1,6 @@
 """Stacks defaults, a preset, a config file and explicit settings into one `Config`."""
 
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ CHANGEABLE_ON_RESUME = frozenset(
     {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "comments", "exp_name"}
     | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes"}
 )
+_SECONDS_AT_A_BREAKPOINT = 24 * 3600
 _ATARI_OBSERVATION = ObservationSpec((84, 84, 4))
 
 
@@ -57,6 +59,8 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
         algo=asked.algo,
         recurrent=asked.recurrent,
     )
+    if asked.eager:
+        values["timeout"] = _SECONDS_AT_A_BREAKPOINT
     if atari and asked.bonus == "db":
         values |= loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant)
     usable = (*SETTING_NAMES, *settings_class(asked.bonus).model_fields)
@@ -72,7 +76,7 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     if "env" in given:
         given |= _identity(given["env"], given)
     resolved = _with_bonus_settings(stored.flat() | given) if _same_bonus(stored, given) else stored
-    before, after = _with_bonus_settings(stored.flat()).flat(), resolved.flat()
+    before, after = _with_bonus_settings(stored.flat()).flat(), tomllib.loads(tomli_w.dumps(resolved.flat()))
     after["bonus"] = given.get("bonus", stored.bonus)
     changes = [
         f"{name} from {before.get(name)!r} to {after.get(name)!r}"

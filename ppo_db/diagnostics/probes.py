@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ppo_db.errors import TrainingFailure, UsageError
+from ppo_db.quiet import import_tensorflow
 from ppo_db.runtime.launcher import connect, without_launcher
-from ppo_db.runtime.quiet import import_tensorflow
 
 _MATRIX_SIDE, _REPEATS = 2048, 40
 _DEFAULT_GRADIENTS = 5_500_000

@@ -21,6 +21,8 @@ _SIZE_VARIABLES = {
 
 
 def find_launcher() -> Launcher | None:
+    if "PMI_SIZE" in os.environ and "SLURM_STEP_ID" in os.environ and "MPI_LOCALNRANKS" not in os.environ:
+        return Launcher("Slurm", int(os.environ["PMI_SIZE"]))  # `srun --mpi=pmi2`, which any MPI may join.
     for variable, name in _SIZE_VARIABLES.items():
         if variable in os.environ:
             return Launcher(name, int(os.environ[variable]))

@@ -13,13 +13,13 @@ from ppo_db.config.environment import env_factory
 from ppo_db.config.resolve import configure, env_spec, reconfigure
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
+from ppo_db.quiet import import_tensorflow
 from ppo_db.runs.checkpoints import load_checkpoint
 from ppo_db.runs.claim import Claim, fresh_path
 from ppo_db.runs.folder import RunFolder, State
 from ppo_db.runs.records import cut_log
 from ppo_db.runtime.launcher import connect, find_launcher
 from ppo_db.runtime.machine import Placement, place
-from ppo_db.runtime.quiet import import_tensorflow
 from ppo_db.runtime.signals import StopSignals
 from ppo_db.training.fine_tuning import read_parent
 from ppo_db.training.job import Interrupted, Job
@@ -105,6 +105,12 @@ def _workers(config: Config, spec: EnvSpec, envs: int, placement: Placement) -> 
 def _open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
     try:
         checkpoint = load_checkpoint(job.folder, job.warn) if resuming else None
+        done = checkpoint["optimizer"]["steps"] if checkpoint else 0
+        if job.config.num_timesteps < done and job.config.num_timesteps < job.folder.read_config().num_timesteps:
+            raise UsageError(
+                f"num_timesteps cannot shrink to {job.config.num_timesteps:,}: the run has made {done:,} steps. "
+                "Leave it out, or raise it."
+            )
         if not resuming:
             about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
             job.folder.write_about(about | {"versions": versions()})

@@ -26,6 +26,8 @@ def _figures(row: Mapping[str, Any], total_steps: int) -> str:
 def _despite_closed_output() -> Iterator[None]:
     try:
         yield
+    except UnicodeError:
+        pass  # The log has the line.
     except (OSError, ValueError):
         # Also keeps Python from failing when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

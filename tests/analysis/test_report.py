@@ -111,3 +111,22 @@ def test_users_text_stays_text(tmp_path):
 def test_an_empty_run_gives_a_page_that_says_so(tmp_path):
     make_run(tmp_path / "run", [], state="starting")
     assert "It has logged no update yet." in report(tmp_path)
+
+
+def test_comparisons_across_lengths_are_marked(tmp_path):
+    make_run(tmp_path / "db", [4])
+    make_run(tmp_path / "db-box", [0, 4], box_noise=True)
+    make_run(tmp_path / "icm", [0, 9], bonus="icm")
+    page = report(tmp_path)
+    assert "since the runs differ in length: Breakout." in page
+    assert table(page, "score-kept")[1][3] == "100% single seed, unequal lengths"
+
+
+def test_seeds_that_are_fine_tuned_from_their_own_parents_are_one_method(tmp_path):
+    for seed in (1, 2):
+        make_run(tmp_path / f"fresh-{seed}", [1], seed=seed)
+        make_run(tmp_path / f"tuned-{seed}", [5], seed=seed, init_from=f"runs/curious-{seed}")
+    assert table(report(tmp_path), "final-scores") == [
+        ["game", "variant", "db", "db, init_from=runs/curious-SEED"],
+        ["Breakout", "clean", "1 ± 0 (2)", "5 ± 0 (2)"],
+    ]

@@ -4,6 +4,7 @@ import ppo_db
 from examples.autoencoder_bonus import AutoencoderBonus
 from ppo_db.cli.main import main
 from ppo_db.config.bonus_settings import BUILT_IN
+from ppo_db.contract import TAKEN_COLUMNS
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
 
 
@@ -25,13 +26,21 @@ def test_every_bonus_trains_on_continuous_actions_and_resumes_exactly(bonus, tmp
 def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):
     plugin = {"bonus": "examples.autoencoder_bonus:AutoencoderBonus", "code-width": 3}
     assert main(["train", *flags(**TINY_CARTPOLE, **plugin, num_timesteps=32, out=tmp_path)]) == 0
-    assert float(read_rows(tmp_path / "progress.csv")[0]["rebuild_loss"]) > 0
+    (row,) = read_rows(tmp_path / "progress.csv")
+    assert float(row["rebuild_loss"]) > 0
+    free = [name for name in (*row, "epistemic_loss") if not TAKEN_COLUMNS.fullmatch(name)]
+    assert free == ["rebuild_loss", "epistemic_loss"]
     assert ppo_db.load_agent(tmp_path).bonus.squeeze.kernel.shape == (128, 3)
 
 
 @pytest.mark.parametrize(
     ("name", "fault"),
-    [("WrongShape", "has shape (6, 1), not (6,)"), ("NotANumber", "holds NaN"), ("TrainsWhileScoring", "contract")],
+    [
+        ("WrongShape", "has shape (6, 1), not (6,)"),
+        ("NotANumber", "holds NaN"),
+        ("TrainsWhileScoring", "contract"),
+        ("Unfinished", "loss"),
+    ],
 )
 def test_a_broken_plugin_is_named_and_leaves_no_folder(name, fault, tmp_path, capsys):
     assert main(["train", *flags(**TINY_CARTPOLE, bonus=f"tests.toy_bonuses:{name}", out=tmp_path / "run")]) == 2

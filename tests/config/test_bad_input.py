@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ppo_db.cli.main import main
-from tests.support import run
+from tests.support import environment, run
 
 REFUSALS = {
     "--env Brekout": "'Brekout'. Did you mean Breakout?",
@@ -35,6 +35,9 @@ REFUSALS = {
     "--bonus icm --momentum_tau 0.1": "momentum_tau is a setting of the bonus db, not of icm",
     "--algo trpo --recurrent": "recurrent works with ppo and a2c, not with trpo",
     "--init-from nowhere": "nowhere is not a ppo-db run",
+    "--preset ppo-atari --num_timesteps 4e7": "the learning rate reaches 0 at anneal_steps 10,000,000",
+    "--preset ppo-atari --env CartPole-v1 --network mlp": "Use --input_scaling running",
+    "--bonus none --game_reward zero": "ext_coeff weighs nothing",
     "--resume": "Give it with --out",
     f"--out {os.devnull}/run": "cannot write to",
 }
@@ -67,3 +70,8 @@ def test_answers_come_before_tensorflow_loads(arguments):
     result = run(sys.executable, "-X", "importtime", "-m", "ppo_db", "train", *arguments)
     assert "ppo_db.config.schema" in result.stderr
     assert " tensorflow" not in result.stderr
+
+
+def test_help_survives_an_output_that_has_no_greek():
+    result = run(sys.executable, "-m", "ppo_db", "train", "--help", env=environment() | {"PYTHONIOENCODING": "ascii"})
+    assert "GAE's ?." in result.stdout

@@ -87,3 +87,12 @@ def test_a_resume_changes_only_what_leaves_learning_alone():
     for name, value in {"lr": 0.1, "momentum_tau": 0.5, "bonus": "icm", "seed": 1, "preset": "paper"}.items():
         with pytest.raises(UsageError, match=f"cannot change {name} from"):
             reconfigure(stored, **{name: value})
+
+
+def test_a_tuple_is_no_change_from_the_list_that_was_stored_for_it():
+    stored = configure(env="FrozenLake-v1", env_kwargs={"desc": ["SF", "FG"]})
+    assert list(reconfigure(stored, env_kwargs={"desc": ("SF", "FG")}).env_kwargs["desc"]) == ["SF", "FG"]
+
+
+def test_a_debugger_may_wait_at_a_breakpoint():
+    assert (configure(eager=True).timeout, configure(eager=True, timeout=5).timeout) == (86_400, 5)

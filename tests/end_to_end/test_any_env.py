@@ -1,5 +1,6 @@
 import functools
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -42,3 +43,9 @@ def test_a_curious_agent_goes_on_to_learn_from_reward(tmp_path):
     assert after["scaling/samples"] == pytest.approx(before["scaling/samples"] + 32)
     with pytest.raises(ppo_db.UsageError, match=r"observation shape: \(4,\) there, \(6,\) here"):
         ppo_db.train(tmp_path / "other", env="Acrobot-v1", init_from=parent)
+
+
+def test_an_env_that_only_this_process_has_registered_trains_in_workers(tmp_path, monkeypatch):
+    own = gymnasium.envs.registration.EnvSpec("OwnPole-v0", gymnasium.spec("CartPole-v1").entry_point)
+    monkeypatch.setitem(gymnasium.registry, own.id, own)
+    assert ppo_db.train(tmp_path, **TINY_CARTPOLE | {"env": own.id}, workers=1, num_timesteps=32).steps == 32

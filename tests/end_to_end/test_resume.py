@@ -143,3 +143,9 @@ def test_a_run_that_is_killed_again_and_again_ends_the_same():
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "3 kills" in result.stdout
+
+
+def test_a_run_cannot_be_made_shorter_than_it_is(whole, copy):
+    with pytest.raises(UsageError, match="cannot shrink to 32: the run has made 128 steps"):
+        ppo_db.train(copy, resume=True, num_timesteps=32)
+    assert (copy / "config.toml").read_text() == (whole / "config.toml").read_text()

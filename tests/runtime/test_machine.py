@@ -6,6 +6,7 @@ from ppo_db.cli.main import main
 from ppo_db.runtime import machine
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.devices import own_device
+from ppo_db.runtime.launcher import find_launcher
 from tests.support import TINY_CARTPOLE, flags
 
 
@@ -41,3 +42,11 @@ def test_the_benchmark_reports_on_a_real_run(monkeypatch, capsys):
     assert result["steps_per_second"] * result["update_seconds"] == pytest.approx(32)
     assert result["phase_seconds"].keys() == {"collect", "score", "train"}
     assert (result["share"], result["ranks"]) == (None, 1)
+
+
+def test_slurms_own_pmi_is_told_from_an_mpiexec_within_slurm(monkeypatch):
+    monkeypatch.setenv("PMI_SIZE", "4")
+    monkeypatch.setenv("SLURM_STEP_ID", "0")
+    assert find_launcher() == ("Slurm", 4)
+    monkeypatch.setenv("MPI_LOCALNRANKS", "2")
+    assert find_launcher() == ("MPICH", 4)
