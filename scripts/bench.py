@@ -68,7 +68,7 @@ def ranks(peers: str) -> Figures:
 
 
 def sizes(peers: str) -> Figures:
-    few, many = (timed(envs_per_process=count, scaling_steps=100) for count in (16, 160))
+    few, many = timed(4, envs_per_process=16, scaling_steps=100), timed(1, envs_per_process=160, scaling_steps=100)
     yield "160 / 16 envs, time per step", few["steps_per_second"] / many["steps_per_second"]
     yield "160 / 16 envs, peak memory", many["peak_memory_gb"] / few["peak_memory_gb"]
     yield "added memory per added env, MB", 1000 * (many["peak_memory_gb"] - few["peak_memory_gb"]) / (160 - 16)
