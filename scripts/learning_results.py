@@ -18,8 +18,8 @@ CONTROL: dict[str, dict[str, Any]] = {
         f"cartpole-{algo}": {"env": "CartPole-v1", "algo": algo, "num_timesteps": 150_000}
         for algo in ("trpo", "npg", "a2c", "vpg")
     },
-    "pendulum": {"env": "Pendulum-v1", "num_timesteps": 200_000},
-    "inverted-pendulum": {"env": "InvertedPendulum-v5", "num_timesteps": 200_000},
+    "pendulum": {"env": "Pendulum-v1", "num_timesteps": 120_000},
+    "inverted-pendulum": {"env": "InvertedPendulum-v5", "num_timesteps": 150_000},
     "acrobot": {"env": "Acrobot-v1", "num_timesteps": 60_000},
     "hidden-feed-forward": {"env": HIDDEN, "num_timesteps": 100_000},
     "hidden-recurrent": {"env": HIDDEN, "recurrent": True, "num_timesteps": 100_000},
