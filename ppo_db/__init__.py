@@ -4,6 +4,8 @@ import importlib
 import os
 from typing import Any
 
+from ppo_db.quiet import import_tensorflow
+
 __version__ = "0.1.0"
 
 # TensorFlow reads these once, when it is imported.
@@ -33,9 +35,12 @@ _HOMES = {
     "train": "ppo_db.training.launch",
 }
 __all__ = list(_HOMES)
+_NEED_TENSORFLOW = ("agent", "bonuses", "contract", "evaluation", "learning", "models")
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ppo_db' has no attribute {name!r}")
+    if _HOMES[name].removeprefix("ppo_db.").startswith(_NEED_TENSORFLOW):
+        import_tensorflow()
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -4,6 +4,7 @@ A slice fits the CPU's cache, and one thread per slice is faster than all thread
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -71,7 +72,8 @@ class Engine:
 
         if self.eager:
             return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
-        graph = tf.function(traced_function, autograph=False, jit_compile=xla and self.xla)
+        # TensorFlow would count the traces of all these closures as one function's, and warn.
+        graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
         return DirectCall(graph) if self.direct_calls and not (xla and self.xla) else graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
