@@ -91,7 +91,8 @@ print(json.dumps([agent.logits(seen).tolist(), agent.score(seen, [0, 1, 0, 1], s
 """
     seen = np.eye(4, dtype=np.float32)
     expected = [agents[0].logits(seen).tolist(), agents[0].score(seen, [0, 1, 0, 1], seen).tolist()]
-    assert json.loads(run(sys.executable, "-c", program).stdout) == expected
+    loaded = run(sys.executable, "-c", program)
+    assert (json.loads(loaded.stdout), loaded.stderr) == (expected, "")
 
 
 def test_a_terminal_shows_a_bar_and_a_profile_is_written(tmp_path):
