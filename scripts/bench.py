@@ -78,7 +78,7 @@ def sizes(peers: str) -> Figures:
 def plain_ppo(peers: str) -> Figures:
     cases: dict[str, dict[str, Any]] = {
         "ppo-atari": {"updates": 5, "preset": "ppo-atari"},
-        "CartPole": {"updates": 40, "env": "CartPole-v1"},
+        "CartPole": {"updates": 100, "env": "CartPole-v1"},
     }
     for name, settings in cases.items():
         ours, theirs = speed(**settings), peer_speed(peers, "stable-baselines3", timed_config(ranks=1, **settings))

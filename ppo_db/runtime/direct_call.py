@@ -1,9 +1,22 @@
 """Calls a graph as one op. For a small network, `tf.function`'s own dispatch takes five times longer than the graph."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+
+def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
+    """Rebuilds a graph's results. The general way takes as long as a small graph, so common cases avoid it."""
+    if tf.is_tensor(structure):
+        return lambda results: results[0]
+    if not any(map(tf.is_tensor, tf.nest.flatten(structure))):
+        return lambda results: structure
+    if type(structure) is tuple and all(map(tf.is_tensor, structure)):
+        return tuple
+    return functools.partial(tf.nest.pack_sequence_as, structure)
 
 
 class DirectCall:
@@ -11,22 +24,22 @@ class DirectCall:
 
     def __init__(self, function: Any) -> None:
         self._function = function
-        self._graphs: dict[tuple[Any, ...], tuple[Any, dict[str, Any]]] = {}
+        self._calls: dict[tuple[Any, ...], Callable[[list[Any]], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         # NumPy scalars would send the op down a slow path.
         arrays = [np.asarray(a) if isinstance(a, np.generic) else a for a in tf.nest.flatten(arguments)]
-        signature = tuple([(array.shape, array.dtype) for array in arrays])
-        if signature not in self._graphs:
-            self._graphs[signature] = self._trace(arguments)
-        graph, attributes = self._graphs[signature]
-        results = tf.raw_ops.StatefulPartitionedCall(args=arrays + graph.captured_inputs, f=graph, **attributes)
-        return tf.nest.pack_sequence_as(graph.structured_outputs, results) if results else graph.structured_outputs
+        signature = tuple([(tuple(array.shape), array.dtype) for array in arrays])
+        if (call := self._calls.get(signature)) is None:
+            call = self._calls[signature] = self._trace(arguments)
+        return call(arrays)
 
-    def _trace(self, arguments: tuple[Any, ...]) -> tuple[Any, dict[str, Any]]:
+    def _trace(self, arguments: tuple[Any, ...]) -> Callable[[list[Any]], Any]:
         specs = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), arguments)
         graph = self._function.get_concrete_function(*specs)
         config = tf.compat.v1.ConfigProto()
         rewrites = config.graph_options.rewrite_options
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
-        return graph, {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
+        attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
+        captured, pack = graph.captured_inputs, _packer(graph.structured_outputs)
+        return lambda arrays: pack(tf.raw_ops.StatefulPartitionedCall(args=arrays + captured, f=graph, **attributes))
