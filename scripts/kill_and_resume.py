@@ -34,6 +34,7 @@ def differences(one: RunFolder, other: RunFolder) -> list[str]:
 
 
 def half_written(folder: RunFolder) -> bool:
+    """Each save clears away what an earlier kill left, so ask only once a job has saved."""
     return any(folder.checkpoints.glob(".*.part"))
 
 
@@ -48,7 +49,8 @@ def kill_once(command: list[str], folder: RunFolder, moment: str, rng: random.Ra
         if moment == "start-up":
             time.sleep(rng.uniform(0, 6))
         else:
-            wait_for(lambda: bool(job.stdout and job.stdout.readline().startswith("update ")))
+            for _ in range(2):  # A checkpoint lies between them, so the run moves on.
+                wait_for(lambda: bool(job.stdout and job.stdout.readline().startswith("update ")))
             time.sleep(rng.uniform(0, 0.6))
         if moment == "save":
             wait_for(lambda: half_written(folder))
