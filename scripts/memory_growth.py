@@ -4,10 +4,16 @@ import subprocess
 import sys
 import tempfile
 
-from ppo_db.diagnostics.benchmark import tree_memory
+import psutil
 
 EARLY, LATE, ALLOWED_GROWTH = 20, 200, 1.05
 SMALL = f"--envs_per_process 8 --nsteps_per_seg 16 --scaling_steps 1000 --num_timesteps {(LATE + 2) * 8 * 16}"
+
+
+def resident_bytes(pid: int) -> int:
+    """Shared pages count in full, since a proportional share would vary with whatever else is running."""
+    root = psutil.Process(pid)
+    return sum(process.memory_info().rss for process in (root, *root.children(recursive=True)))
 
 
 def main() -> None:
@@ -17,7 +23,7 @@ def main() -> None:
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
             for line in job.stdout or ():
                 if line.startswith((f"update {EARLY} ", f"update {LATE} ")):
-                    used[int(line.split()[1])] = tree_memory(job.pid) / 1e6
+                    used[int(line.split()[1])] = resident_bytes(job.pid) / 1e6
     if job.returncode:
         sys.exit(job.returncode)
     growth = used[LATE] / used[EARLY]
