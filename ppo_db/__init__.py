@@ -30,7 +30,7 @@ _HOMES = {
     "configure": "ppo_db.config.resolve",
     "evaluate": "ppo_db.evaluation",
     "load_agent": "ppo_db.agent",
-    "load_runs": "ppo_db.analysis.runs",
+    "load_runs": "ppo_db.analysis.loading",
     "make_encoder": "ppo_db.models.encoders",
     "train": "ppo_db.training.launch",
 }

@@ -14,8 +14,8 @@ from ppo_db.analysis.aggregates import (
     reference_scores,
     score_kept,
 )
+from ppo_db.analysis.logged_run import Run
 from ppo_db.analysis.methods import ENV_SETTINGS, GRID_SETTINGS, grouped, method_order, setting_names, shown
-from ppo_db.analysis.run import Run
 from ppo_db.analysis.text import listed, natural_order
 from ppo_db.analysis.variants import variant_order
 

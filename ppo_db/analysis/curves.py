@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppo_db.analysis.logged_run import Run
 from ppo_db.analysis.methods import grouped, method_order, setting_names, shown
-from ppo_db.analysis.run import Run
 from ppo_db.analysis.summary import identity
 from ppo_db.analysis.text import counted, listed
 from ppo_db.analysis.variants import SWITCHES, variant_order

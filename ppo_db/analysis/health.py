@@ -2,7 +2,7 @@
 
 import datetime
 
-from ppo_db.analysis.run import Run
+from ppo_db.analysis.logged_run import Run
 
 HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from ppo_db.analysis.run import Run
+from ppo_db.analysis.logged_run import Run
 from ppo_db.analysis.text import natural_order
 from ppo_db.analysis.variants import SWITCHES
 from ppo_db.config.bonus_settings import loss_weights

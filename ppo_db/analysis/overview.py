@@ -9,7 +9,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from ppo_db.analysis.run import Run
+from ppo_db.analysis.logged_run import Run
 from ppo_db.analysis.summary import LATEST, summarise
 from ppo_db.analysis.text import compact, number, printable
 

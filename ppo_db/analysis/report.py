@@ -13,7 +13,7 @@ from ppo_db.analysis.curves import SCORE, make_chart
 from ppo_db.analysis.exhibits import PYRAMID, Exhibits, data_uri
 from ppo_db.analysis.figure import draw
 from ppo_db.analysis.health import HEALTH_COLUMNS
-from ppo_db.analysis.run import SCORE_COLUMNS, Run
+from ppo_db.analysis.logged_run import SCORE_COLUMNS, Run
 from ppo_db.analysis.summary import ROOM_COLUMNS, summarise
 
 REPORT_COLUMNS = frozenset({*SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS})

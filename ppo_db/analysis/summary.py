@@ -3,7 +3,7 @@
 from typing import Any
 
 from ppo_db.analysis.health import HEALTH_COLUMNS, warnings_about
-from ppo_db.analysis.run import SCORE_COLUMNS, Run
+from ppo_db.analysis.logged_run import SCORE_COLUMNS, Run
 
 LATEST = {
     "score": "eprew",

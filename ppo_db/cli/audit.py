@@ -39,7 +39,7 @@ def _interval(figure: dict[str, Any]) -> str:
 
 def run(arguments: argparse.Namespace) -> None:
     settings = given_flags(arguments, AuditSettings)
-    from ppo_db.audit.runs import audit_runs
+    from ppo_db.audit.auditor import audit_runs
 
     results = audit_runs(arguments.runs, **settings.model_dump())
     if arguments.json:

@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out or _DEFAULT_FILE, ".png", ".svg", ".pdf")
     numbers = output_path(path.with_suffix(".csv"), ".csv")
     from ppo_db.analysis.curves import AXES, CSV_COLUMNS, make_chart
-    from ppo_db.analysis.run import SCORE_COLUMNS
-    from ppo_db.analysis.runs import read_runs, require_columns
+    from ppo_db.analysis.loading import read_runs, require_columns
+    from ppo_db.analysis.logged_run import SCORE_COLUMNS
     from ppo_db.analysis.text import csv_text, printable
 
     if not _starts_with(numbers, csv_text(CSV_COLUMNS, [])):

@@ -11,7 +11,7 @@ from ppo_db.cli.options import add_folders
 from ppo_db.errors import UsageError
 
 if TYPE_CHECKING:
-    from ppo_db.analysis.run import Run
+    from ppo_db.analysis.logged_run import Run
 
 _REFRESH_SECONDS = 2.0
 _REST_PER_WORK = 10
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _views(folders: list[str], *, follow: bool) -> Iterator[list["Run"]]:
     """The runs now and, when following, whenever one has moved on."""
-    from ppo_db.analysis.runs import read_runs
+    from ppo_db.analysis.loading import read_runs
     from ppo_db.analysis.summary import SUMMARY_COLUMNS
 
     shown = None

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from ppo_db.analysis.run import read_status
+from ppo_db.analysis.logged_run import read_status
 from ppo_db.analysis.text import printable
 from ppo_db.runtime.launcher import without_launcher
 from ppo_db.runtime.signals import StopSignals

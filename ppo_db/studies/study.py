@@ -8,8 +8,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, Self
 
+from ppo_db.analysis.logged_run import FLOOR
 from ppo_db.analysis.methods import ENV_SETTINGS
-from ppo_db.analysis.run import FLOOR
 from ppo_db.analysis.variants import SWITCHES, game_name, variant_name, variant_switches
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.environment import identify

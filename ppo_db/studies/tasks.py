@@ -11,8 +11,8 @@ from typing import Any
 
 import gymnasium
 
+from ppo_db.analysis.logged_run import read_status
 from ppo_db.analysis.plan import Planned, extend_plan
-from ppo_db.analysis.run import read_status
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.checks import check_sizes
 from ppo_db.config.resolve import configure, reconfigure

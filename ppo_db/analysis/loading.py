@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 
 from ppo_db.analysis.discovery import Folders, find_runs
+from ppo_db.analysis.logged_run import Run, read_run
 from ppo_db.analysis.logs import read_episodes
 from ppo_db.analysis.methods import name_methods
-from ppo_db.analysis.run import Run, read_run
 from ppo_db.analysis.summary import SUMMARY_COLUMNS, flat_summary, identity
 from ppo_db.errors import UsageError, suggest
 
