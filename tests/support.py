@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -56,10 +57,15 @@ def assert_same_run(one, other):
     for name in ("progress.csv", "monitor.csv"):
         assert untimed_rows(one / name), f"{name} is empty"
         assert untimed_rows(one / name) == untimed_rows(other / name)
-    ours, theirs = SavedModel.read(one).weights, SavedModel.read(other).weights
-    assert ours.keys() == theirs.keys()
-    for name, weight in ours.items():
-        np.testing.assert_array_equal(weight, theirs[name], err_msg=name)
+    models = ["model.npz"]
+    if (one / "eval.csv").exists() or (other / "eval.csv").exists():
+        assert read_rows(one / "eval.csv") == read_rows(other / "eval.csv")
+        models.append("best.npz")
+    for model in models:
+        ours, theirs = SavedModel.read(one / model), SavedModel.read(other / model)
+        assert (ours.steps, ours.weights.keys()) == (theirs.steps, theirs.weights.keys())
+        for name, weight in ours.weights.items():
+            np.testing.assert_array_equal(weight, theirs.weights[name], err_msg=name)
 
 
 def wait_until(condition, seconds=120):
@@ -79,6 +85,19 @@ def rewound(run_folder, copy):
     max((copy / "checkpoints").iterdir()).unlink()
     (copy / "model.npz").unlink()
     return copy
+
+
+def recorded_draw(seed, name, shape):
+    """The parity cases draw weights and noise from their names."""
+    return np.random.RandomState(zlib.crc32(f"{seed}/{name}".encode())).standard_normal(shape)
+
+
+def recorded_weight(seed, name, shape):
+    draw = recorded_draw(seed, name, shape)
+    if len(shape) >= 2:
+        return np.float32(draw / np.sqrt(np.prod(shape[:-1])))
+    weight = np.float32(name.endswith(("gain", "raw_scale")) + 0.1 * draw)
+    return weight.reshape(()) if name.endswith("raw_scale") else weight
 
 
 def fresh_weights(agent, seed=0):

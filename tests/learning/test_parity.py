@@ -1,7 +1,6 @@
 """Two whole updates through the product's classes, against numbers recorded from the authors' code."""
 
 import json
-import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,7 @@ from ppo_db.models.batch import Rows
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.frame_store import FrameStore
-from tests.support import DATA, relative_error
+from tests.support import DATA, recorded_draw, recorded_weight, relative_error
 
 CASES = sorted(DATA.glob("parity-*.npz"))
 ENVS, STEPS = 8, 6
@@ -53,7 +52,7 @@ class Replay:
         self.agent = ppo_db.Agent(ppo_db.configure(**settings), spec)
         self.agent.scaling.fix(case["observation_mean"], case["observation_std"])
         self.initial = {
-            name.replace("db/", "bonus/"): self.recorded_weight(name, json.loads(shape))
+            name.replace("db/", "bonus/"): recorded_weight(case["seed"], name, json.loads(shape))
             for name, shape in zip(case["weight_names"], case["weight_shapes"], strict=True)
         }
         scaling = {name: value for name, value in self.agent.get_state().items() if name.startswith("scaling/")}
@@ -62,16 +61,6 @@ class Replay:
         self.optimizer = ppo_db.PpoOptimizer(self.agent, self)
         self.listen(monkeypatch)
 
-    def draw(self, name, shape):
-        return np.random.RandomState(zlib.crc32(f"{self.case['seed']}/{name}".encode())).standard_normal(shape)
-
-    def recorded_weight(self, name, shape):
-        draw = self.draw(name, shape)
-        if len(shape) >= 2:
-            return np.float32(draw / np.sqrt(np.prod(shape[:-1])))
-        weight = np.float32(name.endswith(("gain", "raw_scale")) + 0.1 * draw)
-        return weight.reshape(()) if name.endswith("raw_scale") else weight
-
     def listen(self, monkeypatch):
         import tensorflow as tf
 
@@ -79,7 +68,9 @@ class Replay:
         gradients = self.agent.engine.compile(self.optimizer.rule.gradient_step.gradients, xla=True)
 
         def recorded_noise(batch, name, width):
-            return tf.gather(np.float32(self.draw(name, (ENVS, STEPS, width))).reshape(-1, width), batch._rows)
+            return tf.gather(
+                np.float32(recorded_draw(self.case["seed"], name, (ENVS, STEPS, width))).reshape(-1, width), batch._rows
+            )
 
         def noting_estimate(trajectory, bonus):
             estimates = estimate(trajectory, bonus)
