@@ -19,7 +19,7 @@ _HOMES = {
     "CnnPolicy": "ppo_db.models.policies",
     "Config": "ppo_db.config.schema",
     "DynamicBottleneck": "ppo_db.bonuses.dynamic_bottleneck",
-    "PpoOptimizer": "ppo_db.learning.optimizer",
+    "PpoOptimizer": "ppo_db.learners.on_policy.optimizer",
     "RewardForwardFilter": "ppo_db_rollouts",
     "Rollout": "ppo_db_rollouts",
     "Settings": "ppo_db.config.fields",
@@ -32,10 +32,11 @@ _HOMES = {
     "load_agent": "ppo_db.agent",
     "load_runs": "ppo_db.analysis.loading",
     "make_encoder": "ppo_db.models.encoders",
+    "make_envs": "ppo_db.training.envs",
     "train": "ppo_db.training.launch",
 }
 __all__ = list(_HOMES)
-_NEED_TENSORFLOW = ("agent", "bonuses", "contract", "evaluation", "learning", "models")
+_NEED_TENSORFLOW = ("agent", "bonuses", "contract", "evaluation", "learners", "models")
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Callable
+import pkgutil
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from ppo_db.errors import UsageError
 from ppo_db.models.batch import Observations, RolloutTensors, Source, Transitions
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
-from ppo_db.models.policies import POLICIES
 from ppo_db.models.scaling import Scaling
 from ppo_db.runs.model import SavedModel
 from ppo_db.runtime.devices import set_up
@@ -44,25 +44,37 @@ def _build_bonus(config: Config, spec: EnvSpec, engine: Engine) -> Bonus:
         ) from error
 
 
+def _build_scaling(config: Config, spec: EnvSpec) -> Scaling:
+    if config.input_scaling == "running":
+        return Scaling(spec.observation.shape, limit=10.0, epsilon=1e-8)
+    scaling = Scaling(spec.observation.shape)
+    if config.input_scaling == "unit":
+        scaling.fix(0.0, 255.0)
+    return scaling
+
+
 class Agent(Module):
-    """The policy's initial weights depend on the seed alone, not on the bonus."""
+    """A policy, its bonus and their input scaling. The policy's initial weights depend on the seed alone."""
 
     def __init__(self, config: Config, spec: EnvSpec, engine: Engine | None = None) -> None:
         self.config = config
         self.spec = spec
         self.engine = engine = engine or set_up(config, spec.observation.has_images, place())
-        running = config.input_scaling == "running"
-        self.scaling = Scaling(spec.observation.shape, *((10.0, 1e-8) if running else ()))
-        if config.input_scaling == "unit":
-            self.scaling.fix(0.0, 255.0)
-        layers = Layers(generator(config.seed, "policy"), engine.dtype)
-        self.policy = POLICIES[config.network](spec, layers, config.value_heads, config.recurrent)
+        self.is_new = True
+        """True until a learner has prepared it, or it has been given weights."""
+        self.scaling = _build_scaling(config, spec)
+        make_policy = pkgutil.resolve_name(config.algorithm.policy)
+        self.policy = make_policy(config, spec, Layers(generator(config.seed, "policy"), engine.dtype))
         self.bonus = None if config.bonus == "none" else _build_bonus(config, spec, engine)
 
-        uniform = config.algo == "random"
-        self.actor: Actor = UniformActor(spec.action, config.value_heads) if uniform else PolicyActor(self)
+        learns = config.algorithm.learns
+        self.actor: Actor = PolicyActor(self) if learns else UniformActor(spec.action, config.value_heads)
         self._embed = engine.compile(self._embed_graph)
         self._score = engine.compile(self._score_graph)
+
+    def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        super().set_state(state)
+        self.is_new = False
 
     def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """For raw observations [B, ...]. Continuous actions give means, then log standard deviations."""
@@ -81,12 +93,17 @@ class Agent(Module):
         Pass a recurrent policy the `memory` of its last decision, except at an episode's start.
         """
         count = len(observations)
-        noise = self.actor.draw_noise(rng or np.random.default_rng(0), (count,))
-        if rng is None and isinstance(self.actor, PolicyActor):
-            noise[:] = 0
+        noise = self.draw_noise(rng, (count,))
         if memory is None:
             memory = np.zeros((count, self.actor.memory_width), np.float32)
         return self.actor.decide(np.asarray(observations, self.spec.observation.dtype), memory, noise)
+
+    def draw_noise(self, rng: np.random.Generator | None, shape: tuple[int, ...]) -> np.ndarray:
+        """The actor's noise for `shape` decisions. Without `rng`, the noise that gives the most likely actions."""
+        noise = self.actor.draw_noise(rng or np.random.default_rng(0), shape)
+        if rng is None and isinstance(self.actor, PolicyActor):
+            noise[:] = 0
+        return noise
 
     def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         """The bonus of B transitions, from raw observations."""
@@ -103,20 +120,16 @@ class Agent(Module):
 
     def to_device(self, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
         action = self.spec.action
-        arrays = {
-            "frames": store.frames,
-            "stacks": store.index,
-            "actions": actions.reshape(-1, *action.shape).astype(action.dtype),
-        }
-        return {name: tf.identity(array) for name, array in arrays.items()} | {"embeddings": {}}
+        rows = actions.reshape(-1, *action.shape).astype(action.dtype)
+        return RolloutTensors(tf.identity(store.frames), tf.identity(store.index), tf.identity(rows), embeddings={})
 
     def embed(self, tensors: RolloutTensors, seed: np.int64) -> None:
-        """Brings the rollout's embeddings up to date."""
-        tensors["embeddings"] = {}
-        tensors["embeddings"] = self._embed({name: tensors[name] for name in ("frames", "stacks")}, seed)
+        """Brings the rollout's embeddings up to date, in place."""
+        tensors.embeddings.clear()  # Frees the old ones first.
+        tensors.embeddings.update(self._embed(tensors._replace(embeddings={}, targets=()), seed))
 
     def score_rollout(self, tensors: RolloutTensors, seed: np.int64) -> np.ndarray:
-        return self._score(tensors, seed).numpy().reshape(tensors["stacks"].shape[0], -1)
+        return self._score(tensors, seed).numpy().reshape(tensors.stacks.shape[0], -1)
 
     def source(self, tensors: RolloutTensors, seed: Any) -> Source:
         return Source(tensors, self.spec, self.scaling, seed)
@@ -124,13 +137,13 @@ class Agent(Module):
     def _embed_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> dict[str, tf.Tensor]:
         source, bonus = self.source(tensors, seed), self.bonus
         assert bonus is not None
-        count = tensors["stacks"].shape[:2].num_elements()
+        count = tensors.stacks.shape[:2].num_elements()
         return self.engine.map(lambda first, size: bonus.embed(Observations(source, first + tf.range(size))), count)
 
     def _score_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> tf.Tensor:
         source, bonus = self.source(tensors, seed), self.bonus
         assert bonus is not None
-        count = tensors["actions"].shape[0]
+        count = tensors.actions.shape[0]
         return self.engine.map(lambda first, size: bonus.score(Transitions(source, first + tf.range(size))), count)
 
 
@@ -140,7 +153,6 @@ class PolicyActor:
     def __init__(self, agent: Agent) -> None:
         self._policy = agent.policy
         self._scaling = agent.scaling
-        self._action_size = agent.spec.action.size
         for_few = for_many = agent.engine
         if agent.engine.fewest_slices > 1:
             # A direct call saves time on one slice, but measures a fifth slower on several.
@@ -151,7 +163,7 @@ class PolicyActor:
         self.memory_width = agent.policy.memory_width
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return self._policy.distribution.draw_noise(rng, (*shape, self._action_size))
+        return self._policy.draw_noise(rng, shape)
 
     def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
         graph = self._decide_few if len(observations) <= _LARGEST_UNSLICED_DECISION else self._decide_many
@@ -161,9 +173,7 @@ class PolicyActor:
         def decide_graph(*inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
             def decide_slice(first: tf.Tensor, size: int) -> tuple[tf.Tensor, ...]:
                 observations, memory, noise = (rows_of(tensor, first, size) for tensor in inputs)
-                distribution, values, memory = self._policy(self._scaling(observations), memory)
-                actions = distribution.sample(noise)
-                return actions, distribution.log_prob(actions), values, memory
+                return self._policy.decide(self._scaling(observations), memory, noise)
 
             return engine.map(decide_slice, inputs[0].shape[0])
 

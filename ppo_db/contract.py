@@ -8,8 +8,10 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.base import Bonus, BonusLoss
+from ppo_db.config.names import RESERVED_COLUMNS
 from ppo_db.config.resolve import configure, env_spec
 from ppo_db.errors import UsageError
+from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import Transitions
 from ppo_db.runtime.engine import differentiate
 from ppo_db_envs.survey import random_actions
@@ -17,12 +19,6 @@ from ppo_db_rollouts import Moments
 from ppo_db_rollouts.frame_store import FrameStore
 
 _ENVS, _STEPS = 2, 3
-TAKEN_COLUMNS = re.compile(
-    r"(opt|secs)_.*|policy_(grad_norm|step_.*)|bonus_(mean|std|p\d\d|grad_norm)|feature_(means|square)|"
-    r"(adv|ret|vpred)(mean|std)|DB_rew(_norm)?|reward_scale|ev|lr|gradient_steps|"
-    r"ep(count|rew|len|rew_recent)|(recent_)?best_ext_ret|first_reward_step|visited_rooms|pos_count|rooms_seen|"
-    r"n_updates|tcount|frames|tps|ups|total_secs|rank"
-)
 
 
 def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any) -> None:
@@ -34,7 +30,7 @@ def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any
 
 def check_agent_bonus(agent: Agent) -> None:
     """Leaves the agent as it was."""
-    before = agent.get_state()
+    before, was_new = agent.get_state(), agent.is_new
     try:
         _exercise(agent)
     except Exception as error:
@@ -44,6 +40,7 @@ def check_agent_bonus(agent: Agent) -> None:
         ) from error
     finally:
         agent.set_state(before)
+        agent.is_new = was_new
 
 
 def _require(condition: Any, fault: str) -> None:
@@ -71,8 +68,9 @@ def _exercise(agent: Agent) -> None:
     tensors = agent.to_device(store, random_actions(spec.action, rng, (_ENVS, _STEPS)))
     state = agent.get_state()
     agent.embed(tensors, np.int64(0))
-    tensors |= {name: tf.ones(count) for name in ("advantages", "log_probs", "game_returns")}
-    tensors["returns"] = tf.ones((count, agent.config.value_heads))
+    ones, memory = tf.ones(count), tf.zeros((count, agent.actor.memory_width))
+    returns = tf.ones((count, agent.config.value_heads))
+    tensors = tensors._replace(targets=Targets(ones, ones, memory, ones, returns, ones))
 
     def batch() -> Transitions:
         return Transitions(agent.source(tensors, np.int64(0)), tf.range(count))
@@ -97,7 +95,7 @@ def _exercise(agent: Agent) -> None:
         _require_tensor(name, value, ())
     for name in terms:
         _require(
-            re.fullmatch(r"\w+", name) and not TAKEN_COLUMNS.fullmatch(name),
+            re.fullmatch(r"\w+", name) and not RESERVED_COLUMNS.fullmatch(name),
             f"{name!r} cannot be a column. Use a plain name that the learner does not log itself",
         )
     _require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")

@@ -9,7 +9,8 @@ from ppo_db.config.environment import env_factory
 from ppo_db.runtime.seeds import env_seeds, generator
 from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import EnvFactory
-from ppo_db_envs.buffers import Episode
+from ppo_db_envs.buffers import Episode, Step
+from ppo_db_rollouts.acting import ActingLoop
 
 MOST_ENVS = 16
 ENDLESS_AFTER = 100_000
@@ -32,22 +33,28 @@ def evaluate(
     count = min(episodes, MOST_ENVS)
     quotas = np.bincount(np.arange(episodes) % count)
     rng = None if greedy else generator(seed, "evaluation actions")
-    memory = np.zeros((count, agent.actor.memory_width), np.float32)
     scores, lengths = np.zeros(count), np.zeros(count, int)
     played: list[Episode] = []
+
+    def note_episodes(time: int, rows: slice, step: Step) -> None:
+        scores[:] += step.rewards
+        lengths[:] += 1
+        finished = list(step.episodes)
+        if not agent.config.max_episode_steps:
+            finished += [
+                Episode(int(i), float(scores[i]), ENDLESS_AFTER) for i in np.flatnonzero(lengths >= ENDLESS_AFTER)
+            ]
+        for episode in finished:
+            scores[episode.env] = lengths[episode.env] = 0
+            if quotas[episode.env]:
+                quotas[episode.env] -= 1
+                played.append(episode)
+
     with InProcessVecEnv(env or env_factory(agent.config), count) as envs:
         envs.reset(env_seeds(seed, "evaluation envs", count))
-        steps = 0
+        loop, steps = ActingLoop(envs, agent.actor), 0
         while quotas.any():
-            on_step(steps := steps + 1)
-            decision = agent.act(envs.observations, rng, memory)
-            step = envs.step(decision.actions)
-            memory = np.where((step.terminated | step.truncated)[:, None], np.float32(0), decision.memory)
-            scores, lengths = scores + step.rewards, lengths + 1
-            endless = np.flatnonzero(lengths >= ENDLESS_AFTER) if not agent.config.max_episode_steps else ()
-            for episode in step.episodes + [Episode(int(i), float(scores[i]), ENDLESS_AFTER) for i in endless]:
-                scores[episode.env] = lengths[episode.env] = 0
-                if quotas[episode.env]:
-                    quotas[episode.env] -= 1
-                    played.append(episode)
+            steps += 1
+            on_step(steps)
+            loop.play(agent.draw_noise(rng, (1, count)), after_step=note_episodes)
     return played

@@ -29,7 +29,7 @@ def write_run(task: Task, fillers: list[tuple[str, str]], rng: np.random.Generat
     folder.path.mkdir(parents=True)
     updates = np.arange(1, ROWS + 1)
     random, human = reference_scores()[task.planned.game]
-    gain = 0 if task.config.algo == "random" else rng.uniform(0.1, 0.6)
+    gain = rng.uniform(0.1, 0.6) if task.config.algorithm.learns else 0
     scores = random + (human - random) * (gain * np.tanh(3 * updates / ROWS) + rng.normal(0, 0.02, ROWS))
     columns = {
         "bonus_mean": rng.uniform(2, 4) + 40 / updates,

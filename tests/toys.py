@@ -16,8 +16,8 @@ class Counter(gymnasium.Env):
     observation_space = spaces.Box(0, 1000, (2,), np.float32)
     action_space = spaces.Discrete(3)
 
-    def __init__(self, limit=5):
-        self.limit = limit
+    def __init__(self, limit=5, action_taken=None):
+        self.limit, self.action_taken = limit, action_taken
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -26,10 +26,28 @@ class Counter(gymnasium.Env):
 
     def step(self, action):
         self.count += 1
+        action = action if self.action_taken is None else self.action_taken
         return self.observe(), float(action == 1), action == 2, self.count >= self.limit, {}
 
     def observe(self):
         return np.float32([self.count, self.label])
+
+
+class Cue(gymnasium.Env):
+    """Episodes of one step, which earns 1 if the action's side is the cue's."""
+
+    observation_space = spaces.Box(-1, 1, (1,), np.float32)
+
+    def __init__(self, continuous=False):
+        self.action_space = spaces.Box(-1, 1, (1,), np.float32) if continuous else spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue = np.float32([self.np_random.choice([-1, 1])])
+        return self.cue, {}
+
+    def step(self, action):
+        return self.cue, float(np.all((action > 0) == (self.cue > 0))), True, False, {}
 
 
 class Faulty(Counter):
@@ -83,3 +101,5 @@ class AnySpaces(gymnasium.Env):
 
 gymnasium.register("Faulty-v0", Faulty)
 gymnasium.register("Forgetful-v0", Forgetful)
+gymnasium.register("Counter-v0", Counter)
+gymnasium.register("Cue-v0", Cue)

@@ -43,6 +43,9 @@ class EnvBatch:
         restored = self._each(lambda index: self._restore(index, states[index]))
         return [index for index, succeeded in restored.items() if not succeeded]
 
+    def render(self, index: int) -> Any:
+        return self._envs[index].render()
+
     def close(self) -> None:
         self._each(lambda index: self._envs[index].close())
 

@@ -26,8 +26,11 @@ class VecEnv(abc.ABC):
     def __init__(self, factory: EnvFactory, num_envs: int, lumps: int) -> None:
         if num_envs < 1 or lumps < 1 or num_envs % lumps:
             raise ValueError(f"{num_envs} envs cannot form {lumps} equal lumps")
+        self.factory = factory
         self.spec = describe(factory)
         self.num_envs = num_envs
+        self.seeds: list[int] | None = None
+        """Those of the last `reset`."""
         size = num_envs // lumps
         self.lumps = [slice(first, first + size) for first in range(0, num_envs, size)]
 
@@ -39,7 +42,8 @@ class VecEnv(abc.ABC):
     def reset(self, seeds: Sequence[int]) -> np.ndarray:
         if len(seeds) != self.num_envs:
             raise ValueError(f"{self.num_envs} envs need {self.num_envs} seeds, not {len(seeds)}")
-        self._call("reset", [int(seed) for seed in seeds])
+        self.seeds = [int(seed) for seed in seeds]
+        self._call("reset", self.seeds)
         return self.observations
 
     def send(self, actions: np.ndarray, lump: int = 0) -> None:
@@ -92,6 +96,9 @@ class InProcessVecEnv(VecEnv):
         super().__init__(factory, num_envs, lumps)
         self._buffers = StepBuffers(self.spec, num_envs, bytearray(StepBuffers.size(self.spec, num_envs)))
         self._batch = EnvBatch(factory, range(num_envs), self._buffers)
+
+    def render(self, index: int) -> Any:
+        return self._batch.render(index)
 
     def close(self) -> None:
         self._batch.close()

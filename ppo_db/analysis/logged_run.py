@@ -13,6 +13,7 @@ import numpy as np
 from ppo_db.analysis.discovery import Found, is_original
 from ppo_db.analysis.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.variants import game_name, variant_name
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
@@ -50,7 +51,10 @@ class Run:
 
     @property
     def is_floor(self) -> bool:
-        return self.settings.get("algo") == "random" if self.settings else self.method == FLOOR
+        if not self.settings:
+            return self.method == FLOOR
+        algorithm = ALGORITHMS.get(self.settings.get("algo", ""))
+        return algorithm is not None and not algorithm.learns
 
     @property
     def silent_seconds(self) -> float:

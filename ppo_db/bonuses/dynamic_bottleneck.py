@@ -5,23 +5,12 @@ import tensorflow as tf
 from ppo_db.bonuses.augmentation import random_shift
 from ppo_db.bonuses.base import Bonus, BonusLoss
 from ppo_db.config.bonus_settings import DynamicBottleneckSettings
+from ppo_db.maths.bottleneck_losses import gaussian_kl, gaussian_negative_log_likelihood, info_nce
 from ppo_db.models.batch import Observations, Transitions
-from ppo_db.models.distributions import HALF_LOG_TAU
 from ppo_db.models.encoders import feature_width, make_encoder
 from ppo_db.models.layers import LayerNorm, Layers, ResidualBlock, float32, leaky_relu
 from ppo_db.models.module import Module
 from ppo_db_envs.spec import EnvSpec
-
-
-def gaussian_kl(mean: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-    """KL(N(mean, scale²) ‖ N(0, 1)), summed over dimensions: [B, D] -> [B]."""
-    return tf.reduce_sum(0.5 * (tf.square(mean) + tf.square(scale) - 1.0) - tf.math.log(scale), axis=1)
-
-
-def gaussian_surprise(targets: tf.Tensor, mean: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-    """−ln N(targets; mean, scale²) with one scalar scale, summed over dimensions: [B, D] -> [B]."""
-    squared_error = tf.reduce_sum(tf.square(targets - mean), axis=1)
-    return 0.5 * squared_error / tf.square(scale) + targets.shape[1] * (tf.math.log(scale) + HALF_LOG_TAU)
 
 
 class Posterior(Module):
@@ -58,6 +47,8 @@ class Predictor(Module):
 
 
 class Projection(Module):
+    """Maps features into the space in which the contrastive loss compares them."""
+
     def __init__(self, layers: Layers, features: int) -> None:
         self.dense1 = layers.dense(features, features // 2)
         self.norm1 = LayerNorm(layers, features // 2)
@@ -110,12 +101,12 @@ class DynamicBottleneck(Bonus):
             guess += spread * batch.normal("prediction_noise", prediction.shape[1])
         # Each row must pick its own next observation out of the whole minibatch's.
         queries = tf.matmul(self.projection(guess), self.bilinear)
-        logits = tf.matmul(queries, batch.minibatch.next_observations.embedding("keys"), transpose_b=True)
-        own_logits = tf.reduce_sum(queries * batch.next_observations.embedding("keys"), axis=1)
+        own_keys, all_keys = (rows.next_observations.embedding("keys") for rows in (batch, batch.minibatch))
+        mismatches = info_nce(queries, own_keys, all_keys)
 
         kl = tf.reduce_mean(gaussian_kl(mean, scale))
-        surprise = tf.reduce_mean(gaussian_surprise(targets, prediction, spread))
-        contrastive = tf.reduce_mean(tf.reduce_logsumexp(logits, axis=1) - own_logits)
+        surprise = tf.reduce_mean(gaussian_negative_log_likelihood(targets, prediction, spread))
+        contrastive = tf.reduce_mean(mismatches)
         weighted = {
             "DB_KLLoss_w": settings.loss_kl_weight * kl,
             "DB_L2Loss_w": settings.loss_l2_weight * surprise,

@@ -94,7 +94,7 @@ class Icm(RandomFeatures):
         forward = tf.reduce_mean(mean_squared_error(prediction, tf.stop_gradient(next_features)))
         guess = self.inverse_output(tf.nn.relu(self.inverse_hidden(features, next_features)))
         if self.spec.action.is_discrete:
-            inverse = -tf.reduce_mean(Categorical(guess).log_prob(batch["actions"]))
+            inverse = -tf.reduce_mean(Categorical(guess).log_prob(batch.actions))
         else:
             inverse = tf.reduce_mean(mean_squared_error(guess, batch.action_vectors))
         return BonusLoss(forward + inverse, {"forward_loss": forward, "inverse_loss": inverse}, features)

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NoReturn
 
 import ppo_db
@@ -29,9 +30,16 @@ COMMANDS = {
 }
 
 
+class Help(argparse.HelpFormatter):
+    def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
+        """Only a switch shows its value as optional. Other flags parse without one for the sake of plug-ins."""
+        shown = super()._format_args(action, default_metavar)
+        return shown.strip("[]") if action.nargs == "?" and action.metavar != "0|1" else shown
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
-        super().__init__(prog, description=description, allow_abbrev=False)
+        super().__init__(prog, description=description, allow_abbrev=False, formatter_class=Help)
         self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")  # So that -1e-4 is a value.
 
     def error(self, message: str) -> NoReturn:
@@ -47,14 +55,15 @@ def _choose_command(arguments: list[str]) -> str:
     return parser.parse_args(arguments[:1] or ["--help"]).command
 
 
-def _run(arguments: list[str]) -> int:
+def parse(arguments: list[str]) -> tuple[ModuleType, argparse.Namespace]:
+    """The module of the chosen command, and its arguments."""
     command = _choose_command(arguments)
     module = importlib.import_module(f"ppo_db.cli.{command}")
     parser = Parser(f"ppo-db {command}", f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.")
     module.add_arguments(parser)
     if hasattr(module, "add_unknown_flags"):
         module.add_unknown_flags(parser, parser.parse_known_args(arguments[1:])[1])
-    return module.run(parser.parse_args(arguments[1:])) or 0
+    return module, parser.parse_args(arguments[1:])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -62,7 +71,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        return _run(list(sys.argv[1:] if arguments is None else arguments))
+        command, parsed = parse(list(sys.argv[1:] if arguments is None else arguments))
+        return command.run(parsed) or 0
     except (UsageError, TrainingFailure) as error:
         print(f"ppo-db: error: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, UsageError) else FAILED

@@ -3,13 +3,14 @@
 import csv
 import importlib
 import importlib.util
+import pkgutil
 from importlib import resources
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
 from ppo_db.config.fields import Count, Fraction, Settings, Weight, Whole
-from ppo_db.config.schema import SETTING_NAMES
+from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in
 from ppo_db.errors import UsageError, suggest
 from ppo_db.quiet import import_tensorflow
 
@@ -87,8 +88,7 @@ BUILT_IN = {
 def bonus_class(name: str) -> Any:
     """Imports a built-in bonus or a `module:Class` plug-in, and TensorFlow with it."""
     if name in BUILT_IN:
-        module, _, attribute = f"ppo_db.bonuses.{BUILT_IN[name].location}".partition(":")
-        return getattr(importlib.import_module(module), attribute)
+        return pkgutil.resolve_name(f"ppo_db.bonuses.{BUILT_IN[name].location}")
     module, _, attribute = name.partition(":")
     try:
         if importlib.util.find_spec(module):
@@ -106,14 +106,14 @@ def settings_class(name: str) -> type[Settings]:
         return Settings
     if name in BUILT_IN:
         return BUILT_IN[name].settings
-    if ":" not in name:
+    if not is_plug_in(name):
         choices = f"Choose from {', '.join(BUILT_IN)} and none, or give module:Class."
         raise UsageError(f"unknown bonus {name!r}. {suggest(name, BUILT_IN, choices)}")
     settings = getattr(bonus_class(name), "Settings", None)
     if not (isinstance(settings, type) and issubclass(settings, Settings)):
         raise UsageError(f"{name} must extend ppo_db.Bonus, and its Settings must extend ppo_db.Settings.")
-    for taken in set(settings.model_fields) & set(SETTING_NAMES):
-        raise UsageError(f"{name} has a setting called {taken}, which ppo-db uses itself. Rename it.")
+    if taken := RESERVED_SETTINGS.intersection(settings.model_fields):
+        raise UsageError(f"{name} has a setting called {min(taken)}, which ppo-db uses itself. Rename it.")
     return settings
 
 

@@ -1,7 +1,6 @@
 """Refuses combinations of settings that cannot run."""
 
-import math
-
+from ppo_db.config.algorithms import ALGORITHMS, algorithms_with
 from ppo_db.config.schema import AtariSettings, Config
 from ppo_db.errors import UsageError
 from ppo_db_envs.spec import ObservationSpec
@@ -13,6 +12,8 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         if not atari and getattr(config, name) != field.default:
             raise UsageError(f"{name} applies only to Atari games, not to {config.env}. Leave it out.")
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
+    algorithm = config.algorithm
+    recurrent_algos = " and ".join(name for name, other in ALGORITHMS.items() if other.recurrent)
     refusals = {
         "env_kwargs applies only to Gymnasium ids. Leave it out.": (
             config.env_kwargs and config.env_kind != "gymnasium"
@@ -27,62 +28,31 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         f"aug shifts images, which {config.env} does not give. Leave it out.": (
             config.bonus == "db" and config.bonus_settings["aug"] and not observation.is_image
         ),
-        f"recurrent works with ppo and a2c, not with {config.algo}. Change --algo, or leave it out.": (
-            config.recurrent and config.algo not in ("ppo", "a2c")
+        f"recurrent works with {recurrent_algos}, not with {config.algo}. Change --algo, or leave it out.": (
+            config.recurrent and not algorithm.recurrent
         ),
         "a recurrent policy trains on whole segments, not on shuffled samples. Use --shuffle segments.": (
             config.recurrent and config.shuffle == "samples"
         ),
         f"target_kl belongs to ppo, not to {config.algo}. Leave it out; npg and trpo take --max_kl.": (
-            config.target_kl and config.algo != "ppo"
+            config.target_kl and config.algo not in algorithms_with("target_kl")
         ),
         f"uniform play trains no bonus, so it cannot use {config.bonus}. Use --bonus none.": (
-            config.algo == "random" and config.bonus != "none"
+            not algorithm.learns and config.bonus != "none"
         ),
         "ext_gamma discounts a reward stream of its own. Add --two_streams, or use --gamma.": (
             config.ext_gamma is not None and not config.two_streams
         ),
         "game_reward is zero, so ext_coeff weighs nothing. Give --ext_coeff 0, or --game_reward clip.": (
-            config.game_reward == "zero" and config.ext_coeff and config.algo != "random"
+            config.game_reward == "zero" and config.ext_coeff and algorithm.learns
         ),
         f"input_scaling unit divides images by 255, but {config.env} gives none. Use --input_scaling running.": (
             config.input_scaling == "unit" and not observation.has_images
         ),
         "with no bonus and ext_coeff 0 there is no reward to learn from. Give --ext_coeff 1.": (
-            config.algo != "random" and not config.ext_coeff and not bonus_weight
+            algorithm.learns and not config.ext_coeff and not bonus_weight
         ),
     }
     for message, applies in refusals.items():
         if applies:
             raise UsageError(message)
-
-
-def _divisors_near(number: int, wanted: int) -> str:
-    small = [divisor for divisor in range(1, min(math.isqrt(number), 10_000) + 1) if number % divisor == 0]
-    divisors = {*small, *(number // divisor for divisor in small)}
-    return " or ".join(map(str, sorted(sorted(divisors, key=lambda divisor: abs(divisor - wanted))[:3])))
-
-
-def check_sizes(config: Config, ranks: int) -> None:
-    if 0 < config.anneal_steps < config.num_timesteps:
-        raise UsageError(
-            f"the learning rate reaches 0 at anneal_steps {config.anneal_steps:,}, before num_timesteps "
-            f"{config.num_timesteps:,}. Lower --num_timesteps, or start a run with a larger --anneal_steps."
-        )
-    if config.total_envs % ranks:
-        raise UsageError(
-            f"total_envs {config.total_envs} cannot be divided among {ranks} ranks. "
-            f"Use a multiple, such as {math.ceil(config.total_envs / ranks) * ranks}."
-        )
-    envs = config.envs_per_rank(ranks)
-    if envs % config.nlumps:
-        raise UsageError(
-            f"nlumps {config.nlumps} does not divide {envs} envs. Use {_divisors_near(envs, config.nlumps)}."
-        )
-    unit = "samples" if config.shuffle == "samples" else "segments"
-    per_env = config.rollout_steps if unit == "samples" else config.nsegs_per_env
-    if config.algo != "random" and envs * per_env % config.nminibatches:
-        raise UsageError(
-            f"nminibatches {config.nminibatches} does not divide each rank's {envs * per_env} {unit} "
-            f"({envs} envs × {per_env}). Use --nminibatches {_divisors_near(envs * per_env, config.nminibatches)}."
-        )

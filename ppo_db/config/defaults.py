@@ -1,8 +1,12 @@
-"""Defaults that depend on the env, the bonus or the update rule. The schema's own suit DB on Atari."""
+"""The defaults of new runs, by env, bonus and algorithm. The schema's own suit DB on Atari."""
 
 from typing import Any
 
-_OUTSIDE_ATARI = {
+from ppo_db.config.schema import Config
+from ppo_db_envs.spec import ObservationSpec
+
+_SECONDS_AT_A_BREAKPOINT = 24 * 3600
+_OUTSIDE_ATARI: dict[str, Any] = {
     "max_episode_steps": 0,
     "num_timesteps": 200_000,
     "envs_per_process": 8,
@@ -29,27 +33,31 @@ _OUTSIDE_ATARI = {
 _IMAGES = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs": 4, "ent_coeff": 0.01}
 _RECURRENT = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
 
-_RULES: dict[str, dict[str, Any]] = {"a2c": {"nepochs": 1, "nminibatches": 1}}
-_RULES_OUTSIDE_ATARI: dict[str, dict[str, Any]] = {
-    "a2c": {"nsteps_per_seg": 32, "nsegs_per_env": 1, "lr": 2e-3},
-    "vpg": {"lr": 3e-3, "nepochs": 5},
-    "npg": {"nsteps_per_seg": 256},
-    "trpo": {"nsteps_per_seg": 256},
-}
-
 
 def default_bonus(*, atari: bool) -> str:
     return "db" if atari else "none"
 
 
-def defaults(*, atari: bool, image: bool, has_images: bool, bonus: str, algo: str, recurrent: bool) -> dict:
-    values: dict[str, Any] = {"bonus": bonus}
-    if bonus == "none":
+def defaults(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
+    """`asked` holds what the user and the preset chose."""
+    values: dict[str, Any] = {"bonus": asked.bonus}
+    if asked.bonus == "none":
         values["ext_coeff"] = 1.0
-    if not atari:
-        values |= _OUTSIDE_ATARI | {"two_streams": bonus != "none"}
-        values |= _IMAGES if has_images else {}
-        values |= {"input_scaling": "running"} if not image else {}
-        values |= _RECURRENT if recurrent else {}
-        values |= _RULES_OUTSIDE_ATARI.get(algo, {}) if not has_images else {}
-    return values | _RULES.get(algo, {})
+    if asked.eager:
+        values["timeout"] = _SECONDS_AT_A_BREAKPOINT
+    if asked.env_kind != "atari":
+        values |= _outside_atari(asked, observation)
+    return {**values, **asked.algorithm.defaults}
+
+
+def _outside_atari(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
+    values = _OUTSIDE_ATARI | {"two_streams": asked.bonus != "none"}
+    if observation.has_images:
+        values |= _IMAGES
+    if not observation.is_image:
+        values["input_scaling"] = "running"
+    if asked.recurrent:
+        values |= _RECURRENT
+    if not observation.has_images:
+        values |= asked.algorithm.vector_defaults
+    return values

@@ -7,18 +7,27 @@ from typing import Any
 
 import tomli_w
 
+from ppo_db.config.algorithms import algorithms_with
 from ppo_db.config.bonus_settings import BUILT_IN, loss_weights, settings_class
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import default_bonus, defaults
 from ppo_db.config.environment import env_factory, identify
-from ppo_db.config.schema import CHANGEABLE_ON_RESUME, ORIGINAL_SPELLINGS, SETTING_NAMES, AtariSettings, Config
+from ppo_db.config.names import RESERVED_SETTINGS, parted
+from ppo_db.config.schema import (
+    CHANGEABLE_ON_RESUME,
+    ORIGINAL_SPELLINGS,
+    SETTING_NAMES,
+    AtariSettings,
+    Config,
+    setting_names,
+)
 from ppo_db.config.sources import canonical, read_preset, read_toml, validated
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import describe
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
-_SECONDS_AT_A_BREAKPOINT = 24 * 3600
+_ALWAYS_STORED = RESERVED_SETTINGS - {"workers", "ext_gamma"}
 _ATARI_OBSERVATION = ObservationSpec((84, 84, 4))
 
 
@@ -45,23 +54,20 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
         preset = {name: value for name, value in preset.items() if name not in foreign}
 
     # A first pass finds what the defaults depend on.
-    asked = _own_settings({"max_episode_steps": 0, "bonus": default_bonus(atari=atari)} | preset | given)
+    first = {"max_episode_steps": 0, "bonus": default_bonus(atari=atari)} | preset | given
+    asked = validated(Config, {name: value for name, value in first.items() if name in RESERVED_SETTINGS})
     observation = _ATARI_OBSERVATION if atari else env_spec(asked, env).observation
-    values = defaults(
-        atari=atari,
-        image=observation.is_image,
-        has_images=observation.has_images,
-        bonus=asked.bonus,
-        algo=asked.algo,
-        recurrent=asked.recurrent,
-    )
-    if asked.eager:
-        values["timeout"] = _SECONDS_AT_A_BREAKPOINT
+    our_names, bonus_names = setting_names(asked.algo), settings_class(asked.bonus).model_fields
+
+    ours = defaults(asked, observation) | preset
+    if given.keys() >= _ALWAYS_STORED:
+        ours = {}  # A run's whole config, which may be older than some settings: those keep their old behaviour.
+    ours = {name: value for name, value in ours.items() if name in our_names}
+    theirs = {name: value for name, value in preset.items() if name in bonus_names and name not in our_names}
     if atari and asked.bonus == "db":
-        values |= loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant)
-    usable = (*SETTING_NAMES, *settings_class(asked.bonus).model_fields)
-    values |= {name: value for name, value in preset.items() if name in usable}
-    resolved = _with_bonus_settings(values | given)
+        theirs = loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant) | theirs
+    given_ours, given_theirs = parted(given, bonus_names)
+    resolved = _assembled(ours | given_ours, theirs | given_theirs)
     check_combination(resolved, observation)
     return resolved
 
@@ -71,19 +77,15 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     given = {"max_time": 0, "profile": False} | explicit_settings(config, settings)  # These are one job's.
     if "env" in given:
         given |= _identity(given["env"], given)
-    resolved = _with_bonus_settings(stored.flat() | given) if _same_bonus(stored, given) else stored
-    before, after = _with_bonus_settings(stored.flat()).flat(), tomllib.loads(tomli_w.dumps(resolved.flat()))
-    after["bonus"] = given.get("bonus", stored.bonus)
-    changes = [
-        f"{name} from {before.get(name)!r} to {after.get(name)!r}"
-        for name in after
-        if name not in CHANGEABLE_ON_RESUME and before.get(name) != after[name]
-    ]
-    if changes:
-        raise UsageError(
-            f"a resumed run cannot change {', '.join(changes)}. "
-            "Leave that setting out, or start a new run with --init-from."
-        )
+    # These decide which other settings there are.
+    for name in ("bonus", "algo"):
+        _refuse_changes({name: getattr(stored, name)}, {name: given.get(name, getattr(stored, name))})
+    bonus_names = settings_class(stored.bonus).model_fields
+    ours, theirs = parted(stored.stored(), bonus_names)
+    given_ours, given_theirs = parted(given, bonus_names)
+    resolved = _assembled(ours | given_ours, theirs | given_theirs)
+    # The trip through TOML turns tuples into lists, as storing did.
+    _refuse_changes(_assembled(ours, theirs).flat(), tomllib.loads(tomli_w.dumps(resolved.flat())))
     return resolved
 
 
@@ -94,8 +96,17 @@ def env_spec(config: Config, env: Any = None) -> EnvSpec:
         raise UsageError(str(error)) from error
 
 
-def _same_bonus(stored: Config, given: dict[str, Any]) -> bool:
-    return given.get("bonus", stored.bonus) == stored.bonus
+def _refuse_changes(before: dict[str, Any], after: dict[str, Any]) -> None:
+    changes = [
+        f"{name} from {before.get(name)!r} to {after[name]!r}"
+        for name in after
+        if name not in CHANGEABLE_ON_RESUME and before.get(name) != after[name]
+    ]
+    if changes:
+        raise UsageError(
+            f"a resumed run cannot change {', '.join(changes)}. "
+            "Leave that setting out, or start a new run with --init-from."
+        )
 
 
 def _identity(env: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -108,25 +119,21 @@ def _identity(env: Any, given: dict[str, Any]) -> dict[str, Any]:
     return identity
 
 
-def _own_settings(values: dict[str, Any]) -> Config:
-    return validated(Config, {name: value for name, value in values.items() if name in SETTING_NAMES})
-
-
-def _with_bonus_settings(values: dict[str, Any]) -> Config:
-    config = _own_settings(values)
-    group = settings_class(config.bonus)
-    others = {name: value for name, value in values.items() if name not in SETTING_NAMES}
-    for name in others:
-        if name in group.model_fields:
-            continue
-        if owners := [bonus for bonus, built_in in BUILT_IN.items() if name in built_in.settings.model_fields]:
-            raise UsageError(
-                f"{name} is a setting of the bonus {' or '.join(owners)}, not of {config.bonus}. "
-                f"Leave it out, or use --bonus {owners[0]}."
-            )
-        known = [*SETTING_NAMES, *ORIGINAL_SPELLINGS, *group.model_fields]
-        raise UsageError(f"unknown setting {name!r}. {suggest(name, known, 'ppo-db train --help lists them.')}")
-    config = config.model_copy(update={"bonus_settings": validated(group, others).model_dump(mode="json")})
+def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
+    """A checked `Config`, from ppo-db's settings and the bonus's."""
+    config = validated(Config, {name: value for name, value in ours.items() if name in SETTING_NAMES})
+    algo_group, bonus_group = config.algorithm.settings, settings_class(config.bonus)
+    known = setting_names(config.algo)
+    for name in ours:
+        if name not in known:
+            raise UsageError(_why_unknown(name, config, [*known, *bonus_group.model_fields]))
+    of_algo = validated(algo_group, {name: value for name, value in ours.items() if name in algo_group.model_fields})
+    config = config.model_copy(
+        update={
+            "algo_settings": of_algo.model_dump(mode="json", exclude=set(SETTING_NAMES)),
+            "bonus_settings": validated(bonus_group, theirs).model_dump(mode="json"),
+        }
+    )
     for name, value in config.flat().items():
         try:
             tomli_w.dumps({name: value}).encode()
@@ -135,3 +142,18 @@ def _with_bonus_settings(values: dict[str, Any]) -> Config:
                 f"{name} cannot be {value!r}: a config file holds only text, numbers, lists and tables."
             ) from None
     return config
+
+
+def _why_unknown(name: str, config: Config, known: list[str]) -> str:
+    if owners := [bonus for bonus, built_in in BUILT_IN.items() if name in built_in.settings.model_fields]:
+        return (
+            f"{name} is a setting of the bonus {' or '.join(owners)}, not of {config.bonus}. "
+            f"Leave it out, or use --bonus {owners[0]}."
+        )
+    if owners := algorithms_with(name):
+        return (
+            f"{name} is a setting of the algo {' or '.join(owners)}, not of {config.algo}. "
+            f"Leave it out, or use --algo {owners[0]}."
+        )
+    hint = suggest(name, [*known, *ORIGINAL_SPELLINGS], "ppo-db train --help lists them.")
+    return f"unknown setting {name!r}. {hint}"

@@ -1,10 +1,23 @@
-"""Every setting of a run, with its default on Atari. Flags, help and config files all come from here."""
+"""The settings of a run, with their defaults on Atari. Flags, help and config files all come from here.
+
+A stored config that lacks a setting gets the default given here, so a new setting's default must be the behaviour
+from before it. What new runs get instead belongs in `defaults.py`.
+"""
 
 from typing import Any, Literal
 
 from pydantic import Field
 
+from ppo_db.config.algorithms import (
+    ALGORITHMS,
+    ON_POLICY_NAMES,
+    Algorithm,
+    NaturalGradientSettings,
+    PpoSettings,
+    find_algorithm,
+)
 from ppo_db.config.fields import Count, Fraction, Keywords, Number, Positive, Seconds, Settings, Weight, Whole
+from ppo_db.config.names import OURS, RESERVED_SETTINGS, is_plug_in, joined
 
 
 class EnvSettings(Settings):
@@ -107,40 +120,16 @@ class RewardSettings(Settings):
 class LearningSettings(Settings):
     """Learning"""
 
-    algo: Literal["ppo", "vpg", "a2c", "npg", "trpo", "random"] = "ppo"
-    """The update rule; random plays uniformly and learns nothing."""
+    algo: str = "ppo"
+    """The algorithm; random plays uniformly and learns nothing."""
     lr: Positive = 1e-4
     """Adam's learning rate."""
     adam_epsilon: Positive = 1e-8
     """Adam's ε."""
-    nepochs: Count = 3
-    """Passes over each rollout."""
-    nminibatches: Count = 8
-    """Minibatches per pass."""
-    shuffle: Literal["segments", "samples", "none"] = "segments"
-    """What minibatches are drawn from."""
-    norm_adv: bool = True
-    """Standardise advantages."""
-    adv_scope: Literal["rollout", "minibatch"] = "rollout"
-    """Over what advantages are standardised."""
-    clip_range: Positive = 0.1
-    """PPO clips the probability ratio to 1 ± this."""
-    ent_coeff: Weight = 0.001
-    """Weight of the entropy."""
-    vf_coeff: Weight = 1.0
-    """Weight of the value loss, which is half the mean squared error."""
     max_grad_norm: Weight = 0.0
     """Clip the policy's gradients to this norm; 0 is off."""
     anneal_steps: Whole = 0
     """Let learning rate and clip range fall to zero over this many steps; 0 is off."""
-    target_kl: Weight = 0.0
-    """PPO skips its remaining epochs once one's approximate KL exceeds this; 0 is off."""
-    max_kl: Positive = 0.01
-    """The size of an npg step, and trpo's limit."""
-    cg_iterations: Count = 10
-    """Conjugate gradient steps of npg and trpo."""
-    cg_damping: Weight = 0.1
-    """Added to the Fisher matrix's diagonal."""
 
 
 class ComputeSettings(Settings):
@@ -226,6 +215,8 @@ CHANGEABLE_ON_RESUME = frozenset(
 class Config(
     IgnoredSettings,
     ComputeSettings,
+    NaturalGradientSettings,
+    PpoSettings,
     LearningSettings,
     RewardSettings,
     PolicySettings,
@@ -236,12 +227,27 @@ class Config(
 ):
     """All settings of one run. `configure` makes one from a preset, a file and keywords."""
 
+    algo_settings: dict[str, Any] = Field(default_factory=dict)
+    """The algorithm's own settings, unless they are fields here, as those of the on-policy algorithms are."""
     bonus_settings: dict[str, Any] = Field(default_factory=dict)
 
     def flat(self) -> dict[str, Any]:
-        """Every setting that has a value, the bonus's among them, as a config file lists them."""
-        values = self.model_dump(exclude={"bonus_settings"}) | self.bonus_settings
-        return {name: value for name, value in values.items() if value is not None}
+        """Every setting that has a value, the bonus's among them, as `configure` takes them."""
+        return _with_values(joined(self._without_bonus(), self.bonus_settings))
+
+    def stored(self) -> dict[str, Any]:
+        """The same, as a run folder keeps them: a reader can tell a plug-in's from ours without importing it."""
+        ours = self._without_bonus()
+        if is_plug_in(self.bonus):
+            ours = {name if name in RESERVED_SETTINGS else OURS + name: value for name, value in ours.items()}
+        return _with_values(ours | self.bonus_settings)
+
+    def _without_bonus(self) -> dict[str, Any]:
+        return self.model_dump(include=set(setting_names(self.algo))) | self.algo_settings
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return find_algorithm(self.algo)
 
     @property
     def rollout_steps(self) -> int:
@@ -261,4 +267,17 @@ class Config(
         return self.total_envs // ranks if self.total_envs else self.envs_per_process
 
 
-SETTING_NAMES = tuple(name for group in GROUPS for name in group.model_fields)
+SETTING_NAMES = tuple(name for name in Config.model_fields if name not in ("algo_settings", "bonus_settings"))
+
+
+def setting_names(algo: str) -> list[str]:
+    """The settings that a run of this algorithm takes, apart from its bonus's."""
+    common = [name for name in SETTING_NAMES if name not in ON_POLICY_NAMES]
+    if algo not in ALGORITHMS:  # A stored run can be read without its algorithm.
+        return common
+    return [*common, *ALGORITHMS[algo].settings.model_fields, *sorted(ALGORITHMS[algo].tolerates)]
+
+
+def _with_values(settings: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no null."""
+    return {name: value for name, value in settings.items() if value is not None}

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ppo_db.config.fields import Settings
+from ppo_db.config.names import OURS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS
 from ppo_db.errors import UsageError, suggest
 
@@ -51,14 +52,22 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 def canonical(values: Mapping[str, Any]) -> dict[str, Any]:
     """The same settings under their own names: `max-time` is `max_time`, and `lambda` is `gae_lambda`."""
     renamed: dict[str, Any] = {}
-    for spelling, value in values.items():
-        name = ORIGINAL_SPELLINGS.get(spelling, spelling.replace("-", "_"))
+    for spelling, value in _with_dotted_keys(values).items():
+        name = ORIGINAL_SPELLINGS.get(spelling, spelling.replace("-", "_")).replace("ppo_db.", OURS)
         if name in renamed:
             raise UsageError(f"{name} is given twice, once as {spelling}. Keep one of them.")
         renamed[name] = value
     if renamed.get("envs_per_process") and not renamed.get("total_envs"):
         renamed["total_envs"] = 0  # Overrides a total from a lower layer.
     return renamed
+
+
+def _with_dotted_keys(values: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted `ppo-db.name` as a table."""
+    values = dict(values)
+    if isinstance(values.get("ppo-db"), dict):
+        values |= {OURS + name: value for name, value in values.pop("ppo-db").items()}
+    return values
 
 
 def validated(group: type[Group], values: Mapping[str, Any]) -> Group:

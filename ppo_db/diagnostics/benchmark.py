@@ -14,9 +14,9 @@ from typing import Any
 
 import tomli_w
 
-from ppo_db.config.checks import check_sizes
 from ppo_db.config.resolve import configure
 from ppo_db.config.schema import Config
+from ppo_db.config.sizes import check_sizes
 from ppo_db.diagnostics.peak_memory import PeakMemory
 from ppo_db.errors import TrainingFailure
 from ppo_db.runs.folder import RunFolder
@@ -27,6 +27,7 @@ from ppo_db.training.provenance import versions
 GFLOP_PER_STEP = 0.436
 """What one agent step of the original's default run costs its networks."""
 PHASES = ("collect", "score", "train")
+_SETTINGS_OF_THE_WORK = ("env_kind", "bonus", "network", "algo", "nepochs", "recurrent")
 _SECONDS_BETWEEN_SAMPLES = 0.5
 
 
@@ -45,10 +46,9 @@ def timed_config(updates: int, ranks: int, **settings: Any) -> Config:
 
 def share(config: Config, steps_per_second: float, matmul_gflops: float) -> float | None:
     """Only a run with the default's networks and epochs does the work that the yardstick counts."""
-    work = (config.env_kind, config.bonus, config.network, config.algo, config.nepochs, config.recurrent)
-    return (
-        steps_per_second * GFLOP_PER_STEP / matmul_gflops if work == ("atari", "db", "cnn", "ppo", 3, False) else None
-    )
+    if any(getattr(config, name) != Config.model_fields[name].default for name in _SETTINGS_OF_THE_WORK):
+        return None
+    return steps_per_second * GFLOP_PER_STEP / matmul_gflops
 
 
 def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any]:

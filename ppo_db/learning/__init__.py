@@ -1,1 +1,1 @@
-"""From a rollout to better weights. `optimizer` has the whole iteration."""
+"""What learners share: preparing an agent, scoring the bonus, scaling rewards, Adam and the gradient step."""

@@ -10,6 +10,8 @@ BETA1, BETA2 = 0.9, 0.999
 
 
 class Adam(Module):
+    """An optimiser of these weights. Its own weights, as a module, are its step count and moments."""
+
     def __init__(self, weights: dict[str, tf.Variable], epsilon: float) -> None:
         self._weights = weights
         self._epsilon = epsilon

@@ -9,12 +9,26 @@ import tensorflow as tf
 from ppo_db.agent import Agent
 from ppo_db.errors import TrainingFailure
 from ppo_db.learning.adam import Adam
-from ppo_db.learning.objective import Metrics, Minibatch, summarise
-from ppo_db.models.batch import Transitions
+from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.engine import differentiate, flatten, unflatten
+from ppo_db.runtime.engine import differentiate, flatten, rows_of, unflatten
 
-Objective = Callable[[Agent, Transitions, tf.Tensor], tuple[tf.Tensor, Metrics]]
+Metrics = dict[str, tf.Tensor]
+Objective = Callable[[Transitions, tf.Tensor], tuple[tf.Tensor, Metrics]]
+"""From a slice of a minibatch, and its `remaining`, to the mean loss and the means to log."""
+
+
+class Minibatch(NamedTuple):
+    """The input of one gradient step."""
+
+    tensors: RolloutTensors
+    rows: tf.Tensor  # [B] transitions of the rollout
+    seed: tf.Tensor  # of this gradient step's noise
+    remaining: tf.Tensor  # the share of the learning rate and clip range that annealing has left
+
+    def slice(self, agent: Agent, first: tf.Tensor, size: int) -> Transitions:
+        source = agent.source(self.tensors, self.seed)
+        return Transitions(source, rows_of(self.rows, first, size), Transitions(source, self.rows), first)
 
 
 class WeightGroup(NamedTuple):
@@ -31,9 +45,17 @@ def require_finite(values: Mapping[str, float]) -> None:
 
 
 class GradientStep:
+    """Lowers an objective with Adam. `summarise` turns the objective's means over a minibatch into scalars."""
+
     def __init__(
-        self, agent: Agent, objective: Objective, groups: list[WeightGroup], communicator: Communicator
+        self,
+        agent: Agent,
+        objective: Objective,
+        groups: list[WeightGroup],
+        communicator: Communicator,
+        summarise: Callable[[Metrics], Metrics] = dict,
     ) -> None:
+        self._summarise = summarise
         self._agent = agent
         self._objective = objective
         self._groups = [group for group in groups if group.weights]
@@ -64,11 +86,11 @@ class GradientStep:
 
         def of_slice(first: tf.Tensor, size: int) -> tuple[list[tf.Tensor], Metrics]:
             batch = minibatch.slice(agent, first, size)
-            return differentiate(lambda: self._objective(agent, batch, minibatch.remaining), weights)
+            return differentiate(lambda: self._objective(batch, minibatch.remaining), weights)
 
         unit = agent.config.nsteps_per_seg if agent.config.recurrent else 1
         gradients, means = agent.engine.mean(of_slice, minibatch.rows.shape[0], unit)
-        metrics = summarise(means)
+        metrics = self._summarise(means)
         self._objective_columns = list(metrics)
         return gradients, tf.stack(list(metrics.values()))
 
@@ -78,7 +100,9 @@ class GradientStep:
         for group in self._groups:
             own = gradients[len(clipped) : len(clipped) + len(group.weights)]
             norms.append(tf.linalg.global_norm(own))
-            clipped += tf.clip_by_global_norm(own, group.max_norm, norms[-1])[0] if group.max_norm else own
+            if group.max_norm:
+                own, _ = tf.clip_by_global_norm(own, group.max_norm, norms[-1])
+            clipped += own
         self.adam.apply(clipped, self._agent.config.lr * remaining)
         return flatten([metrics, *norms])
 

@@ -1,13 +1,10 @@
 """Action distributions. Each is a batch of B, described by one [B, P] tensor of parameters."""
 
-import math
-
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.maths.bottleneck_losses import HALF_LOG_TAU
 from ppo_db_envs.spec import ActionSpec
-
-HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
 
 
 class Categorical:

@@ -8,9 +8,13 @@ import tensorflow as tf
 
 
 class Module:
-    """Finds the weights in its public attributes: variables, modules, Keras layers and lists of those."""
+    """A network, or a part of one.
+
+    Its weights are in its public attributes: variables, modules, Keras layers, and lists or dicts of those.
+    """
 
     def named_weights(self) -> dict[str, tf.Variable]:
+        """A weight that several attributes hold takes the first of their names."""
         found = {id(weight): (name, weight) for name, weight in reversed(list(_walk("", self)))}
         return dict(reversed(found.values()))
 
@@ -25,7 +29,7 @@ class Module:
             weight.assign(state[name])
 
     def move_toward(self, other: "Module", share: float) -> None:
-        """self ← (1 − share)·self + share·other, for two networks of the same shape."""
+        """Polyak averaging: self ← (1 − share)·self + share·other, for two networks of the same shape."""
         for own, theirs in zip(self.named_weights().values(), other.named_weights().values(), strict=True):
             own.assign((1 - share) * own + share * theirs)
 

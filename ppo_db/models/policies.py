@@ -1,4 +1,4 @@
-"""Policies: a body, an optional GRU, and heads for actions and values."""
+"""Actor-critic networks: a body, an optional GRU, and heads for actions and values."""
 
 import abc
 import math
@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.config.schema import Config
 from ppo_db.models.distributions import Distribution, distribution_type
 from ppo_db.models.encoders import EncoderStyle, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
-from ppo_db.models.layers import Layers
+from ppo_db.models.layers import Dense, Layers
 from ppo_db.models.module import Module
+from ppo_db.models.policy import Policy
 from ppo_db.models.recurrent import Gru
 from ppo_db_envs.spec import EnvSpec
 
@@ -22,7 +24,7 @@ class PolicyOutput(NamedTuple):
     memory: tf.Tensor  # [B, memory width], after the step
 
 
-class Policy(Module, abc.ABC):
+class ActorCritic(Policy):
     """Maps scaled observations to action distributions and values."""
 
     def __init__(self, spec: EnvSpec, layers: Layers, value_heads: int = 1, recurrent: bool = False) -> None:
@@ -41,6 +43,14 @@ class Policy(Module, abc.ABC):
             features = memory = self.gru(features, memory)
         return self._outputs(features, memory)
 
+    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return self.distribution.draw_noise(rng, (*shape, self._spec.action.size))
+
+    def decide(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        distribution, values, memory = self(observations, memory)
+        actions = distribution.sample(noise)
+        return actions, distribution.log_prob(actions), values, memory
+
     def unroll(self, observations: tf.Tensor, memory: tf.Tensor, starts: tf.Tensor) -> PolicyOutput:
         """A recurrent policy over whole segments, shaped as for `Gru.unroll`."""
         states = self.gru.unroll(self._body(observations), memory, starts)
@@ -48,9 +58,9 @@ class Policy(Module, abc.ABC):
 
     def split_weights(self) -> tuple[list[tf.Variable], list[tf.Variable]]:
         """The weights that actions depend on, and those that only values do."""
-        named = self.named_weights()
-        critic = [name for name in named if name.startswith(("value", "critic"))]
-        return [named[name] for name in named if name not in critic], [named[name] for name in critic]
+        critic = [weight for layer in [*self._critic_branch(), self.value] for weight in layer.trainable_weights()]
+        critic_ids = set(map(id, critic))
+        return [weight for weight in self.trainable_weights() if id(weight) not in critic_ids], critic
 
     @abc.abstractmethod
     def _build(self, layers: Layers) -> None: ...
@@ -61,6 +71,10 @@ class Policy(Module, abc.ABC):
     def _branches(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """What the action head and the value head read."""
         return features, features
+
+    def _critic_branch(self) -> list[Module]:
+        """The layers of `_branches` that only the value head reads."""
+        return []
 
     def _add_memory(self, width: int) -> None:
         if self._recurrent:
@@ -81,7 +95,7 @@ class Policy(Module, abc.ABC):
         return PolicyOutput(self.distribution(parameters), self.value(for_values), memory)
 
 
-class CnnPolicy(Policy):
+class CnnPolicy(ActorCritic):
     """The original's policy: its encoder, and two hidden layers."""
 
     def _build(self, layers: Layers) -> None:
@@ -96,7 +110,7 @@ class CnnPolicy(Policy):
         return tf.nn.relu(self.hidden2(tf.nn.relu(self.hidden1(self.encoder(observations)))))
 
 
-class NaturePolicy(Policy):
+class NaturePolicy(ActorCritic):
     """The CNN of DQN, initialised as Stable-Baselines3 does."""
 
     def _build(self, layers: Layers) -> None:
@@ -109,7 +123,7 @@ class NaturePolicy(Policy):
         return tf.nn.relu(self.encoder(observations))
 
 
-class RndPolicy(Policy):
+class RndPolicy(ActorCritic):
     """The policy of RND and Curiosity-Bottleneck. The GRU takes the place of its 448-wide layer."""
 
     def _build(self, layers: Layers) -> None:
@@ -130,20 +144,27 @@ class RndPolicy(Policy):
         actor, critic = (tf.nn.relu(branch(features)) for branch in (self.actor, self.critic))
         return tf.cast(features, actor.dtype) + actor, tf.cast(features, critic.dtype) + critic
 
+    def _critic_branch(self) -> list[Module]:
+        return [self.critic]
 
-class MlpPolicy(Policy):
+
+class MlpPolicy(ActorCritic):
     """Separate tanh towers for actions and values. With a GRU, they share it and their first layer."""
 
     WIDTH = 64
 
     def _build(self, layers: Layers) -> None:
         self._inputs = math.prod(self._spec.observation.shape)
-        first_layer = [self._inputs]
-        shared, separate = (first_layer, [self.WIDTH]) if self._recurrent else ([], [*first_layer, self.WIDTH])
-        self.shared, self.actor, self.critic = (
-            [layers.dense(inputs, self.WIDTH, orthogonal()) for inputs in widths]
-            for widths in (shared, separate, separate)
-        )
+
+        def tower(*input_widths: int) -> list[Dense]:
+            return [layers.dense(inputs, self.WIDTH, orthogonal()) for inputs in input_widths]
+
+        if self._recurrent:
+            self.shared = tower(self._inputs)
+            self.actor, self.critic = tower(self.WIDTH), tower(self.WIDTH)
+        else:
+            self.shared = []
+            self.actor, self.critic = tower(self._inputs, self.WIDTH), tower(self._inputs, self.WIDTH)
         self._add_memory(self.WIDTH)
         self._add_heads(self.WIDTH, orthogonal(0.01), orthogonal(1.0))
 
@@ -153,16 +174,23 @@ class MlpPolicy(Policy):
     def _branches(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self._tower(self.actor, features), self._tower(self.critic, features)
 
+    def _critic_branch(self) -> list[Module]:
+        return list(self.critic)
+
     @staticmethod
-    def _tower(tower: list, features: tf.Tensor) -> tf.Tensor:
+    def _tower(tower: list[Dense], features: tf.Tensor) -> tf.Tensor:
         for layer in tower:
             features = tf.tanh(layer(features))
         return features
 
 
-POLICIES: dict[str, type[Policy]] = {
+POLICIES: dict[str, type[ActorCritic]] = {
     "cnn": CnnPolicy,
     "nature": NaturePolicy,
     "rnd": RndPolicy,
     "mlp": MlpPolicy,
 }
+
+
+def make_actor_critic(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
+    return POLICIES[config.network](spec, layers, config.value_heads, config.recurrent)

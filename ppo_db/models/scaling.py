@@ -22,6 +22,10 @@ class Scaling(Module):
         scaled = (float32(inputs) - float32(self.mean)) * tf.math.rsqrt(float32(self.variance) + self._epsilon)
         return scaled if self._limit is None else tf.clip_by_value(scaled, -self._limit, self._limit)
 
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.samples >= 1)
+
     def fix(self, mean: np.ndarray | float, std: float) -> None:
         """Divides every element by the same number."""
         shape = self.mean.shape

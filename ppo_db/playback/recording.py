@@ -10,7 +10,11 @@ import numpy as np
 from ppo_db.config.environment import env_factory
 from ppo_db.config.schema import Config
 from ppo_db.runtime.seeds import env_seeds, generator
+from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import open_env
+from ppo_db_envs.buffers import Step
+from ppo_db_rollouts.acting import ActingLoop
+from ppo_db_rollouts.actor import Decision
 
 if TYPE_CHECKING:
     from ppo_db.agent import Agent
@@ -60,26 +64,33 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
     rng = None if greedy else generator(seed, "evaluation actions")
     channels = agent.spec.observation.frame.shape[-1]
     unscored: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    game = env_factory(config, "rgb_array" if screens else None)()
-    recording = Recording(game.metadata.get("render_fps") or _USUAL_FPS)
-    with contextlib.closing(open_env(lambda: game)) as env:
-        observation, memory = env.reset(seed=env_seeds(seed, "evaluation envs", 1)[0])[0], None
-        while not recording.ended and len(recording.rewards) < most_steps:
+    factory = env_factory(config, "rgb_array" if screens else None)
+    with contextlib.closing(factory()) as game:
+        recording = Recording(game.metadata.get("render_fps") or _USUAL_FPS)
+
+    with InProcessVecEnv(factory, 1) as envs:
+        envs.reset(env_seeds(seed, "evaluation envs", 1))
+        chosen: list[tuple[np.ndarray, np.ndarray]] = []
+
+        def note_decision(time: int, rows: slice, decision: Decision) -> None:
             if screens:
-                recording.screens.append(cv2.imencode(".png", np.asarray(env.render(), np.uint8))[1])
-            recording.frames.append(observation[..., -channels:].copy())
-            decision = agent.act(observation[None], rng, memory)
-            following, reward, terminated, truncated, info = env.step(decision.actions[0])
-            recording.rewards.append(reward)
-            unscored.append((observation, decision.actions[0], following))
-            observation, memory = following, decision.memory
-            if info.get("game_continues"):
-                observation, memory = env.reset()[0], None
-            else:
-                recording.ended = terminated or truncated
+                recording.screens.append(cv2.imencode(".png", np.asarray(envs.render(0), np.uint8))[1])
+            recording.frames.append(envs.observations[0, ..., -channels:].copy())
+            chosen.append((envs.observations[0].copy(), decision.actions[0]))
+
+        def note_outcome(time: int, rows: slice, step: Step) -> None:
+            ended = step.terminated[0] or step.truncated[0]
+            following = step.final_observations if ended else step.observations
+            unscored.append((*chosen.pop(), following[0].copy()))
+            recording.rewards.append(float(step.rewards[0]))
+            recording.ended = bool(step.episodes)
+
+        loop = ActingLoop(envs, agent.actor)
+        while not recording.ended and len(recording.rewards) < most_steps:
+            loop.play(agent.draw_noise(rng, (1, 1)), note_decision, note_outcome)
             if len(unscored) == _SCORING_BATCH:
                 recording.bonuses += _bonuses(agent, unscored)
-                unscored = []
+                unscored.clear()
     recording.bonuses += _bonuses(agent, unscored)
     return recording
 

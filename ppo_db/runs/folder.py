@@ -11,7 +11,8 @@ from typing import Any, Literal
 
 import tomli_w
 
-from ppo_db.config.schema import Config
+from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in, parted
+from ppo_db.config.schema import SETTING_NAMES, Config, setting_names
 from ppo_db.config.sources import read_toml, validated
 from ppo_db.errors import UsageError
 from ppo_db.runs.archive import FORMAT, check_format
@@ -82,7 +83,7 @@ class RunFolder:
         return stored_config(read_toml(self.config))
 
     def write_config(self, config: Config) -> None:
-        write_text(self.config, tomli_w.dumps(config.flat()))
+        write_text(self.config, tomli_w.dumps(config.stored()))
 
     def write_about(self, about: dict[str, Any]) -> None:
         write_text(self.about, json.dumps({"format": FORMAT, **about}, indent=2) + "\n")
@@ -95,5 +96,9 @@ class RunFolder:
 
 
 def stored_config(values: dict[str, Any]) -> Config:
-    own = {name: value for name, value in values.items() if name in Config.model_fields}
-    return validated(Config, own | {"bonus_settings": {name: values[name] for name in values if name not in own}})
+    """Undoes `Config.stored`."""
+    plug_in = is_plug_in(str(values.get("bonus", "")))
+    our_names = RESERVED_SETTINGS if plug_in else {*SETTING_NAMES, *setting_names(str(values.get("algo", "")))}
+    ours, theirs = parted(values, values.keys() - our_names)
+    of_algo = {name: ours.pop(name) for name in list(ours) if name not in SETTING_NAMES}
+    return validated(Config, ours | {"algo_settings": of_algo, "bonus_settings": theirs})

@@ -23,7 +23,7 @@ class SavedModel:
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
-        described = {"config": self.config.flat(), "spec": dataclasses.asdict(self.spec), "steps": self.steps}
+        described = {"config": self.config.stored(), "spec": dataclasses.asdict(self.spec), "steps": self.steps}
         write_archive(path, described | {"weights": self.weights})
 
     @classmethod

@@ -58,6 +58,21 @@ class Communicator:
             result = work() if self.is_root or not root_only else None
         except UsageError as error:
             complaint = error
-        for complaint in filter(None, self.share(complaint)):  # noqa: B020
-            raise complaint
+        complaints = [found for found in self.share(complaint) if found]
+        if complaints:
+            raise complaints[0]
         return result  # type: ignore[return-value]
+
+    def on_root(self, work: Callable[[Callable[[], None]], None], keep_up: Callable[[], None]) -> None:
+        """Long work of rank 0 alone. Whenever it calls its argument, all ranks call `keep_up`."""
+        if self.is_root:
+
+            def tell_others() -> None:
+                self.broadcast(True)
+                keep_up()
+
+            work(tell_others)
+            self.broadcast(False)
+        else:
+            while self.broadcast(False):
+                keep_up()

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
@@ -34,6 +35,11 @@ def describe_device() -> dict[str, Any]:
         "device": cpu_name() if gpu is None else gpu.get("device_name", "GPU"),
         "threads per op": tf.config.threading.get_intra_op_parallelism_threads(),
     }
+
+
+def profiling(folder: Path) -> contextlib.AbstractContextManager:
+    """Writes a TensorFlow trace of what runs inside."""
+    return tf.profiler.experimental.Profile(str(folder))
 
 
 def set_up(config: Config, has_images: bool, placement: Placement) -> Engine:

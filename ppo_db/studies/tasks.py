@@ -14,9 +14,9 @@ import gymnasium
 from ppo_db.analysis.logged_run import read_status
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
-from ppo_db.config.checks import check_sizes
 from ppo_db.config.resolve import configure, reconfigure
 from ppo_db.config.schema import Config
+from ppo_db.config.sizes import check_sizes
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
 from ppo_db.studies.study import Study

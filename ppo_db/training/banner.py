@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from ppo_db.learners.base import Learner
 from ppo_db.runtime.devices import has_bfloat16
 from ppo_db.training.job import Job
 
 
 def _rewards(job: Job) -> str:
     config = job.config
-    if config.algo == "random":
+    if not config.algorithm.learns:
         return "none: uniform play"
     game = f"{config.ext_coeff:g} × game reward"
     line = game if config.bonus == "none" else f"{config.int_coeff:g} × {config.bonus} bonus + {game}"
@@ -17,17 +18,14 @@ def _rewards(job: Job) -> str:
     return line if config.ext_coeff else f"{line} (reward-free)"
 
 
-def banner(job: Job, envs: int, conditions: dict[str, Any]) -> list[str]:
-    config, ranks = job.config, job.communicator.size
-    minibatch = envs * config.rollout_steps // config.nminibatches
+def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
+    config = job.config
     lines = [
         f"Env      {config.env}{f', {config.variant}' if config.env_kind == 'atari' else ''}, seed {config.seed}",
         f"Learner  {config.algo}, {config.network}{' with a GRU' if config.recurrent else ''}, "
         f"{conditions['precision']} on {conditions['device']}, {job.placement.cpus} CPU(s) per rank",
         f"Reward   {_rewards(job)}",
-        f"Batch    {ranks} rank(s) × {envs} envs × {config.rollout_steps} steps = "
-        f"{ranks * envs * config.rollout_steps:,} per update; effective minibatch {ranks * minibatch:,}"
-        + (f"; {minibatch - 1:,} contrastive negatives" if config.bonus == "db" else ""),
+        f"Batch    {learner.describe_batch()}",
     ]
     if config.precision == "bfloat16" and not has_bfloat16():
         lines.append("Warning: this device has no bfloat16 instructions, so it will be slow. Use --precision auto.")

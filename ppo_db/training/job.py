@@ -6,7 +6,7 @@ import math
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ppo_db.config.schema import Config
 from ppo_db.errors import TrainingFailure, UsageError
@@ -60,20 +60,6 @@ class Job:
         self.watchdog.progress(phase)
         if reason := self.stop_reason():
             raise Interrupted(reason)
-
-    def on_root(self, work: Callable[[Callable[[], None]], None], keep_up: Callable[[], None]) -> None:
-        """Long work of rank 0 alone. Whenever it calls its argument, all ranks call `keep_up`."""
-        if self.communicator.is_root:
-
-            def tell_others() -> None:
-                self.communicator.broadcast(True)
-                keep_up()
-
-            work(tell_others)
-            self.communicator.broadcast(False)
-        else:
-            while self.communicator.broadcast(False):
-                keep_up()
 
     def conclude(self, state: State, message: str) -> None:
         self.terminal.close()

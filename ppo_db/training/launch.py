@@ -2,17 +2,17 @@
 
 import contextlib
 import dataclasses
-import functools
 import os
 import time
 from pathlib import Path
 from typing import Any
 
-from ppo_db.config.checks import check_sizes
 from ppo_db.config.environment import env_factory
 from ppo_db.config.resolve import configure, env_spec, reconfigure
-from ppo_db.config.schema import Config
+from ppo_db.config.sizes import check_sizes
 from ppo_db.errors import UsageError
+from ppo_db.learning.fine_tuning import read_parent
+from ppo_db.learning.survey import InputSurvey, needs_survey
 from ppo_db.quiet import import_tensorflow
 from ppo_db.runs.checkpoints import load_checkpoint
 from ppo_db.runs.claim import Claim, fresh_path
@@ -21,23 +21,16 @@ from ppo_db.runs.records import cut_log
 from ppo_db.runtime.launcher import connect, find_launcher
 from ppo_db.runtime.machine import place
 from ppo_db.runtime.signals import StopSignals
-from ppo_db.training.fine_tuning import read_parent
+from ppo_db.training.envs import count_workers, open_envs
 from ppo_db.training.job import Interrupted, Job
 from ppo_db.training.limits import check_memory
 from ppo_db.training.provenance import versions
 from ppo_db.training.terminal import Terminal
-from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
-from ppo_db_envs.process import WorkerProcess
-from ppo_db_envs.spec import EnvSpec
-from ppo_db_envs.survey import Survey
-
-_SMALL_LUMP = 4
-"""Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
 
 
 @dataclasses.dataclass(frozen=True)
 class RunResult:
-    """Also a path to the run folder."""
+    """How a call of `train` ended. It also serves as the path of the run folder."""
 
     folder: Path
     state: State
@@ -99,16 +92,6 @@ def train(
         return RunResult(folder.path, job.status.state, job.status.steps)
 
 
-def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
-    if config.workers is not None:
-        return min(envs, config.workers)
-    if not spec.observation.has_images:
-        return 0  # Such envs step faster than a message to a worker travels.
-    if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
-        cpus = max(1, cpus - 1)
-    return min(envs, cpus)
-
-
 def _open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
     try:
         checkpoint = load_checkpoint(job.folder, job.warn) if resuming else None
@@ -129,19 +112,6 @@ def _open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
     return checkpoint
 
 
-def _open_envs(job: Job, count: int, workers: int) -> VecEnv:
-    config = job.config
-    if not workers:
-        return InProcessVecEnv(job.factory, count, lumps=config.nlumps)
-    return ShmemVecEnv(job.factory, count, workers=workers, lumps=config.nlumps, while_waiting=job.watchdog.progress)
-
-
-def _start_survey(job: Job) -> WorkerProcess:
-    survey = WorkerProcess("the input scaling's worker", functools.partial(Survey, job.factory))
-    survey.send("run", job.config.scaling_steps, job.config.seed)
-    return survey
-
-
 def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
     config, communicator = job.config, job.communicator
     with job.supervised(), contextlib.ExitStack() as stack:
@@ -152,11 +122,10 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
                 "idle. Start it with --bind-to none."
             )
         survey = None
-        needs_survey = config.input_scaling in ("fixed", "running") and not config.init_from
-        if communicator.is_root and checkpoint is None and needs_survey:
-            survey = _start_survey(job)
+        if communicator.is_root and checkpoint is None and needs_survey(config):
+            survey = InputSurvey(config, job.factory)
             stack.callback(survey.stop)
-        envs = stack.enter_context(_open_envs(job, count, workers))
+        envs = stack.enter_context(open_envs(config, job.factory, count, workers, job.watchdog.progress))
 
         import_tensorflow()
         from ppo_db.training.trainer import Trainer

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ppo_db_envs.buffers import NO_ROOM
+from ppo_db_envs.buffers import NO_ROOM, Step
 from ppo_db_envs.vector import VecEnv
-from ppo_db_rollouts.actor import Actor
+from ppo_db_rollouts.acting import ActingLoop
+from ppo_db_rollouts.actor import Actor, Decision
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.trajectory import Trajectory
 
@@ -22,33 +23,56 @@ class Rollout:
         self.envs = envs
         self.actor = actor
         self.steps = steps
-        self._bootstrap_timeouts = bootstrap_timeouts
+        self.bootstrap_timeouts = bootstrap_timeouts
+        self._loop = ActingLoop(envs, actor)
         self._store = FrameStore.empty(envs.spec.observation, envs.num_envs, steps)
-        self._starts = np.ones(envs.num_envs, bool)
-        self._memory = np.zeros((envs.num_envs, actor.memory_width), np.float32)
 
     def collect(self, rng: np.random.Generator, on_step: Callable[[int], None] = lambda _: None) -> Trajectory:
         """The next rollout. Its observations are overwritten by the following call."""
-        trajectory = self._blank_trajectory()
+        loop, trajectory = self._loop, self._blank_trajectory()
+        loop.actor = self.actor
         noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))
-        for time in range(self.steps + 1):
-            on_step(time)
-            # While the actor serves one lump, the others are still stepping.
-            for lump, rows in enumerate(self.envs.lumps):
-                if time > 0:
-                    self._finish_step(trajectory, lump, time - 1, noise[time, rows])
-                self._act(trajectory, lump, time, noise[time, rows])
+        finals: dict[tuple[int, int], np.ndarray] = {}
+
+        def note_observation(time: int, rows: slice, decision: Decision) -> None:
+            if rows.start == 0:
+                on_step(time)
+            self._store.record(rows, time, self.envs.observations[rows], loop.starts[rows])
+            trajectory.starts[rows, time] = loop.starts[rows]
+            trajectory.values[rows, time] = decision.values
+
+        def note_decision(time: int, rows: slice, decision: Decision) -> None:
+            note_observation(time, rows, decision)
+            trajectory.actions[rows, time] = decision.actions
+            trajectory.log_probs[rows, time] = decision.log_probs
+            trajectory.memory[rows, time] = loop.memory[rows]
+
+        def note_outcome(time: int, rows: slice, step: Step) -> None:
+            trajectory.game_rewards[rows, time] = step.rewards
+            trajectory.rooms.update(step.rooms.tolist())
+            ended = (step.terminated | step.truncated).nonzero()[0]
+            if ended.size:
+                self._note_ends(trajectory, time, rows, step, noise[time + 1, rows])
+                finals.update({(rows.start + row, time): step.final_observations[row].copy() for row in ended})
+
+        loop.play(noise[:-1], note_decision, note_outcome)
+        for rows in self.envs.lumps:
+            note_observation(self.steps, rows, loop.decide(rows, noise[-1]))
+        spec = self.envs.spec.observation
+        in_order = [finals[env_and_time] for env_and_time in sorted(finals)]
+        trajectory.final_observations = np.array(in_order, spec.dtype).reshape(-1, *spec.shape)
         trajectory.rooms.discard(NO_ROOM)
         return trajectory
 
     def get_state(self) -> dict[str, Any]:
-        return {"envs": self.envs.get_state(), "starts": self._starts.copy(), "memory": self._memory.copy()}
+        return {"envs": self.envs.get_state(), "starts": self._loop.starts.copy(), "memory": self._loop.memory.copy()}
 
     def set_state(self, state: dict[str, Any]) -> list[int]:
         """Returns the envs that could not be restored, and started a new episode instead."""
-        self._starts[:], self._memory[:] = state["starts"], state["memory"]
+        loop = self._loop
+        loop.starts[:], loop.memory[:] = state["starts"], state["memory"]
         restarted = self.envs.set_state(state["envs"])
-        self._starts[restarted], self._memory[restarted] = True, 0.0
+        loop.starts[restarted], loop.memory[restarted] = True, 0.0
         return restarted
 
     def _blank_trajectory(self) -> Trajectory:
@@ -62,31 +86,12 @@ class Rollout:
             starts=np.empty((count, steps + 1), bool),
             end_values=np.zeros((count, steps, self.actor.value_heads), np.float32),
             memory=np.empty((count, steps, self.actor.memory_width), np.float32),
+            truncated=np.zeros((count, steps), bool),
         )
 
-    def _act(self, trajectory: Trajectory, lump: int, time: int, noise: np.ndarray) -> None:
-        rows = self.envs.lumps[lump]
-        observations = self.envs.observations[rows]
-        decision = self.actor.decide(observations, self._memory[rows], noise)
-        self._store.record(rows, time, observations, self._starts[rows])
-        trajectory.starts[rows, time] = self._starts[rows]
-        trajectory.values[rows, time] = decision.values
-        if time < self.steps:
-            self.envs.send(decision.actions, lump)
-            trajectory.actions[rows, time] = decision.actions
-            trajectory.log_probs[rows, time] = decision.log_probs
-            trajectory.memory[rows, time] = self._memory[rows]
-            self._memory[rows] = decision.memory
-
-    def _finish_step(self, trajectory: Trajectory, lump: int, time: int, noise: np.ndarray) -> None:
-        rows = self.envs.lumps[lump]
-        step = self.envs.wait(lump)
-        timed_out = step.truncated & ~step.terminated
-        if self._bootstrap_timeouts and timed_out.any():
-            values = self.actor.decide(step.final_observations, self._memory[rows], noise).values
-            trajectory.end_values[rows, time][timed_out] = values[timed_out]
-        self._starts[rows] = step.terminated | step.truncated
-        self._memory[rows][self._starts[rows]] = 0.0
-        trajectory.game_rewards[rows, time] = step.rewards
+    def _note_ends(self, trajectory: Trajectory, time: int, rows: slice, step: Step, noise: np.ndarray) -> None:
+        timed_out = trajectory.truncated[rows, time] = step.truncated & ~step.terminated
         trajectory.episodes += [(time, episode) for episode in step.episodes]
-        trajectory.rooms.update(step.rooms.tolist())
+        if self.bootstrap_timeouts and timed_out.any():
+            values = self.actor.decide(step.final_observations, self._loop.memory[rows], noise).values
+            trajectory.end_values[rows, time][timed_out] = values[timed_out]

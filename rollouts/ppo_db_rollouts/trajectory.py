@@ -22,8 +22,20 @@ class Trajectory:
     memory: np.ndarray  # [N, T, width], a recurrent policy's state before each step
     episodes: list[tuple[int, Episode]] = dataclasses.field(default_factory=list)  # With their last step.
     rooms: set[int] = dataclasses.field(default_factory=set)
+    truncated: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((1, 1), bool))
+    """[N, T], true where a time limit cut an episode that would have gone on."""
+    final_observations: np.ndarray | None = None
+    """[K, ...], what each of the K steps that `ends` marks led to, by env and then by time.
+
+    In `store`, such a step is followed by the first observation of the next episode.
+    """
 
     @property
     def ends(self) -> np.ndarray:
         """[N, T], true where a step ended an episode."""
         return self.starts[:, 1:]
+
+    @property
+    def terminated(self) -> np.ndarray:
+        """[N, T], true where an episode came to its own end, after which nothing more can be earned."""
+        return self.ends & ~self.truncated

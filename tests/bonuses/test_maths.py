@@ -1,3 +1,5 @@
+import collections
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -18,13 +20,16 @@ from tests.support import fresh_weights, relative_error
 ATARI = EnvSpec(ObservationSpec((84, 84, 4), frame_stack=4), ActionSpec(4))
 VECTORS = EnvSpec(ObservationSpec((4,)), ActionSpec(2))
 DB_WEIGHTS = {"loss_kl_weight": 0.1, "loss_nce_weight": 0.01}
+GameReturns = collections.namedtuple("GameReturns", "game_returns")
 GAME_RETURNS = np.arange(6, dtype=np.float32)
 
 
 def batch_of(agent, observations, actions):
     tensors = agent.to_device(FrameStore.of(agent.spec.observation, observations), actions)
     agent.embed(tensors, np.int64(0))
-    return Transitions(agent.source(tensors | {"game_returns": GAME_RETURNS}, np.int64(0)), tf.range(actions.size))
+    return Transitions(
+        agent.source(tensors._replace(targets=GameReturns(GAME_RETURNS)), np.int64(0)), tf.range(actions.size)
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import ppo_db
 from examples.autoencoder_bonus import AutoencoderBonus
 from ppo_db.cli.main import main
 from ppo_db.config.bonus_settings import BUILT_IN
-from ppo_db.contract import TAKEN_COLUMNS
+from ppo_db.config.names import RESERVED_COLUMNS
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
 
 
@@ -28,7 +28,7 @@ def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):
     assert main(["train", *flags(**TINY_CARTPOLE, **plugin, num_timesteps=32, out=tmp_path)]) == 0
     (row,) = read_rows(tmp_path / "progress.csv")
     assert float(row["rebuild_loss"]) > 0
-    free = [name for name in (*row, "epistemic_loss") if not TAKEN_COLUMNS.fullmatch(name)]
+    free = [name for name in (*row, "epistemic_loss") if not RESERVED_COLUMNS.fullmatch(name)]
     assert free == ["rebuild_loss", "epistemic_loss"]
     assert ppo_db.load_agent(tmp_path).bonus.squeeze.kernel.shape == (128, 3)
 

@@ -5,10 +5,12 @@ import sys
 import numpy as np
 
 import ppo_db
-from ppo_db.learning.objective import Minibatch
-from ppo_db.learning.update_rule import UpdateRule
+from ppo_db.learners.on_policy.ppo import Ppo
+from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learning.gradient_step import Minibatch
+from ppo_db.models.batch import RolloutTensors
 from ppo_db.runtime.communicator import Communicator
-from tests.end_to_end.two_ranks import CASES
+from tests.end_to_end.two_ranks import CASES, estimates_of
 from tests.support import MPIEXEC, assert_same_run, read_rows, relative_error, run
 
 
@@ -21,16 +23,26 @@ def assert_equal_files(one, other):
 def assert_one_process_finds_the_applied_gradient(out):
     agent = ppo_db.load_agent(out / "atari")
     agent.set_state(np.load(out / "initial-0.npz"))
-    step = UpdateRule(agent, Communicator(), lambda: None).gradient_step
+    step = Ppo(agent, Communicator(), lambda: None).gradient_step
     gradients, by_rank = agent.engine.compile(step.gradients), []
     for rank in range(2):
-        tensors = dict(np.load(out / f"batch-{rank}.npz"))
-        tensors["embeddings"] = {name: tensors.pop(f"embeddings/{name}") for name in ("targets", "keys")}
-        by_rank.append(gradients(Minibatch(tensors, tensors.pop("rows"), tensors.pop("seed"), np.float32(1)))[0])
+        saved = np.load(out / f"batch-{rank}.npz")
+        embeddings = {name: saved[f"embeddings/{name}"] for name in ("targets", "keys")}
+        targets = Targets(*(saved[name] for name in Targets._fields))
+        tensors = RolloutTensors(saved["frames"], saved["stacks"], saved["actions"], embeddings, targets)
+        by_rank.append(gradients(Minibatch(tensors, saved["rows"], saved["seed"], np.float32(1)))[0])
     applied = np.load(out / "applied-0.npz")
     for name, first, second in zip(step.weights, *by_rank, strict=True):
         assert relative_error(applied[name], (first + second) / 2) < 1e-5, name
     assert relative_error(by_rank[0][0], by_rank[1][0]) > 0.1
+
+
+def assert_scale_and_advantages_are_those_of_one_process_with_all_envs(out):
+    together, ranks = estimates_of(slice(4), Communicator()), [np.load(out / f"estimates-{n}.npz") for n in range(2)]
+    for name in ("returns", "advantages"):
+        np.testing.assert_allclose(np.concatenate([rank[name] for rank in ranks]), together[name], rtol=1e-9)
+    np.testing.assert_allclose([rank["scale"] for rank in ranks], together["scale"], rtol=1e-9)
+    assert estimates_of(slice(2), Communicator())["scale"] < together["scale"] / 2
 
 
 def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, capsys):
@@ -43,6 +55,7 @@ def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, 
     for name in ("initial", "applied", *(f"{case}-final" for case in CASES)):
         assert_equal_files(tmp_path / f"{name}-0.npz", tmp_path / f"{name}-1.npz")
     assert_one_process_finds_the_applied_gradient(tmp_path)
+    assert_scale_and_advantages_are_those_of_one_process_with_all_envs(tmp_path)
     for case in CASES:
         assert_same_run(tmp_path / case, tmp_path / f"{case}-resumed")
     assert len(read_rows(tmp_path / "atari/monitor.csv")) == 4 * (24 // 7)

@@ -120,6 +120,17 @@ def test_a_changed_library_is_pointed_out(copy, capsys):
     assert "tensorflow changed from 2.0.0" in capsys.readouterr().out
 
 
+def test_evaluations_and_the_best_model_resume_exactly(tmp_path):
+    settings = TINY_CARTPOLE | {"eval_every": 1, "eval_episodes": 3, "lr": 0.05}
+    ppo_db.train(tmp_path / "whole", **settings, num_timesteps=256)
+    scores = [float(row["score"]) for row in read_rows(tmp_path / "whole/eval.csv")]
+    best = scores.index(max(scores)) + 1
+    assert best < len(scores), "the break must come after the best evaluation, which a resume could forget"
+    ppo_db.train(tmp_path / "broken", **settings, num_timesteps=32 * best)
+    ppo_db.train(tmp_path / "broken", resume=True, num_timesteps=256)
+    assert_same_run(tmp_path / "whole", tmp_path / "broken")
+
+
 def test_a_run_is_never_overwritten(whole):
     with pytest.raises(UsageError, match="Add --resume"):
         ppo_db.train(whole, **TINY_CARTPOLE)

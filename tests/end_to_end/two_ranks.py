@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 import ppo_db
+from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learning.gradient_step import GradientStep
 from ppo_db.runtime.launcher import connect
+from ppo_db_rollouts import Trajectory
 from tests.support import TINY_ATARI, TINY_CARTPOLE, rewound
 
 CASES = {
@@ -17,8 +19,25 @@ CASES = {
 }
 
 
+def estimates_of(rows, communicator):
+    """Returns and advantages of these rows of a fixed rollout, whose later envs earn much more."""
+    rng = np.random.default_rng(0)
+    bonus, game_rewards = rng.random((2, 4, 6)) * np.arange(1, 5)[:, None] ** 3
+    values, starts = rng.random((4, 7, 2)), rng.random((4, 7)) < 0.2
+    trajectory = Trajectory(None, None, None, values[rows], game_rewards[rows], starts[rows], np.zeros((1, 1, 2)), None)
+    streams = RewardStreams(ppo_db.configure(env="CartPole-v1", bonus="rnd"), len(bonus[rows]), communicator)
+    estimates = streams.estimate(trajectory, bonus[rows])
+    return {
+        "returns": estimates.returns,
+        "advantages": estimates.advantages,
+        "scale": estimates.columns["reward_scale"],
+    }
+
+
 def main(out):
     communicator = connect()
+    own_rows = slice(2 * communicator.rank, 2 * communicator.rank + 2)
+    np.savez(out / f"estimates-{communicator.rank}", **estimates_of(own_rows, communicator))
     step, gradient_step = ppo_db.PpoOptimizer.step, GradientStep.__call__
     latest = {}
 
@@ -28,8 +47,9 @@ def main(out):
 
     def noting_first_gradient_step(self, minibatch):
         GradientStep.__call__ = gradient_step
-        tensors = {name: value for name, value in minibatch.tensors.items() if name != "embeddings"}
-        tensors |= {f"embeddings/{name}": value for name, value in minibatch.tensors["embeddings"].items()}
+        tensors = {name: getattr(minibatch.tensors, name) for name in ("frames", "stacks", "actions")}
+        tensors |= minibatch.tensors.targets._asdict()
+        tensors |= {f"embeddings/{name}": value for name, value in minibatch.tensors.embeddings.items()}
         np.savez(out / f"batch-{communicator.rank}", **tensors, rows=minibatch.rows, seed=minibatch.seed)
         np.savez(out / f"initial-{communicator.rank}", **latest["agent"].get_state())
         metrics = gradient_step(self, minibatch)

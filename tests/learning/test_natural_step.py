@@ -3,8 +3,10 @@ import pytest
 import tensorflow as tf
 
 import ppo_db
-from ppo_db.learning.natural_step import NaturalStep, conjugate_gradients
-from ppo_db.learning.objective import Minibatch
+from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learners.on_policy.trpo import Trpo
+from ppo_db.learning.gradient_step import Minibatch
+from ppo_db.maths.conjugate_gradients import conjugate_gradients
 from ppo_db.models.policies import MlpPolicy
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
@@ -22,9 +24,11 @@ def tiny(action, monkeypatch, advantages=1.0):
     weights = fresh_weights(agent)
     actions = agent.act(OBSERVATIONS[0, :-1], np.random.default_rng(0)).actions[None]
     tensors = agent.to_device(FrameStore.of(agent.spec.observation, OBSERVATIONS), actions)
-    tensors["advantages"] = advantages * tf.linspace(-1.0, 1.0, 12)
+    tensors = tensors._replace(
+        targets=Targets(*[tf.zeros(12)] * 6)._replace(advantages=advantages * tf.linspace(-1.0, 1.0, 12))
+    )
     rollout = Minibatch(tensors, np.arange(12, dtype=np.int32), np.int64(0), np.float32(1))
-    return agent, NaturalStep(agent, Communicator()), rollout, weights
+    return agent, Trpo(agent, Communicator(), lambda: None), rollout, weights
 
 
 def explicit_fisher(weights, discrete):
@@ -52,26 +56,27 @@ def explicit_fisher(weights, discrete):
 
 @pytest.mark.parametrize("action", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
 def test_fisher_products_match_the_explicit_matrix(action, monkeypatch):
-    _, step, rollout, weights = tiny(action, monkeypatch)
+    _, rule, rollout, weights = tiny(action, monkeypatch)
+    step = rule.natural_step
     fisher = explicit_fisher(weights, action.is_discrete)
     assert relative_error([step.fisher_product(rollout, vector) for vector in np.eye(len(fisher))], fisher) < 1e-4
 
 
 def test_an_accepted_step_stays_within_the_kl_limit(monkeypatch):
-    agent, step, rollout, _ = tiny(DISCRETE, monkeypatch)
+    agent, rule, rollout, _ = tiny(DISCRETE, monkeypatch)
     for _ in range(10):
         old = tf.nn.softmax(agent.logits(OBSERVATIONS[0, :-1])).numpy()
-        reported = step(rollout)["policy_step_kl"]
+        reported = rule.move_actor(rollout)["policy_step_kl"]
         kl = (old * np.log(old / tf.nn.softmax(agent.logits(OBSERVATIONS[0, :-1])).numpy())).sum(axis=1).mean()
         assert 0 < kl <= 0.01
         assert reported == pytest.approx(kl, abs=1e-6)
 
 
 def test_the_weights_return_when_no_step_is_accepted(monkeypatch):
-    agent, step, rollout, before = tiny(DISCRETE, monkeypatch)
-    uphill = step._gradient
-    monkeypatch.setattr(step, "_gradient", lambda rollout: -uphill(rollout))
-    assert step(rollout)["policy_step_size"] == 0
+    agent, rule, rollout, before = tiny(DISCRETE, monkeypatch)
+    uphill = rule.natural_step._gradient
+    monkeypatch.setattr(rule.natural_step, "_gradient", lambda *inputs: -uphill(*inputs))
+    assert rule.move_actor(rollout)["policy_step_size"] == 0
     for name, weight in agent.get_state().items():
         np.testing.assert_array_equal(weight, before[name])
 

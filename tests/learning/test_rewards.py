@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ppo_db
-from ppo_db.learning.rewards import RewardStreams
+from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Trajectory
 from tests.support import TINY_CARTPOLE, read_rows

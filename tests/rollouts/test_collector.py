@@ -57,6 +57,21 @@ def test_memory_restarts_with_episodes_and_time_outs_can_be_valued(bootstrap, be
     assert first.end_values.ravel().tolist() == [0, 0, beyond, 0]
 
 
+@pytest.mark.parametrize("lumps", [1, 2])
+def test_time_outs_are_told_from_terminations_and_final_observations_are_kept(lumps):
+    class Scripted(UniformActor):
+        def draw_noise(self, rng, shape):
+            return np.int32([[0, 2], [0, 0], [0, 0], [0, 2], [0, 0]])
+
+    with InProcessVecEnv(functools.partial(Counter, limit=3), 2, lumps=lumps) as envs:
+        envs.reset([0, 1])
+        trajectory = Rollout(envs, Scripted(envs.spec.action), steps=4).collect(None)
+    assert trajectory.truncated.astype(int).tolist() == [[0, 0, 1, 0], [0, 0, 0, 0]]
+    assert trajectory.terminated.astype(int).tolist() == [[0, 0, 0, 0], [1, 0, 0, 1]]  # The last also times out.
+    labels = [trajectory.store.observations(time)[env, 1] for env, time in np.argwhere(trajectory.ends)]
+    assert trajectory.final_observations.T.tolist() == [[3, 1, 3], labels]
+
+
 def test_episode_statistics_pool_the_ranks():
     statistics = EpisodeStatistics()
     assert statistics.columns()["eprew"] is None

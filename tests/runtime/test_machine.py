@@ -9,7 +9,7 @@ from ppo_db.runtime import machine
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.devices import own_device
 from ppo_db.runtime.launcher import find_launcher
-from ppo_db.training.launch import count_workers
+from ppo_db.training.envs import count_workers
 from tests.support import TINY_CARTPOLE, flags
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppo_db.config.schema import Config
-from ppo_db.learning.objective import ADVANTAGE_EPSILON
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
 
+ADVANTAGE_EPSILON = 1e-7
 GAME_REWARDS = {
     "clip": lambda r: np.clip(r, -1, 1),
     "sign": np.sign,

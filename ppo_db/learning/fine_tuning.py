@@ -33,8 +33,11 @@ def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
 
 def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The parent's policy and input scaling. Its bonus and value head come too, if they mean the same here."""
-    skipped: tuple[str, ...] = () if parent.config.bonus == config.bonus else ("bonus/",)
-    skipped += () if parent.config.two_streams == config.two_streams else ("policy/value/",)
+    skipped: tuple[str, ...] = ()
+    if parent.config.bonus != config.bonus:
+        skipped += ("bonus/",)
+    if parent.config.two_streams != config.two_streams:
+        skipped += ("policy/value/",)
     inherited = {name: parent.weights.get(name) for name in fresh if not name.startswith(skipped)}
     for name, weight in inherited.items():
         if weight is None or weight.shape != fresh[name].shape:

@@ -1,0 +1,120 @@
+"""The table of algorithms: what `--algo` can be. Rows name their code as text, so reading them needs no TensorFlow."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from ppo_db.config.fields import Count, Positive, Settings, Weight
+from ppo_db.config.sizes import check_minibatches
+from ppo_db.errors import UsageError, suggest
+
+if TYPE_CHECKING:
+    from ppo_db.config.schema import Config
+
+
+class OnPolicySettings(Settings):
+    """Algorithms ppo, a2c, vpg, npg and trpo"""
+
+    nepochs: Count = 3
+    """Passes over each rollout."""
+    nminibatches: Count = 8
+    """Minibatches per pass."""
+    shuffle: Literal["segments", "samples", "none"] = "segments"
+    """What minibatches are drawn from."""
+    norm_adv: bool = True
+    """Standardise advantages."""
+    adv_scope: Literal["rollout", "minibatch"] = "rollout"
+    """Over what advantages are standardised."""
+    ent_coeff: Weight = 0.001
+    """Weight of the entropy."""
+    vf_coeff: Weight = 1.0
+    """Weight of the value loss, which is half the mean squared error."""
+
+
+class PpoSettings(OnPolicySettings):
+    """Algorithm ppo"""
+
+    clip_range: Positive = 0.1
+    """PPO clips the probability ratio to 1 ± this."""
+    target_kl: Weight = 0.0
+    """PPO skips its remaining epochs once one's approximate KL exceeds this; 0 is off."""
+
+
+class NaturalGradientSettings(OnPolicySettings):
+    """Algorithms npg and trpo"""
+
+    max_kl: Positive = 0.01
+    """The size of an npg step, and trpo's limit."""
+    cg_iterations: Count = 10
+    """Conjugate gradient steps of npg and trpo."""
+    cg_damping: Weight = 0.1
+    """Added to the Fisher matrix's diagonal."""
+
+
+ON_POLICY_NAMES = frozenset({*PpoSettings.model_fields, *NaturalGradientSettings.model_fields})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Algorithm:
+    """One row of the table."""
+
+    learner: str
+    """`module:Class` of its `Learner`."""
+    policy: str = "ppo_db.models.policies:make_actor_critic"
+    """`module:function` that makes its `Policy` from a config, an env's spec and layers."""
+    settings: type[Settings] = Settings
+    """Its own settings. Those of other algorithms are refused."""
+    tolerates: frozenset[str] = frozenset()
+    """Settings of other algorithms that it accepts without effect."""
+    defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    vector_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """More defaults, for envs without images."""
+    check: Callable[["Config", int], None] = lambda config, envs: None
+    """Raises UsageError for what it cannot do with this config and this many envs per rank."""
+    recurrent: bool = False
+    """Whether it can train a policy with memory."""
+    learns: bool = True
+    """False for uniform play, which reports show as the floor."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OnPolicy(Algorithm):
+    """An algorithm that `PpoOptimizer` runs, with an `UpdateRule` of its own."""
+
+    rule: str
+    """`module:Class` of that rule."""
+    learner: str = "ppo_db.learners.on_policy.optimizer:PpoOptimizer"
+    settings: type[Settings] = OnPolicySettings
+    tolerates: frozenset[str] = ON_POLICY_NAMES  # Stored configs list them all, whatever their algorithm.
+    check: Callable[["Config", int], None] = check_minibatches
+
+
+_RULES = "ppo_db.learners.on_policy"
+
+ALGORITHMS: dict[str, Algorithm] = {
+    "ppo": OnPolicy(rule=f"{_RULES}.ppo:Ppo", settings=PpoSettings, recurrent=True),
+    "vpg": OnPolicy(rule=f"{_RULES}.vpg:Vpg", vector_defaults={"lr": 3e-3, "nepochs": 5}),
+    "a2c": OnPolicy(
+        rule=f"{_RULES}.a2c:A2c",
+        defaults={"nepochs": 1, "nminibatches": 1},
+        vector_defaults={"nsteps_per_seg": 32, "nsegs_per_env": 1, "lr": 2e-3},
+        recurrent=True,
+    ),
+    "npg": OnPolicy(
+        rule=f"{_RULES}.npg:Npg", settings=NaturalGradientSettings, vector_defaults={"nsteps_per_seg": 256}
+    ),
+    "trpo": OnPolicy(
+        rule=f"{_RULES}.trpo:Trpo", settings=NaturalGradientSettings, vector_defaults={"nsteps_per_seg": 256}
+    ),
+    "random": OnPolicy(rule=f"{_RULES}.uniform:NoUpdate", learns=False, check=lambda config, envs: None),
+}
+
+
+def find_algorithm(name: str) -> Algorithm:
+    if name not in ALGORITHMS:
+        raise UsageError(f"unknown algo {name!r}. {suggest(name, ALGORITHMS)}")
+    return ALGORITHMS[name]
+
+
+def algorithms_with(setting: str) -> list[str]:
+    return [name for name, algorithm in ALGORITHMS.items() if setting in algorithm.settings.model_fields]

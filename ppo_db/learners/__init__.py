@@ -1,0 +1,1 @@
+"""The algorithms. `base` has the interface, and `config/algorithms.py` the table."""

@@ -1,0 +1,104 @@
+"""All that the trainer knows of an algorithm."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, Self
+
+from ppo_db.agent import Agent
+from ppo_db.learning.preparation import prepare, reset_envs
+from ppo_db.learning.survey import InputSurvey
+from ppo_db.runtime.communicator import Communicator
+from ppo_db_envs import VecEnv
+from ppo_db_rollouts.episodes import EpisodeStatistics
+
+Columns = dict[str, float | None]
+State = dict[str, Any]
+"""A nest of dicts, lists, arrays and JSON values. It holds copies, which later updates leave alone."""
+
+
+class Learner(abc.ABC):
+    """Trains an agent, one update at a time.
+
+    `progress` is told the phase every few seconds at most, at the same points on all ranks. It may
+    raise, after which the learner's state is that of no whole update.
+    """
+
+    def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
+        self.agent = agent
+        self.envs = envs
+        self.communicator = communicator
+        self.progress = progress
+        self.episodes = EpisodeStatistics(agent.config.max_episodes or None)
+        self.updates = 0
+        self.steps = 0
+        """Agent steps of all ranks together."""
+
+    @classmethod
+    def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
+        """How the trainer makes one."""
+        return cls(agent, envs, communicator, progress)
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.envs.num_envs * self.communicator.size * self.agent.config.rollout_steps
+
+    def describe_batch(self) -> str:
+        """The line of a run's banner that says how much an update takes."""
+        return (
+            f"{self.communicator.size} rank(s) × {self.envs.num_envs} envs × {self.agent.config.rollout_steps} steps = "
+            f"{self.steps_per_update:,} per update"
+        )
+
+    def start(self, survey: InputSurvey | None = None) -> None:
+        """Brings a new agent and its envs to the first update. `survey` is one that is already under way."""
+        prepare(self.agent, self.envs, self.communicator, self.progress, survey)
+
+    @abc.abstractmethod
+    def step(self) -> Columns:
+        """One update. Returns its row of progress.csv, less the columns that time the whole run."""
+
+    def common_state(self) -> State:
+        """What all ranks have in common. A learner adds its optimisers."""
+        return {
+            "updates": self.updates,
+            "steps": self.steps,
+            "agent": self.agent.get_state(),
+            "episodes": self.episodes.get_state(),
+        }
+
+    def set_common_state(self, state: State) -> None:
+        self.updates, self.steps = state["updates"], state["steps"]
+        self.agent.set_state(state["agent"])
+        self.episodes.set_state(state["episodes"])
+
+    @abc.abstractmethod
+    def own_state(self) -> State:
+        """What only this rank has, such as its episodes in progress."""
+
+    @abc.abstractmethod
+    def set_own_state(self, state: State) -> int:
+        """Returns how many envs could not be restored, and started a new episode instead."""
+
+    def adapt_own_state(self, state: State) -> None:
+        """Takes what it can of a state from a job with another number of ranks. All episodes restart."""
+        reset_envs(self.agent.config, self.envs, self.communicator, f"envs after update {self.updates}")
+
+    def get_state(self) -> State:
+        """Everything that this rank needs to go on exactly, for a loop of your own."""
+        return self.common_state() | {"own": self.own_state(), "owner": self._identity()}
+
+    def set_state(self, state: State) -> None:
+        """The state of another rank, or of another number of envs, gives only what ranks have in common."""
+        self.set_common_state(state)
+        if state.get("owner") == self._identity():
+            self.set_own_state(state["own"])
+
+    def _identity(self) -> list[int]:
+        return [self.communicator.rank, self.communicator.size, self.envs.num_envs]
+
+    def _finish_update(self, steps: int) -> Columns:
+        """Counts an update that took `steps` steps over all ranks, and returns the columns that every learner logs."""
+        self.updates += 1
+        self.steps += steps
+        frames = self.steps * self.agent.spec.frames_per_step
+        return self.episodes.columns() | {"n_updates": self.updates, "tcount": self.steps, "frames": frames}

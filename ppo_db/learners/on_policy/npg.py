@@ -1,0 +1,24 @@
+"""The natural policy gradient (Kakade, 2001)."""
+
+from collections.abc import Callable
+
+from ppo_db.agent import Agent
+from ppo_db.learners.on_policy.natural_step import NaturalStep
+from ppo_db.learners.on_policy.update_rule import UpdateRule
+from ppo_db.learning.gradient_step import Minibatch
+from ppo_db.runtime.communicator import Communicator
+
+
+class Npg(UpdateRule):
+    """One natural gradient step of the actor, of size `max_kl`, and then epochs for the critic."""
+
+    minibatches_train_actor = False
+
+    def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
+        super().__init__(agent, communicator, progress)
+        self.natural_step = NaturalStep(agent, self.policy, communicator, progress)
+
+    def move_actor(self, rollout: Minibatch) -> dict[str, float]:
+        proposal = self.natural_step.propose(rollout)
+        _, kl = self.natural_step.take(proposal, 1.0)
+        return {"policy_step_kl": kl, "policy_step_size": 1.0}

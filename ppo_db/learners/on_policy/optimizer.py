@@ -1,0 +1,123 @@
+"""One iteration of training, top to bottom: collect, score, estimate advantages, optimise."""
+
+import contextlib
+import pkgutil
+import time
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+
+from ppo_db.agent import Agent
+from ppo_db.config.algorithms import OnPolicy
+from ppo_db.config.names import joined
+from ppo_db.errors import UsageError
+from ppo_db.learners.base import Columns, Learner, State
+from ppo_db.learners.on_policy.rewards import RewardStreams
+from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learners.on_policy.update_rule import UpdateRule
+from ppo_db.learning.curiosity import Curiosity
+from ppo_db.learning.gradient_step import require_finite
+from ppo_db.runtime.communicator import Communicator
+from ppo_db.runtime.seeds import generator
+from ppo_db_envs import VecEnv
+from ppo_db_rollouts import Rollout
+from ppo_db_rollouts.episodes import PlayReport
+
+_STEPS_BETWEEN_REPORTS = 16
+
+
+class PpoOptimizer(Learner):
+    """The on-policy learner. It trains an agent on what a `Rollout` collects, by the rule that its config names."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        rollout: Rollout,
+        communicator: Communicator | None = None,
+        progress: Callable[[str], None] = lambda phase: None,
+    ) -> None:
+        super().__init__(agent, rollout.envs, communicator or Communicator(), progress)
+        config, algorithm = agent.config, agent.config.algorithm
+        if not isinstance(algorithm, OnPolicy):
+            raise UsageError(f"PpoOptimizer cannot run {config.algo}, which is not on-policy. Use {algorithm.learner}.")
+        self.rollout = rollout
+        if config.bootstrap_timeouts and config.use_news:
+            rollout.bootstrap_timeouts = True
+        self.curiosity = Curiosity(agent, self.communicator, lambda: progress("score"))
+        self.rewards = RewardStreams(config, rollout.envs.num_envs, self.communicator)
+        rule_class = pkgutil.resolve_name(algorithm.rule)
+        self.rule: UpdateRule = rule_class(agent, self.communicator, lambda: progress("train"))
+
+    @classmethod
+    def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
+        return cls(agent, Rollout(envs, agent.actor, agent.config.rollout_steps), communicator, progress)
+
+    def step(self) -> Columns:
+        if self.agent.is_new:
+            self.start()
+        config, communicator = self.agent.config, self.communicator
+        columns: Columns = {}
+
+        with self._phase("collect", columns):
+            trajectory = self.rollout.collect(self._generator("actions"), self._while_collecting)
+            total_envs = len(trajectory.actions) * communicator.size
+            self.episodes.add(communicator.share(PlayReport.of(trajectory)), self.steps, total_envs)
+
+        with self._phase("score", columns):
+            scored = self.curiosity.score(trajectory, self._generator("bonus"))
+            estimates = self.rewards.estimate(trajectory, scored.bonus)
+            require_finite({name: value for name, value in estimates.columns.items() if value is not None})
+
+        with self._phase("train", columns):
+            tensors = scored.tensors._replace(targets=Targets.of(trajectory, estimates))
+            trained = self.rule(tensors, self._generator("training"), self._annealed())
+            if config.input_scaling == "running":
+                # Only now, so that training sees the observations as acting did.
+                self.agent.scaling.update(communicator.pool(trajectory.store.moments()))
+
+        counters = self._finish_update(total_envs * trajectory.actions.shape[1])
+        return joined(columns | scored.columns | estimates.columns | trained.columns | counters, trained.bonus_terms)
+
+    def describe_batch(self) -> str:
+        config, ranks = self.agent.config, self.communicator.size
+        minibatch = self.steps_per_update // ranks // config.nminibatches
+        negatives = f"; {minibatch - 1:,} contrastive negatives" if "loss_nce_weight" in config.bonus_settings else ""
+        return f"{super().describe_batch()}; effective minibatch {ranks * minibatch:,}{negatives}"
+
+    def common_state(self) -> State:
+        return super().common_state() | {"rule": self.rule.get_state()}
+
+    def set_common_state(self, state: State) -> None:
+        super().set_common_state(state)
+        self.rule.set_state(state["rule"])
+
+    def own_state(self) -> State:
+        return {"rollout": self.rollout.get_state(), "rewards": self.rewards.get_state()}
+
+    def set_own_state(self, state: State) -> int:
+        self.rewards.set_state(state["rewards"])
+        return len(self.rollout.set_state(state["rollout"]))
+
+    def adapt_own_state(self, state: State) -> None:
+        super().adapt_own_state(state)
+        self.rewards.set_state(state["rewards"])
+
+    def _generator(self, purpose: str) -> np.random.Generator:
+        return generator(self.agent.config.seed, purpose, self.communicator.rank, self.updates)
+
+    def _annealed(self) -> float:
+        """The share of the learning rate and clip range that is left."""
+        anneal_steps = self.agent.config.anneal_steps
+        return max(0.0, 1 - self.steps / anneal_steps) if anneal_steps else 1.0
+
+    def _while_collecting(self, time_step: int) -> None:
+        if (time_step + 1) % _STEPS_BETWEEN_REPORTS == 0:
+            self.progress("collect")
+
+    @contextlib.contextmanager
+    def _phase(self, name: str, columns: Columns) -> Iterator[None]:
+        self.progress(name)
+        started = time.perf_counter()
+        yield
+        columns[f"secs_{name}"] = time.perf_counter() - started

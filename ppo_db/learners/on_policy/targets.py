@@ -1,0 +1,44 @@
+"""What the losses of an on-policy update read beside observations and actions."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.config.schema import Config
+from ppo_db.learners.on_policy.rewards import ADVANTAGE_EPSILON, Estimates
+from ppo_db.models.batch import Transitions
+from ppo_db_rollouts import Trajectory
+
+
+class Targets(NamedTuple):
+    """Float32 tensors with a row per transition."""
+
+    log_probs: tf.Tensor  # [B], of the actions when they were taken
+    starts: tf.Tensor  # [B], 1 at an episode's first step
+    memory: tf.Tensor  # [B, width], a recurrent policy's state before the step
+    advantages: tf.Tensor  # [B]
+    returns: tf.Tensor  # [B, value heads]
+    game_returns: tf.Tensor  # [B]
+
+    @classmethod
+    def of(cls, trajectory: Trajectory, estimates: Estimates) -> "Targets":
+        def rows(array: np.ndarray) -> tf.Tensor:
+            return tf.identity(array.reshape(trajectory.log_probs.size, *array.shape[2:]).astype(np.float32))
+
+        return cls(
+            log_probs=rows(trajectory.log_probs),
+            starts=rows(trajectory.starts[:, :-1]),
+            memory=rows(trajectory.memory),
+            advantages=rows(estimates.advantages),
+            returns=rows(estimates.returns),
+            game_returns=rows(estimates.game_returns),
+        )
+
+
+def advantages_of(batch: Transitions[Targets], config: Config) -> tf.Tensor:
+    """Standardised over the minibatch, if that is their scope. Otherwise they come as the rollout left them."""
+    if not (config.norm_adv and config.adv_scope == "minibatch"):
+        return batch.targets.advantages
+    mean, variance = tf.nn.moments(batch.minibatch.targets.advantages, axes=0)
+    return (batch.targets.advantages - mean) / (tf.sqrt(variance) + ADVANTAGE_EPSILON)

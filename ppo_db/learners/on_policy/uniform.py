@@ -1,0 +1,15 @@
+"""Uniform random play, the floor for comparisons."""
+
+import numpy as np
+
+from ppo_db.learners.on_policy.update_rule import Trained, UpdateRule
+from ppo_db.models.batch import RolloutTensors
+
+
+class NoUpdate(UpdateRule):
+    """Takes no gradient step."""
+
+    minibatches_train_actor = False
+
+    def __call__(self, tensors: RolloutTensors, rng: np.random.Generator, remaining: float) -> Trained:
+        return Trained({}, {})

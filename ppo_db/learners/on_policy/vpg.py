@@ -1,0 +1,27 @@
+"""The vanilla policy gradient (Williams, 1992), with a learned baseline."""
+
+from collections.abc import Callable
+
+from ppo_db.agent import Agent
+from ppo_db.learners.on_policy.update_rule import UpdateRule
+from ppo_db.learning.adam import Adam
+from ppo_db.learning.gradient_step import GradientStep, Minibatch, WeightGroup
+from ppo_db.runtime.communicator import Communicator
+
+
+class Vpg(UpdateRule):
+    """One Adam step of the actor on the whole rollout, and then epochs for the critic."""
+
+    minibatches_train_actor = False
+
+    def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
+        super().__init__(agent, communicator, progress)
+        actor, _ = self.policy.split_weights()
+        group = WeightGroup("policy_step_grad_norm", actor, self.config.max_grad_norm)
+        self._actor_step = GradientStep(agent, self.policy_objective, [group], communicator)
+
+    def move_actor(self, rollout: Minibatch) -> dict[str, float]:
+        return self._actor_step(rollout)
+
+    def optimisers(self) -> dict[str, Adam]:
+        return super().optimisers() | {"policy_adam": self._actor_step.adam}

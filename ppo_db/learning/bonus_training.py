@@ -1,0 +1,58 @@
+"""The bonus's part in a gradient step, which is the same for every learner."""
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.agent import Agent
+from ppo_db.bonuses.base import Bonus
+from ppo_db.learning.gradient_step import Metrics, Minibatch, WeightGroup
+from ppo_db.models.batch import Transitions
+from ppo_db.models.layers import float32
+from ppo_db.runtime.communicator import Communicator
+
+
+class BonusTraining:
+    """The loss, weights and logged terms of an agent's bonus."""
+
+    def __init__(self, agent: Agent, bonus: Bonus, communicator: Communicator) -> None:
+        self._agent = agent
+        self._bonus = bonus
+        self._communicator = communicator
+        self.weights = WeightGroup("bonus_grad_norm", bonus.trainable_weights(), bonus.max_gradient_norm)
+        self.embeds_every_epoch = bonus.embeds_every_epoch
+        self.end_epoch = agent.engine.compile(bonus.end_epoch)
+        self._terms = agent.engine.compile(self._terms_graph)
+
+    def objective(self, batch: Transitions) -> tuple[tf.Tensor, Metrics]:
+        """The bonus's loss on a slice of a minibatch, and means that `summarise` turns into columns."""
+        loss = self._bonus.loss(batch)
+        metrics = loss.terms | {"opt_db": loss.total}
+        if loss.features is not None:
+            # A variance cannot be averaged over slices, but these can.
+            metrics["feature_means"] = tf.reduce_mean(float32(loss.features), axis=0)
+            metrics["feature_square"] = tf.reduce_mean(tf.square(float32(loss.features)))
+        return loss.total, metrics
+
+    @staticmethod
+    def summarise(metrics: Metrics) -> Metrics:
+        """Scalars, from the means of the objective's metrics over a whole minibatch."""
+        metrics = dict(metrics)
+        if "feature_means" in metrics:
+            variance = metrics.pop("feature_square") - tf.reduce_mean(tf.square(metrics.pop("feature_means")))
+            metrics["opt_feat_var"] = tf.maximum(variance, 0.0)
+        return metrics
+
+    def terms(self, minibatch: Minibatch) -> dict[str, float]:
+        """The bonus's own columns, averaged over ranks."""
+        terms = self._terms(minibatch)
+        if not terms:
+            return {}
+        names = sorted(terms)
+        means = self._communicator.mean(np.array([terms[name] for name in names]))
+        return dict(zip(names, means.tolist(), strict=True))
+
+    def _terms_graph(self, minibatch: Minibatch) -> Metrics:
+        def of_slice(first: tf.Tensor, size: int) -> Metrics:
+            return self._bonus.loss(minibatch.slice(self._agent, first, size)).terms
+
+        return self._agent.engine.mean(of_slice, minibatch.rows.shape[0])

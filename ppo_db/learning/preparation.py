@@ -1,0 +1,72 @@
+"""Brings a new agent and its envs to the point from which the first update starts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ppo_db.agent import Agent
+from ppo_db.config.schema import Config
+from ppo_db.learning.fine_tuning import inherit, read_parent
+from ppo_db.learning.survey import InputSurvey, needs_survey
+from ppo_db.runtime.communicator import Communicator
+from ppo_db.runtime.seeds import env_seeds, generator
+from ppo_db_envs import VecEnv
+from ppo_db_envs.survey import random_actions
+from ppo_db_rollouts import Moments
+
+
+def reset_envs(config: Config, envs: VecEnv, communicator: Communicator, purpose: str = "envs") -> None:
+    envs.reset(env_seeds(config.seed, purpose, envs.num_envs, communicator.rank * envs.num_envs))
+
+
+def prepare(
+    agent: Agent,
+    envs: VecEnv,
+    communicator: Communicator,
+    progress: Callable[[str], None],
+    survey: InputSurvey | None = None,
+) -> None:
+    """Applies `init_from`, the input scaling and the warm-up. A scaling or seeds that the caller chose stay."""
+    config = agent.config
+    if config.init_from:
+        agent.set_state(communicator.agree(lambda: inherit(read_parent(config, agent.spec), config, agent.get_state())))
+
+    def scale_inputs(while_waiting: Callable[[], None]) -> None:
+        if needs_survey(config) and not agent.scaling.is_fitted:
+            _fit_scaling(agent, (survey or InputSurvey(config, envs.factory)).result(while_waiting))
+
+    communicator.on_root(scale_inputs, lambda: progress("input scaling"))
+    if communicator.size > 1:
+        agent.set_state(communicator.broadcast(agent.get_state()))
+
+    seeds_of_caller = envs.seeds
+    warmed_up = _warm_up(agent, envs, communicator, progress)
+    if seeds_of_caller is None:
+        reset_envs(config, envs, communicator)
+    elif warmed_up:
+        envs.reset(seeds_of_caller)
+    agent.is_new = False
+
+
+def _fit_scaling(agent: Agent, seen: Moments) -> None:
+    if agent.config.input_scaling == "fixed":
+        agent.scaling.fix(seen.mean, np.sqrt(seen.variance).mean() or 1.0)  # Nothing may have moved.
+    else:
+        agent.scaling.update(seen)
+
+
+def _warm_up(agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> bool:
+    """Shows random play to a bonus that keeps statistics of its frames. Returns whether there is one."""
+    if agent.bonus is None or not agent.bonus.warmup_steps:
+        return False
+    reset_envs(agent.config, envs, communicator, "warm-up envs")
+    rng = generator(agent.config.seed, "warm-up actions", communicator.rank)
+    channels = agent.spec.observation.frame.shape[-1]
+
+    def one_step() -> Moments:
+        progress("warm-up")
+        step = envs.step(random_actions(agent.spec.action, rng, (envs.num_envs,)))
+        return Moments.of(step.observations[..., -channels:])
+
+    agent.bonus.observe(communicator.pool(Moments.pool(one_step() for _ in range(agent.bonus.warmup_steps))))
+    return True

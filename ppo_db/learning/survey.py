@@ -1,0 +1,36 @@
+"""Random play in a process of its own, from which the input scaling starts. It needs no TensorFlow."""
+
+import functools
+from collections.abc import Callable
+
+from ppo_db.config.schema import Config
+from ppo_db.runtime.watchdog import START_UP_SECONDS
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.process import WorkerProcess
+from ppo_db_envs.survey import Survey
+from ppo_db_rollouts import Moments
+
+_SECONDS_PER_STEP = 0.1
+
+
+def needs_survey(config: Config) -> bool:
+    return config.input_scaling in ("fixed", "running") and not config.init_from
+
+
+class InputSurvey:
+    """It starts at once, and works while its caller does other things."""
+
+    def __init__(self, config: Config, factory: EnvFactory) -> None:
+        self._steps = config.scaling_steps
+        self._worker = WorkerProcess("the input scaling's worker", functools.partial(Survey, factory))
+        self._worker.send("run", config.scaling_steps, config.seed)
+
+    def result(self, while_waiting: Callable[[], None]) -> Moments:
+        try:
+            mean, variance = self._worker.receive(START_UP_SECONDS + self._steps * _SECONDS_PER_STEP, while_waiting)
+        finally:
+            self.stop()
+        return Moments(mean, variance, self._steps + 1)
+
+    def stop(self) -> None:
+        self._worker.stop()

@@ -1,0 +1,81 @@
+"""What a checkpoint holds, and how the ranks write and read it together.
+
+| Key | Holds |
+|---|---|
+| `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics |
+| `ranks` | Each rank's `own_state`: its envs, its policy's memory and its reward scale |
+| `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
+
+It holds no generator of the learner's, since those derive from the seed and the update's number.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db.errors import TrainingFailure
+from ppo_db.learners.base import Learner, State
+from ppo_db.runs.checkpoints import save_checkpoint
+from ppo_db.runs.model import SavedModel
+from ppo_db.training.job import Job
+
+
+@dataclasses.dataclass
+class RunTotals:
+    """The trainer's own state."""
+
+    conditions: dict[str, Any]
+    """The device and library versions, on which an exact resume depends."""
+    seconds: float = 0.0
+    best_evaluation: float | None = None
+
+
+class Snapshot(NamedTuple):
+    """The state between two updates."""
+
+    common: State  # Kept by rank 0 only.
+    own: State
+
+
+def take_snapshot(job: Job, learner: Learner, totals: RunTotals) -> Snapshot:
+    if not job.communicator.is_root:
+        return Snapshot({}, learner.own_state())
+    return Snapshot(dataclasses.asdict(totals) | {"optimizer": learner.common_state()}, learner.own_state())
+
+
+def save(job: Job, snapshot: Snapshot) -> None:
+    """Writes the checkpoint, and its weights as the run's model."""
+    ranks = job.communicator.gather(snapshot.own)
+    if job.communicator.is_root:
+        state = snapshot.common["optimizer"]
+        for name, weight in state["agent"].items():
+            if not np.isfinite(weight).all():
+                raise TrainingFailure(f"the numbers broke down: the weight {name} holds NaN or infinity")
+        SavedModel(job.config, job.spec, state["steps"], state["agent"]).write(job.folder.model)
+        save_checkpoint(job.folder, state["updates"], snapshot.common | {"ranks": ranks})
+    job.communicator.share(None)  # No rank exits before the checkpoint is safe.
+
+
+def restore(job: Job, learner: Learner, totals: RunTotals, checkpoint: State | None) -> None:
+    """Hands out the checkpoint that rank 0 has read, and warns of whatever makes the resume inexact."""
+    communicator = job.communicator
+    own_states = checkpoint.pop("ranks") if checkpoint else []
+    ranks_before, common = communicator.broadcast((len(own_states), checkpoint or {}))
+    shares = [own_states[rank % ranks_before] for rank in range(communicator.size)] if own_states else None
+    own = communicator.scatter(shares)
+    learner.set_common_state(common["optimizer"])
+    totals.seconds, totals.best_evaluation = common["seconds"], common["best_evaluation"]
+    job.say(f"Resuming after update {learner.updates}, at {learner.steps:,} steps.")
+
+    if ranks_before != communicator.size:
+        learner.adapt_own_state(own)
+        job.warn(
+            f"the run had {ranks_before} rank(s) and now has {communicator.size}: episodes restart, so it is not exact."
+        )
+    elif restarted := sum(communicator.share(learner.set_own_state(own))):
+        job.warn(f"the state of {restarted} env(s) could not be restored: their episodes restart, so it is not exact.")
+    for name, before in common["conditions"].items():
+        now = totals.conditions.get(name, before)
+        if now != before:
+            job.warn(f"{name} changed from {before} to {now}, so the resume may not be bit-exact.")

@@ -1,0 +1,42 @@
+"""Opens the vector env that a config describes."""
+
+from collections.abc import Callable
+
+from ppo_db.config.environment import env_factory
+from ppo_db.config.resolve import env_spec
+from ppo_db.config.schema import Config
+from ppo_db.runtime.communicator import Communicator
+from ppo_db.runtime.machine import place
+from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.spec import EnvSpec
+
+_SMALL_LUMP = 4
+"""Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
+
+
+def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
+    """This rank's envs as `train` would open them, for a loop of your own. `env` is the config's factory, if any."""
+    communicator = communicator or Communicator()
+    factory = env or env_factory(config)
+    count = config.envs_per_rank(communicator.size)
+    workers = count_workers(config, env_spec(config, factory), count, place(communicator).cpus)
+    return open_envs(config, factory, count, workers)
+
+
+def open_envs(
+    config: Config, factory: EnvFactory, count: int, workers: int, while_waiting: Callable[[], None] = lambda: None
+) -> VecEnv:
+    if not workers:
+        return InProcessVecEnv(factory, count, lumps=config.nlumps)
+    return ShmemVecEnv(factory, count, workers=workers, lumps=config.nlumps, while_waiting=while_waiting)
+
+
+def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
+    if config.workers is not None:
+        return min(envs, config.workers)
+    if not spec.observation.has_images:
+        return 0  # Such envs step faster than a message to a worker travels.
+    if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
+        cpus = max(1, cpus - 1)
+    return min(envs, cpus)

@@ -1,0 +1,72 @@
+"""The seam between the trainer and its algorithms, and that each of them learns."""
+
+import ast
+import json
+
+import numpy as np
+import pytest
+
+import ppo_db
+from ppo_db.cli.main import main
+from ppo_db.config.algorithms import ALGORITHMS
+from tests import toy_learner
+from tests.support import ROOT, assert_same_run, flags, read_rows, rewound
+
+CUE = {"env": "tests.toys:Cue-v0", "envs_per_process": 4, "nsteps_per_seg": 32, "input_scaling": "none"}
+
+
+@pytest.fixture
+def tally(monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "tally", toy_learner.ROW)
+
+
+def test_a_learner_from_the_table_alone_trains_resumes_and_is_evaluated(tally, tmp_path, capsys):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    settings = {"env": "tests.toys:Counter-v0", "algo": "tally", "tau": 0.25, "envs_per_process": 2, "eval_every": 2}
+    assert main(["train", *flags(**settings, num_timesteps=84, checkpoint_every=3, out=whole)]) == 0
+    ppo_db.train(rewound(whole, broken), resume=True)
+    assert_same_run(whole, broken)
+    assert [row["tcount"] for row in read_rows(broken / "progress.csv")] == ["14", "28", "42", "56", "70", "84"]
+    assert ppo_db.load_agent(broken).config.algo_settings == {"tau": 0.25}
+    capsys.readouterr()
+    assert main(["eval", str(broken), "--greedy", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["mean"] == 5
+    assert ppo_db.load_runs(broken).summary.method.tolist() == ["tally"]
+
+
+def test_another_algorithms_setting_is_refused(tally):
+    with pytest.raises(ppo_db.UsageError, match="tau is a setting of the algo tally, not of ppo"):
+        ppo_db.configure(env="CartPole-v1", tau=0.1)
+    with pytest.raises(ppo_db.UsageError, match="clip_range is a setting of the algo ppo, not of tally"):
+        ppo_db.configure(env="CartPole-v1", algo="tally", clip_range=0.3)
+    config = ppo_db.configure(env="CartPole-v1", algo="tally")
+    assert ppo_db.configure(**config.flat()) == config
+
+
+def test_a_plug_in_keeps_a_name_that_an_algorithm_takes(tally):
+    both = {"env": "CartPole-v1", "algo": "tally", "bonus": "tests.release.plugin:Squatter", "tau": 7}
+    config = ppo_db.configure(**both)
+    assert (config.bonus_settings["tau"], config.algo_settings["tau"]) == (7, 0.5)
+    config = ppo_db.configure(**both, **{"ppo-db.tau": 0.1})
+    assert (config.bonus_settings["tau"], config.algo_settings["tau"]) == (7, 0.1)
+
+
+def test_no_module_compares_an_algorithms_name():
+    def names_in(node):
+        return {part.value for part in ast.walk(node) if isinstance(part, ast.Constant)}
+
+    found = [
+        f"{path}:{node.lineno}"
+        for path in (ROOT / "ppo_db").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Compare | ast.MatchValue) and names_in(node) & ALGORITHMS.keys()
+    ]
+    assert not found
+
+
+@pytest.mark.parametrize("continuous", [False, True], ids=["discrete", "continuous"])
+@pytest.mark.parametrize("algo", [name for name, algorithm in ALGORITHMS.items() if algorithm.learns])
+def test_each_algorithm_learns_to_follow_a_cue(algo, continuous, tmp_path):
+    ppo_db.train(tmp_path, **CUE, env_kwargs={"continuous": continuous}, algo=algo, num_timesteps=128 * 30)
+    scores = [float(row["eprew_recent"]) for row in read_rows(tmp_path / "progress.csv")]
+    assert scores[0] < 0.7 < 0.85 < np.mean(scores[-3:])
