@@ -3,9 +3,11 @@
 from ppo_db_envs.atari import AtariEnv, AtariOptions
 from ppo_db_envs.errors import EnvFailure, UnusableEnv
 from ppo_db_envs.shmem import ShmemVecEnv
+from ppo_db_envs.tasks import TASKS
 from ppo_db_envs.vector import InProcessVecEnv, VecEnv
 
 __all__ = [
+    "TASKS",
     "AtariEnv",
     "AtariOptions",
     "EnvFailure",

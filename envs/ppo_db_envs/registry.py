@@ -9,9 +9,11 @@ import gymnasium
 
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.games import bare_name, single_player_games
+from ppo_db_envs.tasks import MINIGRID_ENTRY_POINT
+from ppo_db_envs.tasks.minigrid_view import speed_up_view
 
 
-def _require_extra(env_id: str, extra: str) -> None:
+def require_extra(env_id: str, extra: str) -> None:
     if importlib.util.find_spec(extra) is None:
         raise UnusableEnv(f'{env_id} needs the {extra} extra. In your ppo-db checkout, run: pip install ".[{extra}]"')
 
@@ -32,18 +34,23 @@ def _suggestion(env_id: str) -> str:
 def make_gymnasium_env(env_id: str, registration: Any = None, /, **keywords: Any) -> gymnasium.Env:
     """`registration` tells a worker of an env that only the user's script has registered."""
     if env_id.startswith(("MiniGrid-", "BabyAI-")):
-        _require_extra(env_id, "minigrid")
+        require_extra(env_id, "minigrid")
         importlib.import_module("minigrid")
     if registration is not None:
         gymnasium.registry.setdefault(env_id, registration)
-    if env_id in gymnasium.registry and ".mujoco" in str(gymnasium.registry[env_id].entry_point):
-        _require_extra(env_id, "mujoco")
+    entry_point = str(gymnasium.registry[env_id].entry_point) if env_id in gymnasium.registry else ""
+    if ".mujoco" in entry_point:
+        require_extra(env_id, "mujoco")
+    if entry_point == MINIGRID_ENTRY_POINT:
+        require_extra(env_id, "minigrid")
     try:
         # The adapter checks every observation, and names the env that breaks its space.
-        return gymnasium.make(env_id, disable_env_checker=True, **keywords)
+        env = gymnasium.make(env_id, disable_env_checker=True, **keywords)
     except gymnasium.error.UnregisteredEnv as error:
         raise UnusableEnv(f"unknown game or env {env_id!r}. {_suggestion(env_id)}") from error
     except Exception as error:
         raise UnusableEnv(
             f"cannot make the env {env_id!r}: {str(error).rstrip('.')}. Check --env and --env_kwargs."
         ) from error
+    speed_up_view(env)
+    return env
