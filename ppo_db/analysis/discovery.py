@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.plan import DEPTH, PLAN_FILE, Planned, read_plan
 from ppo_db.analysis.text import natural_order
 from ppo_db.errors import UsageError
@@ -16,7 +17,8 @@ Folders = Sequence[str | os.PathLike[str]]
 
 class Found(NamedTuple):
     folder: RunFolder
-    planned: Planned | None
+    planned: Planned | None = None
+    goal: Goal | None = None
 
 
 def is_original(folder: RunFolder) -> bool:
@@ -27,9 +29,13 @@ def find_runs(folders: Folders) -> list[Found]:
     """Each run once, however often it is named. A study's runs are there even if they never started."""
     plan_of = functools.cache(read_plan)
 
-    def planned(path: Path) -> Planned | None:
-        study = path.parents[DEPTH - 1] if len(path.parents) >= DEPTH else None
-        return plan_of(study).get(path.relative_to(study).as_posix()) if study else None
+    def with_plan(path: Path) -> Found:
+        whole = path.resolve()
+        if len(whole.parents) >= DEPTH:
+            study = whole.parents[DEPTH - 1]
+            if planned := plan_of(study).runs.get(whole.relative_to(study).as_posix()):
+                return Found(RunFolder(path), planned, plan_of(study).goals.get(planned.game))
+        return Found(RunFolder(path))
 
     found: dict[Path, Found] = {}
     for root in (Path(folder).expanduser() for folder in folders):
@@ -39,7 +45,7 @@ def find_runs(folders: Folders) -> list[Found]:
         paths = set(_walk(root, set()))
         whole = root.resolve()
         for study in whole.parents[: DEPTH - 1]:  # The root may be one game of a study.
-            expected = (study / name for name in plan_of(study))
+            expected = (study / name for name in plan_of(study).runs)
             paths |= {root / path.relative_to(whole) for path in expected if path.is_relative_to(whole)}
         if not paths:
             raise UsageError(
@@ -47,7 +53,7 @@ def find_runs(folders: Folders) -> list[Found]:
                 "with parameters.txt, or a folder above such runs."
             )
         for path in sorted(paths, key=lambda path: natural_order(str(path))):
-            found.setdefault(path.resolve(), Found(RunFolder(path), planned(path.resolve())))
+            found.setdefault(path.resolve(), with_plan(path))
     return list(found.values())
 
 
@@ -60,7 +66,7 @@ def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
         yield path
     _, children, files = next(os.walk(path), ("", [], []))
     if PLAN_FILE in files:
-        yield from (path / name for name in read_plan(path))
+        yield from (path / name for name in read_plan(path).runs)
     for child in sorted(children):
         if not child.startswith("."):
             yield from _walk(path / child, seen)

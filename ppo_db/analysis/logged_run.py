@@ -5,13 +5,14 @@ import contextlib
 import dataclasses
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from ppo_db.analysis.discovery import Found, is_original
-from ppo_db.analysis.logs import Progress, no_progress, read_progress
+from ppo_db.analysis.goals import Goal
+from ppo_db.analysis.logs import OUR_PREFIX, Progress, no_progress, read_progress
 from ppo_db.analysis.variants import game_name, variant_name
 from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
@@ -40,6 +41,7 @@ class Run:
     status: dict[str, Any] = dataclasses.field(default_factory=dict)
     progress: Progress = dataclasses.field(default_factory=no_progress)
     notes: list[str] = dataclasses.field(default_factory=list)
+    goal: Goal | None = None
 
     @property
     def name(self) -> str:
@@ -82,10 +84,23 @@ class Run:
         return float(np.average(means[counts], weights=ended[counts])) if counts.any() else None
 
 
+def our_setting(settings: Mapping[str, Any], name: str) -> Any:
+    """ppo-db's setting of this name, even if a plug-in has one too. None if the run is older than the setting."""
+    return settings.get(OUR_PREFIX + name, settings.get(name))
+
+
+def with_factor(method: str, settings: Mapping[str, Any]) -> str:
+    """`rnd × e3b`, if the method is named after a bonus that an episodic factor multiplies."""
+    factor = our_setting(settings, "episodic")
+    is_factor = isinstance(factor, str) and factor not in ("", "none")
+    return f"{method} × {factor}" if is_factor and method == settings["bonus"] else method
+
+
 def read_run(found: Found, columns: Collection[str] | None) -> Run:
     """A run whose files cannot be read has the state `unreadable`, and the cause as its note."""
-    folder, planned = found
+    folder, planned, goal = found
     run = Run(folder, planned.game, planned.variant, planned.method, planned.seed) if planned else Run(folder)
+    run.goal = goal
     try:
         if folder.holds_run():
             _read_ours(run, columns)
@@ -114,7 +129,7 @@ def read_status(folder: RunFolder) -> dict[str, Any]:
 def _read_ours(run: Run, columns: Collection[str] | None) -> None:
     config = run.folder.read_config()
     _identify(run, config.flat() | {"ranks": run.folder.read_about().get("ranks", 1)})
-    run.method = run.method or (config.algo if config.bonus == "none" else config.bonus)
+    run.method = run.method or with_factor(config.algo if config.bonus == "none" else config.bonus, run.settings)
     run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, columns)
     run.state = run.status.get("state") or _state_by_length(run)
@@ -153,7 +168,8 @@ def _original_settings(folder: RunFolder) -> dict[str, Any]:
 
 def _identify(run: Run, settings: dict[str, Any]) -> None:
     run.settings = settings
-    run.game, run.variant, run.seed = game_name(settings["env"]), variant_name(settings), settings["seed"]
+    run.game = run.game or game_name(settings["env"])  # A study may have given it a label.
+    run.variant, run.seed = variant_name(settings), settings["seed"]
 
 
 def _state_by_length(run: Run) -> str:

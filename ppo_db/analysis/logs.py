@@ -12,6 +12,9 @@ import pandas as pd
 from ppo_db.analysis.text import counted, listed
 from ppo_db.errors import UsageError
 
+OUR_PREFIX = "ppo-db."
+"""Marks ppo-db's own column or setting, where a plug-in has one of the same name."""
+
 _BLANK_AT_TIMES = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev"}
 _FIX = "Restore the file, or save it as UTF-8 CSV with the header first, commas between cells and plain numbers."
 

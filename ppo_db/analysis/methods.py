@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ppo_db.analysis.logged_run import Run
 from ppo_db.analysis.text import natural_order
-from ppo_db.analysis.variants import SWITCHES
+from ppo_db.analysis.variants import SWITCHES, game_name
 from ppo_db.config.bonus_settings import loss_weights
 from ppo_db.config.schema import CHANGEABLE_ON_RESUME, AtariSettings, EnvSettings
 
@@ -69,4 +69,4 @@ def _splits(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -
 
 
 def _is_usual_for_game(run: Run, name: str) -> bool:
-    return run.settings.get(name) in (None, loss_weights(run.game, run.variant)[name])
+    return run.settings.get(name) in (None, loss_weights(game_name(run.settings["env"]), run.variant)[name])

@@ -1,10 +1,12 @@
-"""study.json: the runs that a sweep has been asked for, so that those which never started can be missed."""
+"""study.json: the runs that a sweep has been asked for, so that those which never started are missed, and goals."""
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from ppo_db.analysis.goals import Goal, read_goal
 from ppo_db.errors import UsageError
 from ppo_db.runs.archive import FORMAT, check_format
 from ppo_db.runs.atomic import write_text
@@ -23,23 +25,42 @@ class Planned:
     seed: int
 
 
-def read_plan(study: Path) -> dict[str, Planned]:
+class Plan(NamedTuple):
+    runs: dict[str, Planned]  # By folder.
+    goals: dict[str, Goal]  # By game.
+
+
+def read_plan(study: Path) -> Plan:
     path = study / PLAN_FILE
     try:
         content = json.loads(path.read_bytes())
         check_format(content["format"], path)
-        return {entry["folder"]: Planned(**entry) for entry in content["runs"]}
+        runs = {entry["folder"]: Planned(**entry) for entry in content["runs"]}
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return Plan({}, {})
     except UsageError:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UsageError(f"cannot read {path} ({error}). Delete it, and run the sweep again.") from error
+        raise _unreadable(path, error) from error
+    try:
+        return Plan(runs, {game: read_goal(goal) for game, goal in content.get("goals", {}).items()})
+    except (UsageError, AttributeError) as error:
+        raise _unreadable(path, error) from error
 
 
-def extend_plan(study: Path, runs: Iterable[Planned]) -> None:
+def extend_plan(study: Path, runs: Iterable[Planned], goals: Mapping[str, Goal | None] | None = None) -> None:
+    """`goals` replaces those of its games. None takes a game's goal away."""
     before = read_plan(study)
-    after = before | {run.folder: run for run in runs}
+    after = Plan(
+        before.runs | {run.folder: run for run in runs},
+        {game: goal for game, goal in {**before.goals, **(goals or {})}.items() if goal},
+    )
     if after != before:
-        entries = [dataclasses.asdict(run) for run in after.values()]
-        write_text(study / PLAN_FILE, json.dumps({"format": FORMAT, "runs": entries}, indent=1) + "\n")
+        content = {"format": FORMAT, "runs": [dataclasses.asdict(run) for run in after.runs.values()]}
+        if after.goals:
+            content["goals"] = {game: dataclasses.asdict(goal) for game, goal in after.goals.items()}
+        write_text(study / PLAN_FILE, json.dumps(content, indent=1) + "\n")
+
+
+def _unreadable(path: Path, error: Exception) -> UsageError:
+    return UsageError(f"cannot read {path} ({error}). Delete it, and run the sweep again.")

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ppo_db.cli.main import FAILED, STOPPED
+from ppo_db.cli.options import at_least
 from ppo_db.errors import UsageError
+from ppo_db.studies.shipped_files import shipped_names
 
 if TYPE_CHECKING:
     from ppo_db.studies.tasks import Task
@@ -16,34 +18,48 @@ _AXES = ("games", "variants", "bonuses", "seeds")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "ppo-db sweep STUDY --out DIR [--dry-run] [--slurm] [--games A,B] [--set NAME=VALUE] ..."
+    parser.usage = "ppo-db sweep STUDY --out DIR [--jobs N] [--dry-run] [--slurm] [--games A,B] [--set NAME=VALUE] ..."
     parser.epilog = f"Exit status: 0 all finished, {STOPPED} stopped and saved, {FAILED} a run failed, 2 bad input."
-    parser.add_argument("study", metavar="STUDY", help="paper, hard-exploration, ablations, smoke, or a TOML file.")
+    parser.add_argument("study", metavar="STUDY", help=f"{', '.join(shipped_names())}, or a TOML file.")
     parser.add_argument("--out", required=True, metavar="DIR", help="The study's folder. Run again to continue.")
+    parser.add_argument(
+        "--jobs", type=at_least(1), default=1, metavar="N", help="Train N runs at once, each on its own CPUs. [1]"
+    )
     parser.add_argument("--dry-run", "--dry_run", action="store_true", help="List the runs and their cost, and stop.")
     parser.add_argument("--slurm", action="store_true", help="Write Slurm job arrays instead of training.")
     for axis in _AXES:
         parser.add_argument(f"--{axis}", action="append", metavar="A,B", help=f"Only these of the study's {axis}.")
     parser.add_argument(
-        "--set", action="append", default=[], metavar="NAME=VALUE", help="Change one of the study's [settings]."
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="Change a setting for every game."
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     changes = dict(map(_change, arguments.set))
     chosen = {axis: ",".join(lists).split(",") for axis in _AXES if (lists := getattr(arguments, axis))}
-    from ppo_db.studies.study import read_study
+    if arguments.jobs > 1:
+        _check_jobs(arguments)
+    from ppo_db.studies.study import read_settings, read_study
     from ppo_db.studies.tasks import describe_tasks, plan_tasks, record_plan
 
     out = Path(arguments.out).expanduser()
-    tasks = plan_tasks(read_study(arguments.study).changed(changes).selected(chosen), out)
+    study = read_study(arguments.study).changed(read_settings("--set", changes))
+    tasks = plan_tasks(study.selected(chosen), out)
     if arguments.dry_run:
         print("\n".join(describe_tasks(tasks)))
         return 0
     if arguments.slurm:
         return _write_arrays(tasks, out)
     record_plan(tasks, out)
-    return _train(tasks, out)
+    return _train(tasks, out, arguments.jobs)
+
+
+def _check_jobs(arguments: argparse.Namespace) -> None:
+    if arguments.slurm:
+        raise UsageError("--jobs trains here, while --slurm gives each run a task of its own. Leave one out.")
+    from ppo_db.studies.slots import check_jobs
+
+    check_jobs(arguments.jobs)
 
 
 def _change(text: str) -> tuple[str, str]:
@@ -67,12 +83,12 @@ def _write_arrays(tasks: Sequence["Task"], out: Path) -> int:
     return 0
 
 
-def _train(tasks: Sequence["Task"], out: Path) -> int:
+def _train(tasks: Sequence["Task"], out: Path, jobs: int) -> int:
     import shlex
 
     from ppo_db.studies.runner import train_all
 
-    outcomes = train_all(tasks)
+    outcomes = train_all(tasks, jobs)
     counts = collections.Counter(outcomes.values())
     for folder in (folder for folder, outcome in outcomes.items() if outcome == "failed"):
         print(f"Failed: {folder}")

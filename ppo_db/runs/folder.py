@@ -46,6 +46,7 @@ class RunFolder:
         self.best_model = self.path / "best.npz"
         self.profile = self.path / "tensorboard"
         self.highlights = self.path / "highlights.npz"
+        self.visits = self.path / "visits.npz"
         self.original_settings = self.path / "parameters.txt"
 
     def log(self, rank: int) -> Path:

@@ -1,65 +1,103 @@
-"""Trains a study's runs one after another, each in a process of its own, so that none can take down the rest."""
+"""Trains a study's runs, one or several at a time, each in a process of its own so that none can take down the rest."""
 
 import collections
 import contextlib
-import subprocess
-import sys
+import datetime
+import multiprocessing.connection
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ppo_db.analysis.logged_run import read_status
 from ppo_db.analysis.text import printable
-from ppo_db.runtime.launcher import without_launcher
 from ppo_db.runtime.signals import StopSignals
+from ppo_db.studies.slots import Slot, cpu_shares
 from ppo_db.studies.tasks import Task
 
 _POLL_SECONDS = 0.2
 
 
-def train_all(tasks: Sequence[Task]) -> dict[Path, str]:
+class _Started(NamedTuple):
+    task: Task
+    title: str
+    time: float
+
+
+def train_all(tasks: Sequence[Task], jobs: int = 1) -> dict[Path, str]:
     """The outcome by folder. A run that another job is training comes last, and is waited for."""
-    outcomes = {task.folder.path: "finished" if task.is_finished() else "waiting" for task in tasks}
-    queue = collections.deque(task for task in tasks if outcomes[task.folder.path] == "waiting")
-    if len(queue) < len(tasks):
-        _say(f"Skipping what is finished: {len(tasks) - len(queue):,} of {len(tasks):,} runs.")
-    postponed: set[Path] = set()
     with StopSignals() as signals:
-        while queue and not signals.received:
-            task = queue.popleft()
+        return _Sweep(tasks, jobs, signals).run()
+
+
+class _Sweep:
+    def __init__(self, tasks: Sequence[Task], jobs: int, signals: StopSignals) -> None:
+        self._signals = signals
+        self._outcomes = {task.folder.path: "finished" if task.is_finished() else "waiting" for task in tasks}
+        self._queue = collections.deque(task for task in tasks if self._outcomes[task.folder.path] == "waiting")
+        self._slots = [Slot(cpus) for cpus in cpu_shares(min(jobs, len(self._queue)))]
+        self._busy: dict[Slot, _Started] = {}
+        self._postponed: set[Path] = set()
+        self._quiet = jobs > 1  # The runs' own output would interleave.
+
+    def run(self) -> dict[Path, str]:
+        total = len(self._outcomes)
+        if len(self._queue) < total:
+            _say(f"Skipping what is finished: {total - len(self._queue):,} of {total:,} runs.")
+        with contextlib.ExitStack() as stack:
+            for slot in self._slots:
+                stack.callback(slot.close)
+            while (self._queue or self._busy) and not self._signals.received:
+                for slot in self._slots:
+                    if slot not in self._busy and not self._signals.received and (task := self._next_task()):
+                        self._start(slot, task)
+                self._collect_ended()
+            for slot in self._busy:
+                slot.ask_to_stop()
+            while self._busy:
+                self._collect_ended()
+        return self._outcomes
+
+    def _next_task(self) -> Task | None:
+        for _ in range(len(self._queue)):
+            task = self._queue.popleft()
             path = task.folder.path
             if task.is_training():
-                queue.append(task)
-                if path in postponed:
-                    time.sleep(_POLL_SECONDS)
-                else:
+                self._queue.append(task)
+                if path not in self._postponed:
                     _say(f"Another job is training {path}. Coming back to it later.")
-                postponed.add(path)
-                continue
-            if task.is_finished():
-                outcomes[path] = "finished"
-                continue
-            _say(f"[{len(tasks) - len(queue)}/{len(tasks)}] {path}")
-            outcomes[path] = _train(task, signals)
-            if outcomes[path] == "failed" and task.is_training():  # Another job claimed it first.
-                outcomes[path] = "waiting"
-                queue.append(task)
-    return outcomes
+                self._postponed.add(path)
+            elif task.is_finished():
+                self._outcomes[path] = "finished"
+            else:
+                return task
+        return None
 
+    def _start(self, slot: Slot, task: Task) -> None:
+        title = f"[{len(self._outcomes) - len(self._queue)}/{len(self._outcomes)}] {task.folder.path}"
+        _say(f"{title} started" if self._quiet else title)
+        self._busy[slot] = _Started(task, title, time.time())
+        slot.start(["train", *task.train_arguments(), *(["--quiet"] if self._quiet else [])])
 
-def _train(task: Task, signals: StopSignals) -> str:
-    started = time.time()
-    command = [sys.executable, "-m", "ppo_db", "train", *task.train_arguments()]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, env=without_launcher()) as child:
-        while child.poll() is None and not signals.received:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(_POLL_SECONDS)
-        child.terminate()  # If it is still there, it saves and stops.
-    if child.returncode == 0:
-        return "finished"
-    status = read_status(task.folder)
-    saved = status.get("state") == "stopped" and status["heartbeat"] > started
-    return "stopped" if saved or signals.received else "failed"
+    def _collect_ended(self) -> None:
+        """Waits a moment for runs to end, and records those that have."""
+        ready = multiprocessing.connection.wait([slot.connection for slot in self._busy], _POLL_SECONDS)
+        for slot in [slot for slot in self._busy if slot.connection in ready]:
+            task, title, started = self._busy.pop(slot)
+            outcome = self._outcome(task, slot.exit_status(), started)
+            self._outcomes[task.folder.path] = outcome
+            if outcome == "waiting":
+                self._queue.append(task)
+            elif self._quiet:
+                _say(f"{title} {outcome} after {datetime.timedelta(seconds=round(time.time() - started))}")
+
+    def _outcome(self, task: Task, exit_status: int, started: float) -> str:
+        if exit_status == 0:
+            return "finished"
+        status = read_status(task.folder)
+        if self._signals.received or (status.get("state") == "stopped" and status["heartbeat"] > started):
+            return "stopped"
+        return "waiting" if task.is_training() else "failed"  # Another job may have claimed it first.
 
 
 def _say(line: str) -> None:

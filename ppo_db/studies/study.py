@@ -1,85 +1,26 @@
-"""Reads a study file, and selects a part of it."""
+"""Reads a study file, and explains what is wrong with it."""
 
-import dataclasses
-import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib import resources
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from ppo_db.analysis.logged_run import FLOOR
-from ppo_db.analysis.methods import ENV_SETTINGS
-from ppo_db.analysis.variants import SWITCHES, game_name, variant_name, variant_switches
-from ppo_db.config.bonus_settings import BUILT_IN
-from ppo_db.config.environment import identify
+from ppo_db.analysis.goals import read_goal
+from ppo_db.analysis.variants import SWITCHES
 from ppo_db.config.sources import canonical, read_toml
 from ppo_db.errors import UsageError, suggest
-from ppo_db_envs.errors import UnusableEnv
+from ppo_db.studies.grid import Game, Study, usual_spelling
+from ppo_db.studies.shipped_files import shipped_names, shipped_path
 
-_SHIPPED = resources.files("ppo_db.studies") / "shipped"
 _DEFAULTS: dict[str, Any] = {"games": [], "variants": ["clean"], "bonuses": ["db"], "seeds": [0]}
+_EXAMPLES = {"games": '["Breakout", "Pong"]', "variants": '["clean", "box"]', "bonuses": '["db", "icm"]'}
 _AXIS_OF = {"env": "games", "seed": "seeds"} | dict.fromkeys(SWITCHES.values(), "variants")
-
-
-def _game(name: str) -> str:
-    try:
-        identity = identify(name)
-    except UnusableEnv as error:
-        raise UsageError(str(error)) from error
-    if "sticky" in identity:
-        raise UsageError(f"{name} promises sticky actions. Write {game_name(identity['env'])}, and the variant sticky.")
-    return game_name(identity["env"])
-
-
-_SPELLINGS: dict[str, Callable[[str], str]] = {
-    "games": _game,
-    "variants": lambda name: variant_name(variant_switches(name)),
-    "bonuses": str,
-    "seeds": str,
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Study:
-    axes: dict[str, list[Any]]
-    settings: dict[str, Any]
-    own_settings: dict[str, dict[str, Any]]  # By entry of `bonuses`.
-
-    def changed(self, settings: Mapping[str, Any]) -> Self:
-        return dataclasses.replace(self, settings=self.settings | _settings("--set", settings, shared=True))
-
-    def selected(self, chosen: Mapping[str, Sequence[str]]) -> Self:
-        axes = dict(self.axes)
-        for axis, spellings in chosen.items():
-            known, names = list(map(str, axes[axis])), [_SPELLINGS[axis](name.strip()) for name in spellings]
-            for name in names:
-                if name not in known:
-                    raise UsageError(f"{name!r} is not among the study's {axis}. {suggest(name, known)}")
-            axes[axis] = [entry for entry in axes[axis] if str(entry) in names]
-        return dataclasses.replace(self, axes=axes)
-
-    def grid(self) -> Iterator[tuple[str, str, str, int]]:
-        """Seed by seed, so that a study that is cut short still compares everything."""
-        for seed, *rest in itertools.product(*(self.axes[axis] for axis in ("seeds", "games", "variants", "bonuses"))):
-            yield rest[0], rest[1], rest[2], seed
-
-    def settings_of(self, game: str, variant: str, method: str, seed: int) -> dict[str, Any]:
-        settings = self.settings
-        if method == FLOOR:  # It plays the same env, and needs nothing else of the study.
-            settings = {name: value for name, value in settings.items() if name in ENV_SETTINGS} | {"preset": "random"}
-        elif method in (*BUILT_IN, "none") or ":" in method or method not in self.own_settings:
-            settings = settings | {"bonus": method}
-        return {"env": game, "seed": seed} | settings | self.own_settings.get(method, {}) | variant_switches(variant)
-
-
-def shipped_names() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in _SHIPPED.iterdir())
+_SUBSETS = ("variants", "bonuses", "seeds")
 
 
 def read_study(name: str) -> Study:
     """A shipped study, or a file."""
-    path = Path(str(_SHIPPED / f"{name}.toml")) if name in shipped_names() else Path(name).expanduser()
+    path = shipped_path(name) if name in shipped_names() else Path(name).expanduser()
     if not os.path.exists(path):  # noqa: PTH110  (Path's may raise.)
         raise UsageError(f"{name} is neither a file nor a shipped study. {suggest(name, shipped_names())}")
     content = read_toml(path)
@@ -89,37 +30,8 @@ def read_study(name: str) -> Study:
         raise UsageError(f"{name}: {error}") from error
 
 
-def _study(content: dict[str, Any]) -> Study:
-    keys = [*_DEFAULTS, "settings", "bonus"]
-    for key in content:
-        if key not in keys:
-            hint = suggest(key, _DEFAULTS, f"A study has {', '.join(_DEFAULTS)}, [settings] and [bonus.NAME].")
-            raise UsageError(f"unknown key {key!r}. {hint}")
-    tables = content.get("bonus", {})
-    if not isinstance(tables, dict):
-        raise UsageError('bonus must be tables such as [bonus.icm]. To list bonuses, write bonuses = ["db", "icm"].')
-    shared = _settings("[settings]", content.get("settings", {}), shared=True)
-    own = {name: _settings(f"[bonus.{name}]", table, shared=False) for name, table in tables.items()}
-    axes = {axis: _axis(axis, content.get(axis, default)) for axis, default in _DEFAULTS.items()}
-    for name in own:
-        if name not in axes["bonuses"]:
-            raise UsageError(f"[bonus.{name}] is not used. Add {name!r} to bonuses, or remove the table.")
-    return Study(axes, shared, own)
-
-
-def _axis(axis: str, entries: Any) -> list[Any]:
-    kind = int if axis == "seeds" else str
-    if not isinstance(entries, list) or not entries or any(type(entry) is not kind for entry in entries):
-        example = {"games": '["Breakout", "Pong"]', "variants": '["clean", "box"]', "bonuses": '["db", "icm"]'}
-        raise UsageError(f"{axis} must be a list, such as {axis} = {example.get(axis, [0, 1, 2])}, above any [table].")
-    entries = [entry if kind is int else _SPELLINGS[axis](entry.strip()) for entry in entries]
-    for entry in entries:
-        if entries.count(entry) > 1:
-            raise UsageError(f"{axis} lists {entry!r} twice. Remove one.")
-    return entries
-
-
-def _settings(where: str, table: Any, *, shared: bool) -> dict[str, Any]:
+def read_settings(where: str, table: Any, *, shared: bool = True) -> dict[str, Any]:
+    """A table of settings. One that is `shared` by several bonuses cannot choose the bonus."""
     if not isinstance(table, Mapping):
         raise UsageError(f"{where} must be a table of settings, such as lr = 1e-4.")
     settings = canonical(table)
@@ -127,4 +39,92 @@ def _settings(where: str, table: Any, *, shared: bool) -> dict[str, Any]:
     for name in settings:
         if name in axis_of:
             raise UsageError(f"{where} cannot set {name}. Use the list {axis_of[name]}, above any [table].")
+        if name == "solved" and isinstance(settings[name], Mapping):
+            raise UsageError(f'{where} cannot set solved. A goal belongs in its game\'s table, [game."ID"].')
     return settings
+
+
+def _study(content: dict[str, Any]) -> Study:
+    for key in content:
+        if key not in (*_DEFAULTS, "settings", "bonus", "game"):
+            tables = '[settings], [bonus.NAME] and [game."ID"]'
+            hint = suggest(key, _DEFAULTS, f"A study has {', '.join(_DEFAULTS)}, {tables}.")
+            raise UsageError(f"unknown key {key!r}. {hint}")
+    shared = read_settings("[settings]", content.get("settings", {}))
+    game_tables = _game_tables(content.get("game", {}))
+    labels = [name for name, table in game_tables.items() if "env" in table]
+    axes = {axis: _axis(axis, content.get(axis, default), labels) for axis, default in _DEFAULTS.items()}
+    own = _bonus_tables("", content.get("bonus", {}), axes["bonuses"])
+    games = {name: Game(name) for name in axes["games"]}
+    for name, table in game_tables.items():
+        if name not in games:
+            raise UsageError(f'[game."{name}"] is not used. Add {name!r} to games, or remove the table.')
+        games[name] = _game(name, table, axes)
+    return Study(axes, shared, own, games)
+
+
+def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:
+    kind = int if axis == "seeds" else str
+    if not isinstance(entries, list) or not entries or any(type(entry) is not kind for entry in entries):
+        raise UsageError(
+            f"{axis} must be a list, such as {axis} = {_EXAMPLES.get(axis, [0, 1, 2])}, above any [table]."
+        )
+    if kind is str:
+        kept = labels if axis == "games" else ()
+        entries = [entry if entry in kept else usual_spelling(axis, entry) for entry in map(str.strip, entries)]
+    for entry in entries:
+        if entries.count(entry) > 1:
+            raise UsageError(f"{axis} lists {entry!r} twice. Remove one.")
+    return entries
+
+
+def _bonus_tables(prefix: str, tables: Any, bonuses: Collection[str]) -> dict[str, dict[str, Any]]:
+    if not isinstance(tables, dict):
+        raise UsageError(
+            f'bonus must be tables such as [{prefix}bonus.icm]. To list bonuses, write bonuses = ["db", "icm"].'
+        )
+    for name in tables:
+        if name not in bonuses:
+            raise UsageError(f"[{prefix}bonus.{name}] is not used. Add {name!r} to bonuses, or remove the table.")
+    return {name: read_settings(f"[{prefix}bonus.{name}]", table, shared=False) for name, table in tables.items()}
+
+
+def _game_tables(tables: Any) -> dict[str, dict[str, Any]]:
+    """By the game's usual name. A table with an `env` is named by a label, which stays as it is."""
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise UsageError('game must be tables such as [game."Pong"]. Did you mean games? It lists them.')
+    named: dict[str, dict[str, Any]] = {}
+    for spelling, table in tables.items():
+        if not spelling.strip():
+            raise UsageError('[game.""] has no name. Give it an entry of games.')
+        name = spelling.strip() if "env" in table else usual_spelling("games", spelling.strip())
+        if name in named:
+            raise UsageError(f"{name} has two [game] tables. Join them.")
+        named[name] = table
+    return named
+
+
+def _game(name: str, table: dict[str, Any], axes: Mapping[str, list[Any]]) -> Game:
+    key = f'game."{name}"'
+    env = table.get("env", name)
+    if not isinstance(env, str):
+        raise UsageError(f'[{key}] cannot have env = {env!r}. Give a game or a Gymnasium id, such as "CartPole-v1".')
+    try:
+        env = usual_spelling("games", env)
+        subsets = {axis: _subset(axis, table[axis], axes[axis]) for axis in _SUBSETS if axis in table}
+        goal = read_goal(table["solved"]) if "solved" in table else None
+    except UsageError as error:
+        raise UsageError(f"[{key}]: {error}") from error
+    own = _bonus_tables(f"{key}.", table.get("bonus", {}), subsets.get("bonuses", axes["bonuses"]))
+    settings = {name: value for name, value in table.items() if name not in ("env", "solved", "bonus", *_SUBSETS)}
+    return Game(env, read_settings(f"[{key}]", settings), own, subsets, goal)
+
+
+def _subset(axis: str, entries: Any, whole: list[Any]) -> list[Any]:
+    if not isinstance(entries, list) or not entries:
+        raise UsageError(f"{axis} must be a list of some of the study's, such as {axis} = {whole[:1]}.")
+    subset = _axis(axis, entries)
+    for entry in subset:
+        if entry not in whole:
+            raise UsageError(f"{entry!r} is not among the study's {axis}. Add it to the list above any [table].")
+    return subset

@@ -11,7 +11,8 @@ from typing import Any
 
 import gymnasium
 
-from ppo_db.analysis.logged_run import read_status
+from ppo_db.analysis.goals import Goal
+from ppo_db.analysis.logged_run import read_status, with_factor
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.resolve import configure, reconfigure
@@ -19,7 +20,7 @@ from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
-from ppo_db.studies.study import Study
+from ppo_db.studies.grid import Study
 from ppo_db_envs.atari import FRAME_SKIP
 
 _LONGEST_NAME = 100
@@ -32,6 +33,7 @@ class Task:
     folder: RunFolder
     config: Config
     flags: list[str]
+    goal: Goal | None
 
     def train_arguments(self) -> list[str]:
         return [f"--out={self.folder.path}", "--resume", *self.flags]
@@ -68,7 +70,8 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
     for game, variant, method, seed in study.grid():
         name = f"{_folder_name(game)}/{variant}/{_folder_name(method)}-{seed}"
         if other := tasks.get(name.casefold()):
-            raise UsageError(f"{method!r} and {other.planned.method!r} would share the folder {name}. Rename one.")
+            one, another = (method, other.planned.method) if game == other.planned.game else (game, other.planned.game)
+            raise UsageError(f"{one!r} and {another!r} would share the folder {name}. Rename one.")
         folder = RunFolder(out / name)
         try:
             settings = {
@@ -78,14 +81,15 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        tasks[name.casefold()] = Task(Planned(name, game, variant, method, seed), folder, config, flags)
+        planned = Planned(name, game, variant, with_factor(method, config.flat()), seed)
+        tasks[name.casefold()] = Task(planned, folder, config, flags, study.games[game].goal)
     return list(tasks.values())
 
 
 def record_plan(tasks: Sequence[Task], out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
-        extend_plan(out, (task.planned for task in tasks))
+        extend_plan(out, (task.planned for task in tasks), {task.planned.game: task.goal for task in tasks})
     except OSError as error:
         raise UsageError(f"cannot write to {out}: {error.strerror}. Choose another --out.") from error
 

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 
 from ppo_db.config.bonus_settings import loss_weight_table
 from ppo_db.config.resolve import configure
+from ppo_db.studies.shipped_files import shipped_names
 from ppo_db.studies.slurm import _quoted
-from ppo_db.studies.study import read_study, shipped_names
+from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from tests.analysis.synthetic import command, make_run
 from tests.support import ROOT, run
@@ -54,6 +55,59 @@ def test_the_methods_of_a_shipped_study_all_differ(tmp_path, name):
     assert name in command("sweep", "misspelt", "--out", tmp_path).err
 
 
+GAME_TABLES = """
+games = ["pong", "short/pole"]
+bonuses = ["db", "icm", "random"]
+seeds = [0, 1]
+[settings]
+num_timesteps = 1000
+lr = 0.1
+[bonus.icm]
+lr = 0.3
+[game.Pong]
+bonuses = ["icm"]
+seeds = [1]
+[game."short/pole"]
+env = "CartPole-v1"
+max_episode_steps = 9
+num_timesteps = 300
+lr = 0.2
+seeds = [0]
+solved = {column = "eprew", at = 8}
+[game."short/pole".bonus.icm]
+num_timesteps = 500
+"""
+
+
+def test_a_games_table_gives_its_settings_label_and_subsets(tmp_path):
+    (tmp_path / "study.toml").write_text(GAME_TABLES)
+    study = read_study(str(tmp_path / "study.toml"))
+    configs = {task.planned.folder: task.config for task in plan_tasks(study, tmp_path)}
+    floor = configs.pop("short_pole/clean/random-0")
+    assert (floor.env, floor.algo, floor.max_episode_steps) == ("CartPole-v1", "random", 9)
+    assert {name: (config.env, config.num_timesteps, config.lr) for name, config in configs.items()} == {
+        "short_pole/clean/db-0": ("CartPole-v1", 300, 0.2),
+        "short_pole/clean/icm-0": ("CartPole-v1", 500, 0.3),
+        "Pong/clean/icm-1": ("PongNoFrameskip-v4", 1000, 0.3),
+    }
+    part = "--games", "short/pole", "--bonuses", "db", "--set", "num_timesteps=77"
+    assert sweep(tmp_path, GAME_TABLES, "--dry-run", *part).out.split()[:3] == ["short_pole/clean/db-0", "start", "77"]
+
+
+def test_goals_and_labels_reach_the_readers(tmp_path):
+    make_run(tmp_path / "out/short_pole/clean/db-0", env="CartPole-v1", bonus="db", max_episode_steps=9, lr=0.2)
+    assert sweep(tmp_path, GAME_TABLES, "--slurm").status == 0
+    assert sweep(tmp_path, GAME_TABLES, "--slurm", "--games", "Pong").status == 0
+    plan = json.loads((tmp_path / "out/study.json").read_text())
+    assert plan["goals"] == {"short/pole": {"column": "eprew", "at": 8, "episodes": 100}}
+    assert list(plan["runs"][0]) == ["folder", "game", "variant", "method", "seed"]
+    rows = json.loads(command("stats", tmp_path / "out/short_pole/clean/db-0", "--json").out)
+    assert [(row["game"], row["state"]) for row in rows] == [("short/pole", "finished")]
+
+    assert sweep(tmp_path, GAME_TABLES.replace("solved", "# solved"), "--slurm").status == 0
+    assert list(json.loads((tmp_path / "out/study.json").read_text())) == ["format", "runs"]
+
+
 def test_a_dry_run_lists_what_is_left_and_writes_nothing(tmp_path):
     for seed, state in enumerate(["finished", "stopped"]):
         make_run(tmp_path / f"out/Pong/clean/db-{seed}", env="Pong", seed=seed, state=state, num_timesteps=1000)
@@ -91,6 +145,21 @@ def test_a_dry_run_lists_what_is_left_and_writes_nothing(tmp_path):
         ('games = ["CartPole-v1"]\nvariants = ["box"]', [], "applies only to Atari"),
         ('games = ["Pong"]', ["--seeds", "0,1"], "'1' is not among the study's seeds"),
         ('games = ["Pong"]', ["--set", "lr"], "has no value"),
+        ('games = ["Pong"]', ["--jobs", "0"], "'0' is not a whole number of at least 1"),
+        ('games = ["Pong"]', ["--jobs", "9999"], "needs a CPU for each run"),
+        ('games = ["Pong"]', ["--jobs", "2", "--slurm"], "Leave one out"),
+        ('games = ["Pong"]\n[game.Alien]', [], '[game."Alien"] is not used'),
+        ('games = ["Pong"]\n[game.Pong]\n[game.pong]', [], "Pong has two [game] tables"),
+        ('games = ["Pong"]\n[game.Pong]\nseeds = [4]', [], "4 is not among the study's seeds"),
+        ('games = ["Pong"]\n[game.Pong]\nbonus = "icm"', [], 'such as [game."Pong".bonus.icm]'),
+        ('games = ["Pong"]\n[game.Pong.bonus.icm]', [], '[game."Pong".bonus.icm] is not used'),
+        ('games = ["Pong"]\n[game.Pong]\nenv = 3', [], "cannot have env = 3"),
+        ('games = ["Pong"]\n[game.Pong]\nsolved = 0.9', [], "solved takes column, at"),
+        ('games = ["Pong"]\n[game.Pong]\nsolved = {column = "eprw", at = 1}', [], "Did you mean eprew?"),
+        ('games = ["Pong"]\n[game.Pong]\nsolved = {column = "eprew", at = nan}', [], "cannot be at nan"),
+        ('games = ["Pong"]\n[settings]\nsolved = {column = "eprew", at = 1}', [], "belongs in its game's table"),
+        ('games = ["Pong"]\nseeds = [0, 1]\n[game.Pong]\nseeds = [0]', ["--seeds", "1"], "has no run"),
+        ('games = ["a b", "a/b"]\n[game."a b"]\nenv = "Pong"\n[game."a/b"]\nenv = "Pong"', [], "'a/b' and 'a b' would"),
     ],
 )
 def test_a_bad_study_is_refused_before_anything_is_written(tmp_path, study, flags, cause):

@@ -1,0 +1,37 @@
+"""What it means to solve a game: a column of progress.csv reaches a value."""
+
+import dataclasses
+import math
+from typing import Any
+
+from ppo_db.errors import UsageError, suggest
+
+_COLUMNS = ("eprew", "best_ext_ret", "coverage", "rooms_seen")
+_WINDOW = 100
+"""The episodes that `eprew` averages, once there are that many."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Goal:
+    column: str
+    at: float
+    episodes: int  # Which must have ended first, so that a lucky start does not count.
+
+    def __str__(self) -> str:
+        return f"{self.column} reaches {self.at:g}" + (f", after {self.episodes:,} episodes" if self.episodes else "")
+
+
+def read_goal(table: Any) -> Goal:
+    """From a table such as {column = "eprew", at = 0.9}."""
+    if not isinstance(table, dict) or not {"column", "at"} <= table.keys() <= {"column", "at", "episodes"}:
+        raise UsageError('solved takes column, at and perhaps episodes, such as solved = {column = "eprew", at = 0.9}.')
+    column, at = table["column"], table["at"]
+    if not isinstance(column, str) or not (column in _COLUMNS or column.startswith("info_")):
+        hint = suggest(str(column), _COLUMNS, f"Choose {', '.join(_COLUMNS)} or info_KEY.")
+        raise UsageError(f"a goal cannot be on the column {column!r}. {hint}")
+    if type(at) not in (int, float) or not math.isfinite(at):
+        raise UsageError(f"a goal cannot be at {at!r}. Give a number, such as at = 0.9.")
+    episodes = table.get("episodes", _WINDOW if column == "eprew" else 0)
+    if type(episodes) is not int or episodes < 0:
+        raise UsageError(f"a goal cannot wait for {episodes!r} episodes. Give a whole number, such as episodes = 20.")
+    return Goal(column, at, episodes)

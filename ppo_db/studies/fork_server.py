@@ -1,0 +1,83 @@
+"""A process that imports TensorFlow once, and forks a fresh copy of itself for each run that a sweep sends it.
+
+The import takes seconds, which is much of a small run. Forking is safe because the server runs no op and opens no
+device, and loads no env or plug-in. Run as: python -m ppo_db.studies.fork_server DESCRIPTOR [CPU ...]
+"""
+
+import contextlib
+import importlib
+import os
+import runpy
+import signal
+import sys
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+
+_HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}
+
+
+def serve(connection: Connection, *, preload: bool) -> list[str]:
+    """Answers each list of arguments with its run's exit status. Returns only in a fork, with that fork's arguments."""
+    # A signal to the whole process group must leave the server alive, to report how its run ended.
+    usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
+    if preload:
+        with _without_notices():
+            importlib.import_module("tensorflow")
+    with contextlib.suppress(EOFError, ConnectionError):  # The sweep is over.
+        while True:
+            arguments = connection.recv()
+            child = os.fork()
+            if child == 0:
+                connection.close()
+                signal.pthread_sigmask(signal.SIG_SETMASK, usual_mask)
+                return arguments
+            connection.send(_exit_status(child))
+    os._exit(0)  # There is nothing to save, and unloading TensorFlow takes a second.
+
+
+def _exit_status(child: int) -> int:
+    """Waits for the run, and passes on the sweep's request to stop."""
+    while True:
+        if signal.sigwait({signal.SIGTERM, signal.SIGCHLD}) == signal.SIGTERM:
+            os.kill(child, signal.SIGTERM)
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            return os.waitstatus_to_exitcode(status)
+
+
+@contextlib.contextmanager
+def _without_notices() -> Iterator[None]:
+    """Hides what TensorFlow prints before its log settings apply, unless the user has asked for its logs."""
+    stderr = os.dup(2)
+    if _is_quiet():
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+def _is_quiet() -> bool:
+    return os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
+
+
+def _become_a_fresh_process() -> None:
+    """Does what a run's own imports would have done, and the server could not."""
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed()  # Or an env or plug-in that draws unseeded numbers would get the same in every run.
+    if (tensorflow := sys.modules.get("tensorflow")) and _is_quiet():
+        tensorflow.get_logger().setLevel("ERROR")
+        with _without_notices():
+            tensorflow.config.list_physical_devices()  # This starts CUDA, which does not survive a fork.
+
+
+if __name__ == "__main__":
+    descriptor, *cpus = map(int, sys.argv[1:])
+    if cpus:
+        os.sched_setaffinity(0, cpus)  # First, since libraries size their thread pools as they load.
+    # Pinned runs are small, and on Linux. On macOS, loaded system libraries do not survive a fork.
+    sys.argv[1:] = serve(Connection(descriptor), preload=bool(cpus))
+    _become_a_fresh_process()
+    runpy.run_module("ppo_db", run_name="__main__")
