@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib
@@ -14,6 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ppo_db.analysis.curves import Chart, Curve, Panel
+from ppo_db.analysis.logs import OUR_PREFIX
 from ppo_db.analysis.methods import method_order
 from ppo_db.analysis.text import compact, printable
 from ppo_db.analysis.variants import variant_order
@@ -58,10 +60,15 @@ def caption(chart: Chart) -> str:
 
 def draw(chart: Chart, file_format: str, *, log: bool = False) -> bytes:
     """As png, svg or pdf."""
+    return render(lambda: _figure(chart, log), file_format, dots_per_inch=150)
+
+
+def render(make_figure: Callable[[], Figure], file_format: str, dots_per_inch: int) -> bytes:
+    """The file of a figure, in ppo-db's style."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         file = io.BytesIO()
-        _figure(chart, log).savefig(file, format=file_format, dpi=150, metadata=_UNDATED[file_format])
+        make_figure().savefig(file, format=file_format, dpi=dots_per_inch, metadata=_UNDATED[file_format])
         return file.getvalue()
 
 
@@ -134,4 +141,4 @@ def _label_axes(axes: Axes, chart: Chart, *, leftmost: bool) -> None:
     else:
         axes.locator_params("y", nbins=5)
     if leftmost:
-        axes.set_ylabel(printable(_COLUMN_LABELS.get(chart.column, chart.column)))
+        axes.set_ylabel(printable(_COLUMN_LABELS.get(chart.column, chart.column.removeprefix(OUR_PREFIX))))

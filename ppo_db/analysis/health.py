@@ -2,13 +2,20 @@
 
 import datetime
 
-from ppo_db.analysis.logged_run import Run
+import numpy as np
 
-HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean")
+from ppo_db.analysis.logged_run import Run, episodic_factor
+
+HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean", "DB_KLLoss", "epcount")
 
 _RECENT_UPDATES = 5
 _LEAST_ENTROPY = 0.05
 _LEAST_SHARE, _AS_GOOD_AS_ZERO = 1e-3, 1e-8
+_COUNTS = ("count", "episodic-count")
+_OFTEN_ZERO = (*_COUNTS, "db-episodic", "e3b", "ride", "noveld", "ngu", "deir")
+"""Bonuses that pay little or nothing for what they remember, which may be most steps of a healthy run."""
+_FEWEST_IDLE_UPDATES = 20
+_DB_REMEDY = " Outside Atari the bottleneck often collapses like this. Try --bonus db-episodic."
 
 
 def warnings_about(run: Run) -> list[str]:
@@ -27,14 +34,33 @@ def warnings_about(run: Run) -> list[str]:
             f"Collapsed entropy ({entropy[-1]:.2g}): the policy almost always takes the same action in a state, "
             "so it has stopped exploring. Try a higher --ent_coeff or a lower --lr."
         )
-    if fall := _fall_to_nothing(run, "opt_feat_var"):
+    bonus = run.settings.get("bonus")
+    if bonus not in _COUNTS and (fall := _fall_to_nothing(run, "opt_feat_var")):
         found.append(
             f"Collapsed features (variance {fall}): the bonus's encoder gives nearly the same output for every "
             "observation. Try other loss weights or a lower --lr."
         )
-    if fall := _fall_to_nothing(run, "bonus_mean"):
-        found.append(f"Vanished bonus ({fall}): curiosity no longer rewards anything.")
+    if fall := _long_idle(run) if _is_often_zero(run) else _fall_to_nothing(run, "bonus_mean"):
+        remedy = _DB_REMEDY if bonus == "db" else ""
+        found.append(f"Vanished bonus ({fall}): curiosity no longer rewards anything.{remedy}")
+    elif bonus == "db" and (fall := _fall_to_nothing(run, "DB_KLLoss")):
+        found.append(f"Collapsed KL ({fall}): the latent no longer depends on the observation.{_DB_REMEDY}")
     return found
+
+
+def _is_often_zero(run: Run) -> bool:
+    is_zero = run.values("bonus_mean") == 0
+    has_come_back = (is_zero[:-1] & ~is_zero[1:]).any()  # Which is how a plug-in shows it.
+    return bool(run.settings.get("bonus") in _OFTEN_ZERO or episodic_factor(run.settings) or has_come_back)
+
+
+def _long_idle(run: Run) -> str:
+    """Such a bonus has vanished only if it paid nothing for half of the run, though new episodes began."""
+    values, episodes = abs(run.values("bonus_mean")), run.values("epcount")
+    idle = max(_FEWEST_IDLE_UPDATES, values.size // 2)
+    if min(values.size, episodes.size) < idle or values[-idle:].max() >= _AS_GOOD_AS_ZERO:
+        return ""
+    return f"0 for the last {idle} updates" if np.ptp(episodes[-idle:-1]) else ""
 
 
 def _fall_to_nothing(run: Run, column: str) -> str:

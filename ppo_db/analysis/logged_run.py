@@ -63,9 +63,21 @@ class Run:
         return time.time() - self.status.get("heartbeat", 0)
 
     def column(self, name: str) -> np.ndarray:
-        """All NaN if the run lacks it."""
-        table = self.progress.table
+        """All NaN if the run lacks it. `ppo-db.coverage` finds ppo-db's column under either name, and no plug-in's."""
+        table, plain = self.progress.table, name.removeprefix(OUR_PREFIX)
+        if name not in table and self._may_log(plain):
+            name = plain
         return table[name].to_numpy() if name in table else np.full(len(table), np.nan)
+
+    def _may_log(self, column: str) -> bool:
+        """Whether a column that only some runs log would be ppo-db's, if this run has it."""
+        if ":" not in self.settings.get("bonus", ""):  # There is no plug-in.
+            return True
+        if column == "coverage":
+            return bool(our_setting(self.settings, "coverage_key"))
+        keys = our_setting(self.settings, "info_keys") or ""
+        keys = keys if isinstance(keys, list | tuple) else str(keys).split(",")
+        return column in (f"info_{key}" for key in keys)
 
     def values(self, name: str) -> np.ndarray:
         column = self.column(name)
@@ -89,11 +101,16 @@ def our_setting(settings: Mapping[str, Any], name: str) -> Any:
     return settings.get(OUR_PREFIX + name, settings.get(name))
 
 
+def episodic_factor(settings: Mapping[str, Any]) -> str:
+    """Empty if none multiplies the bonus."""
+    factor = our_setting(settings, "episodic")
+    return factor if isinstance(factor, str) and factor != "none" else ""
+
+
 def with_factor(method: str, settings: Mapping[str, Any]) -> str:
     """`rnd × e3b`, if the method is named after a bonus that an episodic factor multiplies."""
-    factor = our_setting(settings, "episodic")
-    is_factor = isinstance(factor, str) and factor not in ("", "none")
-    return f"{method} × {factor}" if is_factor and method == settings["bonus"] else method
+    factor = episodic_factor(settings)
+    return f"{method} × {factor}" if factor and method == settings["bonus"] else method
 
 
 def read_run(found: Found, columns: Collection[str] | None) -> Run:
@@ -101,6 +118,8 @@ def read_run(found: Found, columns: Collection[str] | None) -> Run:
     folder, planned, goal = found
     run = Run(folder, planned.game, planned.variant, planned.method, planned.seed) if planned else Run(folder)
     run.goal = goal
+    if goal and columns is not None:
+        columns = {*columns, goal.column}
     try:
         if folder.holds_run():
             _read_ours(run, columns)
@@ -129,7 +148,8 @@ def read_status(folder: RunFolder) -> dict[str, Any]:
 def _read_ours(run: Run, columns: Collection[str] | None) -> None:
     config = run.folder.read_config()
     _identify(run, config.flat() | {"ranks": run.folder.read_about().get("ranks", 1)})
-    run.method = run.method or with_factor(config.algo if config.bonus == "none" else config.bonus, run.settings)
+    has_bonus = config.bonus != "none" or episodic_factor(run.settings)
+    run.method = run.method or (with_factor(config.bonus, run.settings) if has_bonus else config.algo)
     run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, columns)
     run.state = run.status.get("state") or _state_by_length(run)

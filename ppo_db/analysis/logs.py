@@ -14,6 +14,8 @@ from ppo_db.errors import UsageError
 
 OUR_PREFIX = "ppo-db."
 """Marks ppo-db's own column or setting, where a plug-in has one of the same name."""
+EVERY_INFO_COLUMN = "info_*"
+"""Among the wanted columns, it stands for those of all info keys."""
 
 _BLANK_AT_TIMES = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev"}
 _FIX = "Restore the file, or save it as UTF-8 CSV with the header first, commas between cells and plain numbers."
@@ -38,7 +40,7 @@ def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress
         return no_progress()._replace(notes=notes)
     try:
         columns = _header(path, data)
-        kept = [name for name in columns if name and (wanted is None or name in wanted or name == "tcount")]
+        kept = [name for name in columns if name and (wanted is None or _is_wanted(name, wanted))]
         names = [name or f"unnamed {index}" for index, name in enumerate(columns)]
         values = pd.read_csv(
             io.BytesIO(data), header=0, names=names, usecols=kept, dtype=float, index_col=False, skipinitialspace=True
@@ -82,6 +84,12 @@ def read_episodes(folder: Path) -> pd.DataFrame:
     if not tables:
         return pd.DataFrame({"score": np.zeros(0), "length": np.zeros(0, int), "seconds": np.zeros(0)})
     return pd.concat(tables).sort_values("seconds", kind="stable", ignore_index=True)
+
+
+def _is_wanted(column: str, wanted: Collection[str]) -> bool:
+    name = column.removeprefix(OUR_PREFIX)
+    is_wanted_info = name.startswith("info_") and EVERY_INFO_COLUMN in wanted
+    return column == "tcount" or column in wanted or name in wanted or is_wanted_info
 
 
 def _whole_lines(path: Path) -> tuple[bytes, bytes]:

@@ -15,7 +15,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
 ENV_SETTINGS = frozenset({*EnvSettings.model_fields, *AtariSettings.model_fields})
-_NO_EFFECT_ON_LEARNING = CHANGEABLE_ON_RESUME | {"nlumps", "eager", "dyn_from_pixels", "layernorm"}
+MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
+_NO_EFFECT_ON_LEARNING = CHANGEABLE_ON_RESUME | MEASURING_SETTINGS | {"nlumps", "eager", "dyn_from_pixels", "layernorm"}
 _PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
 
@@ -48,6 +49,8 @@ def name_methods(runs: Sequence[Run]) -> None:
             values = [shown(run.settings.get(name)) for run in namesakes]
             if name in _PER_GAME and _splits(namesakes, labels, values):
                 values = ["" if _is_usual_for_game(run, name) else shown(run.settings[name]) for run in namesakes]
+            if name == "episodic":
+                values = [value or "none" for value in values]  # Runs from before the setting had no factor.
             if name == "init_from":
                 values = _without_own_seeds(namesakes, values)
             if _splits(namesakes, labels, values):

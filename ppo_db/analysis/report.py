@@ -11,12 +11,16 @@ from ppo_db.analysis.aggregates import RESAMPLES, Estimate
 from ppo_db.analysis.comparison import Comparison
 from ppo_db.analysis.curves import SCORE, make_chart
 from ppo_db.analysis.exhibits import PYRAMID, Exhibits, data_uri
+from ppo_db.analysis.exploration import COVERAGE, EXPLORATION_COLUMNS, explore, games_without_score
+from ppo_db.analysis.exploration_table import text_table
 from ppo_db.analysis.figure import draw
 from ppo_db.analysis.health import HEALTH_COLUMNS
 from ppo_db.analysis.logged_run import SCORE_COLUMNS, Run
 from ppo_db.analysis.summary import ROOM_COLUMNS, summarise
+from ppo_db.analysis.visit_figure import draw_maps
+from ppo_db.analysis.visits import make_atlases
 
-REPORT_COLUMNS = frozenset({*SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS})
+REPORT_COLUMNS = frozenset({*SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS, *EXPLORATION_COLUMNS})
 
 
 def render_report(runs: Sequence[Run]) -> str:
@@ -28,7 +32,10 @@ def render_report(runs: Sequence[Run]) -> str:
         lstrip_blocks=True,
     )
     pages.filters.update(number=text.number, compact=text.compact, counted=text.counted, listed=text.listed)
-    comparison, exhibits = Comparison(runs), Exhibits(runs)
+    without_score = games_without_score(runs)
+    scored = [run for run in runs if run.game not in without_score]
+    comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
+    explored, (atlases, map_notes) = explore(runs), make_atlases(runs)
     aggregates = comparison.aggregates()
     with_bonus = [run for run in runs if "bonus_mean" in run.progress.columns]
     positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
@@ -41,15 +48,22 @@ def render_report(runs: Sequence[Run]) -> str:
         scale=_scale(mean for aggregate in aggregates for mean in aggregate.interquartile_means.values()),
         resamples=RESAMPLES,
         kept=comparison.kept_under_noise(),
-        settings=comparison.differing_settings(),
-        score_curves=_picture(runs, SCORE),
+        methods=everything.methods,
+        settings=everything.differing_settings(),
+        exploration=[text_table(result) for result in explored],
+        exploration_leads=bool(atlases or without_score) or any(result.is_exploration_task for result in explored),
+        maps=[(atlas.game, data_uri("image/png", draw_maps([atlas], "png"))) for atlas in atlases],
+        coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE),
+        without_score=sorted(without_score),
+        has_scores=bool(comparison.tasks) or not without_score,
+        score_curves=_picture(scored, SCORE),
         bonus_curves=_picture(with_bonus, "bonus_mean", log=positive),
         room_curves=_picture([run for run in runs if "rooms_seen" in run.progress.columns], "rooms_seen"),
         audits=exhibits.audits(),
         galleries=exhibits.galleries(),
         rooms=exhibits.rooms(),
         pyramid=PYRAMID,
-        notes=exhibits.notes,
+        notes=exhibits.notes + map_notes,
     )
 
 

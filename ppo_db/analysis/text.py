@@ -51,5 +51,5 @@ def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([columns, *([cell(row[name]) for name in columns] for row in rows)])
+    writer.writerows([list(map(cell, columns)), *([cell(row[name]) for name in columns] for row in rows)])
     return text.getvalue()

@@ -8,28 +8,68 @@ from ppo_db.cli.options import add_folders, at_least, output_path, writing
 from ppo_db.errors import UsageError
 from ppo_db.runs.atomic import replacing, write_text
 
-_DEFAULT_FILE = "plot.png"
+_DEFAULT_FILE, _DEFAULT_MAPS = "plot.png", "maps.png"
+_FORMATS = (".png", ".svg", ".pdf")
+_CURVE_DEFAULTS = {"y": "eprew", "x": "steps", "group_by": "method", "bins": 100}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
-    parser.add_argument("--y", default="eprew", metavar="COLUMN", help="Of progress.csv. [eprew, the score]")
-    parser.add_argument("--x", default="steps", choices=("steps", "frames", "time"), help="[steps]")
+    parser.add_argument("--y", metavar="COLUMN", help="Of progress.csv. [eprew, the score]")
+    parser.add_argument("--x", choices=("steps", "frames", "time"), help="[steps]")
     parser.add_argument(
         "--group-by",
         "--group_by",
-        default="method",
         metavar="NAMES",
         help="What gets a curve of its own: method, variant, run or any setting, joined by commas. [method]",
     )
-    parser.add_argument("--bins", type=at_least(1), default=100, metavar="N", help="Fewer smooth more. [100]")
+    parser.add_argument("--bins", type=at_least(1), metavar="N", help="Fewer smooth more. [100]")
+    parser.add_argument(
+        "--visits",
+        action="store_true",
+        help=f"Draw maps of the positions visited instead, to {_DEFAULT_MAPS} or --out.",
+    )
+    parser.set_defaults(**_CURVE_DEFAULTS)
     parser.add_argument(
         "--out", metavar="FILE", help=f"A .png, .svg or .pdf. The numbers go beside it, as .csv. [{_DEFAULT_FILE}]"
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    path = output_path(arguments.out or _DEFAULT_FILE, ".png", ".svg", ".pdf")
+    if arguments.visits:
+        _plot_visits(arguments)
+    else:
+        _plot_curves(arguments)
+
+
+def _plot_visits(arguments: argparse.Namespace) -> None:
+    for name, default in _CURVE_DEFAULTS.items():
+        if getattr(arguments, name) != default:
+            raise UsageError(f"--{name.replace('_', '-')} is for curves, and --visits draws maps. Leave one out.")
+    path = output_path(arguments.out or _DEFAULT_MAPS, *_FORMATS)
+    if not arguments.out and path.exists():
+        raise UsageError(f"{path} exists. Replace it with --out {path}, or choose another name.")
+    from ppo_db.analysis.loading import read_runs
+    from ppo_db.analysis.text import printable
+    from ppo_db.analysis.visits import make_atlases
+
+    atlases, notes = make_atlases(read_runs(arguments.folders, {"epcount"}))
+    for note in notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+    if not atlases:
+        raise UsageError(
+            "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is a position (x, y)."
+        )
+
+    from ppo_db.analysis.visit_figure import draw_maps
+
+    with writing(path), replacing(path) as file:
+        file.write(draw_maps(atlases, path.suffix.lower()[1:]))
+    print(printable(f"Wrote {path}"))
+
+
+def _plot_curves(arguments: argparse.Namespace) -> None:
+    path = output_path(arguments.out or _DEFAULT_FILE, *_FORMATS)
     numbers = output_path(path.with_suffix(".csv"), ".csv")
     from ppo_db.analysis.curves import AXES, CSV_COLUMNS, make_chart
     from ppo_db.analysis.loading import read_runs, require_columns

@@ -21,6 +21,11 @@ _PIPE_WIDTH = 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
     parser.add_argument("--follow", action="store_true", help="Keep refreshing, until no run is live or yet to start.")
+    parser.add_argument(
+        "--exploration",
+        action="store_true",
+        help="A row per game and method instead, as Markdown: seeds that solve it, steps needed, and coverage.",
+    )
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="A list with an object per run; a line per refresh.")
     formats.add_argument("--csv", action="store_true", help="A row per run.")
@@ -29,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.follow and arguments.csv:
         raise UsageError("--csv is one table, so it cannot --follow. Use --json, which gives a line per refresh.")
+    if arguments.exploration:
+        _show_exploration(arguments)
+        return
     from ppo_db.analysis.summary import flat_summary, summarise
     from ppo_db.analysis.text import csv_text
 
@@ -41,6 +49,29 @@ def run(arguments: argparse.Namespace) -> None:
         print(csv_text(list(rows[0]), rows), end="")
     else:
         _show(views, follow=arguments.follow)
+
+
+def _show_exploration(arguments: argparse.Namespace) -> None:
+    if arguments.follow:
+        raise UsageError("--exploration sums up a study once, so it cannot --follow. Leave one out.")
+    from ppo_db.analysis.exploration import EXPLORATION_COLUMNS, explore
+    from ppo_db.analysis.exploration_table import markdown, records
+    from ppo_db.analysis.loading import read_runs
+    from ppo_db.analysis.text import csv_text
+
+    results = explore(read_runs(arguments.folders, EXPLORATION_COLUMNS))
+    if not results:
+        raise UsageError(
+            "no run has a goal, or has finished with coverage or a first reward to show. Wait for the runs, "
+            'train with --coverage-key, or give a study\'s game a goal: solved = {column = "eprew", at = 0.9}.'
+        )
+    rows = records(results)
+    if arguments.json:
+        print(json.dumps(rows, indent=2))
+    elif arguments.csv:
+        print(csv_text(list(rows[0]), rows), end="")
+    else:
+        print(markdown(results))
 
 
 def _views(folders: list[str], *, follow: bool) -> Iterator[list["Run"]]:

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logged_run import FLOOR
-from ppo_db.analysis.methods import ENV_SETTINGS
+from ppo_db.analysis.methods import ENV_SETTINGS, MEASURING_SETTINGS
 from ppo_db.analysis.variants import game_name, variant_name, variant_switches
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.environment import identify
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.errors import UnusableEnv
 
-_FLOOR_SETTINGS = ENV_SETTINGS | {"coverage_key", "info_keys"}
+_FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
 """Random play has the same env and is measured alike, but needs nothing else of the study."""
 
 

@@ -3,10 +3,15 @@
 import contextlib
 import functools
 import io
+import tomllib
 from typing import NamedTuple
+
+import numpy as np
+import tomli_w
 
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import configure
+from ppo_db.runs.archive import write_archive
 from ppo_db.runs.folder import RunFolder, Status
 from ppo_db.runs.tables import Table
 
@@ -43,3 +48,14 @@ def make_run(path, scores=(1.0, 2.0, 3.0), *, state="finished", columns=None, **
         rows.append(row | {name: values[index] for name, values in (columns or {}).items()})
     Table(folder.progress).add(rows)
     return folder
+
+
+def store_settings(folder, settings):
+    """Changes config.toml directly, so that it can name a plug-in or an env that is not there."""
+    folder.config.write_text(tomli_w.dumps(tomllib.loads(folder.config.read_text()) | settings))
+
+
+def store_visits(folder, counts, steps=300):
+    """`counts` maps positions to their visits."""
+    arrays = {"values": np.array(list(counts), np.int64), "counts": np.array(list(counts.values()), np.int64)}
+    write_archive(folder.visits, {"key": "position", "steps": steps, **arrays})

@@ -13,11 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppo_db import UsageError, load_runs
+from ppo_db.analysis.logged_run import with_factor
 from ppo_db.analysis.logs import read_progress
 from ppo_db.analysis.overview import trend
 from ppo_db.runs.folder import Status
 from ppo_db.runs.tables import Table
-from tests.analysis.synthetic import command, make_run
+from tests.analysis.synthetic import command, make_run, store_settings
 from tests.support import DATA, PPO_DB, run
 
 ORIGINAL = DATA / "original-run"
@@ -93,6 +94,48 @@ def test_trouble_is_flagged(tmp_path, columns, words):
     make_run(tmp_path / "run", [1] * 6, columns=columns)
     assert [text.split(" (")[0] for text in stats(tmp_path)[0]["warnings"]] == ([words] if words else [])
     assert words is None or words in command("stats", tmp_path).out
+
+
+@pytest.mark.parametrize(
+    ("settings", "columns", "warning", "names_remedy"),
+    [
+        ({}, {"bonus_mean": [6.6] + [0.0003] * 39}, "Vanished bonus (from 6.6 to 0.0003)", True),
+        ({}, {"DB_KLLoss": [6.6] + [0.0003] * 39}, "Collapsed KL (from 6.6 to 0.0003)", True),
+        ({"episodic": "e3b"}, {"DB_KLLoss": [6.6] + [0.0003] * 39}, "Collapsed KL (from 6.6 to 0.0003)", True),
+        ({"bonus": "rnd"}, {"bonus_mean": [6.6] + [0.0003] * 39}, "Vanished bonus (from 6.6 to 0.0003)", False),
+        ({"bonus": "noveld"}, {"bonus_mean": [6.6] + [0.0003] * 30 + [0] * 9}, None, False),
+        ({"bonus": "rnd", "episodic": "episodic-count"}, {"bonus_mean": [6.6] * 31 + [0] * 9}, None, False),
+        ({"bonus": "mine:Bonus"}, {"bonus_mean": [1, 0] * 15 + [0] * 10}, None, False),
+        ({"bonus": "episodic-count"}, {"bonus_mean": [1] + [0] * 39, "epcount": [0] * 40}, None, False),
+        (
+            {"bonus": "episodic-count"},
+            {"bonus_mean": [1] + [0] * 39},
+            "Vanished bonus (0 for the last 20 updates)",
+            False,
+        ),
+    ],
+)
+def test_a_vanished_bonus_is_told_from_one_that_is_often_zero(tmp_path, settings, columns, warning, names_remedy):
+    store_settings(make_run(tmp_path / "run", [1] * 40, columns=columns), settings)
+    warnings = stats(tmp_path)[0]["warnings"]
+    assert [text.partition(":")[0] for text in warnings] == ([warning] if warning else [])
+    assert ("--bonus db-episodic" in "".join(warnings)) == names_remedy
+
+
+def test_an_episodic_factor_is_part_of_the_method(tmp_path):
+    runs = [
+        ("rnd", {"bonus": "rnd"}),
+        ("rnd", {"bonus": "rnd", "episodic": "none", "coverage_key": "position"}),
+        ("rnd × e3b", {"bonus": "rnd", "episodic": "e3b"}),
+    ]
+    for index, (_, settings) in enumerate(runs):
+        store_settings(make_run(tmp_path / str(index), bonus="rnd"), settings)
+    assert [row["method"] for row in stats(tmp_path)] == [method for method, _ in runs]
+    assert (
+        with_factor("mine:Bonus", {"bonus": "mine:Bonus", "episodic": "own", "ppo-db.episodic": "ngu"})
+        == "mine:Bonus × ngu"
+    )
+    assert with_factor("my entry", {"bonus": "rnd", "episodic": "ngu"}) == "my entry"
 
 
 def test_a_silent_job_is_stalled(tmp_path):
