@@ -10,11 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus
-from ppo_db.config.bonus_settings import bonus_class
+from ppo_db.bonuses.scorer import Memories, Scorer
+from ppo_db.config.bonus_settings import FACTORS, bonus_class, factor_settings
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import validated
 from ppo_db.errors import UsageError
-from ppo_db.models.batch import Observations, RolloutTensors, Source, Transitions
+from ppo_db.models.batch import RolloutTensors, Source, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 from ppo_db.models.scaling import Scaling
@@ -26,6 +27,8 @@ from ppo_db.runtime.seeds import generator
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.actor import Actor, Decision, UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.packing import pack, unpack
+from ppo_db_rollouts.play import Steps
 
 _LARGEST_ACTING_SLICE = 64
 _LARGEST_UNSLICED_DECISION = 16
@@ -42,6 +45,11 @@ def _build_bonus(config: Config, spec: EnvSpec, engine: Engine) -> Bonus:
         raise UsageError(
             f"cannot build the bonus {config.bonus}: {type(error).__name__}: {error}. See docs/plugins.md."
         ) from error
+
+
+def _build_factor(config: Config, spec: EnvSpec, engine: Engine) -> Bonus:
+    layers = Layers(generator(config.seed, "episodic factor"), engine.dtype)
+    return FACTORS[config.episodic].load()(spec, factor_settings(config), layers)
 
 
 def _build_scaling(config: Config, spec: EnvSpec) -> Scaling:
@@ -66,11 +74,15 @@ class Agent(Module):
         make_policy = pkgutil.resolve_name(config.algorithm.policy)
         self.policy = make_policy(config, spec, Layers(generator(config.seed, "policy"), engine.dtype))
         self.bonus = None if config.bonus == "none" else _build_bonus(config, spec, engine)
+        self.factor = None if config.episodic == "none" else _build_factor(config, spec, engine)
+        """The episodic factor that multiplies the bonus."""
+        parts = {"bonus": self.bonus, "factor": self.factor}
+        self.scorers = {
+            name: Scorer(part, spec, self.scaling, engine) for name, part in parts.items() if part is not None
+        }
 
         learns = config.algorithm.learns
         self.actor: Actor = PolicyActor(self) if learns else UniformActor(spec.action, config.value_heads)
-        self._embed = engine.compile(self._embed_graph)
-        self._score = engine.compile(self._score_graph)
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         super().set_state(state)
@@ -106,45 +118,64 @@ class Agent(Module):
         return noise
 
     def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
-        """The bonus of B transitions, from raw observations."""
+        """The bonus of B transitions, from raw observations. To a bonus with memory, each starts an episode."""
         store = FrameStore.of(self.spec.observation, np.stack([observations, next_observations], axis=1))
         return self.score_store(store, np.asarray(actions)[:, None])[:, 0]
 
-    def score_store(self, store: FrameStore, actions: np.ndarray) -> np.ndarray:
-        """The bonus of stored play: actions [N, T, ...] -> [N, T]."""
+    def score_store(
+        self, store: FrameStore, actions: np.ndarray, infos: dict[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """The bonus of N episodes from their start: actions [N, T, ...] -> [N, T]. Nothing is remembered of them."""
+        starts = np.zeros(store.index.shape[:2], bool)
+        starts[:, 0] = True
+        no_finals = np.zeros((0, *self.spec.observation.shape), self.spec.observation.dtype)
+        return self.score_steps(Steps(store, actions, starts, no_finals, infos or {}), self.memories_for_playing())
+
+    def score_steps(self, steps: Steps, memories: dict[str, Memories]) -> np.ndarray:
+        """The bonus that training would pay for these steps, [N, T]. Only `memories` changes."""
         if self.bonus is None:
             raise UsageError("this agent has no bonus. Give a run that was trained with one.")
-        tensors = self.to_device(store, actions)
-        self.embed(tensors, np.int64(0))
-        return self.score_rollout(tensors, np.int64(0))
+        tensors, seed = self.steps_to_device(steps), np.int64(0)
+        self.embed(tensors, seed)
+        parts = [scorer.score(steps, tensors, memories[name], seed) for name, scorer in self.scorers.items()]
+        return np.prod(parts, axis=0)
+
+    def memories_for_playing(self) -> dict[str, Memories]:
+        """Copies of the bonus's lifelong memories, with no episode in progress."""
+        return {name: scorer.memories.without_episodes() for name, scorer in self.scorers.items()}
+
+    def get_lifelong_memories(self) -> dict[str, Any]:
+        """As a saved model holds them."""
+        return {name: pack(scorer.memories.lifelong) for name, scorer in self.scorers.items() if scorer.remembers}
+
+    def set_lifelong_memories(self, packed: dict[str, Any]) -> None:
+        for name, memory in packed.items():
+            self.scorers[name].memories = Memories(unpack(memory))
+
+    @property
+    def info_keys(self) -> list[str]:
+        """The `info` values that its bonus reads."""
+        return [key for scorer in self.scorers.values() for key in scorer.info_keys]
 
     def to_device(self, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
-        action = self.spec.action
-        rows = actions.reshape(-1, *action.shape).astype(action.dtype)
-        return RolloutTensors(tf.identity(store.frames), tf.identity(store.index), tf.identity(rows), embeddings={})
+        return to_device(self.spec, store, actions)
+
+    def steps_to_device(self, steps: Steps) -> RolloutTensors:
+        remembers = any(scorer.remembers for scorer in self.scorers.values())
+        if remembers or (self.scorers and self.config.true_final_observations):
+            return to_device_with_finals(self.spec, steps)
+        return to_device(self.spec, steps.store, steps.actions)
 
     def embed(self, tensors: RolloutTensors, seed: np.int64) -> None:
-        """Brings the rollout's embeddings up to date, in place."""
-        tensors.embeddings.clear()  # Frees the old ones first.
-        tensors.embeddings.update(self._embed(tensors._replace(embeddings={}, targets=()), seed))
+        """Brings the rollout's embeddings up to date, in place. Episodic factors have none."""
+        self.scorers["bonus"].embed(tensors, seed)
 
     def score_rollout(self, tensors: RolloutTensors, seed: np.int64) -> np.ndarray:
-        return self._score(tensors, seed).numpy().reshape(tensors.stacks.shape[0], -1)
+        """[N, T], for a bonus without memory."""
+        return self.scorers["bonus"].score_transitions(tensors, seed)
 
     def source(self, tensors: RolloutTensors, seed: Any) -> Source:
         return Source(tensors, self.spec, self.scaling, seed)
-
-    def _embed_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> dict[str, tf.Tensor]:
-        source, bonus = self.source(tensors, seed), self.bonus
-        assert bonus is not None
-        count = tensors.stacks.shape[:2].num_elements()
-        return self.engine.map(lambda first, size: bonus.embed(Observations(source, first + tf.range(size))), count)
-
-    def _score_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> tf.Tensor:
-        source, bonus = self.source(tensors, seed), self.bonus
-        assert bonus is not None
-        count = tensors.actions.shape[0]
-        return self.engine.map(lambda first, size: bonus.score(Transitions(source, first + tf.range(size))), count)
 
 
 class PolicyActor:
@@ -183,6 +214,7 @@ class PolicyActor:
 def agent_of(model: SavedModel) -> Agent:
     agent = Agent(model.config.model_copy(update={"eager": False}), model.spec)
     agent.set_state(model.weights)
+    agent.set_lifelong_memories(model.memories)
     return agent
 
 

@@ -1,4 +1,4 @@
-"""The contract that every bonus keeps, checked on a few synthetic transitions."""
+"""The contract that every bonus keeps, checked on a few transitions."""
 
 import re
 from typing import Any
@@ -8,14 +8,20 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.base import Bonus, BonusLoss
+from ppo_db.bonuses.memory import MemoryBonus
+from ppo_db.bonuses.scorer import Memories
+from ppo_db.config.environment import env_factory
 from ppo_db.config.names import RESERVED_COLUMNS
 from ppo_db.config.resolve import configure, env_spec
 from ppo_db.errors import UsageError
 from ppo_db.learners.on_policy.targets import Targets
-from ppo_db.models.batch import Transitions
+from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.runtime.engine import differentiate
+from ppo_db_envs import InProcessVecEnv
+from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.survey import random_actions
-from ppo_db_rollouts import Moments
+from ppo_db_rollouts import Moments, Rollout
+from ppo_db_rollouts.actor import UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
 
 _ENVS, _STEPS = 2, 3
@@ -25,14 +31,14 @@ def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any
     """Raises UsageError, which names the fault, unless the class works with `env`. Call it in your tests."""
     name = bonus if isinstance(bonus, str) else f"{bonus.__module__}:{bonus.__qualname__}"
     config = configure(env=env, bonus=name, **settings)
-    check_agent_bonus(Agent(config, env_spec(config, env)))
+    check_agent_bonus(Agent(config, env_spec(config, env)), env if callable(env) else env_factory(config))
 
 
-def check_agent_bonus(agent: Agent) -> None:
+def check_agent_bonus(agent: Agent, factory: EnvFactory) -> None:
     """Leaves the agent as it was."""
     before, was_new = agent.get_state(), agent.is_new
     try:
-        _exercise(agent)
+        _exercise(agent, factory)
     except Exception as error:
         fault = error if isinstance(error, AssertionError) else f"it raised {type(error).__name__}: {error}"
         raise UsageError(
@@ -55,7 +61,27 @@ def _require_tensor(name: str, value: Any, shape: tuple[int, ...]) -> None:
     _require(np.isfinite(value).all(), f"{name} holds NaN or infinity")
 
 
-def _exercise(agent: Agent) -> None:
+def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
+    """Scores two rollouts of random play, and the second once more from its saved memories."""
+    scorer, memories, seed = agent.scorers["bonus"], Memories(), np.int64(0)
+    with InProcessVecEnv(factory, _ENVS) as envs:
+        envs.watch(agent.info_keys)
+        envs.reset(range(_ENVS))
+        rollout = Rollout(envs, UniformActor(agent.spec.action), _STEPS)
+        for number in range(2):
+            steps = rollout.collect(np.random.default_rng(number)).steps()
+            tensors, saved = agent.steps_to_device(steps), memories.get_state()
+            scores = scorer.score(steps, tensors, memories, seed)
+    _require(np.isfinite(scores).all(), "its score holds NaN or infinity")
+    _require(
+        np.array_equal(scores, scorer.score(steps, tensors, Memories.from_state(saved), seed)),
+        "the same play and memories give another score. Keep state in stretch.memory or play.lifelong, "
+        "and draw noise from play.rng",
+    )
+    return tensors
+
+
+def _exercise(agent: Agent, factory: EnvFactory) -> None:
     bonus, spec, rng, count = agent.bonus, agent.spec, np.random.default_rng(0), _ENVS * _STEPS
     _require(isinstance(bonus, Bonus), "it does not extend ppo_db.Bonus")
     assert bonus is not None
@@ -67,6 +93,8 @@ def _exercise(agent: Agent) -> None:
         bonus.observe(Moments.of(store.newest_frames()))
     tensors = agent.to_device(store, random_actions(spec.action, rng, (_ENVS, _STEPS)))
     state = agent.get_state()
+    if isinstance(bonus, MemoryBonus):
+        tensors = _exercise_memory(agent, factory)
     agent.embed(tensors, np.int64(0))
     ones, memory = tf.ones(count), tf.zeros((count, agent.actor.memory_width))
     returns = tf.ones((count, agent.config.value_heads))
@@ -87,9 +115,10 @@ def _exercise(agent: Agent) -> None:
     def score() -> tf.Tensor:
         return bonus.score(batch())
 
-    scores, again = agent.engine.compile(score)(), agent.engine.compile(score)()
-    _require_tensor("its score", scores, (count,))
-    _require(np.array_equal(scores, again), "its score is random. Draw noise with batch.normal or batch.uniform")
+    if not isinstance(bonus, MemoryBonus):
+        scores, again = agent.engine.compile(score)(), agent.engine.compile(score)()
+        _require_tensor("its score", scores, (count,))
+        _require(np.array_equal(scores, again), "its score is random. Draw noise with batch.normal or batch.uniform")
     gradients, (total, terms) = agent.engine.compile(loss_and_gradients)()
     for name, value in {"its loss": total, **terms}.items():
         _require_tensor(name, value, ())

@@ -8,7 +8,6 @@ from ppo_db.config.algorithms import Algorithm
 from ppo_db.learners.base import Learner
 from ppo_db.models.policy import Policy
 from ppo_db.runtime.seeds import generator
-from ppo_db_rollouts.episodes import PlayReport
 
 
 class TallySettings(ppo_db.Settings):
@@ -38,7 +37,7 @@ class Tally(Learner):
 
     def step(self):
         trajectory = self.rollout.collect(generator(self.agent.config.seed, "actions", self.updates))
-        self.episodes.add([PlayReport.of(trajectory)], self.steps, self.envs.num_envs)
+        self._note_episodes(trajectory)
         means = self.agent.policy.means.numpy()
         for action, reward in zip(trajectory.actions.ravel(), trajectory.game_rewards.ravel(), strict=True):
             self.counts[action] += 1

@@ -39,8 +39,8 @@ class GymnasiumAdapter:
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if len(self._history) <= LONGEST_REPLAY:
             self._history.append(np.array(action))
-        observation, reward, terminated, truncated, _ = self._env.step(self._actions.decode(action))
-        return self._encode(observation), float(reward), bool(terminated), bool(truncated), {}
+        observation, reward, terminated, truncated, info = self._env.step(self._actions.decode(action))
+        return self._encode(observation), float(reward), bool(terminated), bool(truncated), info
 
     def render(self) -> Any:
         return self._env.render()

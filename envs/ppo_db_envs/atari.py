@@ -51,7 +51,7 @@ class AtariOptions:
 class AtariEnv(gymnasium.Env[np.ndarray, int]):
     """A Gymnasium env whose observations are the last four 84×84 frames, oldest first.
 
-    `info` has `room` in Montezuma's Revenge, and `rooms` and `positions` when that game ends.
+    In Montezuma's Revenge `info` has `room` and `position`, (x, y, room), and at the end `rooms` and `positions`.
     It has `game_continues` when the episode ended only because a life was lost.
     """
 
@@ -120,7 +120,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
 
         info: dict[str, Any] = {"game_continues": True} if self._game_continues else {}
         if self._rooms is not None:
-            info["room"] = self._rooms.visit(self._ale.getRAM())
+            info.update(self._rooms.visit(self._ale.getRAM()))
             if game_over or timed_out:
                 info.update(self._rooms.summary())
         return self._observation(), reward, game_over or self._game_continues, timed_out, info

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
-from ppo_db_envs.buffers import NO_ROOM, Episode, StepBuffers
+from ppo_db_envs.atari import AtariEnv
+from ppo_db_envs.buffers import NO_ROOM, Episode, StepBuffers, StepReport
 from ppo_db_envs.errors import EnvFailure
+from ppo_db_envs.infos import Info, chosen
 
 Result = TypeVar("Result")
 
@@ -20,14 +22,20 @@ class EnvBatch:
         self._envs: dict[int, ArrayEnv] = self._each(lambda _: open_env(factory))
         self._scores = dict.fromkeys(self._indices, 0.0)
         self._lengths = dict.fromkeys(self._indices, 0)
+        self._watched: list[str] = []
+        self._infos: dict[int, Info] = {}
+
+    def watch(self, keys: list[str]) -> None:
+        self._watched = keys
 
     def reset(self, seeds: list[int]) -> None:
         self._each(lambda index: self._restart(index, seeds[index]))
 
-    def step(self, first: int, stop: int) -> list[Episode]:
-        """Steps this batch's envs from `first` up to `stop`, and returns the games that ended."""
+    def step(self, first: int, stop: int) -> StepReport:
+        """Steps this batch's envs from `first` up to `stop`."""
+        self._infos = {}
         outcomes = self._each(self._step, [index for index in self._indices if first <= index < stop])
-        return [episode for episode in outcomes.values() if episode]
+        return StepReport([episode for episode in outcomes.values() if episode], self._infos)
 
     def get_state(self) -> dict[int, dict[str, Any]]:
         return self._each(
@@ -78,7 +86,10 @@ class EnvBatch:
             raise ValueError(f"its reward is {reward}")
         buffers.rewards[index] = reward
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated
-        buffers.rooms[index] = info.get("room", NO_ROOM)
+        game = info if isinstance(env, AtariEnv) else {}  # Another env's keys may mean anything.
+        buffers.rooms[index] = game.get("room", NO_ROOM)
+        if self._watched:
+            self._infos[index] = chosen(info, self._watched)
         self._scores[index] += reward
         self._lengths[index] += 1
         if not (terminated or truncated):
@@ -86,11 +97,11 @@ class EnvBatch:
             return None
 
         buffers.final_observations[index] = observation
-        if info.get("game_continues"):
+        if game.get("game_continues"):
             buffers.observations[index] = env.reset()[0]
             return None
         episode = Episode(
-            index, self._scores[index], self._lengths[index], info.get("rooms", ()), info.get("positions", 0)
+            index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0)
         )
         self._restart(index, None)
         return episode

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppo_db_envs.infos import Info
 from ppo_db_envs.spec import EnvSpec
 
 NO_ROOM = -1
@@ -36,6 +37,15 @@ class Step:
     truncated: np.ndarray
     rooms: np.ndarray
     episodes: list[Episode]
+    infos: dict[int, Info] = dataclasses.field(default_factory=dict)
+    """By env, those of the watched keys that its step gave. Empty if no key is watched."""
+
+
+class StepReport(NamedTuple):
+    """The part of a step that does not fit the shared arrays."""
+
+    episodes: list[Episode]
+    infos: dict[int, Info]
 
 
 def _record(spec: EnvSpec, count: int) -> np.dtype:
@@ -69,7 +79,7 @@ class StepBuffers:
     def size(spec: EnvSpec, count: int) -> int:
         return _record(spec, count).itemsize
 
-    def step(self, rows: slice, episodes: list[Episode]) -> Step:
+    def step(self, rows: slice, reports: list[StepReport]) -> Step:
         return Step(
             self.observations[rows],
             self.final_observations[rows],
@@ -77,5 +87,6 @@ class StepBuffers:
             self.terminated[rows],
             self.truncated[rows],
             self.rooms[rows],
-            episodes,
+            sorted(episode for report in reports for episode in report.episodes),
+            {env: info for report in reports for env, info in report.infos.items()},
         )

@@ -13,11 +13,11 @@ class RoomTracker:
     def __init__(self) -> None:
         self._positions: set[int] = set()
 
-    def visit(self, ram: np.ndarray) -> int:
-        """Records the player's position, and returns the room."""
-        room = int(ram[_ROOM_BYTE])
-        self._positions.add(room << 16 | int(ram[_X_BYTE]) << 8 | int(ram[_Y_BYTE]))
-        return room
+    def visit(self, ram: np.ndarray) -> dict[str, Any]:
+        """Records the player's position, and returns it and its room."""
+        x, y, room = int(ram[_X_BYTE]), int(ram[_Y_BYTE]), int(ram[_ROOM_BYTE])
+        self._positions.add(room << 16 | x << 8 | y)
+        return {"room": room, "position": (x, y, room)}
 
     def summary(self) -> dict[str, Any]:
         rooms = {position >> 16 for position in self._positions}

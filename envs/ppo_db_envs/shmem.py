@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.batch import EnvBatch
-from ppo_db_envs.buffers import Episode, StepBuffers
+from ppo_db_envs.buffers import StepBuffers, StepReport
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.process import WorkerProcess
 from ppo_db_envs.spec import EnvSpec
@@ -81,8 +81,8 @@ class ShmemVecEnv(VecEnv):
     def _start_step(self, rows: slice) -> None:
         self._send_all("step", rows.start, rows.stop)
 
-    def _finish_step(self, rows: slice) -> list[Episode]:
-        return [episode for episodes in self._receive_all() for episode in episodes]
+    def _finish_step(self, rows: slice) -> list[StepReport]:
+        return self._receive_all()
 
     def _send_all(self, method: str, *arguments: Any) -> None:
         for worker in self._workers:

@@ -1,14 +1,14 @@
 """The vector env interface, and its in-process implementation."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from ppo_db_envs.adapter import EnvFactory, describe
 from ppo_db_envs.batch import EnvBatch
-from ppo_db_envs.buffers import Episode, Step, StepBuffers
+from ppo_db_envs.buffers import Step, StepBuffers, StepReport
 
 
 class VecEnv(abc.ABC):
@@ -46,19 +46,23 @@ class VecEnv(abc.ABC):
         self._call("reset", self.seeds)
         return self.observations
 
+    def watch(self, keys: Iterable[str]) -> None:
+        """From now on, each `Step` has these values of the envs' `info`."""
+        self._call("watch", sorted(set(keys)))
+
     def send(self, actions: np.ndarray, lump: int = 0) -> None:
         self._buffers.actions[self.lumps[lump]] = actions
         self._start_step(self.lumps[lump])
 
     def wait(self, lump: int = 0) -> Step:
-        return self._buffers.step(self.lumps[lump], sorted(self._finish_step(self.lumps[lump])))
+        return self._buffers.step(self.lumps[lump], self._finish_step(self.lumps[lump]))
 
     def step(self, actions: np.ndarray) -> Step:
         """Steps all envs at once."""
         everyone = slice(0, self.num_envs)
         self._buffers.actions[:] = actions
         self._start_step(everyone)
-        return self._buffers.step(everyone, sorted(self._finish_step(everyone)))
+        return self._buffers.step(everyone, self._finish_step(everyone))
 
     def get_state(self) -> list[dict[str, Any]]:
         """One entry per env, which any vector env of the same envs can take back."""
@@ -80,7 +84,7 @@ class VecEnv(abc.ABC):
     def _start_step(self, rows: slice) -> None: ...
 
     @abc.abstractmethod
-    def _finish_step(self, rows: slice) -> list[Episode]: ...
+    def _finish_step(self, rows: slice) -> list[StepReport]: ...
 
     def __enter__(self) -> Self:
         return self
@@ -109,5 +113,5 @@ class InProcessVecEnv(VecEnv):
     def _start_step(self, rows: slice) -> None:
         """Nothing can run meanwhile, so the work waits for `_finish_step`."""
 
-    def _finish_step(self, rows: slice) -> list[Episode]:
-        return self._batch.step(rows.start, rows.stop)
+    def _finish_step(self, rows: slice) -> list[StepReport]:
+        return [self._batch.step(rows.start, rows.stop)]

@@ -1,23 +1,25 @@
 """Plays clean episodes once, and scores them again and again under fresh noise."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ppo_db.runtime.seeds import env_seeds, generator
 from ppo_db_envs.atari import FRAME_STACK, AtariEnv, AtariOptions
+from ppo_db_envs.infos import Info, chosen, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 
-Scorer = Callable[[FrameStore, np.ndarray], np.ndarray]
-"""Stored play and its actions [1, T] -> the bonus [1, T]."""
+Scorer = Callable[[FrameStore, np.ndarray, dict[str, np.ndarray]], np.ndarray]
+"""An episode's stored observations, actions [1, T] and infos -> the bonus [1, T]."""
 
 
 class CleanEpisode(NamedTuple):
     screens: np.ndarray  # [T + 1, 210, 160, 3]
     actions: np.ndarray  # [T]
+    infos: Sequence[Info] = ()
 
 
 class Scores(NamedTuple):
@@ -31,12 +33,14 @@ def play_clean(game: str, episodes: int, steps: int, seed: int) -> list[CleanEpi
     played = []
     for env_seed in env_seeds(seed, "audit envs", episodes):
         env.reset(seed=env_seed)
-        screens, actions, ended = [env.screen], [], False
+        screens, actions, infos, ended = [env.screen], [], [], False
         while not ended:
             actions.append(int(rng.integers(env.action_space.n)))
-            ended = any(env.step(actions[-1])[2:4])
+            _, _, terminated, truncated, info = env.step(actions[-1])
+            ended = terminated or truncated
+            infos.append(chosen(info, ("room", "position")))
             screens.append(env.screen)
-        played.append(CleanEpisode(np.stack(screens), np.array(actions)))
+        played.append(CleanEpisode(np.stack(screens), np.array(actions), infos))
     return played
 
 
@@ -52,7 +56,8 @@ def score_draws(
         # Padded to one length, so that the scoring graph is traced once.
         steps = len(episode.actions)
         store = _stacked(np.stack([shown.frame(screen, rng) for screen in episode.screens]), shown, longest)
-        return score(store, np.pad(episode.actions, (0, longest - steps))[None])[0, :steps].astype(np.float64)
+        infos = tabulated([[*episode.infos, *list(episode.infos[-1:]) * (longest - steps)]])
+        return score(store, np.pad(episode.actions, (0, longest - steps))[None], infos)[0, :steps].astype(np.float64)
 
     results = []
     for number, episode in enumerate(episodes):

@@ -1,9 +1,11 @@
 """Bonuses that read only the newest frame: RND (Burda et al.) and Curiosity-Bottleneck (Kim et al.)."""
 
+from typing import ClassVar
+
 import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus, BonusLoss
-from ppo_db.config.bonus_settings import CuriosityBottleneckSettings, DistillationSettings
+from ppo_db.config.stateless_settings import CuriosityBottleneckSettings, DistillationSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.encoders import Encoder, EncoderStyle, feature_width, make_encoder
 from ppo_db.models.initializers import orthogonal
@@ -41,7 +43,7 @@ class FrameBonus(Bonus):
 class RandomNetworkDistillation(FrameBonus):
     """The bonus is a predictor's error in imitating a frozen random network."""
 
-    Settings = DistillationSettings
+    Settings: ClassVar[type[DistillationSettings]] = DistillationSettings
 
     def __init__(self, spec: EnvSpec, settings: DistillationSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
@@ -55,16 +57,20 @@ class RandomNetworkDistillation(FrameBonus):
         return {"targets": float32(self.target(self.scaling(observations.newest_frame)))}
 
     def score(self, batch: Transitions) -> tf.Tensor:
-        return mean_squared_error(self._predict(batch), batch.next_observations.embedding("targets"))
+        return mean_squared_error(self._predict(batch.next_observations), batch.next_observations.embedding("targets"))
 
     def loss(self, batch: Transitions) -> BonusLoss:
-        prediction = self._predict(batch)
+        prediction = self._predict(batch.next_observations)
         errors = mean_squared_error(prediction, batch.next_observations.embedding("targets"))
         total = tf.reduce_mean(self._sample_weights(batch) * errors)
         return BonusLoss(total, {"distillation_loss": total}, prediction)
 
-    def _predict(self, batch: Transitions) -> tf.Tensor:
-        features = tf.nn.relu(self.encoder(self.scaling(batch.next_observations.newest_frame)))
+    def errors(self, observations: Observations) -> tf.Tensor:
+        """The predictor's mean squared error on each observation, for bonuses that build on this one."""
+        return mean_squared_error(self._predict(observations), self.embed(observations)["targets"])
+
+    def _predict(self, observations: Observations) -> tf.Tensor:
+        features = tf.nn.relu(self.encoder(self.scaling(observations.newest_frame)))
         return float32(self.output(tf.nn.relu(self.hidden(features))))
 
 

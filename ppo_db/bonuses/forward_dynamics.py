@@ -5,9 +5,9 @@ from typing import ClassVar
 import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus, BonusLoss
-from ppo_db.config.bonus_settings import DisagreementSettings, ForwardDynamicsSettings
+from ppo_db.bonuses.inverse_features import action_loss
+from ppo_db.config.stateless_settings import DisagreementSettings, ForwardDynamicsSettings
 from ppo_db.models.batch import Observations, Transitions
-from ppo_db.models.distributions import Categorical
 from ppo_db.models.encoders import EncoderStyle, feature_width, make_encoder
 from ppo_db.models.initializers import unit_columns
 from ppo_db.models.layers import Layers, ResidualBlock, float32, leaky_relu, mean_squared_error, standardised
@@ -93,10 +93,7 @@ class Icm(RandomFeatures):
         prediction = self.forward(tf.stop_gradient(features), batch.action_vectors)
         forward = tf.reduce_mean(mean_squared_error(prediction, tf.stop_gradient(next_features)))
         guess = self.inverse_output(tf.nn.relu(self.inverse_hidden(features, next_features)))
-        if self.spec.action.is_discrete:
-            inverse = -tf.reduce_mean(Categorical(guess).log_prob(batch.actions))
-        else:
-            inverse = tf.reduce_mean(mean_squared_error(guess, batch.action_vectors))
+        inverse = tf.reduce_mean(action_loss(guess, batch, self.spec.action))
         return BonusLoss(forward + inverse, {"forward_loss": forward, "inverse_loss": inverse}, features)
 
 

@@ -8,18 +8,22 @@ from pydantic.fields import FieldInfo
 from ppo_db.config.algorithms import ALGORITHMS, OnPolicySettings
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.fields import Settings
+from ppo_db.config.memory_settings import CountingSettings, EpisodicSettings, Re3Settings
 from ppo_db.config.names import RESERVED_SETTINGS
 from ppo_db.config.schema import GROUPS, ORIGINAL_SPELLINGS
 from ppo_db.config.sources import Group, preset_names, validated
+from ppo_db.config.stateless_settings import DistillationSettings, DynamicBottleneckSettings
 
 
 def _help(name: str, field: FieldInfo) -> str:
     text = " ".join((field.description or "").split())
     if name == "preset":
         text += f" One of {', '.join(preset_names())}."
+    if name == "bonus":
+        text += f" Those are {', '.join(BUILT_IN)}."
     if name == "algo":
         text += f" One of {', '.join(ALGORITHMS)}."
-    if field.default_factory is None and field.default not in (None, "", False):
+    if field.default_factory is None and field.default not in (None, "", False, ()):
         text += f" [{1 if field.default is True else field.default}]"
     return text.replace("%", "%%")
 
@@ -54,6 +58,13 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     added: set[str] = set()
     groups: list[type[Settings]] = [*GROUPS, OnPolicySettings]
     groups += [algorithm.settings for algorithm in ALGORITHMS.values()]
+    groups += [
+        DynamicBottleneckSettings,
+        DistillationSettings,
+        EpisodicSettings,
+        CountingSettings,
+        Re3Settings,
+    ]  # Shared flags, under their own titles.
     groups += [built_in.settings for built_in in BUILT_IN.values()]
     for settings in dict.fromkeys(groups):
         group = parser.add_argument_group(settings.__doc__)

@@ -1,4 +1,4 @@
-"""The settings of each bonus, kept apart from the networks so that checking them needs no TensorFlow."""
+"""The table of bonuses. Rows name their classes as text, so that checking settings needs no TensorFlow."""
 
 import csv
 import importlib
@@ -7,72 +7,28 @@ import pkgutil
 from importlib import resources
 from typing import Any, NamedTuple
 
-from pydantic import Field
-
-from ppo_db.config.fields import Count, Fraction, Settings, Weight, Whole
+from ppo_db.config import memory_settings as remembering
+from ppo_db.config.fields import Settings
 from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in
+from ppo_db.config.schema import Config
+from ppo_db.config.sources import validated
+from ppo_db.config.stateless_settings import (
+    CuriosityBottleneckSettings,
+    DisagreementSettings,
+    DistillationSettings,
+    DynamicBottleneckSettings,
+    ForwardDynamicsSettings,
+)
 from ppo_db.errors import UsageError, suggest
 from ppo_db.quiet import import_tensorflow
-
-
-class DynamicBottleneckSettings(Settings):
-    """Bonus db"""
-
-    loss_kl_weight: Weight = 0.1
-    """Weight of the KL term. On Atari the default depends on game and variant."""
-    loss_l2_weight: Weight = 0.1
-    """Weight of the prediction loss."""
-    loss_nce_weight: Weight = 0.01
-    """Weight of the contrastive loss. On Atari the default depends on game and variant."""
-    momentum_tau: Fraction = 0.001
-    """How far the momentum networks move toward the online ones after each epoch."""
-    no_momentum: bool = False
-    """Take targets from the online networks, as they stand when an epoch starts."""
-    exact_targets: bool = False
-    """Compute the momentum targets for every epoch, as the original does, not once per rollout."""
-    project_mean: bool = False
-    """Project the predicted mean, not a sample around it."""
-    db_grad_clip: Weight = 50.0
-    """Clip the bottleneck's gradients to this norm; 0 is off."""
-    aug: bool = False
-    """Shift the bottleneck's images at random."""
-
-
-class ForwardDynamicsSettings(Settings):
-    """Bonuses icm and random-features"""
-
-    normalize_features: bool = False
-    """Standardise each observation's features."""
-
-
-class DisagreementSettings(ForwardDynamicsSettings):
-    """Bonus disagreement"""
-
-    ensemble_size: Count = Field(5, ge=2)
-    """Forward models."""
-
-
-class DistillationSettings(Settings):
-    """Bonus rnd"""
-
-    update_proportion: Fraction = Field(1.0, gt=0)
-    """The share of each minibatch that trains the bonus."""
-    warmup_steps: Whole = 128
-    """Random steps of every env, from which the bonus's frame statistics start."""
-
-
-class CuriosityBottleneckSettings(DistillationSettings):
-    """Bonus cb"""
-
-    cb_game_rewards: bool = False
-    """Let the compressor predict the game's return. The run is then not reward-free."""
-    cb_beta: Weight = 0.001
-    """Weight of the KL term."""
 
 
 class BuiltIn(NamedTuple):
     location: str
     settings: type[Settings]
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(f"ppo_db.bonuses.{self.location}")
 
 
 BUILT_IN = {
@@ -82,13 +38,30 @@ BUILT_IN = {
     "disagreement": BuiltIn("forward_dynamics:Disagreement", DisagreementSettings),
     "rnd": BuiltIn("distillation:RandomNetworkDistillation", DistillationSettings),
     "cb": BuiltIn("distillation:CuriosityBottleneck", CuriosityBottleneckSettings),
+    "db-episodic": BuiltIn("episodic_bottleneck:EpisodicBottleneck", remembering.EpisodicBottleneckSettings),
+    "count": BuiltIn("counts:Count", remembering.CountSettings),
+    "episodic-count": BuiltIn("counts:EpisodicCount", remembering.EpisodicCountSettings),
+    "e3b": BuiltIn("e3b:E3b", remembering.E3bSettings),
+    "ride": BuiltIn("ride:Ride", remembering.RideSettings),
+    "noveld": BuiltIn("noveld:NovelD", remembering.NovelDSettings),
+    "re3": BuiltIn("re3:Re3", remembering.Re3Settings),
+    "ngu": BuiltIn("ngu:Ngu", remembering.NguSettings),
+    "deir": BuiltIn("deir:Deir", remembering.DeirSettings),
 }
+FACTORS = {
+    "first-visit": BuiltIn("counts:EpisodicCount", remembering.FirstVisitSettings),
+    "episodic-count": BUILT_IN["episodic-count"],
+    "e3b": BUILT_IN["e3b"],
+    "ngu": BuiltIn("ngu:NguEpisodic", remembering.NguEpisodicSettings),
+    "deir": BUILT_IN["deir"],
+}
+"""What `--episodic` can multiply a bonus by."""
 
 
 def bonus_class(name: str) -> Any:
     """Imports a built-in bonus or a `module:Class` plug-in, and TensorFlow with it."""
     if name in BUILT_IN:
-        return pkgutil.resolve_name(f"ppo_db.bonuses.{BUILT_IN[name].location}")
+        return BUILT_IN[name].load()
     module, _, attribute = name.partition(":")
     try:
         if importlib.util.find_spec(module):
@@ -115,6 +88,30 @@ def settings_class(name: str) -> type[Settings]:
     if taken := RESERVED_SETTINGS.intersection(settings.model_fields):
         raise UsageError(f"{name} has a setting called {min(taken)}, which ppo-db uses itself. Rename it.")
     return settings
+
+
+def has_memory(name: str) -> bool:
+    if is_plug_in(name):
+        return issubclass(bonus_class(name), pkgutil.resolve_name("ppo_db.bonuses.memory:MemoryBonus"))
+    return issubclass(settings_class(name), remembering.MemorySettings)
+
+
+def factor_settings(config: Config) -> Settings:
+    group = FACTORS[config.episodic].settings
+    for name in config.episodic_settings:
+        if name not in group.model_fields:
+            raise UsageError(
+                f"the factor {config.episodic} has no setting {name!r}. {suggest(name, group.model_fields)}"
+            )
+    return validated(group, config.episodic_settings)
+
+
+def bonus_parts(config: Config) -> list[tuple[str, Settings]]:
+    """The name and settings of the bonus, and of its episodic factor if it has one."""
+    parts = [(config.bonus, validated(settings_class(config.bonus), config.bonus_settings))]
+    if config.episodic != "none":
+        parts.append((f"the factor {config.episodic}", factor_settings(config)))
+    return parts
 
 
 def loss_weight_table() -> dict[str, dict[str, str]]:

@@ -1,6 +1,7 @@
 """Refuses combinations of settings that cannot run."""
 
 from ppo_db.config.algorithms import ALGORITHMS, algorithms_with
+from ppo_db.config.names import is_plug_in
 from ppo_db.config.schema import AtariSettings, Config
 from ppo_db.errors import UsageError
 from ppo_db_envs.spec import ObservationSpec
@@ -26,7 +27,7 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
             config.network != "mlp" and not observation.has_images
         ),
         f"aug shifts images, which {config.env} does not give. Leave it out.": (
-            config.bonus == "db" and config.bonus_settings["aug"] and not observation.is_image
+            not is_plug_in(config.bonus) and config.bonus_settings.get("aug") and not observation.is_image
         ),
         f"recurrent works with {recurrent_algos}, not with {config.algo}. Change --algo, or leave it out.": (
             config.recurrent and not algorithm.recurrent
@@ -39,6 +40,12 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         ),
         f"uniform play trains no bonus, so it cannot use {config.bonus}. Use --bonus none.": (
             not algorithm.learns and config.bonus != "none"
+        ),
+        "episodic multiplies a bonus, and there is none. Give a --bonus; most factors are bonuses too.": (
+            config.episodic != "none" and config.bonus == "none"
+        ),
+        "episodic_settings are those of an episodic factor. Add --episodic, or leave them out.": (
+            config.episodic_settings and config.episodic == "none"
         ),
         "ext_gamma discounts a reward stream of its own. Add --two_streams, or use --gamma.": (
             config.ext_gamma is not None and not config.two_streams

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ppo_db.config.bonus_settings import has_memory
 from ppo_db.config.schema import Config
 from ppo_db_envs.spec import ObservationSpec
 
@@ -29,7 +30,26 @@ _OUTSIDE_ATARI: dict[str, Any] = {
     "clip_range": 0.2,
     "ent_coeff": 0.0,
     "max_grad_norm": 0.5,
+    "reward_bound": 10.0,
+    "scale_momentum": 0.9,
+    "true_final_observations": True,
 }
+_WITH_MEMORY = {"scale_momentum": 0.9, "use_news": True, "true_final_observations": True}
+_WITH_MEMORY_OUTSIDE_ATARI = {
+    "envs_per_process": 16,
+    "nepochs": 4,
+    "nminibatches": 8,
+    "ent_coeff": 0.02,
+    "two_streams": False,
+    "standardise_bonus": True,
+    "int_coeff": 0.01,
+}
+_MEASURED = {
+    "MontezumaRevenge": {"coverage_key": "position"},
+    "ppo-db/Maze": {"coverage_key": "position", "info_keys": "tv"},
+    "ppo-db/DeepSea": {"coverage_key": "position"},
+}
+"""By the start of an env's id."""
 _IMAGES = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs": 4, "ent_coeff": 0.01}
 _RECURRENT = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
 
@@ -40,18 +60,29 @@ def default_bonus(*, atari: bool) -> str:
 
 def defaults(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
     """`asked` holds what the user and the preset chose."""
-    values: dict[str, Any] = {"bonus": asked.bonus}
+    values: dict[str, Any] = {"bonus": asked.bonus, "hide_unweighted_reward": True}
     if asked.bonus == "none":
         values["ext_coeff"] = 1.0
     if asked.eager:
         values["timeout"] = _SECONDS_AT_A_BREAKPOINT
+    if _remembers(asked):
+        values |= _WITH_MEMORY
+    for prefix, measured in _MEASURED.items():
+        if asked.env.startswith(prefix) and asked.env_kind != "factory":
+            values |= measured
     if asked.env_kind != "atari":
         values |= _outside_atari(asked, observation)
     return {**values, **asked.algorithm.defaults}
 
 
+def _remembers(asked: Config) -> bool:
+    return asked.episodic != "none" or has_memory(asked.bonus)
+
+
 def _outside_atari(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
     values = _OUTSIDE_ATARI | {"two_streams": asked.bonus != "none"}
+    if _remembers(asked):
+        values |= _WITH_MEMORY_OUTSIDE_ATARI
     if observation.has_images:
         values |= _IMAGES
     if not observation.is_image:

@@ -46,6 +46,23 @@ def _keywords(value: Any) -> Any:
         raise ValueError("""it should be a JSON object, such as '{"g": 9.81}'""") from None
 
 
+def _numbers(value: Any) -> Any:
+    """One number, a list, or text such as 0.1,0.2."""
+    if isinstance(value, str):
+        return [part for part in re.split(r"[\s,\[\]]+", value) if part]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _names(value: Any) -> Any:
+    """A list, or text such as `a, b`, as the text `a,b`."""
+    if isinstance(value, str) and value.startswith("["):
+        value = json.loads(value)
+    names = value.split(",") if isinstance(value, str) else value
+    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+        raise ValueError("it should be names, such as a,b")
+    return ",".join(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+
 Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_number)]
 Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_number)]
 Number = Annotated[float, BeforeValidator(_number)]
@@ -54,3 +71,5 @@ Weight = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(_duration)]
 Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
+Widths = Annotated[tuple[Positive, ...], BeforeValidator(_numbers)]
+Names = Annotated[str, BeforeValidator(_names)]

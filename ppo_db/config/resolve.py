@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from ppo_db.config.algorithms import algorithms_with
-from ppo_db.config.bonus_settings import BUILT_IN, loss_weights, settings_class
+from ppo_db.config.bonus_settings import BUILT_IN, factor_settings, loss_weights, settings_class
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import default_bonus, defaults
 from ppo_db.config.environment import env_factory, identify
@@ -19,6 +19,7 @@ from ppo_db.config.schema import (
     SETTING_NAMES,
     AtariSettings,
     Config,
+    RewardSettings,
     setting_names,
 )
 from ppo_db.config.sources import canonical, read_preset, read_toml, validated
@@ -55,9 +56,12 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
 
     # A first pass finds what the defaults depend on.
     first = {"max_episode_steps": 0, "bonus": default_bonus(atari=atari)} | preset | given
-    asked = validated(Config, {name: value for name, value in first.items() if name in RESERVED_SETTINGS})
+    bonus_names = settings_class(validated(RewardSettings, {"bonus": first["bonus"]}).bonus).model_fields
+    asked = validated(
+        Config, {name: value for name, value in parted(first, bonus_names)[0].items() if name in SETTING_NAMES}
+    )
     observation = _ATARI_OBSERVATION if atari else env_spec(asked, env).observation
-    our_names, bonus_names = setting_names(asked.algo), settings_class(asked.bonus).model_fields
+    our_names = setting_names(asked.algo)
 
     ours = defaults(asked, observation) | preset
     if given.keys() >= _ALWAYS_STORED:
@@ -134,6 +138,8 @@ def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
             "bonus_settings": validated(bonus_group, theirs).model_dump(mode="json"),
         }
     )
+    if config.episodic != "none":
+        config = config.model_copy(update={"episodic_settings": factor_settings(config).model_dump(mode="json")})
     for name, value in config.flat().items():
         try:
             tomli_w.dumps({name: value}).encode()

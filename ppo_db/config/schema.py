@@ -16,7 +16,7 @@ from ppo_db.config.algorithms import (
     PpoSettings,
     find_algorithm,
 )
-from ppo_db.config.fields import Count, Fraction, Keywords, Number, Positive, Seconds, Settings, Weight, Whole
+from ppo_db.config.fields import Count, Fraction, Keywords, Names, Number, Positive, Seconds, Settings, Weight, Whole
 from ppo_db.config.names import OURS, RESERVED_SETTINGS, is_plug_in, joined
 
 
@@ -90,15 +90,27 @@ class RewardSettings(Settings):
     """Rewards"""
 
     bonus: str = "db"
-    """db, icm, random-features, disagreement, rnd, cb, none, or module:Class."""
+    """The exploration bonus: none, module:Class, or a built-in one."""
+    episodic: Literal["none", "first-visit", "episodic-count", "e3b", "ngu", "deir"] = "none"
+    """Multiply the bonus by this measure of novelty within the episode."""
+    episodic_settings: Keywords = Field(default_factory=dict)
+    """That factor's own settings, as a JSON object."""
     int_coeff: Number = 1.0
     """Weight of the bonus."""
     ext_coeff: Number = 0.0
     """Weight of the game reward; 1 with --bonus none."""
+    standardise_bonus: bool = False
+    """Centre and scale the bonus by its running moments before it is weighted, so that one weight suits all."""
+    scale_momentum: Fraction = 1.0
+    """The weight that a bonus's running scale keeps from one update to the next; 1 never forgets."""
+    true_final_observations: bool = False
+    """Show the bonus an episode's final observation, not the next one's first. A bonus with memory always sees it."""
     game_reward: Literal["clip", "sign", "raw", "zero"] = "clip"
     """What learning sees of the game reward."""
     norm_rew: bool = True
     """Divide rewards by the spread of the forward filter."""
+    reward_bound: Weight = 0.0
+    """Clip scaled rewards to ± this; 0 is off."""
     reset_filter: bool = False
     """Restart the forward filter with each episode."""
     use_news: bool = False
@@ -115,6 +127,19 @@ class RewardSettings(Settings):
     """With --two_streams, the game reward's discount. Unset: --gamma."""
     norm_ext_rew: bool = False
     """With --two_streams, scale the game reward too."""
+    hide_unweighted_reward: bool = False
+    """With --two_streams and --ext_coeff 0, keep game rewards from the critic too. New runs do."""
+
+
+class MeasuringSettings(Settings):
+    """Rollout statistics"""
+
+    info_keys: Names = ""
+    """Log these values of the env's info, such as a,b, in progress.csv and monitor.csv."""
+    coverage_key: str = ""
+    """Count the distinct values of this info key so far, in the column coverage."""
+    save_rollouts: Whole = 0
+    """Store every Nth rollout, for load_rollouts; 0 is off."""
 
 
 class LearningSettings(Settings):
@@ -195,6 +220,7 @@ GROUPS = (
     RolloutSettings,
     PolicySettings,
     RewardSettings,
+    MeasuringSettings,
     LearningSettings,
     ComputeSettings,
     IgnoredSettings,
@@ -208,7 +234,7 @@ ORIGINAL_SPELLINGS = {
 }
 CHANGEABLE_ON_RESUME = frozenset(
     {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "comments", "exp_name"}
-    | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes"}
+    | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes", "info_keys", "save_rollouts"}
 )
 
 
@@ -218,6 +244,7 @@ class Config(
     NaturalGradientSettings,
     PpoSettings,
     LearningSettings,
+    MeasuringSettings,
     RewardSettings,
     PolicySettings,
     RolloutSettings,
@@ -256,6 +283,15 @@ class Config(
     @property
     def value_heads(self) -> int:
         return 2 if self.two_streams else 1
+
+    @property
+    def logged_info_keys(self) -> list[str]:
+        return self.info_keys.split(",") if self.info_keys else []
+
+    @property
+    def watched_info_keys(self) -> list[str]:
+        """Those that the statistics need. A bonus may need more."""
+        return [*self.logged_info_keys, *filter(None, [self.coverage_key])]
 
     @property
     def variant(self) -> str:

@@ -2,18 +2,26 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.learning.preparation import prepare, reset_envs
 from ppo_db.learning.survey import InputSurvey
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import VecEnv
-from ppo_db_rollouts.episodes import EpisodeStatistics
+from ppo_db_rollouts import Trajectory
+from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
 
 Columns = dict[str, float | None]
 State = dict[str, Any]
 """A nest of dicts, lists, arrays and JSON values. It holds copies, which later updates leave alone."""
+
+
+class Played(NamedTuple):
+    trajectory: Trajectory
+    bonus: np.ndarray  # [N, T], before any weight or scale
 
 
 class Learner(abc.ABC):
@@ -32,6 +40,10 @@ class Learner(abc.ABC):
         self.updates = 0
         self.steps = 0
         """Agent steps of all ranks together."""
+        self.latest: Played | None = None
+        """This rank's play of the last update, until the next one starts."""
+        if keys := [*agent.config.watched_info_keys, *agent.info_keys]:
+            envs.watch(keys)
 
     @classmethod
     def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
@@ -95,6 +107,12 @@ class Learner(abc.ABC):
 
     def _identity(self) -> list[int]:
         return [self.communicator.rank, self.communicator.size, self.envs.num_envs]
+
+    def _note_episodes(self, trajectory: Trajectory) -> None:
+        """Adds this update's play, of all ranks, to the episode statistics."""
+        config = self.agent.config
+        reports = self.communicator.share(PlayReport.of(trajectory, config.logged_info_keys, config.coverage_key))
+        self.episodes.add(reports, self.steps, len(trajectory.actions) * self.communicator.size)
 
     def _finish_update(self, steps: int) -> Columns:
         """Counts an update that took `steps` steps over all ranks, and returns the columns that every learner logs."""

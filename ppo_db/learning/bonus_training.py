@@ -12,13 +12,17 @@ from ppo_db.runtime.communicator import Communicator
 
 
 class BonusTraining:
-    """The loss, weights and logged terms of an agent's bonus."""
+    """The loss, weights and logged terms of an agent's bonus, and of its episodic factor."""
 
     def __init__(self, agent: Agent, bonus: Bonus, communicator: Communicator) -> None:
         self._agent = agent
         self._bonus = bonus
         self._communicator = communicator
-        self.weights = WeightGroup("bonus_grad_norm", bonus.trainable_weights(), bonus.max_gradient_norm)
+        self.groups = [WeightGroup("bonus_grad_norm", bonus.trainable_weights(), bonus.max_gradient_norm)]
+        if (factor := agent.factor) is not None:
+            self.groups.append(
+                WeightGroup("opt_episodic_grad_norm", factor.trainable_weights(), factor.max_gradient_norm)
+            )
         self.embeds_every_epoch = bonus.embeds_every_epoch
         self.end_epoch = agent.engine.compile(bonus.end_epoch)
         self._terms = agent.engine.compile(self._terms_graph)
@@ -31,7 +35,10 @@ class BonusTraining:
             # A variance cannot be averaged over slices, but these can.
             metrics["feature_means"] = tf.reduce_mean(float32(loss.features), axis=0)
             metrics["feature_square"] = tf.reduce_mean(tf.square(float32(loss.features)))
-        return loss.total, metrics
+        if self._agent.factor is None:
+            return loss.total, metrics
+        factor_loss = self._agent.factor.loss(batch).total
+        return loss.total + factor_loss, metrics | {"opt_episodic": factor_loss}
 
     @staticmethod
     def summarise(metrics: Metrics) -> Metrics:

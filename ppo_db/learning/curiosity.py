@@ -1,11 +1,12 @@
 """The bonus of fresh play: scoring it, and telling the bonus what it has seen."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.bonuses.scorer import Memories
 from ppo_db.learning.gradient_step import require_finite
 from ppo_db.models.batch import RolloutTensors
 from ppo_db.runtime.communicator import Communicator
@@ -17,31 +18,43 @@ BONUS_PERCENTILES = (1, 10, 50, 90, 99)
 
 class Scored(NamedTuple):
     bonus: np.ndarray  # [N, T], before any weight or scale
-    tensors: RolloutTensors  # The rollout on the device, with the embeddings that the bonus's loss reads
+    tensors: RolloutTensors  # The rollout on the device, with the embeddings and notes that the bonus's loss reads
     columns: dict[str, float]
 
 
 class Curiosity:
-    """Scores each rollout of one rank."""
+    """Scores each rollout of one rank. Its state is what the bonus and its episodic factor remember."""
 
     def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
         self._agent = agent
         self._communicator = communicator
         self._progress = progress
+        self._remembering = {name: scorer for name, scorer in agent.scorers.items() if scorer.remembers}
 
     def score(self, trajectory: Trajectory, rng: np.random.Generator) -> Scored:
-        agent = self._agent
-        tensors = agent.to_device(trajectory.store, trajectory.actions)
+        agent, steps = self._agent, trajectory.steps()
+        tensors = agent.steps_to_device(steps)
         if agent.bonus is None:
             return Scored(np.zeros(trajectory.game_rewards.shape), tensors, {})
         agent.embed(tensors, draw_seed(rng))
-        self._progress()
-        scores = agent.score_rollout(tensors, draw_seed(rng)).astype(np.float64)
+        scores = np.ones(trajectory.game_rewards.shape)
+        for scorer in agent.scorers.values():
+            self._progress()
+            scores *= scorer.score(steps, tensors, scorer.memories, draw_seed(rng))
         columns = self._statistics(scores)
         if agent.bonus.observes_frames:
             agent.bonus.observe(self._communicator.pool(Moments.of(trajectory.store.newest_frames())))
             agent.embed(tensors, draw_seed(rng))
         return Scored(scores, tensors, columns)
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: scorer.memories.get_state() for name, scorer in self._remembering.items()}
+
+    def set_state(self, state: dict[str, Any], *, episodes_restart: bool = False) -> None:
+        for name, scorer in self._remembering.items():
+            scorer.memories = Memories.from_state(state[name])
+            if episodes_restart:
+                scorer.memories.episodes = []
 
     def _statistics(self, scores: np.ndarray) -> dict[str, float]:
         pooled = np.stack(self._communicator.share(scores))

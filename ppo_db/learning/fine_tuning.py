@@ -1,5 +1,7 @@
 """`--init-from`: which weights of a trained agent a new run takes over."""
 
+from typing import Any
+
 import numpy as np
 
 from ppo_db.config.schema import Config
@@ -36,6 +38,8 @@ def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) ->
     skipped: tuple[str, ...] = ()
     if parent.config.bonus != config.bonus:
         skipped += ("bonus/",)
+    if parent.config.episodic != config.episodic:
+        skipped += ("factor/",)
     if parent.config.two_streams != config.two_streams:
         skipped += ("policy/value/",)
     inherited = {name: parent.weights.get(name) for name in fresh if not name.startswith(skipped)}
@@ -43,3 +47,13 @@ def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) ->
         if weight is None or weight.shape != fresh[name].shape:
             raise UsageError(f"cannot start from {config.init_from}: the shape of {name} differs. Use its settings.")
     return fresh | {name: parent.weights[name] for name in inherited}
+
+
+def inherited_memories(parent: SavedModel, config: Config) -> dict[str, Any]:
+    """The lifelong memories of the parent's bonus and factor, where this run has the same ones on the same settings."""
+    same = {
+        "bonus": (parent.config.bonus, parent.config.bonus_settings) == (config.bonus, config.bonus_settings),
+        "factor": (parent.config.episodic, parent.config.episodic_settings)
+        == (config.episodic, config.episodic_settings),
+    }
+    return {name: memory for name, memory in parent.memories.items() if same[name]}

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.config.schema import Config
-from ppo_db.learning.fine_tuning import inherit, read_parent
+from ppo_db.learning.fine_tuning import inherit, inherited_memories, read_parent
 from ppo_db.learning.survey import InputSurvey, needs_survey
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import env_seeds, generator
@@ -29,7 +29,9 @@ def prepare(
     """Applies `init_from`, the input scaling and the warm-up. A scaling or seeds that the caller chose stay."""
     config = agent.config
     if config.init_from:
-        agent.set_state(communicator.agree(lambda: inherit(read_parent(config, agent.spec), config, agent.get_state())))
+        parent = communicator.agree(lambda: read_parent(config, agent.spec))
+        agent.set_state(communicator.agree(lambda: inherit(parent, config, agent.get_state())))
+        agent.set_lifelong_memories(inherited_memories(parent, config))
 
     def scale_inputs(while_waiting: Callable[[], None]) -> None:
         if needs_survey(config) and not agent.scaling.is_fitted:

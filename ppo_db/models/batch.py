@@ -2,15 +2,30 @@
 
 import dataclasses
 import functools
+import math
 import zlib
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
 import tensorflow as tf
 
 from ppo_db.models.scaling import Scaling
 from ppo_db_envs.spec import EnvSpec
+from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.play import Steps
 
 TargetsType = TypeVar("TargetsType")
+
+
+_ROOM_FOR_FINALS = 8
+"""A rollout has room for a final observation in every 8th step, or else in all: two shapes need only two graphs."""
+
+
+class Finals(NamedTuple):
+    """The true final observations of episodes. Their rows follow those of the rollout's other observations."""
+
+    stacks: tf.Tensor  # [room, frames per stack]
+    next_rows: tf.Tensor  # [N · T], the observation that each transition led to
 
 
 class RolloutTensors(NamedTuple):
@@ -20,7 +35,49 @@ class RolloutTensors(NamedTuple):
     stacks: tf.Tensor  # [N, T + 1, frames per stack], the rows of `frames` that make each observation
     actions: tf.Tensor  # [N · T, ...]
     embeddings: dict[str, tf.Tensor]  # What the bonus's `embed` returned, with a row per observation
+    notes: dict[str, tf.Tensor]  # What a bonus with memory left for its loss, with a row per transition
     targets: Any = ()  # The learner's named tuple of tensors, with a row per transition
+    finals: Finals | tuple[()] = ()  # Without them, an episode's last step leads to the next one's first observation
+
+    @property
+    def observation_count(self) -> int:
+        return self.stacks.shape[:2].num_elements() + (self.finals.stacks.shape[0] if self.finals else 0)
+
+    def observation_rows(self, transitions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The rows of the observations before and after these transitions."""
+        # Each env has one more observation than it has transitions.
+        before = transitions + transitions // (self.stacks.shape[1] - 1)
+        return before, tf.gather(self.finals.next_rows, transitions) if self.finals else before + 1
+
+    def only_play(self) -> "RolloutTensors":
+        """Without what was computed from it, so that a graph is traced once whatever has been added."""
+        return self._replace(embeddings={}, notes={}, targets=())
+
+
+def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
+    rows = actions.reshape(-1, *spec.action.shape).astype(spec.action.dtype)
+    return RolloutTensors(tf.identity(store.frames), tf.identity(store.index), tf.identity(rows), {}, {})
+
+
+def to_device_with_finals(spec: EnvSpec, steps: Steps) -> RolloutTensors:
+    store, ends, count = steps.store, steps.ends, len(steps.final_observations)
+    room = math.ceil(ends.size / _ROOM_FOR_FINALS)
+    if count > room:
+        room = ends.size
+    # Only a final observation's newest frame is new. The others are those of the observation before it.
+    newest = np.zeros((room, *store.frames.shape[1:]), store.frames.dtype)
+    newest[:count] = steps.final_observations[..., -newest.shape[-1] :]
+    stacks = np.zeros((room, store.index.shape[2]), np.int32)
+    stacks[:count, :-1] = store.index[:, :-1][ends][:, 1:]
+    stacks[:, -1] = len(store.frames) + np.arange(room)
+
+    rows = np.arange(steps.starts.size, dtype=np.int32).reshape(steps.starts.shape)
+    next_rows = rows[:, 1:].copy()
+    next_rows[ends] = rows.size + np.arange(count)
+    tensors = to_device(
+        spec, FrameStore(store.spec, np.concatenate([store.frames, newest]), store.index), steps.actions
+    )
+    return tensors._replace(finals=Finals(tf.identity(stacks), tf.identity(next_rows.ravel())))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,8 +139,11 @@ class Observations(Rows):
 
     @functools.cached_property
     def _stacks(self) -> tf.Tensor:
-        stacks = self._source.tensors.stacks
-        return tf.gather(tf.reshape(stacks, (-1, stacks.shape[2])), self._rows)
+        tensors = self._source.tensors
+        stacks = tf.reshape(tensors.stacks, (-1, tensors.stacks.shape[2]))
+        if tensors.finals:
+            stacks = tf.concat([stacks, tensors.finals.stacks], axis=0)
+        return tf.gather(stacks, self._rows)
 
 
 class Transitions(Rows, Generic[TargetsType]):
@@ -99,10 +159,8 @@ class Transitions(Rows, Generic[TargetsType]):
         super().__init__(source, rows)
         self.minibatch: Transitions[TargetsType] = minibatch or self
         self.positions = first + tf.range(self.size)
-        steps = source.tensors.stacks.shape[1] - 1
-        # Each env has one more observation than it has transitions.
-        self.observations = Observations(source, rows + rows // steps)
-        self.next_observations = Observations(source, rows + rows // steps + 1)
+        before, after = source.tensors.observation_rows(rows)
+        self.observations, self.next_observations = Observations(source, before), Observations(source, after)
 
     def __getitem__(self, name: str) -> tf.Tensor:
         """`actions` and, in training, `advantages`, `returns`, `game_returns` or `log_probs`."""
@@ -111,6 +169,10 @@ class Transitions(Rows, Generic[TargetsType]):
         if not hasattr(self.targets, name):
             raise KeyError(name)
         return getattr(self.targets, name)
+
+    def note(self, name: str) -> tf.Tensor:
+        """What a bonus with memory put in `play.notes` under this name."""
+        return tf.gather(self._source.tensors.notes[name], self._rows)
 
     @property
     def actions(self) -> tf.Tensor:

@@ -13,13 +13,17 @@ from ppo_db.runtime.seeds import env_seeds, generator
 from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import open_env
 from ppo_db_envs.buffers import Step
+from ppo_db_envs.infos import Info, tabulated
+from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.acting import ActingLoop
 from ppo_db_rollouts.actor import Decision
+from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.play import Steps
 
 if TYPE_CHECKING:
     from ppo_db.agent import Agent
 
-_SCORING_BATCH = 32
+_SCORING_BATCH = 128
 _HIGHLIGHTS = 6
 _HIGHLIGHT_HEIGHT = 210
 _STEPS_BETWEEN_HIGHLIGHTS = 8
@@ -63,43 +67,60 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
     """Plays the episode that an evaluation of one episode with this seed scores."""
     rng = None if greedy else generator(seed, "evaluation actions")
     channels = agent.spec.observation.frame.shape[-1]
-    unscored: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
     factory = env_factory(config, "rgb_array" if screens else None)
     with contextlib.closing(factory()) as game:
         recording = Recording(game.metadata.get("render_fps") or _USUAL_FPS)
+    memories = agent.memories_for_playing()
 
     with InProcessVecEnv(factory, 1) as envs:
+        envs.watch(agent.info_keys)
         envs.reset(env_seeds(seed, "evaluation envs", 1))
-        chosen: list[tuple[np.ndarray, np.ndarray]] = []
+        loop, unscored = ActingLoop(envs, agent.actor), _Unscored()
 
         def note_decision(time: int, rows: slice, decision: Decision) -> None:
             if screens:
                 recording.screens.append(cv2.imencode(".png", np.asarray(envs.render(0), np.uint8))[1])
             recording.frames.append(envs.observations[0, ..., -channels:].copy())
-            chosen.append((envs.observations[0].copy(), decision.actions[0]))
+            unscored.note_moment(loop)
+            unscored.actions.append(decision.actions[0])
 
         def note_outcome(time: int, rows: slice, step: Step) -> None:
-            ended = step.terminated[0] or step.truncated[0]
-            following = step.final_observations if ended else step.observations
-            unscored.append((*chosen.pop(), following[0].copy()))
             recording.rewards.append(float(step.rewards[0]))
             recording.ended = bool(step.episodes)
+            unscored.infos.append(step.infos.get(0, {}))
+            if step.terminated[0] or step.truncated[0]:
+                unscored.finals.append(step.final_observations[0].copy())
 
-        loop = ActingLoop(envs, agent.actor)
-        while not recording.ended and len(recording.rewards) < most_steps:
+        is_over = False
+        while not is_over:
             loop.play(agent.draw_noise(rng, (1, 1)), note_decision, note_outcome)
-            if len(unscored) == _SCORING_BATCH:
-                recording.bonuses += _bonuses(agent, unscored)
-                unscored.clear()
-    recording.bonuses += _bonuses(agent, unscored)
+            is_over = recording.ended or len(recording.rewards) >= most_steps
+            if is_over or len(unscored.actions) == _SCORING_BATCH:
+                unscored.note_moment(loop)
+                if agent.bonus is not None:
+                    recording.bonuses += agent.score_steps(unscored.steps(agent.spec.observation), memories)[0].tolist()
+                unscored = _Unscored()
     return recording
 
 
-def _bonuses(agent: "Agent", transitions: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> list[float]:
-    if agent.bonus is None or not transitions:
-        return []
-    padded = transitions + transitions[-1:] * (_SCORING_BATCH - len(transitions))  # One size needs one graph.
-    return agent.score(*map(np.stack, zip(*padded, strict=True)))[: len(transitions)].tolist()
+@dataclasses.dataclass
+class _Unscored:
+    """The latest steps of one env, which are scored together as training scores a rollout."""
+
+    observations: list[np.ndarray] = dataclasses.field(default_factory=list)
+    starts: list[bool] = dataclasses.field(default_factory=list)
+    actions: list[np.ndarray] = dataclasses.field(default_factory=list)
+    finals: list[np.ndarray] = dataclasses.field(default_factory=list)
+    infos: list[Info] = dataclasses.field(default_factory=list)
+
+    def note_moment(self, loop: ActingLoop) -> None:
+        self.observations.append(loop.envs.observations[0].copy())
+        self.starts.append(bool(loop.starts[0]))
+
+    def steps(self, spec: ObservationSpec) -> Steps:
+        store = FrameStore.of(spec, np.array([self.observations]))
+        finals = np.array(self.finals, spec.dtype).reshape(-1, *spec.shape)
+        return Steps(store, np.array([self.actions]), np.array([self.starts]), finals, tabulated([self.infos]))
 
 
 def _thumbnail(screen: Any) -> np.ndarray:

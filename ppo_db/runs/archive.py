@@ -30,7 +30,7 @@ def check_format(version: int, path: Path) -> None:
         )
 
 
-def write_archive(path: Path, content: dict[str, Any]) -> None:
+def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False) -> None:
     """`content` is a nest of dicts, lists, arrays and JSON values."""
     arrays: dict[str, Any] = {}
 
@@ -46,7 +46,8 @@ def write_archive(path: Path, content: dict[str, Any]) -> None:
 
     manifest = json.dumps({"format": FORMAT, "content": outline("", content)})
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays, **{_MANIFEST: np.frombuffer(manifest.encode(), np.uint8)})
+        save = np.savez_compressed if compress else np.savez
+        save(file, allow_pickle=False, **arrays, **{_MANIFEST: np.frombuffer(manifest.encode(), np.uint8)})
 
 
 def read_archive(path: Path) -> dict[str, Any]:

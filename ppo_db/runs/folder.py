@@ -47,6 +47,7 @@ class RunFolder:
         self.profile = self.path / "tensorboard"
         self.highlights = self.path / "highlights.npz"
         self.visits = self.path / "visits.npz"
+        self.rollouts = self.path / "rollouts"
         self.original_settings = self.path / "parameters.txt"
 
     def log(self, rank: int) -> Path:
@@ -57,6 +58,9 @@ class RunFolder:
 
     def kept_model(self, steps: int) -> Path:
         return self.path / "models" / f"model-{steps:012d}.npz"
+
+    def rollout(self, update: int, rank: int) -> Path:
+        return self.rollouts / f"update-{update:09d}-rank{rank:03d}.npz"
 
     def audit(self, noise: str) -> Path:
         return self.path / f"audit-{noise}.json"

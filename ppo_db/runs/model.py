@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,11 +20,13 @@ class SavedModel:
     spec: EnvSpec
     steps: int
     weights: dict[str, np.ndarray]
+    memories: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The lifelong memories of rank 0's bonus and episodic factor, packed."""
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
         described = {"config": self.config.stored(), "spec": dataclasses.asdict(self.spec), "steps": self.steps}
-        write_archive(path, described | {"weights": self.weights})
+        write_archive(path, described | {"weights": self.weights, "memories": self.memories})
 
     @classmethod
     def read(cls, source: str | os.PathLike[str]) -> Self:
@@ -40,4 +42,6 @@ class SavedModel:
         if "weights" not in content:
             raise UsageError(f"{path} is not a model. Give a run folder, or a model.npz or best.npz in one.")
         spec = EnvSpec.from_dict(content["spec"])
-        return cls(stored_config(content["config"]), spec, content["steps"], content["weights"])
+        return cls(
+            stored_config(content["config"]), spec, content["steps"], content["weights"], content.get("memories", {})
+        )

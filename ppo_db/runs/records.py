@@ -46,8 +46,8 @@ class Records:
             table.sync()
 
     def _episode_row(self, finished: FinishedEpisode, seconds: float, index: int) -> Row:
-        step, episode = finished
+        step, episode, infos = finished
         # Monitor loaders sort by time, so a rollout's episodes get times a microsecond apart.
         row: Row = {"r": round(episode.score, 6), "l": episode.length, "t": round(seconds + index / 1e6, 6)}
         rooms: Row = {"rooms": " ".join(map(str, episode.rooms)), "positions": episode.positions}
-        return {**row, "step": step, **(rooms if self._has_rooms else {})}
+        return {**row, "step": step, **(rooms if self._has_rooms else {}), **infos}

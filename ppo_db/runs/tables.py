@@ -62,7 +62,9 @@ class Table:
         return list(reader)
 
     def _rewrite(self, rows: list) -> None:
-        write_text(self._path, self._comment + ",".join(self._columns) + "\n" + self._lines(rows))
+        write_text(
+            self._path, self._comment + self._lines([dict(zip(self._columns, self._columns, strict=True)), *rows])
+        )
 
     def _lines(self, rows: list[Row]) -> str:
         text = io.StringIO()

@@ -15,6 +15,7 @@ from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logged_run import read_status, with_factor
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
+from ppo_db.config.names import RESERVED_SETTINGS
 from ppo_db.config.resolve import configure, reconfigure
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
@@ -121,11 +122,21 @@ def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
     if folder.holds_run():
         stored = folder.read_config()
         try:
-            reconfigure(stored, **config.flat())
+            reconfigure(stored, **_asked_of(stored, config, settings))
         except UsageError as error:
             change = str(error).partition(". Leave")[0]
             raise UsageError(f"{change}. Restore the study's settings, or choose another --out.") from error
     return config
+
+
+def _asked_of(stored: Config, config: Config, settings: dict[str, Any]) -> dict[str, Any]:
+    """`config`, less the defaults of new runs that a run from before those settings lacks."""
+    old_behaviour = Config.model_construct().flat()
+    lacking = {
+        name for name in old_behaviour.keys() - RESERVED_SETTINGS if getattr(stored, name) == old_behaviour[name]
+    }
+    unasked = lacking - settings.keys() - config.bonus_settings.keys()
+    return {name: value for name, value in config.flat().items() if name not in unasked}
 
 
 def _flag_value(value: Any) -> str:

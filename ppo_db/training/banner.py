@@ -12,9 +12,19 @@ def _rewards(job: Job) -> str:
     if not config.algorithm.learns:
         return "none: uniform play"
     game = f"{config.ext_coeff:g} × game reward"
-    line = game if config.bonus == "none" else f"{config.int_coeff:g} × {config.bonus} bonus + {game}"
+    bonus = config.bonus if config.episodic == "none" else f"({config.bonus} × {config.episodic})"
+    if config.standardise_bonus:
+        bonus = f"standardised {bonus}"
+    line = game if config.bonus == "none" else f"{config.int_coeff:g} × {bonus} bonus + {game}"
     if config.bonus_settings.get("cb_game_rewards") and config.game_reward != "zero":
         return f"{line} (not reward-free: the bonus learns from game rewards)"
+    if (
+        config.two_streams
+        and not config.ext_coeff
+        and not config.hide_unweighted_reward
+        and config.game_reward != "zero"
+    ):
+        return f"{line} (not reward-free: the critic learns from game rewards)"
     return line if config.ext_coeff else f"{line} (reward-free)"
 
 

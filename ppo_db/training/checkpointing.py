@@ -2,8 +2,8 @@
 
 | Key | Holds |
 |---|---|
-| `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics |
-| `ranks` | Each rank's `own_state`: its envs, its policy's memory and its reward scale |
+| `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics, visits |
+| `ranks` | Each rank's `own_state`: its envs, the memories of its policy and bonus, and its reward scale |
 | `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
 
 It holds no generator of the learner's, since those derive from the seed and the update's number.
@@ -16,6 +16,7 @@ import numpy as np
 
 from ppo_db.errors import TrainingFailure
 from ppo_db.learners.base import Learner, State
+from ppo_db.runs.archive import write_archive
 from ppo_db.runs.checkpoints import save_checkpoint
 from ppo_db.runs.model import SavedModel
 from ppo_db.training.job import Job
@@ -36,23 +37,28 @@ class Snapshot(NamedTuple):
 
     common: State  # Kept by rank 0 only.
     own: State
+    memories: State  # Rank 0's lifelong memories, for the model.
 
 
 def take_snapshot(job: Job, learner: Learner, totals: RunTotals) -> Snapshot:
     if not job.communicator.is_root:
-        return Snapshot({}, learner.own_state())
-    return Snapshot(dataclasses.asdict(totals) | {"optimizer": learner.common_state()}, learner.own_state())
+        return Snapshot({}, learner.own_state(), {})
+    common = dataclasses.asdict(totals) | {"optimizer": learner.common_state()}
+    return Snapshot(common, learner.own_state(), learner.agent.get_lifelong_memories())
 
 
 def save(job: Job, snapshot: Snapshot) -> None:
-    """Writes the checkpoint, and its weights as the run's model."""
+    """Writes the checkpoint, and from it the run's model and visits."""
     ranks = job.communicator.gather(snapshot.own)
     if job.communicator.is_root:
         state = snapshot.common["optimizer"]
         for name, weight in state["agent"].items():
             if not np.isfinite(weight).all():
                 raise TrainingFailure(f"the numbers broke down: the weight {name} holds NaN or infinity")
-        SavedModel(job.config, job.spec, state["steps"], state["agent"]).write(job.folder.model)
+        SavedModel(job.config, job.spec, state["steps"], state["agent"], snapshot.memories).write(job.folder.model)
+        if job.config.coverage_key:
+            visits = state["episodes"]["visits"] | {"key": job.config.coverage_key, "steps": state["steps"]}
+            write_archive(job.folder.visits, visits)
         save_checkpoint(job.folder, state["updates"], snapshot.common | {"ranks": ranks})
     job.communicator.share(None)  # No rank exits before the checkpoint is safe.
 

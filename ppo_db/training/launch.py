@@ -18,12 +18,14 @@ from ppo_db.runs.checkpoints import load_checkpoint
 from ppo_db.runs.claim import Claim, fresh_path
 from ppo_db.runs.folder import RunFolder, State
 from ppo_db.runs.records import cut_log
+from ppo_db.runs.saved_rollouts import cut_rollouts
 from ppo_db.runtime.launcher import connect, find_launcher
 from ppo_db.runtime.machine import place
 from ppo_db.runtime.signals import StopSignals
 from ppo_db.training.envs import count_workers, open_envs
 from ppo_db.training.job import Interrupted, Job
 from ppo_db.training.limits import check_memory
+from ppo_db.training.probing import probe_env
 from ppo_db.training.provenance import versions
 from ppo_db.training.terminal import Terminal
 
@@ -69,6 +71,8 @@ def train(
         if resolved.init_from and not resuming:
             read_parent(resolved, spec)
 
+        warnings = probe_env(resolved, factory)
+
         communicator = connect()
         placement = place(communicator)
         envs = resolved.envs_per_rank(communicator.size)
@@ -83,6 +87,8 @@ def train(
         job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
         try:
             checkpoint = communicator.agree(lambda: _open_run(job, resuming), root_only=True)
+            for warning in warnings:
+                job.warn(warning)
             _run(job, checkpoint, envs, workers)
         except UsageError:
             communicator.share(None)  # No rank is writing any more.
@@ -105,8 +111,10 @@ def _open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
             about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
             job.folder.write_about(about | {"versions": versions()})
         job.folder.write_config(job.config)
+        update = checkpoint["optimizer"]["updates"] if checkpoint else 0
         for log in job.folder.logs():
-            cut_log(log, checkpoint["optimizer"]["updates"] if checkpoint else 0)
+            cut_log(log, update)
+        cut_rollouts(job.folder, update)
     except OSError as error:
         raise UsageError(f"cannot write {error.filename}: {error.strerror}. Free some space or fix access.") from error
     return checkpoint

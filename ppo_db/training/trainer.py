@@ -17,10 +17,12 @@ from ppo_db.learners.base import Columns, Learner, State
 from ppo_db.learning.survey import InputSurvey
 from ppo_db.runs.model import SavedModel
 from ppo_db.runs.records import Records
+from ppo_db.runs.saved_rollouts import save_rollout
 from ppo_db.runtime.devices import describe_device, profiling, set_up
 from ppo_db.training import checkpointing
 from ppo_db.training.banner import banner
 from ppo_db.training.job import Interrupted, Job
+from ppo_db.training.probing import require_info_keys
 from ppo_db.training.provenance import versions
 from ppo_db.training.terminal import update_line
 from ppo_db_envs import VecEnv
@@ -42,7 +44,8 @@ class Trainer:
         engine = set_up(config, job.spec.observation.has_images, job.placement)
         self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
         if is_plug_in(config.bonus):
-            job.communicator.agree(lambda: check_agent_bonus(self._agent))
+            job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
+            job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory))
         learner_class = pkgutil.resolve_name(config.algorithm.learner)
         self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)
         self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())
@@ -114,6 +117,9 @@ class Trainer:
         if config.eval_every and learner.updates % config.eval_every == 0:
             self._communicator.on_root(self._evaluate, lambda: self._progress("evaluate"))
         self._report(row)
+        if config.save_rollouts and learner.updates % config.save_rollouts == 0 and learner.latest:
+            path = job.folder.rollout(learner.updates, self._communicator.rank)
+            save_rollout(path, job.spec, *learner.latest, learner.steps)
         if config.save_period and learner.steps // config.save_freq > steps_before // config.save_freq:
             self._write_model(job.folder.kept_model(learner.steps))
         return self._communicator.broadcast(time.perf_counter() - started)
@@ -184,4 +190,5 @@ class Trainer:
 
     def _write_model(self, path: Path) -> None:
         if self._communicator.is_root:
-            SavedModel(self._config, self._job.spec, self._learner.steps, self._agent.get_state()).write(path)
+            weights, memories = self._agent.get_state(), self._agent.get_lifelong_memories()
+            SavedModel(self._config, self._job.spec, self._learner.steps, weights, memories).write(path)

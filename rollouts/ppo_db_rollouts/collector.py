@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ppo_db_envs.buffers import NO_ROOM, Step
+from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.vector import VecEnv
 from ppo_db_rollouts.acting import ActingLoop
 from ppo_db_rollouts.actor import Actor, Decision
@@ -33,6 +34,7 @@ class Rollout:
         loop.actor = self.actor
         noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))
         finals: dict[tuple[int, int], np.ndarray] = {}
+        infos: list[list[Info]] = [[] for _ in range(self.envs.num_envs)]
 
         def note_observation(time: int, rows: slice, decision: Decision) -> None:
             if rows.start == 0:
@@ -50,6 +52,8 @@ class Rollout:
         def note_outcome(time: int, rows: slice, step: Step) -> None:
             trajectory.game_rewards[rows, time] = step.rewards
             trajectory.rooms.update(step.rooms.tolist())
+            for env, info in step.infos.items():
+                infos[env].append(info)
             ended = (step.terminated | step.truncated).nonzero()[0]
             if ended.size:
                 self._note_ends(trajectory, time, rows, step, noise[time + 1, rows])
@@ -61,6 +65,7 @@ class Rollout:
         spec = self.envs.spec.observation
         in_order = [finals[env_and_time] for env_and_time in sorted(finals)]
         trajectory.final_observations = np.array(in_order, spec.dtype).reshape(-1, *spec.shape)
+        trajectory.infos = tabulated(infos)
         trajectory.rooms.discard(NO_ROOM)
         return trajectory
 

@@ -1,7 +1,7 @@
 """Episode statistics, pooled over ranks."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ppo_db_envs.buffers import Episode
 from ppo_db_rollouts.trajectory import Trajectory
+from ppo_db_rollouts.visits import Visits
 
 RECENT_EPISODES = 100
 
@@ -19,16 +20,28 @@ class PlayReport(NamedTuple):
     episodes: list[tuple[int, Episode]]
     rooms: set[int]
     first_reward_time: int | None
+    infos: Mapping[str, np.ndarray] = {}  # [N, T, ...], of the keys that are logged
+    visits: Visits | None = None
 
     @classmethod
-    def of(cls, trajectory: Trajectory) -> "PlayReport":
+    def of(cls, trajectory: Trajectory, info_keys: Sequence[str] = (), coverage_key: str = "") -> "PlayReport":
         rewarded = np.flatnonzero((trajectory.game_rewards > 0).any(axis=0))
-        return cls(trajectory.episodes, trajectory.rooms, int(rewarded[0]) if rewarded.size else None)
+        infos = {key: trajectory.infos[key] for key in info_keys if key in trajectory.infos}
+        visits = Visits.of(trajectory.infos[coverage_key]) if coverage_key in trajectory.infos else None
+        return cls(trajectory.episodes, trajectory.rooms, int(rewarded[0]) if rewarded.size else None, infos, visits)
 
 
 class FinishedEpisode(NamedTuple):
     step: int  # Agent steps of the whole run when it ended.
     episode: Episode
+    infos: Mapping[str, float | None] = {}  # The info columns of its last step.
+
+
+def _info_columns(key: str, values: np.ndarray) -> dict[str, float | None]:
+    """The mean of each element of `values` [B, ...], over the rows that have one. A vector's columns are numbered."""
+    elements = values.reshape(len(values), -1).T
+    names = [f"info_{key}"] if values.ndim == 1 else [f"info_{key}_{index}" for index in range(len(elements))]
+    return {name: _mean(row[~np.isnan(row)].tolist()) for name, row in zip(names, elements, strict=True)}
 
 
 def _mean(values: Sequence[float]) -> float | None:
@@ -42,6 +55,8 @@ class EpisodeStatistics:
         self.count = 0
         self.latest: list[FinishedEpisode] = []
         """The episodes of the last rollout, in the order in which they ended."""
+        self.visits = Visits()
+        self._infos: dict[str, float | None] = {}
         self._limit = limit
         self._recent: deque[Sequence[float]] = deque(maxlen=RECENT_EPISODES)
         self._best: float | None = None
@@ -54,21 +69,39 @@ class EpisodeStatistics:
         def step_at(time: int) -> int:
             return steps_before + (time + 1) * total_envs
 
-        finished = [FinishedEpisode(step_at(time), ended) for part in reports for time, ended in part.episodes]
+        def last_infos(report: PlayReport, env: int, time: int) -> dict[str, float | None]:
+            columns = [_info_columns(key, values[env, [time]]) for key, values in report.infos.items()]
+            return {name: value for part in columns for name, value in part.items()}
+
+        finished = [
+            FinishedEpisode(step_at(time), ended, last_infos(part, ended.env, time))
+            for part in reports
+            for time, ended in part.episodes
+        ]
         finished.sort(key=lambda entry: entry.step)
         self.latest = finished if self._limit is None else finished[: max(0, self._limit - self.count)]
         self.count += len(self.latest)
-        for _, episode in self.latest:
+        for _, episode, _ in self.latest:
             self._recent.append((episode.score, episode.length))
             self._best = episode.score if self._best is None else max(self._best, episode.score)
         self._rooms.update(*(part.rooms for part in reports))
+        self._add_infos(reports)
         times = [part.first_reward_time for part in reports if part.first_reward_time is not None]
         if times and self._first_reward_step is None:
             self._first_reward_step = step_at(min(times))
 
+    def _add_infos(self, reports: Sequence[PlayReport]) -> None:
+        self._infos = {}
+        for key in dict.fromkeys(key for part in reports for key in part.infos):
+            rows = [np.concatenate(part.infos[key]) for part in reports if key in part.infos]
+            self._infos |= _info_columns(key, np.concatenate(rows))
+        for part in reports:
+            if part.visits:
+                self.visits.add(part.visits)
+
     def columns(self) -> dict[str, float | None]:
         """Statistics of no episodes are None."""
-        latest = [episode for _, episode in self.latest]
+        latest = [finished.episode for finished in self.latest]
         columns = {
             "epcount": self.count,
             "eprew": _mean([score for score, _ in self._recent]),
@@ -83,7 +116,9 @@ class EpisodeStatistics:
             columns["visited_rooms"] = len(visited) if latest else None
             columns["pos_count"] = _mean([episode.positions for episode in latest])
             columns["rooms_seen"] = len(self._rooms)
-        return columns
+        if self.visits:
+            columns["coverage"] = len(self.visits)
+        return columns | self._infos
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -92,6 +127,7 @@ class EpisodeStatistics:
             "best": self._best,
             "rooms": sorted(self._rooms),
             "first_reward_step": self._first_reward_step,
+            "visits": self.visits.get_state(),
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
@@ -100,3 +136,5 @@ class EpisodeStatistics:
         self._best = state["best"]
         self._rooms = set(state["rooms"])
         self._first_reward_step = state["first_reward_step"]
+        if "visits" in state:
+            self.visits.set_state(state["visits"])

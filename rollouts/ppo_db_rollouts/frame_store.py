@@ -50,7 +50,11 @@ class FrameStore:
 
     def observations(self, time: int) -> np.ndarray:
         """Every env's observation at `time`."""
-        return np.concatenate([self.frames[rows] for rows in self.index[:, time].T], axis=-1)
+        return self.stacked(self.index[:, time])
+
+    def stacked(self, index: np.ndarray) -> np.ndarray:
+        """The observations of some entries of `index`: [..., frames per stack] -> [..., *observation shape]."""
+        return np.concatenate([self.frames[rows] for rows in np.moveaxis(index, -1, 0)], axis=-1)
 
     def newest_frames(self) -> np.ndarray:
         """The newest frame of every observation that was acted on: [env · time, ...]."""

@@ -43,6 +43,10 @@ class Moments(NamedTuple):
             samples,
         )
 
+    def faded(self, momentum: float) -> "Moments":
+        """The same moments with less weight, so that they give way to what is merged next."""
+        return self._replace(samples=self.samples * momentum)
+
     @property
     def std(self) -> np.ndarray:
         return np.sqrt(self.variance)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ppo_db_envs.buffers import Episode
 from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.play import Steps
 
 
 @dataclasses.dataclass
@@ -29,6 +30,15 @@ class Trajectory:
 
     In `store`, such a step is followed by the first observation of the next episode.
     """
+    infos: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """[N, T, ...], the `info` values that the envs were asked to watch. They are NaN where a step had none."""
+
+    def steps(self) -> Steps:
+        """What a bonus may know of it."""
+        finals = self.final_observations
+        if finals is None:  # A collector of one's own may not keep them.
+            finals = self.store.stacked(self.store.index[:, 1:][self.ends])
+        return Steps(self.store, self.actions, self.starts, finals, self.infos)
 
     @property
     def ends(self) -> np.ndarray:

@@ -32,7 +32,7 @@ REFUSALS = {
     "--envs_per_process 1e7": "GB for the rollout",
     "--bonus rdn": "unknown bonus 'rdn'",
     "--bonus nowhere:Bonus": "cannot import the bonus 'nowhere:Bonus'",
-    "--bonus icm --momentum_tau 0.1": "momentum_tau is a setting of the bonus db, not of icm",
+    "--bonus icm --momentum_tau 0.1": "momentum_tau is a setting of the bonus db or db-episodic, not of icm",
     "--algo trpo --recurrent": "recurrent works with ppo and a2c, not with trpo",
     "--init-from nowhere": "nowhere is not a ppo-db run",
     "--preset ppo-atari --num_timesteps 4e7": "the learning rate reaches 0 at anneal_steps 10,000,000",

@@ -29,7 +29,7 @@ def assert_one_process_finds_the_applied_gradient(out):
         saved = np.load(out / f"batch-{rank}.npz")
         embeddings = {name: saved[f"embeddings/{name}"] for name in ("targets", "keys")}
         targets = Targets(*(saved[name] for name in Targets._fields))
-        tensors = RolloutTensors(saved["frames"], saved["stacks"], saved["actions"], embeddings, targets)
+        tensors = RolloutTensors(saved["frames"], saved["stacks"], saved["actions"], embeddings, {}, targets)
         by_rank.append(gradients(Minibatch(tensors, saved["rows"], saved["seed"], np.float32(1)))[0])
     applied = np.load(out / "applied-0.npz")
     for name, first, second in zip(step.weights, *by_rank, strict=True):

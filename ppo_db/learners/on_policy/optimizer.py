@@ -12,7 +12,7 @@ from ppo_db.agent import Agent
 from ppo_db.config.algorithms import OnPolicy
 from ppo_db.config.names import joined
 from ppo_db.errors import UsageError
-from ppo_db.learners.base import Columns, Learner, State
+from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.update_rule import UpdateRule
@@ -22,7 +22,6 @@ from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import generator
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Rollout
-from ppo_db_rollouts.episodes import PlayReport
 
 _STEPS_BETWEEN_REPORTS = 16
 
@@ -61,8 +60,7 @@ class PpoOptimizer(Learner):
 
         with self._phase("collect", columns):
             trajectory = self.rollout.collect(self._generator("actions"), self._while_collecting)
-            total_envs = len(trajectory.actions) * communicator.size
-            self.episodes.add(communicator.share(PlayReport.of(trajectory)), self.steps, total_envs)
+            self._note_episodes(trajectory)
 
         with self._phase("score", columns):
             scored = self.curiosity.score(trajectory, self._generator("bonus"))
@@ -76,7 +74,8 @@ class PpoOptimizer(Learner):
                 # Only now, so that training sees the observations as acting did.
                 self.agent.scaling.update(communicator.pool(trajectory.store.moments()))
 
-        counters = self._finish_update(total_envs * trajectory.actions.shape[1])
+        self.latest = Played(trajectory, scored.bonus)
+        counters = self._finish_update(communicator.size * trajectory.game_rewards.size)
         return joined(columns | scored.columns | estimates.columns | trained.columns | counters, trained.bonus_terms)
 
     def describe_batch(self) -> str:
@@ -93,14 +92,20 @@ class PpoOptimizer(Learner):
         self.rule.set_state(state["rule"])
 
     def own_state(self) -> State:
-        return {"rollout": self.rollout.get_state(), "rewards": self.rewards.get_state()}
+        return {
+            "rollout": self.rollout.get_state(),
+            "rewards": self.rewards.get_state(),
+            "memories": self.curiosity.get_state(),
+        }
 
     def set_own_state(self, state: State) -> int:
         self.rewards.set_state(state["rewards"])
+        self.curiosity.set_state(state.get("memories", {}))
         return len(self.rollout.set_state(state["rollout"]))
 
     def adapt_own_state(self, state: State) -> None:
         super().adapt_own_state(state)
+        self.curiosity.set_state(state.get("memories", {}), episodes_restart=True)
         self.rewards.set_state(state["rewards"])
 
     def _generator(self, purpose: str) -> np.random.Generator:

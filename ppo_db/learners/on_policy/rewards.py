@@ -10,6 +10,8 @@ from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
 
 ADVANTAGE_EPSILON = 1e-7
+_LEAST_SCALE = 1e-30
+"""A scale that forgets can sink to 0."""
 GAME_REWARDS = {
     "clip": lambda r: np.clip(r, -1, 1),
     "sign": np.sign,
@@ -33,11 +35,22 @@ class Stream:
     weight: float
     episodic: bool
     scaled: bool
+    momentum: float = 1.0  # Of its scale. A game's rewards may be rare, so their scale never forgets.
     moments: Moments = dataclasses.field(default_factory=Moments.prior)
 
     @property
     def scale(self) -> float:
-        return float(self.moments.std) if self.scaled else 1.0
+        return max(float(self.moments.std), _LEAST_SCALE) if self.scaled else 1.0
+
+
+def critic_learns_game_reward(config: Config) -> bool:
+    """With two streams. The critic shapes the actor's layers, so a reward-free run hides the reward from it."""
+    bonus_needs_returns = config.bonus == "cb" and config.bonus_settings["cb_game_rewards"]
+    return bool(config.ext_coeff or bonus_needs_returns or not config.hide_unweighted_reward)
+
+
+def _explained_variance(error_std: float, return_std: float) -> float | None:
+    return 1 - (error_std / return_std) ** 2 if return_std else None
 
 
 class RewardStreams:
@@ -47,18 +60,26 @@ class RewardStreams:
         self._config = config
         self._communicator = communicator
         first = RewardForwardFilter(config.gamma, num_envs)
-        self.streams = [Stream(first, 1.0, config.use_news, config.norm_rew)]
+        self._bonus_moments = Moments.prior()
+        self.streams = [
+            Stream(first, 1.0, config.use_news, config.norm_rew, 1.0 if config.ext_coeff else config.scale_momentum)
+        ]
         if config.two_streams:
             second = RewardForwardFilter(config.gamma if config.ext_gamma is None else config.ext_gamma, num_envs)
             self.streams = [
-                Stream(first, config.int_coeff, False, config.norm_rew),
+                Stream(first, config.int_coeff, False, config.norm_rew, config.scale_momentum),
                 Stream(second, config.ext_coeff, config.use_news, config.norm_ext_rew),
             ]
 
     def estimate(self, trajectory: Trajectory, bonus: np.ndarray) -> Estimates:
         config = self._config
         game = GAME_REWARDS[config.game_reward](trajectory.game_rewards)  # type: ignore[operator]
-        rewards = [bonus, game] if config.two_streams else [config.int_coeff * bonus + config.ext_coeff * game]
+        if config.standardise_bonus:
+            bonus = self._standardised(bonus)
+        if config.two_streams:
+            rewards = [bonus, game if critic_learns_game_reward(config) else np.zeros_like(game)]
+        else:
+            rewards = [config.int_coeff * bonus + config.ext_coeff * game]
         by_head = np.stack([self._advantages(head, part, trajectory) for head, part in enumerate(rewards)], axis=-1)
         values = trajectory.values[:, :-1]
         returns = by_head + values
@@ -85,27 +106,64 @@ class RewardStreams:
             "retstd": std["return"],
             "vpredmean": mean["value"],
             "vpredstd": std["value"],
-            "ev": 1 - (std["error"] / std["return"]) ** 2 if std["return"] else None,
+            "ev": _explained_variance(std["error"], std["return"]),
         }
+        if config.two_streams:
+            columns |= self._stream_columns(values, by_head)
         return Estimates(advantages, returns, self._game_returns(game, returns, trajectory), columns)
 
     def get_state(self) -> list[dict[str, Any]]:
-        return [{"sums": stream.filter.sums.copy(), "moments": list(stream.moments)} for stream in self.streams]
+        state = [{"sums": stream.filter.sums.copy(), "moments": list(stream.moments)} for stream in self.streams]
+        state[0]["bonus_moments"] = list(self._bonus_moments)
+        return state
 
     def set_state(self, state: list[dict[str, Any]]) -> None:
         """The filter sums of another number of envs are repeated or cut to fit."""
         for stream, saved in zip(self.streams, state, strict=True):
             stream.filter.sums = np.resize(saved["sums"], stream.filter.sums.shape)
             stream.moments = Moments(*saved["moments"])
+        self._bonus_moments = Moments(*state[0].get("bonus_moments", Moments.prior()))
+
+    def _standardised(self, bonus: np.ndarray) -> np.ndarray:
+        """Centred, so that merely staying alive earns nothing (Wan et al., 2023)."""
+        latest = self._communicator.pool(Moments.of(bonus.ravel()))
+        is_first = self._bonus_moments.samples < 1  # The prior's variance of 1 would drown a small bonus.
+        self._bonus_moments = (
+            latest if is_first else self._bonus_moments.faded(self._config.scale_momentum).merge(latest)
+        )
+        return (bonus - self._bonus_moments.mean) / (self._bonus_moments.std + 1e-8)
+
+    def _stream_columns(self, values: np.ndarray, advantages: np.ndarray) -> dict[str, float | None]:
+        """Of each value head: [N, T, heads] each."""
+        columns: dict[str, float | None] = {}
+        for head, name in enumerate(("bonus", "game")):
+            value, advantage = values[..., head].ravel(), advantages[..., head].ravel()
+            pooled = self._communicator.pool(Moments.of(np.stack([value, advantage, value + advantage], axis=1)))
+            (value_mean, advantage_mean, _), (value_std, advantage_std, return_std) = (
+                pooled.mean.tolist(),
+                pooled.std.tolist(),
+            )
+            columns |= {
+                f"vpredmean_{name}": value_mean,
+                f"vpredstd_{name}": value_std,
+                f"advmean_{name}": advantage_mean,
+                f"advstd_{name}": advantage_std,
+                f"ev_{name}": _explained_variance(advantage_std, return_std),
+            }
+        return columns
 
     def _advantages(self, head: int, rewards: np.ndarray, trajectory: Trajectory) -> np.ndarray:
         stream = self.streams[head]
         ends = trajectory.ends if stream.episodic else None
         if stream.scaled:
             filtered = stream.filter.update(rewards, ends if self._config.reset_filter else None)
-            stream.moments = stream.moments.merge(self._communicator.pool(Moments.of(filtered.ravel())))
+            latest = self._communicator.pool(Moments.of(filtered.ravel()))
+            stream.moments = stream.moments.faded(stream.momentum).merge(latest)
+            rewards = rewards / stream.scale
+            if bound := self._config.reward_bound:
+                rewards = np.clip(rewards, -bound, bound)
         return generalized_advantages(
-            rewards / stream.scale,
+            rewards,
             trajectory.values[..., head].astype(np.float64),
             stream.filter.gamma,
             self._config.gae_lambda,
@@ -115,6 +173,6 @@ class RewardStreams:
 
     def _game_returns(self, game: np.ndarray, returns: np.ndarray, trajectory: Trajectory) -> np.ndarray:
         """Without a value head of its own, the game's return reaches only to the rollout's end."""
-        if self._config.two_streams:
+        if self._config.two_streams and critic_learns_game_reward(self._config):
             return returns[..., 1]
         return generalized_advantages(game, np.zeros(trajectory.starts.shape), self._config.gamma, 1.0, trajectory.ends)

@@ -56,7 +56,7 @@ class UpdateRule:
         trained = actor + critic if self.minibatches_train_actor else critic
         groups = [WeightGroup("policy_grad_norm", trained, self.config.max_grad_norm)]
         if self._bonus:
-            groups.append(self._bonus.weights)
+            groups += self._bonus.groups
         self.gradient_step = GradientStep(agent, self._joint_objective, groups, communicator, BonusTraining.summarise)
         self.adam = self.gradient_step.adam
 

@@ -1,0 +1,99 @@
+"""`db-episodic`: novelty in the Dynamic Bottleneck's latent. This project's own variant, not the paper's bonus."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.bonuses.base import BonusLoss
+from ppo_db.bonuses.dynamic_bottleneck import DynamicBottleneck
+from ppo_db.bonuses.memory import MemoryBonus
+from ppo_db.config.memory_settings import EpisodicBottleneckSettings
+from ppo_db.models.batch import Observations, Transitions
+from ppo_db.models.layers import Layers
+from ppo_db_envs.spec import ActionSpec, EnvSpec
+from ppo_db_envs.survey import random_actions
+from ppo_db_rollouts.episodic import earlier_distances, recall
+from ppo_db_rollouts.lifelong import distance_blocks, uniform_sample
+from ppo_db_rollouts.play import Play
+
+MOST_PROBES = 8
+
+
+def probe_actions(spec: ActionSpec) -> np.ndarray:
+    """The fixed action vectors over which a key is averaged: all actions, or a spread of them. [probes, size]."""
+    if not spec.is_discrete:
+        return random_actions(spec, np.random.default_rng(0), (MOST_PROBES // 2,))
+    choices = np.linspace(0, spec.size - 1, min(spec.size, MOST_PROBES)).round()
+    return (choices[:, None] == np.arange(spec.size)).astype(np.float32)
+
+
+class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
+    """The distance to the episode's nearest earlier observation, times a factor that falls with lifelong visits.
+
+    Both are measured in the latent, which drops noise because noise predicts nothing.
+    """
+
+    Settings = EpisodicBottleneckSettings
+
+    def __init__(self, spec: EnvSpec, settings: EpisodicBottleneckSettings, layers: Layers) -> None:
+        super().__init__(spec, settings, layers)
+        self._probes = probe_actions(spec.action)
+
+    def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
+        features = self.encoder(observations.scaled)
+        means = [self.posterior(features, tf.tile(probe[None], (observations.size, 1)))[0] for probe in self._probes]
+        return {"keys": functools.reduce(tf.add, means) / len(means)}
+
+    def score_play(self, play: Play) -> np.ndarray:
+        past = play.encode(self._sample_of_the_past(play))["keys"]
+        centre, spread = past.mean(axis=0), np.sqrt(past.shape[1]) * past.std(axis=0).mean() + 1e-8
+
+        def standardised(keys: np.ndarray) -> np.ndarray:
+            return ((keys - centre) / spread).astype(np.float32)
+
+        visits = self._soft_visits(standardised(play.codes["keys"].after), standardised(past))
+        return self._episodic_novelty(play, standardised) * (1 + visits) ** -self.settings.lifelong_power
+
+    def loss(self, batch: Transitions) -> BonusLoss:
+        return DynamicBottleneck.loss(self, batch)
+
+    def _sample_of_the_past(self, play: Play) -> np.ndarray:
+        """Raw observations, since the latent changes as it learns."""
+
+        def observations_at(rows: np.ndarray) -> np.ndarray:
+            return play.next_observations_at(*np.unravel_index(rows, play.shape))
+
+        return uniform_sample(play.lifelong, play.ends.size, observations_at, self.settings.lifelong_memory, play.rng)
+
+    def _soft_visits(self, keys: np.ndarray, past: np.ndarray) -> np.ndarray:
+        """How many of the past's keys lie near each of `keys` [N, T, D], by a Gaussian kernel: [N, T]."""
+        blocks = distance_blocks(keys.reshape(-1, keys.shape[-1]), past)
+        visits = [np.exp(block * -(self.settings.lifelong_radius**-2)).sum(axis=1) for block in blocks]
+        return np.concatenate(visits).reshape(keys.shape[:2])
+
+    def _episodic_novelty(self, play: Play, standardised: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        before, after = map(standardised, play.codes["keys"])
+        capacity, novelty = self.settings.episodic_memory, np.empty(play.shape)
+        # Images are too large to keep, so their keys stay as they were made.
+        if not self.spec.observation.has_images:
+            self._refresh_keys(play, standardised)
+        for stretch in play.stretches:
+            reached = after[stretch.steps]
+            recalled = recall(stretch.memory, "keys", before[stretch.steps][:1], reached, capacity)
+            novelty[stretch.steps] = np.sqrt(earlier_distances(reached, recalled).min(axis=1))
+        return novelty
+
+    def _refresh_keys(self, play: Play, standardised: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Encodes each episode's earlier observations with today's weights, and keeps this rollout's for the next."""
+        memories = [stretch.memory for stretch in play.stretches if stretch.memory]
+        if memories:
+            observations = [memory["observations"] for memory in memories]
+            keys = standardised(play.encode(np.concatenate(observations))["keys"])
+            boundaries = np.cumsum([len(part) for part in observations])[:-1]
+            for memory, own_keys in zip(memories, np.split(keys, boundaries), strict=True):
+                memory["keys"] = own_keys
+        for stretch in play.stretches:
+            first, reached = play.observations[stretch.steps][:1], play.next_observations[stretch.steps]
+            recall(stretch.memory, "observations", first, reached, self.settings.episodic_memory)

@@ -1,0 +1,37 @@
+"""Features that learn to tell which action was taken, and so leave out what the agent cannot affect."""
+
+import tensorflow as tf
+
+from ppo_db.models.batch import Observations, Transitions
+from ppo_db.models.distributions import Categorical
+from ppo_db.models.encoders import make_encoder
+from ppo_db.models.layers import Layers, float32, mean_squared_error
+from ppo_db.models.module import Module
+from ppo_db_envs.spec import ActionSpec, EnvSpec
+
+HIDDEN_WIDTH = 256
+
+
+def action_loss(guess: tf.Tensor, batch: Transitions, spec: ActionSpec) -> tf.Tensor:
+    """The cross-entropy of guessed logits, or the squared error of guessed continuous actions: [B]."""
+    if spec.is_discrete:
+        return -Categorical(guess).log_prob(batch.actions)
+    return mean_squared_error(guess, batch.action_vectors)
+
+
+class InverseFeatures(Module):
+    """An encoder, and the inverse model that trains it (Pathak et al., 2017)."""
+
+    def __init__(self, layers: Layers, spec: EnvSpec, width: int) -> None:
+        self.encoder = make_encoder(layers, spec.observation, width)
+        self.hidden = layers.dense(2 * width, HIDDEN_WIDTH)
+        self.output = layers.precise().dense(HIDDEN_WIDTH, spec.action.size)
+        self._action = spec.action
+
+    def __call__(self, observations: Observations) -> tf.Tensor:
+        return float32(self.encoder(observations.scaled))
+
+    def loss(self, before: tf.Tensor, after: tf.Tensor, batch: Transitions) -> tf.Tensor:
+        """The mean error in telling the action from the features on either side of it."""
+        guess = self.output(tf.nn.relu(self.hidden(before, after)))
+        return tf.reduce_mean(action_loss(guess, batch, self._action))

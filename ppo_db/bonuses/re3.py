@@ -1,0 +1,40 @@
+"""State entropy maximisation with random encoders (Seo et al., 2021)."""
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.bonuses.memory import MemoryBonus
+from ppo_db.config.memory_settings import RE3_WIDTH, Re3Settings
+from ppo_db.models.batch import Observations
+from ppo_db.models.encoders import make_encoder
+from ppo_db.models.layers import Layers
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_rollouts.lifelong import distance_blocks, running_moments
+from ppo_db_rollouts.play import Play
+
+
+class Re3(MemoryBonus):
+    """ln(1 + the mean distance to the nearest of the latest observations), in random features. Nothing is trained."""
+
+    Settings = Re3Settings
+
+    def __init__(self, spec: EnvSpec, settings: Re3Settings, layers: Layers) -> None:
+        super().__init__(spec, settings, layers)
+        self.encoder = make_encoder(layers.frozen(), spec.observation, RE3_WIDTH)
+
+    def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
+        return {"keys": self.encoder(observations.scaled)}
+
+    def score_play(self, play: Play) -> np.ndarray:
+        keys = play.codes["keys"].after.swapaxes(0, 1).reshape(-1, RE3_WIDTH)  # In the order of time.
+        # The queue always holds this whole rollout, so every key finds itself, as published.
+        queue = np.concatenate([play.lifelong.get("queue", keys[:0]), keys])
+        queue = queue[-max(self.settings.lifelong_memory, len(keys)) :]
+        play.lifelong["queue"] = queue[-self.settings.lifelong_memory :]
+
+        count = min(self.settings.neighbours, len(queue))
+        blocks = distance_blocks(keys.astype(np.float64), queue.astype(np.float64))
+        nearest = np.concatenate([np.partition(block, count - 1, axis=1)[:, :count].copy() for block in blocks])
+        distances = np.sqrt(nearest).mean(axis=1)
+        spread = running_moments(play.lifelong, "distances", distances).std
+        return np.log1p(distances / (spread + 1e-8)).reshape(play.shape[::-1]).T

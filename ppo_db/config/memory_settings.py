@@ -1,0 +1,144 @@
+"""The settings of the bonuses that remember, and how much memory each needs at most."""
+
+import math
+
+from pydantic import Field
+
+from ppo_db.config.fields import Count, Fraction, Positive, Settings, Weight, Widths
+from ppo_db.config.stateless_settings import DistillationSettings, DynamicBottleneckSettings
+from ppo_db_envs.spec import EnvSpec
+
+_FLOAT32, _FLOAT64 = 4, 8
+RE3_WIDTH, DEIR_WIDTH = 64, 128
+_WIDEST_LATENT = 128
+
+
+class MemorySettings(Settings):
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        """The most that the bonus of one rank remembers."""
+        raise NotImplementedError
+
+
+class EpisodicSettings(MemorySettings):
+    """Bonuses with a memory of the episode"""
+
+    episodic_memory: Count = 1024
+    """The latest steps of an episode that are remembered."""
+
+
+class CountingSettings(MemorySettings):
+    """Bonuses that count: count, episodic-count, ride and noveld"""
+
+    count_key: str = ""
+    """Count this info value, not the observation. The policy never sees it, so say so in your results."""
+    count_width: Widths = ()
+    """Round what is counted to multiples of this: one number, or one for each element, as in 0.1,0.01."""
+
+
+class PureCountSettings(CountingSettings):
+    """Of a bonus that is nothing but a count."""
+
+
+class CountSettings(PureCountSettings):
+    """Bonus count"""
+
+    count_capacity: Count = 1_000_000
+    """Distinct keys in the table. Beyond that, the rarest are forgotten."""
+
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        return self.count_capacity * 2 * _FLOAT64
+
+
+class EpisodicCountingSettings(CountingSettings, EpisodicSettings):
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        return envs * self.episodic_memory * _FLOAT64
+
+
+class EpisodicCountSettings(EpisodicCountingSettings, PureCountSettings):
+    """Bonus episodic-count"""
+
+    first_visit: bool = False
+    """Pay 1 for an episode's first visit and 0 for later ones, not 1 / √visits."""
+
+
+class FirstVisitSettings(EpisodicCountSettings):
+    first_visit: bool = True
+
+
+class RideSettings(EpisodicCountingSettings):
+    """Bonus ride"""
+
+    forward_weight: Weight = 10.0
+    """Weight of the forward model's loss."""
+    inverse_weight: Weight = 0.1
+    """Weight of the inverse model's loss."""
+
+
+class NovelDSettings(EpisodicCountingSettings, DistillationSettings):
+    """Bonus noveld"""
+
+    novelty_discount: Fraction = 0.5
+    """The share of the novelty before a step that is taken off the novelty after it."""
+
+
+class E3bSettings(MemorySettings):
+    """Bonus e3b"""
+
+    key_width: Count = 128
+    """Features that the inverse model learns."""
+    ridge: Positive = 0.1
+    """An episode's covariance starts as this times the identity."""
+
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        return envs * self.key_width**2 * _FLOAT64
+
+
+class Re3Settings(MemorySettings):
+    """Bonus re3"""
+
+    lifelong_memory: Count = 10_000
+    """Past observations with which a new one is compared."""
+    neighbours: Count = 5
+    """How many of the nearest count."""
+
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        return self.lifelong_memory * RE3_WIDTH * _FLOAT32
+
+
+class NguEpisodicSettings(EpisodicSettings):
+    key_width: Count = 32
+    neighbours: Count = 10
+
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        return envs * self.episodic_memory * self.key_width * _FLOAT32
+
+
+class NguSettings(NguEpisodicSettings, DistillationSettings):
+    """Bonus ngu"""
+
+    largest_multiplier: Positive = Field(5.0, ge=1)
+    """The most by which RND multiplies the episodic bonus."""
+
+
+class DeirSettings(EpisodicSettings):
+    """Bonus deir"""
+
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        return envs * self.episodic_memory * 2 * DEIR_WIDTH * _FLOAT32
+
+
+class EpisodicBottleneckSettings(DynamicBottleneckSettings, EpisodicSettings):
+    """Bonus db-episodic, which also takes db's settings"""
+
+    loss_nce_weight: Weight = 1.0
+    project_mean: bool = True
+    lifelong_memory: Count = 2048
+    lifelong_radius: Positive = 0.5
+    """How near a past observation must be to count as a visit, where 1 is the latent's spread."""
+    lifelong_power: Weight = 0.5
+    """The lifelong factor is (1 + visits) to minus this power; 0 is off."""
+
+    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+        observation = math.prod(spec.observation.shape) * spec.observation.dtype.itemsize
+        step = _WIDEST_LATENT * _FLOAT32 if spec.observation.has_images else observation
+        return envs * self.episodic_memory * step + self.lifelong_memory * observation

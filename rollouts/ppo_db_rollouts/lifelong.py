@@ -1,0 +1,70 @@
+"""Novelty over a whole run: the parts from which lifelong bonuses are built. Each keeps its state in `memory`."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ppo_db_rollouts.episodic import squared_distances
+from ppo_db_rollouts.moments import Moments
+from ppo_db_rollouts.play import Memory
+
+_ROWS_AT_ONCE = 256
+
+
+def lifelong_counts(memory: Memory, keys: np.ndarray, capacity: int) -> np.ndarray:
+    """How often each of the integer `keys` [B] has come up, in their order, this time included.
+
+    Beyond `capacity` distinct keys, the rarest are forgotten.
+    """
+    known, counts = memory.get("keys", keys[:0]), memory.get("counts", np.zeros(0, np.int64))
+    distinct, which, repeats = np.unique(keys, return_inverse=True, return_counts=True)
+    new = distinct[~np.isin(distinct, known)]
+    places = np.searchsorted(known, new)
+    known, counts = np.insert(known, places, new), np.insert(counts, places, 0)
+    rows = np.searchsorted(known, distinct)
+
+    # Each key's rank among its equals in this batch.
+    ranks = np.empty(len(keys), np.int64)
+    ranks[np.argsort(which, kind="stable")] = np.arange(len(keys)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+    result = counts[rows][which] + ranks + 1
+
+    counts[rows] += repeats
+    if len(known) > capacity:
+        kept = np.sort(np.argsort(counts, kind="stable")[-capacity:])
+        known, counts = known[kept], counts[kept]
+    memory["keys"], memory["counts"] = known, counts
+    return result
+
+
+def uniform_sample(
+    memory: Memory, count: int, rows_at: Callable[[np.ndarray], np.ndarray], capacity: int, rng: np.random.Generator
+) -> np.ndarray:
+    """At most `capacity` rows, drawn uniformly from all that were ever offered (reservoir sampling; Vitter, 1985).
+
+    `count` new rows are offered, of which `rows_at` fetches only those that are taken.
+    """
+    seen = memory.get("offered", 0)
+    room = min(max(capacity - seen, 0), count)
+    first_rows = rows_at(np.arange(room))
+    sample = np.concatenate([memory["sample"], first_rows]) if "sample" in memory else first_rows
+    others = np.arange(room, count)
+    slots = rng.integers(seen + others + 1)
+    taken = slots < capacity
+    sample[slots[taken]] = rows_at(others[taken])
+    memory["sample"], memory["offered"] = sample, seen + count
+    return sample
+
+
+def distance_blocks(keys: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
+    """The squared distances from `keys` to `others`, a few rows at a time, so that they stay in the cache."""
+    for first in range(0, len(keys), _ROWS_AT_ONCE):
+        yield squared_distances(keys[first : first + _ROWS_AT_ONCE], others)
+
+
+def running_moments(memory: Memory, name: str, values: np.ndarray, momentum: float = 1.0) -> Moments:
+    """The moments of `values` and of all that came before, whose weight falls by `momentum` with every call."""
+    moments = Moments.of(values.ravel())
+    if name in memory:
+        moments = Moments(*memory[name]).faded(momentum).merge(moments)
+    memory[name] = float(moments.mean), float(moments.variance), moments.samples
+    return moments

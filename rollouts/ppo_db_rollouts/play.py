@@ -1,0 +1,114 @@
+"""A rollout in time order, as a bonus with memory sees it."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db_rollouts.frame_store import FrameStore
+
+Memory = dict[Any, Any]
+"""Whatever a bonus remembers: arrays, numbers, text and bytes, in dicts, lists, tuples and sets."""
+
+
+class Steps(NamedTuple):
+    """T steps of N envs, as the envs gave them."""
+
+    store: FrameStore
+    actions: np.ndarray  # [N, T, ...]
+    starts: np.ndarray  # [N, T + 1], true where an observation is an episode's first
+    final_observations: np.ndarray  # [K, ...], as in a Trajectory
+    infos: dict[str, np.ndarray]  # [N, T, ...] each
+
+    @property
+    def ends(self) -> np.ndarray:
+        return self.starts[:, 1:]
+
+
+class Codes(NamedTuple):
+    """What a network made of the observation before each step, and of the one that the step led to: [N, T, ...]."""
+
+    before: np.ndarray
+    after: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Stretch:
+    """The steps of one episode that lie in one rollout. `array[stretch.steps]` picks them from an [N, T] array."""
+
+    env: int
+    times: slice
+    memory: Memory
+    """Of this episode. It is empty at the episode's start, and comes back with its next stretch."""
+
+    @property
+    def steps(self) -> tuple[int, slice]:
+        return self.env, self.times
+
+
+class Play:
+    """T steps of N envs, with the memories of a bonus. Arrays are [N, T, ...]."""
+
+    def __init__(
+        self,
+        steps: Steps,
+        episodes: list[Memory],
+        lifelong: Memory,
+        codes: dict[str, Codes],
+        encode: Callable[[np.ndarray], dict[str, np.ndarray]],
+        rng: np.random.Generator,
+    ) -> None:
+        self.actions = steps.actions
+        self.starts = steps.starts[:, :-1]
+        """True where a step is its episode's first."""
+        self.ends = steps.ends
+        """True where a step is its episode's last."""
+        self.shape: tuple[int, int] = self.ends.shape
+        self.infos = steps.infos
+        """The `info` values that each step returned, as float64."""
+        self.lifelong = lifelong
+        """The memory that outlives episodes."""
+        self.codes = codes
+        """What the bonus's `encode` returned, by name."""
+        self.encode = encode
+        """Runs the bonus's `encode` on any raw observations [B, ...], with today's weights."""
+        self.rng = rng
+        self.notes: dict[str, np.ndarray] = {}
+        """[N, T, ...] arrays that the bonus leaves for its loss, which reads them with `batch.note(name)`."""
+        self._steps = steps
+        self._final_rows = np.cumsum(self.ends).reshape(self.shape) - 1
+        self.stretches = list(self._cut(episodes))
+        """Every step is in one of them. They come env by env, in time order."""
+
+    @functools.cached_property
+    def observations(self) -> np.ndarray:
+        return self.observations_at(*np.indices(self.shape))
+
+    @functools.cached_property
+    def next_observations(self) -> np.ndarray:
+        """What each step led to. At an episode's end that is its true final observation."""
+        return self.next_observations_at(*np.indices(self.shape))
+
+    def observations_at(self, envs: Any, times: Any) -> np.ndarray:
+        """`observations[envs, times]`, without unpacking all frame stacks."""
+        store = self._steps.store
+        return store.stacked(store.index[:, :-1][envs, times])
+
+    def next_observations_at(self, envs: Any, times: Any) -> np.ndarray:
+        """`next_observations[envs, times]`, without unpacking all frame stacks."""
+        store = self._steps.store
+        observations, ended = store.stacked(store.index[:, 1:][envs, times]), self.ends[envs, times]
+        observations[ended] = self._steps.final_observations[self._final_rows[envs, times][ended]]
+        return observations
+
+    def _cut(self, episodes: list[Memory]) -> Iterator[Stretch]:
+        """Leaves in `episodes` the memory of each env's latest episode."""
+        for env, ends in enumerate(self.ends):
+            cuts = [0, *(np.flatnonzero(ends[:-1]) + 1).tolist(), len(ends)]
+            for first, stop in itertools.pairwise(cuts):
+                if self.starts[env, first]:
+                    episodes[env] = {}
+                yield Stretch(env, slice(first, stop), episodes[env])
