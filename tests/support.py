@@ -29,6 +29,7 @@ TINY_ATARI = {
     "workers": 0,
 }
 TINY_CARTPOLE = {"env": "CartPole-v1", "envs_per_process": 2, "nsteps_per_seg": 16, "nepochs": 2, "scaling_steps": 20}
+TINY_MAZE = TINY_CARTPOLE | {"env": "ppo-db/Maze-v0", "max_episode_steps": 11}
 
 
 def flags(**settings):
@@ -111,4 +112,5 @@ def fresh_weights(agent, seed=0):
 def assert_documented(run_folder):
     glossary = set(re.findall(r"`(\w+)`", (ROOT / "docs/columns.md").read_text()))
     for table in run_folder.glob("*.csv"):
-        assert all(row.keys() <= glossary for row in read_rows(table)[:1]), read_rows(table)[0].keys() - glossary
+        columns = {re.sub("^info_.*", "info_KEY", name) for row in read_rows(table)[:1] for name in row}
+        assert columns <= glossary, columns - glossary

@@ -1,5 +1,6 @@
 """Plug-ins that tests can predict or that break the contract."""
 
+import numpy as np
 import tensorflow as tf
 
 import ppo_db
@@ -62,3 +63,26 @@ class ReadsNoise(Constant):
 class Unfinished(ppo_db.Bonus):
     def score(self, batch):
         return tf.ones(batch.size)
+
+
+class CountsInAnAttribute(ppo_db.MemoryBonus):
+    rollouts = 0
+
+    def score_play(self, play):
+        self.rollouts += 1
+        return np.full(play.shape, self.rollouts)
+
+
+class RemembersAnObject(ppo_db.MemoryBonus):
+    def score_play(self, play):
+        play.lifelong["thing"] = object()
+        return np.ones(play.shape)
+
+
+class ScoresOneRow(ppo_db.MemoryBonus):
+    def score_play(self, play):
+        return np.ones(play.shape[1])
+
+
+class ReadsAMissingKey(ScoresOneRow):
+    info_keys = ("postion",)

@@ -50,6 +50,27 @@ class Cue(gymnasium.Env):
         return self.cue, float(np.all((action > 0) == (self.cue > 0))), True, False, {}
 
 
+class Ring(gymnasium.Env):
+    """A walk on five places around a circle. An episode ends by chance, which pays 1, or after 9 steps."""
+
+    observation_space = spaces.Box(-1, 1, (2,), np.float32)
+    action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.count = self.np_random.integers(5), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.place, self.count, luck = (self.place + action - 1) % 5, self.count + 1, self.np_random.random()
+        won, timed_out, side = luck < 0.15, self.count == 9, self.observe()[0] > 0
+        info = {"side": side, "name": "east" if side else "west", "luck": luck}
+        return self.observe(), float(won), won, timed_out, info | ({"won": won} if won or timed_out else {})
+
+    def observe(self):
+        return np.float32([np.cos(0.4 * np.pi * self.place), np.sin(0.4 * np.pi * self.place)])
+
+
 class Faulty(Counter):
     """Breaks at once or, given a `trigger` path, as soon as that file exists. With `rank`, only there."""
 
@@ -103,3 +124,4 @@ gymnasium.register("Faulty-v0", Faulty)
 gymnasium.register("Forgetful-v0", Forgetful)
 gymnasium.register("Counter-v0", Counter)
 gymnasium.register("Cue-v0", Cue)
+gymnasium.register("Ring-v0", Ring)

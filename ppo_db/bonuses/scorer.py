@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from threadpoolctl import threadpool_limits
 
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.memory import MemoryBonus
@@ -74,7 +75,9 @@ class Scorer:
             memories.episodes = [{} for _ in steps.actions]
         codes, rng = self._codes(tensors, seed), np.random.default_rng(seed)
         play = Play(steps, memories.episodes, memories.lifelong, codes, lambda raw: self._encode_raw(raw, seed), rng)
-        scores = np.asarray(self.bonus.score_play(play), np.float64)
+        # Several threads would take the other ranks' CPUs, and add in an order that depends on their number.
+        with threadpool_limits(1, "blas"):
+            scores = np.asarray(self.bonus.score_play(play), np.float64)
         if scores.shape != play.shape:
             raise TrainingFailure(f"score_play returned shape {scores.shape}, not {play.shape}")
         for name, note in play.notes.items():

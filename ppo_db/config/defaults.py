@@ -34,16 +34,16 @@ _OUTSIDE_ATARI: dict[str, Any] = {
     "scale_momentum": 0.9,
     "true_final_observations": True,
 }
-_WITH_MEMORY = {"scale_momentum": 0.9, "use_news": True, "true_final_observations": True}
-_WITH_MEMORY_OUTSIDE_ATARI = {
-    "envs_per_process": 16,
-    "nepochs": 4,
-    "nminibatches": 8,
-    "ent_coeff": 0.02,
-    "two_streams": False,
+_WITH_MEMORY = {
     "standardise_bonus": True,
     "int_coeff": 0.01,
+    "two_streams": False,
+    "use_news": True,
+    "scale_momentum": 0.9,
+    "true_final_observations": True,
 }
+"""How a bonus with memory joins the game reward, on Atari and elsewhere."""
+_WITH_MEMORY_OUTSIDE_ATARI = {"envs_per_process": 16, "nepochs": 4, "nminibatches": 8, "ent_coeff": 0.02}
 _MEASURED = {
     "MontezumaRevenge": {"coverage_key": "position"},
     "ppo-db/Maze": {"coverage_key": "position", "info_keys": "tv"},
@@ -65,13 +65,13 @@ def defaults(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
         values["ext_coeff"] = 1.0
     if asked.eager:
         values["timeout"] = _SECONDS_AT_A_BREAKPOINT
-    if _remembers(asked):
-        values |= _WITH_MEMORY
     for prefix, measured in _MEASURED.items():
         if asked.env.startswith(prefix) and asked.env_kind != "factory":
             values |= measured
     if asked.env_kind != "atari":
         values |= _outside_atari(asked, observation)
+    if _remembers(asked):
+        values |= _WITH_MEMORY
     return {**values, **asked.algorithm.defaults}
 
 

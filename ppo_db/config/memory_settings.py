@@ -130,6 +130,7 @@ class DeirSettings(EpisodicSettings):
 class EpisodicBottleneckSettings(DynamicBottleneckSettings, EpisodicSettings):
     """Bonus db-episodic, which also takes db's settings"""
 
+    loss_kl_weight: Weight = 0.03
     loss_nce_weight: Weight = 1.0
     project_mean: bool = True
     lifelong_memory: Count = 2048

@@ -16,6 +16,8 @@ def test_our_bonuses_keep_the_contract_on_images_in_bfloat16(bonus):
 @pytest.mark.parametrize("bonus", BUILT_IN)
 def test_every_bonus_trains_on_continuous_actions_and_resumes_exactly(bonus, tmp_path):
     settings = TINY_CARTPOLE | {"env": "Pendulum-v1", "max_episode_steps": 9, "bonus": bonus, "checkpoint_every": 1}
+    if "count_width" in BUILT_IN[bonus].settings.model_fields:
+        settings["count_width"] = 0.5
     ppo_db.train(tmp_path / "whole", **settings, num_timesteps=64)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
@@ -28,7 +30,8 @@ def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):
     assert main(["train", *flags(**TINY_CARTPOLE, **plugin, num_timesteps=32, out=tmp_path)]) == 0
     (row,) = read_rows(tmp_path / "progress.csv")
     assert float(row["rebuild_loss"]) > 0
-    free = [name for name in (*row, "epistemic_loss") if not RESERVED_COLUMNS.fullmatch(name)]
+    of_one_stream = [name for name in row if not name.endswith(("_bonus", "_game"))]  # Those came later, and are free.
+    free = [name for name in (*of_one_stream, "epistemic_loss") if not RESERVED_COLUMNS.fullmatch(name)]
     assert free == ["rebuild_loss", "epistemic_loss"]
     assert ppo_db.load_agent(tmp_path).bonus.squeeze.kernel.shape == (128, 3)
 

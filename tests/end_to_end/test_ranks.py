@@ -62,5 +62,11 @@ def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, 
     assert (tmp_path / "atari/log-rank001.txt").read_text().count("\nupdate ") == 6
     assert {row["gradient_steps"] for row in read_rows(tmp_path / "icm/progress.csv")} == {"4"}  # One epoch of two.
 
+    rollouts = ppo_db.load_rollouts(tmp_path / "memory")
+    places = np.concatenate([rollout.infos["position"].reshape(-1, 2) for rollout in rollouts])
+    assert [rollout.rank for rollout in rollouts] == [0, 1] * 6
+    assert int(read_rows(tmp_path / "memory/progress.csv")[-1]["coverage"]) == len(np.unique(places, axis=0))
+
+    assert ppo_db.train(tmp_path / "memory", resume=True, num_timesteps=112).steps == 112
     assert ppo_db.train(tmp_path / "icm", resume=True, num_timesteps=112).steps == 112
     assert "had 2 rank(s) and now has 1" in capsys.readouterr().out

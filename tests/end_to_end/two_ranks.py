@@ -10,12 +10,13 @@ from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learning.gradient_step import GradientStep
 from ppo_db.runtime.launcher import connect
 from ppo_db_rollouts import Trajectory
-from tests.support import TINY_ATARI, TINY_CARTPOLE, rewound
+from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, rewound
 
 CASES = {
     "atari": TINY_ATARI | {"sticky": True, "pixel_noise": True, "box_noise": True, "aug": True, "nsteps_per_seg": 4},
     "trpo-rnd": TINY_CARTPOLE | {"algo": "trpo", "bonus": "rnd", "nsteps_per_seg": 4, "max_episode_steps": 7},
     "icm": TINY_CARTPOLE | {"bonus": "icm", "target_kl": 1e-9, "nsteps_per_seg": 4, "max_episode_steps": 7},
+    "memory": TINY_MAZE | {"bonus": "db-episodic", "episodic": "e3b", "nsteps_per_seg": 4, "save_rollouts": 1},
 }
 
 

@@ -6,8 +6,10 @@ import shutil
 import sys
 
 import pytest
+import tomli_w
 
 import ppo_db
+from ppo_db.cli.main import main
 from tests.release.figures import figures_of
 from tests.release.runs import RANKS, RUNS, UPDATES_AFTER, UPDATES_BEFORE, continue_, steps_after
 from tests.support import DATA, MPIEXEC, run
@@ -57,3 +59,12 @@ def test_released_models_load_and_released_runs_are_read():
     played = ppo_db.evaluate(ppo_db.load_agent(RELEASE / "ppo"), 2)
     assert sum(episode.score for episode in played) / 2 == float(best["score"])
     assert sorted(ppo_db.load_runs(RELEASE).summary.steps) == [0] * 7 + [128] * 9
+
+
+def test_a_study_takes_up_a_run_that_it_began_under_the_old_defaults(tmp_path):
+    settings = RUNS["a2c"] | {"num_timesteps": steps_after("a2c", UPDATES_BEFORE + UPDATES_AFTER)}
+    study = {"games": [settings.pop("env")], "bonuses": ["none"], "settings": settings}
+    (tmp_path / "study.toml").write_text(tomli_w.dumps(study))
+    folder = shutil.copytree(RELEASE / "a2c", tmp_path / "out/CartPole-v1/clean/none-0")
+    assert main(["sweep", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]) == 0
+    assert_as_pinned(folder, "a2c")

@@ -50,7 +50,7 @@ def test_the_paper_study_changes_only_the_bonus(tmp_path):
 
 @pytest.mark.parametrize("name", shipped_names())
 def test_the_methods_of_a_shipped_study_all_differ(tmp_path, name):
-    tasks = plan_tasks(read_study(name).selected({"seeds": ["0"], "variants": ["clean"]}), tmp_path)
+    tasks = plan_tasks(read_study(name).selected({"seeds": ["1"], "variants": ["clean"]}), tmp_path)
     assert len({json.dumps(task.config.flat()) for task in tasks}) == len(tasks) > 1
     assert name in command("sweep", "misspelt", "--out", tmp_path).err
 
