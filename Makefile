@@ -1,10 +1,11 @@
 # Each target builds what it needs first. PYTHON must be 3.11 or newer.
 PYTHON ?= python3
+JOBS ?= 2
 BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers/.installed
 
-.PHONY: demo test lint bench install
+.PHONY: demo maze test lint bench install
 
 demo: $(READY)
 	$(BIN)/ppo-db train --env Breakout --preset quick --envs_per_process 16 --num_timesteps 3e4 --comments demo
@@ -14,6 +15,10 @@ demo: $(READY)
 	@echo "  ppo-db report runs/* --out report.html              its curves, on one page"
 	@echo "  ppo-db train --preset quick                         a rising score, in minutes"
 	@echo "  mpiexec -n 2 ppo-db train --env MontezumaRevenge    the full agent, on two ranks"
+
+maze: $(READY)
+	$(BIN)/ppo-db sweep noisy-tv --games Maze-TV --bonuses none,icm,rnd,db-episodic --seeds 1 --jobs $(JOBS) --out runs/noisy-tv
+	$(BIN)/ppo-db plot runs/noisy-tv/Maze-TV --visits --out runs/maze.png
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

@@ -1,4 +1,4 @@
-"""Trains the runs behind the tables of docs/gymnasium.md, and prints their rows. Run it again to resume."""
+"""Trains the runs behind the table of docs/gymnasium.md, and prints its rows. Run it again to resume."""
 
 import argparse
 import csv
@@ -10,7 +10,6 @@ from typing import Any
 import ppo_db
 
 HIDDEN = "examples.hidden_velocity:HiddenVelocityCartPole-v1"
-MAZE = "MiniGrid-DoorKey-8x8-v0"
 
 CONTROL: dict[str, dict[str, Any]] = {
     "cartpole-ppo": {"env": "CartPole-v1", "num_timesteps": 100_000},
@@ -24,12 +23,6 @@ CONTROL: dict[str, dict[str, Any]] = {
     "hidden-feed-forward": {"env": HIDDEN, "num_timesteps": 100_000},
     "hidden-recurrent": {"env": HIDDEN, "recurrent": True, "num_timesteps": 100_000},
 }
-EXPLORATION: dict[str, dict[str, Any]] = {
-    f"{name}-{bonus}": {"env": env, "bonus": bonus, "num_timesteps": 50_000}
-    for name, env in {"mountain-car": "MountainCar-v0", "maze": MAZE}.items()
-    for bonus in ("none", "db", "rnd")
-}
-FAILING_SCORE = {"MountainCar-v0": -200.0, MAZE: 0.0}
 
 
 def column(path: Path, name: str) -> list[float]:
@@ -40,22 +33,18 @@ def column(path: Path, name: str) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/learning"))
-    parser.add_argument("--only", nargs="+", choices=[*CONTROL, *EXPLORATION], default=[*CONTROL, *EXPLORATION])
+    parser.add_argument("--only", nargs="+", choices=list(CONTROL), default=list(CONTROL))
     options = parser.parse_args()
     sys.path.append(str(Path(__file__).parent.parent))
     for name in options.only:
-        settings = (CONTROL | EXPLORATION)[name]
-        folders = [options.out / f"{name}-{seed}" for seed in range(1, 4 if name in CONTROL else 6)]
+        settings = CONTROL[name]
+        folders = [options.out / f"{name}-{seed}" for seed in (1, 2, 3)]
         for seed, folder in enumerate(folders, start=1):
             if ppo_db.train(folder, resume=True, quiet=True, seed=seed, **settings).state != "finished":
                 sys.exit("Stopped.")
         scores = [column(folder / "progress.csv", "eprew")[-1] for folder in folders]
         row = f"{name}: {settings['num_timesteps']:,} steps, last 100 episodes {median(scores):.4g}"
         row += f" (median of {', '.join(f'{score:.4g}' for score in scores)})"
-        if name in EXPLORATION:
-            failing = FAILING_SCORE[settings["env"]]
-            goals = [sum(score > failing for score in column(folder / "monitor.csv", "r")) for folder in folders]
-            row += f"; episodes that reach the goal, by seed: {goals}"
         print(row, flush=True)
 
 

@@ -14,9 +14,20 @@ from ppo_db.learning.curiosity import Curiosity
 from ppo_db.playback.recording import record
 from ppo_db.runs.model import SavedModel
 from ppo_db.runtime.communicator import Communicator
+from ppo_db_rollouts.actor import UniformActor
 from tests.support import ROOT, TINY_ATARI, TINY_MAZE, assert_documented, assert_same_run, flags, read_rows, rewound
 
 PLUG_IN = "examples.episodic_bonus:NewPlaces"
+
+
+class Wanderer(UniformActor):
+    """Goes round a small loop of the maze, and then on."""
+
+    memory_width = 1
+
+    def decide(self, observations, memory, noise):
+        actions = np.int32([3, 3, 1, 2, 0, 3, 2, 2, 1, 1, 3])[memory[:, 0].astype(int)]
+        return super().decide(observations, memory + 1, actions)
 
 
 def train_and_resume(folder, **settings):
@@ -59,10 +70,10 @@ def test_db_episodic_on_atari_resumes_exactly_and_is_audited(tmp_path, capsys):
 def test_a_video_shows_what_training_would_pay(settings, tmp_path, monkeypatch):
     monkeypatch.setattr("ppo_db.playback.recording._SCORING_BATCH", 5)
     agent = ppo_db.load_agent(ppo_db.train(tmp_path, **TINY_MAZE, **settings, num_timesteps=64))
+    agent.actor = Wanderer(agent.spec.action)
     shown = record(agent, agent.config, seed=0, greedy=True, most_steps=10, screens=False).bonuses
     assert shown == record(agent, agent.config, seed=0, greedy=True, most_steps=10, screens=False).bonuses
 
-    monkeypatch.setattr(agent.policy, "draw_noise", lambda rng, shape: np.zeros((*shape, 5), np.float32))
     with ppo_db.make_envs(agent.config.model_copy(update={"envs_per_process": 1})) as envs:
         envs.watch(agent.info_keys)
         envs.reset([0])
@@ -71,7 +82,7 @@ def test_a_video_shows_what_training_would_pay(settings, tmp_path, monkeypatch):
             curiosity.score(rollout.collect(np.random.default_rng(0)), np.random.default_rng(0)).bonus[0]
             for _ in range(2)
         ]
-    assert max(shown) > 0
+    assert min(shown[:4]) > 0.01 > 0.001 > max(shown[4:8])  # Places of the episode's first batch are remembered.
     np.testing.assert_allclose(shown, np.concatenate(paid), rtol=1e-4, atol=1e-6)
 
 
