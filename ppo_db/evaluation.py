@@ -31,7 +31,7 @@ def evaluate(
     Each env has a fixed quota of episodes, so short ones are not favoured.
     """
     count = min(episodes, MOST_ENVS)
-    quotas = np.bincount(np.arange(episodes) % count)
+    quotas = episodes // count + (np.arange(count) < episodes % count)
     rng = None if greedy else generator(seed, "evaluation actions")
     scores, lengths = np.zeros(count), np.zeros(count, int)
     played: list[Episode] = []

@@ -86,3 +86,11 @@ class ScoresOneRow(ppo_db.MemoryBonus):
 
 class ReadsAMissingKey(ScoresOneRow):
     info_keys = ("postion",)
+
+
+class ComplainsLater(ppo_db.MemoryBonus):
+    def score_play(self, play):
+        play.lifelong["rollouts"] = play.lifelong.get("rollouts", 0) + 1
+        if play.lifelong["rollouts"] == 4:
+            raise ppo_db.UsageError("enough of this")
+        return np.ones(play.shape)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ppo_db.analysis.text import counted, listed
 from ppo_db.errors import UsageError
+from ppo_db.runs.tables import TABLE_FIX
 
 OUR_PREFIX = "ppo-db."
 """Marks ppo-db's own column or setting, where a plug-in has one of the same name."""
@@ -18,7 +19,6 @@ EVERY_INFO_COLUMN = "info_*"
 """Among the wanted columns, it stands for those of all info keys."""
 
 _BLANK_AT_TIMES = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev"}
-_FIX = "Restore the file, or save it as UTF-8 CSV with the header first, commas between cells and plain numbers."
 
 
 class Progress(NamedTuple):
@@ -49,7 +49,7 @@ def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress
         raise
     except (ValueError, csv.Error) as error:
         _name_faulty_line(path, data)
-        raise UsageError(f"cannot read {path}: {str(error).strip()}. {_FIX}") from error
+        raise UsageError(f"cannot read {path}: {str(error).strip()}. {TABLE_FIX}") from error
     # The parser does not count the cells of columns that it skips.
     if np.count_nonzero(np.frombuffer(data, np.uint8) == ord(",")) != (len(values) + 1) * (len(columns) - 1):
         _name_faulty_line(path, data)
@@ -110,7 +110,9 @@ def _rows(data: bytes) -> Any:
 def _header(path: Path, data: bytes) -> list[str]:
     names = [name.strip() for name in next(filter(None, _rows(data)), [])]
     if "tcount" not in names:
-        raise UsageError(f"the first line of {path} has no column tcount: it starts {','.join(names)[:40]!r}. {_FIX}")
+        raise UsageError(
+            f"the first line of {path} has no column tcount: it starts {','.join(names)[:40]!r}. {TABLE_FIX}"
+        )
     for name in filter(None, names):
         if names.count(name) > 1:
             raise UsageError(f"{path} has two columns called {name}. Remove one.")
@@ -124,12 +126,14 @@ def _name_faulty_line(path: Path, data: bytes) -> None:
         for row in rows:
             where = f"line {rows.line_num} of {path}"
             if any(map(str.strip, row)) and (len(row) < len(header) or any(row[len(header) :])):
-                raise UsageError(f"{where} has {counted(len(row), 'cell')}, but the header has {len(header)}. {_FIX}")
+                raise UsageError(
+                    f"{where} has {counted(len(row), 'cell')}, but the header has {len(header)}. {TABLE_FIX}"
+                )
             for name, cell in zip(header, row, strict=False):
                 if not _is_number(cell):
-                    raise UsageError(f"{where} has {cell[:40]!r} for {name}, which is not a number. {_FIX}")
+                    raise UsageError(f"{where} has {cell[:40]!r} for {name}, which is not a number. {TABLE_FIX}")
     except (UnicodeDecodeError, csv.Error) as error:
-        raise UsageError(f"{path} is not UTF-8 text. {_FIX}") from error
+        raise UsageError(f"{path} is not UTF-8 text. {TABLE_FIX}") from error
 
 
 def _is_number(cell: str) -> bool:

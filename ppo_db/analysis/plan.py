@@ -1,6 +1,8 @@
 """study.json: the runs that a sweep has been asked for, so that those which never started are missed, and goals."""
 
+import contextlib
 import dataclasses
+import fcntl
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +14,7 @@ from ppo_db.runs.archive import FORMAT, check_format
 from ppo_db.runs.atomic import write_text
 
 PLAN_FILE = "study.json"
+_LOCK_FILE = ".study.lock"
 DEPTH = 3
 """A study's runs lie at game/variant/method-seed."""
 
@@ -50,6 +53,13 @@ def read_plan(study: Path) -> Plan:
 
 def extend_plan(study: Path, runs: Iterable[Planned], goals: Mapping[str, Goal | None] | None = None) -> None:
     """`goals` replaces those of its games. None takes a game's goal away."""
+    with (study / _LOCK_FILE).open("a") as lock:
+        with contextlib.suppress(OSError):  # Some cluster file systems have no locks.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        _extend(study, runs, goals)
+
+
+def _extend(study: Path, runs: Iterable[Planned], goals: Mapping[str, Goal | None] | None) -> None:
     before = read_plan(study)
     after = Plan(
         before.runs | {run.folder: run for run in runs},

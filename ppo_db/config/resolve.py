@@ -15,6 +15,7 @@ from ppo_db.config.environment import env_factory, identify
 from ppo_db.config.names import RESERVED_SETTINGS, parted
 from ppo_db.config.schema import (
     CHANGEABLE_ON_RESUME,
+    CHANGEABLE_WITH_NOTICE,
     ORIGINAL_SPELLINGS,
     SETTING_NAMES,
     AtariSettings,
@@ -104,7 +105,7 @@ def _refuse_changes(before: dict[str, Any], after: dict[str, Any]) -> None:
     changes = [
         f"{name} from {before.get(name)!r} to {after[name]!r}"
         for name in after
-        if name not in CHANGEABLE_ON_RESUME and before.get(name) != after[name]
+        if name not in CHANGEABLE_ON_RESUME | CHANGEABLE_WITH_NOTICE and before.get(name) != after[name]
     ]
     if changes:
         raise UsageError(

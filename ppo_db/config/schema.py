@@ -236,6 +236,8 @@ CHANGEABLE_ON_RESUME = frozenset(
     {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "comments", "exp_name"}
     | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes", "info_keys", "save_rollouts"}
 )
+CHANGEABLE_WITH_NOTICE = frozenset(ComputeSettings.model_fields)
+"""These change only the rounding, and may be what lets a run go on, as a smaller `slice_size` does."""
 
 
 class Config(

@@ -12,7 +12,7 @@ from pathlib import Path
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.atomic import UNFINISHED_SUFFIX
-from ppo_db.runs.folder import RunFolder
+from ppo_db.runs.folder import LIVE_SECONDS, RunFolder
 
 
 def fresh_path(config: Config) -> Path:
@@ -46,6 +46,12 @@ class Claim:
             raise UsageError(f"another job is training in {folder.path}. Stop it, or choose another --out.") from None
         except OSError:
             pass  # Some cluster file systems have no locks.
+        if host := folder.live_host():
+            self.release()
+            raise UsageError(
+                f"another job is training in {folder.path}, on {host}. Stop it, or choose another --out. "
+                f"If it has just died, try again in {LIVE_SECONDS} seconds."
+            )
         if not self._is_new and not resume:
             self.release()
             raise UsageError(

@@ -19,7 +19,7 @@ def _record(event: Event) -> bytes:
 
 
 def _scalars(row: Row, wall_time: float) -> bytes:
-    event = Event(wall_time=wall_time, step=int(row["tcount"] or 0))
+    event = Event(wall_time=wall_time, step=int(float(row["tcount"] or 0)))
     for name, value in row.items():
         if value is not None and value != "":
             event.summary.value.add(tag=name, simple_value=float(value))

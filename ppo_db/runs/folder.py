@@ -19,6 +19,7 @@ from ppo_db.runs.archive import FORMAT, check_format
 from ppo_db.runs.atomic import write_text
 
 State = Literal["starting", "running", "finished", "stopped", "failed"]
+LIVE_SECONDS = 30
 
 
 @dataclasses.dataclass
@@ -86,6 +87,17 @@ class RunFolder:
         """The run's settings. A plug-in is not imported."""
         self.read_about()
         return stored_config(read_toml(self.config))
+
+    def live_host(self) -> str:
+        """Another host whose job has just given a heartbeat here, or nothing. A lock may not reach across nodes."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            status = json.loads(self.status.read_bytes())
+            is_live = (
+                status["state"] in ("starting", "running") and abs(time.time() - status["heartbeat"]) < LIVE_SECONDS
+            )
+            if is_live and status["host"] != socket.gethostname():
+                return str(status["host"])
+        return ""
 
     def write_config(self, config: Config) -> None:
         write_text(self.config, tomli_w.dumps(config.stored()))

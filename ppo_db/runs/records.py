@@ -1,8 +1,9 @@
 """Everything that rank 0 logs about updates and episodes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ppo_db.runs.atomic import write_text
 from ppo_db.runs.events import add_event, rewrite_events
@@ -19,18 +20,36 @@ def cut_log(path: Path, update: int) -> None:
         write_text(path, "".join(f"{line}\n" for line in kept))
 
 
-class Records:
-    """Opening them cuts them back to the checkpoint that had seen `steps` steps."""
+class Reached(NamedTuple):
+    """How far a checkpoint had come."""
 
-    def __init__(self, folder: RunFolder, env_id: str, steps: int) -> None:
+    updates: int
+    steps: int
+    episodes: int
+
+
+class Records:
+    """A run's tables. Making them reads the rows up to a checkpoint, and `cut` then drops all later ones."""
+
+    def __init__(self, folder: RunFolder, env_id: str, reached: Reached, warn: Callable[[str], None]) -> None:
         self._folder = folder
         self._has_rooms = env_id.startswith("MontezumaRevenge")
         self._progress = Table(folder.progress)
         self._monitor = monitor_table(folder.monitor, env_id, self._has_rooms)
         self._evaluations = Table(folder.evaluations)
-        rewrite_events(folder.events, self._progress.cut(lambda row: int(row["tcount"]) <= steps))
-        self._monitor.cut(lambda row: int(row["step"]) <= steps)
-        self._evaluations.cut(lambda row: int(row["tcount"]) <= steps)
+        self._kept = {
+            self._progress: self._progress.rows_until("tcount", reached.steps, reached.updates),
+            self._monitor: self._monitor.rows_until("step", reached.steps, reached.episodes),
+            self._evaluations: self._evaluations.rows_until("n_updates", reached.updates),
+        }
+        for table, expected in ((self._progress, reached.updates), (self._monitor, reached.episodes)):
+            if (found := len(self._kept[table])) < expected:
+                warn(f"{table.path} has {found:,} of the {expected:,} rows so far. The others stay missing.")
+
+    def cut(self) -> None:
+        rewrite_events(self._folder.events, self._kept[self._progress])
+        for table in list(self._kept):
+            table.rewrite(self._kept.pop(table))
 
     def add_update(self, row: Row, episodes: Sequence[FinishedEpisode], seconds: float) -> None:
         self._monitor.add([self._episode_row(finished, seconds, index) for index, finished in enumerate(episodes)])

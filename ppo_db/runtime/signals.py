@@ -1,5 +1,7 @@
 """Turns SIGINT, SIGTERM and SIGUSR1 into a request to stop, which the training loop honours."""
 
+import contextlib
+import os
 import signal
 import threading
 import time
@@ -12,6 +14,8 @@ class StopSignals:
     def __init__(self) -> None:
         self.received = ""
         """The name of the first signal."""
+        self.acknowledges = False
+        """Whether Ctrl-C is answered at once with a line on standard output."""
         self._received_at = 0.0
         self._previous: dict[signal.Signals, Any] = {}
 
@@ -28,6 +32,9 @@ class StopSignals:
     def _receive(self, number: int, _frame: object) -> None:
         if not self.received:
             self.received, self._received_at = signal.Signals(number).name, time.monotonic()
+            if self.acknowledges and number == signal.SIGINT:
+                with contextlib.suppress(OSError):  # Not print, which the signal may have interrupted.
+                    os.write(1, b"Stopping as soon as start-up allows. Ctrl-C again ends it at once.\n")
         # A second Ctrl-C does not wait for the save. One that a wrapper merely forwarded comes sooner.
         elif number == signal.SIGINT and time.monotonic() - self._received_at > _SECONDS_BEFORE_INSISTING:
             raise KeyboardInterrupt

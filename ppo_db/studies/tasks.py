@@ -48,6 +48,8 @@ class Task:
         return asked.num_timesteps <= stored.num_timesteps and not more_episodes
 
     def is_training(self) -> bool:
+        if self.folder.live_host():
+            return True
         try:
             with self.folder.lock.open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

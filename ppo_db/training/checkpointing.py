@@ -4,6 +4,7 @@
 |---|---|
 | `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics, visits |
 | `ranks` | Each rank's `own_state`: its envs, the memories of its policy and bonus, and its reward scale |
+| `config` | The settings that it was trained with |
 | `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
 
 It holds no generator of the learner's, since those derive from the seed and the update's number.
@@ -59,7 +60,7 @@ def save(job: Job, snapshot: Snapshot) -> None:
         if job.config.coverage_key:
             visits = state["episodes"]["visits"] | {"key": job.config.coverage_key, "steps": state["steps"]}
             write_archive(job.folder.visits, visits)
-        save_checkpoint(job.folder, state["updates"], snapshot.common | {"ranks": ranks})
+        save_checkpoint(job.folder, state["updates"], snapshot.common | {"ranks": ranks, "config": job.config.stored()})
     job.communicator.share(None)  # No rank exits before the checkpoint is safe.
 
 

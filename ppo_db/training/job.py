@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from ppo_db.config.schema import Config
 from ppo_db.errors import TrainingFailure, UsageError
 from ppo_db.runs.folder import RunFolder, State, Status
+from ppo_db.runs.records import Records
 from ppo_db.runs.tables import append
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.machine import Placement
@@ -39,6 +40,8 @@ class Job:
     started: float
     status: Status = dataclasses.field(default_factory=Status)
     deadline: float = math.inf
+    records: Records | None = None
+    """Rank 0 keeps them."""
     watchdog: Watchdog = dataclasses.field(init=False)
 
     def log(self, line: str) -> None:
@@ -76,16 +79,18 @@ class Job:
                 with self.watchdog:
                     yield
             self._beat()
-        except UsageError:
-            raise  # Every rank raises it.
         except KeyboardInterrupt:
             self._record_end("stopped", "Interrupted. The last checkpoint is intact.")
             raise
         except Exception as error:
+            if isinstance(error, UsageError) and self.status.state == "starting":
+                raise  # Every rank raises it, and nothing has been trained.
             where = f"rank {self.communicator.rank}: " if self.communicator.size > 1 else ""
             message = f"{where}{_cause(error)}"
             self._record_end("failed", message, traceback.format_exc())
-            message += f" The last checkpoint is intact. Details: {self.folder.log(self.communicator.rank)}"
+            if any(self.folder.checkpoints.glob("update-*.npz")):
+                message += " The last checkpoint is intact."
+            message += f" Details: {self.folder.log(self.communicator.rank)}"
             if self.communicator.size > 1:
                 _print_error(message)
                 self.communicator.abort(1)
@@ -113,7 +118,7 @@ class Job:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"cannot write {error.filename}: {error.strerror}. Free some space or fix access, and resume."
-    if isinstance(error, TrainingFailure | EnvFailure):
+    if isinstance(error, TrainingFailure | EnvFailure | UsageError):
         return f"{str(error).rstrip('.')}."
     return f"{type(error).__name__}: {str(error).strip().rstrip('.')}."
 

@@ -14,19 +14,16 @@ from ppo_db.errors import UsageError
 from ppo_db.learning.fine_tuning import read_parent
 from ppo_db.learning.survey import InputSurvey, needs_survey
 from ppo_db.quiet import import_tensorflow
-from ppo_db.runs.checkpoints import load_checkpoint
 from ppo_db.runs.claim import Claim, fresh_path
 from ppo_db.runs.folder import RunFolder, State
-from ppo_db.runs.records import cut_log
-from ppo_db.runs.saved_rollouts import cut_rollouts
 from ppo_db.runtime.launcher import connect, find_launcher
 from ppo_db.runtime.machine import place
 from ppo_db.runtime.signals import StopSignals
 from ppo_db.training.envs import count_workers, open_envs
 from ppo_db.training.job import Interrupted, Job
 from ppo_db.training.limits import check_memory
+from ppo_db.training.opening import open_run
 from ppo_db.training.probing import probe_env
-from ppo_db.training.provenance import versions
 from ppo_db.training.terminal import Terminal
 
 
@@ -84,9 +81,10 @@ def train(
             stack.callback(claim.release)
 
         terminal = Terminal(resolved.num_timesteps, silent=quiet or not communicator.is_root)
+        signals.acknowledges = not quiet and communicator.is_root
         job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
         try:
-            checkpoint = communicator.agree(lambda: _open_run(job, resuming), root_only=True)
+            checkpoint = communicator.agree(lambda: open_run(job, resuming), root_only=True)
             for warning in warnings:
                 job.warn(warning)
             _run(job, checkpoint, envs, workers)
@@ -96,28 +94,6 @@ def train(
                 claim.undo()
             raise
         return RunResult(folder.path, job.status.state, job.status.steps)
-
-
-def _open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
-    try:
-        checkpoint = load_checkpoint(job.folder, job.warn) if resuming else None
-        done = checkpoint["optimizer"]["steps"] if checkpoint else 0
-        if job.config.num_timesteps < done and job.config.num_timesteps < job.folder.read_config().num_timesteps:
-            raise UsageError(
-                f"num_timesteps cannot shrink to {job.config.num_timesteps:,}: the run has made {done:,} steps. "
-                "Leave it out, or raise it."
-            )
-        if not resuming:
-            about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
-            job.folder.write_about(about | {"versions": versions()})
-        job.folder.write_config(job.config)
-        update = checkpoint["optimizer"]["updates"] if checkpoint else 0
-        for log in job.folder.logs():
-            cut_log(log, update)
-        cut_rollouts(job.folder, update)
-    except OSError as error:
-        raise UsageError(f"cannot write {error.filename}: {error.strerror}. Free some space or fix access.") from error
-    return checkpoint
 
 
 def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
@@ -149,4 +125,5 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
             return
         if checkpoint:
             checkpoint.clear()  # Frees a copy of every weight.
+        job.signals.acknowledges = False  # From here on, the answer comes within seconds anyway.
         trainer.run()

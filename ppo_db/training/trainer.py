@@ -16,7 +16,6 @@ from ppo_db.evaluation import evaluate
 from ppo_db.learners.base import Columns, Learner, State
 from ppo_db.learning.survey import InputSurvey
 from ppo_db.runs.model import SavedModel
-from ppo_db.runs.records import Records
 from ppo_db.runs.saved_rollouts import save_rollout
 from ppo_db.runtime.devices import describe_device, profiling, set_up
 from ppo_db.training import checkpointing
@@ -49,7 +48,7 @@ class Trainer:
         learner_class = pkgutil.resolve_name(config.algorithm.learner)
         self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)
         self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())
-        self._records: Records | None = None  # Rank 0 keeps them.
+        self._records = job.records
         self._may_abandon = True
         """Whether a request to stop ends the work in hand at once."""
         self._fallback: checkpointing.Snapshot | None = None
@@ -60,14 +59,12 @@ class Trainer:
 
     def begin(self, survey: InputSurvey | None) -> None:
         self._learner.start(survey)
-        self._open_records()
         self._save()
 
     def restore(self, checkpoint: State | None) -> None:
         """Takes the checkpoint that rank 0 has read."""
         checkpointing.restore(self._job, self._learner, self._totals, checkpoint)
         self._saved_update = self._learner.updates
-        self._open_records()
 
     def run(self) -> None:
         job, learner = self._job, self._learner
@@ -93,7 +90,8 @@ class Trainer:
         while not self._finished():
             if reason := job.stop_reason(seconds_needed=last_seconds):
                 raise Interrupted(reason)
-            self._may_abandon = updates_of_job == 0 or last_seconds > QUICK_UPDATE_SECONDS
+            is_slow = updates_of_job == 0 or last_seconds > QUICK_UPDATE_SECONDS
+            self._may_abandon = is_slow or self._is_evaluated(self._learner.updates + 1)
             if self._may_abandon:
                 self._fallback = checkpointing.take_snapshot(job, self._learner, self._totals)
             last_seconds = self._update(profile=self._is_profiled(updates_of_job))
@@ -114,7 +112,7 @@ class Trainer:
         self._totals.seconds += seconds
         speed = {"tps": (learner.steps - steps_before) / seconds, "ups": 1 / seconds}
         row |= speed | {"total_secs": self._totals.seconds, "rank": 0}
-        if config.eval_every and learner.updates % config.eval_every == 0:
+        if self._is_evaluated(learner.updates):
             self._communicator.on_root(self._evaluate, lambda: self._progress("evaluate"))
         self._report(row)
         if config.save_rollouts and learner.updates % config.save_rollouts == 0 and learner.latest:
@@ -134,6 +132,9 @@ class Trainer:
         config, learner = self._config, self._learner
         enough_episodes = config.max_episodes > 0 and learner.episodes.count >= config.max_episodes
         return learner.steps >= config.num_timesteps or enough_episodes
+
+    def _is_evaluated(self, update: int) -> bool:
+        return self._config.eval_every > 0 and update % self._config.eval_every == 0
 
     def _is_profiled(self, updates_of_job: int) -> bool:
         """The job's second update, whose graphs are ready, unless there will be only one."""
@@ -170,10 +171,6 @@ class Trainer:
         if self._records:
             self._records.add_evaluation({"n_updates": learner.updates, "tcount": learner.steps, **figures})
         self._job.say(f"update {learner.updates}  evaluation score {fmean(scores):.2f}")
-
-    def _open_records(self) -> None:
-        if self._communicator.is_root:
-            self._records = Records(self._job.folder, self._config.env, self._learner.steps)
 
     def _save_unless_saved(self) -> None:
         if self._saved_update != self._job.status.update:

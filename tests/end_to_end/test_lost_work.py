@@ -1,0 +1,135 @@
+"""Whatever has happened to a run folder, a resume loses no trained weight and no whole row."""
+
+import json
+import shutil
+import signal
+import threading
+import time
+
+import pytest
+
+import ppo_db
+from ppo_db import TrainingFailure, UsageError
+from ppo_db.analysis.plan import Planned, extend_plan, read_plan
+from ppo_db.runs.model import SavedModel
+from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows
+
+SETTINGS = TINY_CARTPOLE | {"max_episode_steps": 6, "eval_every": 2, "eval_episodes": 1}
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return ppo_db.train(tmp_path_factory.mktemp("whole"), **SETTINGS, num_timesteps=128).folder
+
+
+@pytest.fixture
+def run(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "run")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in (".csv", ".npz", ".toml")}
+
+
+def assert_refused(run, cause):
+    before = contents(run)
+    with pytest.raises(UsageError, match=cause):
+        ppo_db.train(run, resume=True, num_timesteps=160)
+    assert contents(run) == before
+
+
+def test_a_shared_agent_is_not_trained_again_from_scratch(run):
+    shutil.rmtree(run / "checkpoints")
+    (run / "progress.csv").unlink()
+    assert_refused(run, "holds a trained model but no checkpoint")
+
+
+def test_a_model_that_is_ahead_of_the_checkpoint_is_kept(whole, run, capsys):
+    max((run / "checkpoints").iterdir()).unlink()
+    ppo_db.train(run, resume=True, num_timesteps=32)
+    assert "the checkpoint has 0 steps, but model.npz has 128" in capsys.readouterr().out
+    assert (run / "models/model-000000000128.npz").read_bytes() == (whole / "model.npz").read_bytes()
+
+
+def test_a_plug_ins_usage_error_in_training_is_a_failure_that_keeps_the_folder(tmp_path):
+    with pytest.raises(TrainingFailure, match="enough of this"):
+        ppo_db.train(tmp_path, **TINY_CARTPOLE, bonus="tests.toy_bonuses:ComplainsLater", checkpoint_every=1)
+    assert SavedModel.read(tmp_path).steps == 96
+    assert json.loads((tmp_path / "status.json").read_text())["state"] == "failed"
+
+
+def test_a_last_row_without_its_line_end_is_kept(whole, run, capsys):
+    for name in ("progress.csv", "monitor.csv", "eval.csv"):
+        (run / name).write_text((run / name).read_text().rstrip())
+    ppo_db.train(run, resume=True)
+    assert_same_run(whole, run)
+    assert "Warning" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("cut", [1, 2, 9])
+def test_half_a_row_is_dropped_and_holes_are_named(cut, whole, run, capsys):
+    (run / "monitor.csv").write_text((run / "monitor.csv").read_text().rstrip()[:-cut])
+    (run / "progress.csv").unlink()
+    ppo_db.train(run, resume=True)
+    output = capsys.readouterr().out
+    assert "progress.csv has 0 of the 4 rows" in output
+    assert "monitor.csv has 19 of the 20 rows" in output
+    assert read_rows(run / "monitor.csv") == read_rows(whole / "monitor.csv")[:-1]
+
+
+@pytest.mark.parametrize("name", ["progress.csv", "monitor.csv", "eval.csv"])
+def test_a_table_saved_with_semicolons_is_named(name, run):
+    (run / name).write_text((run / name).read_text().replace(",", ";"))
+    assert_refused(run, f"{name} has no column .* commas between cells")
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_an_edited_config_file_is_refused_by_name(released, run, tmp_path):
+    run = shutil.copytree(DATA / "release-0.1.0/ppo", tmp_path / "old") if released else run
+    (run / "config.toml").write_text((run / "config.toml").read_text().replace("lr = 0.001", "lr = 0.5"))
+    assert_refused(run, "cannot change lr from 0.001 to 0.5")
+
+
+def test_compute_settings_may_change_with_a_notice(run, capsys):
+    assert ppo_db.train(run, resume=True, slice_size=4, num_timesteps=160).steps == 160
+    assert "changes slice_size from 0 to 4, so the resume may not be bit-exact" in capsys.readouterr().out
+
+
+def test_a_fresh_heartbeat_from_another_host_refuses_and_an_old_one_does_not(run):
+    status = {"state": "running", "host": "elsewhere", "heartbeat": time.time()}
+    (run / "status.json").write_text(json.dumps(status))
+    assert_refused(run, "another job is training in .*, on elsewhere")
+    (run / "status.json").write_text(json.dumps(status | {"heartbeat": time.time() - 3600}))
+    assert ppo_db.train(run, resume=True).state == "finished"
+
+
+def test_sweeps_that_start_together_keep_each_others_runs(tmp_path):
+    def plan(method):
+        for seed in range(10):
+            extend_plan(tmp_path, [Planned(f"{method}-{seed}", "Pong", "clean", method, seed)])
+
+    sweeps = [threading.Thread(target=plan, args=[method]) for method in "abcd"]
+    for sweep in sweeps:
+        sweep.start()
+    for sweep in sweeps:
+        sweep.join()
+    assert len(read_plan(tmp_path).runs) == 40
+
+
+def test_a_long_evaluation_gives_way_to_a_signal(tmp_path, monkeypatch):
+    def evaluate_after_a_signal(*arguments, **keywords):
+        signal.raise_signal(signal.SIGTERM)
+        return ppo_db.evaluate(*arguments, **keywords)
+
+    monkeypatch.setattr("ppo_db.training.trainer.evaluate", evaluate_after_a_signal)
+    result = ppo_db.train(tmp_path, **TINY_CARTPOLE, eval_every=3, eval_episodes=10**6)
+    assert (result.state, result.steps, SavedModel.read(tmp_path).steps) == ("stopped", 64, 64)
+
+
+def test_ctrl_c_during_start_up_is_acknowledged_at_once(tmp_path, monkeypatch, capfd):
+    def import_and_interrupt():
+        signal.raise_signal(signal.SIGINT)
+        assert "Stopping" in capfd.readouterr().out
+
+    monkeypatch.setattr("ppo_db.training.launch.import_tensorflow", import_and_interrupt)
+    assert ppo_db.train(tmp_path, **TINY_CARTPOLE).state == "stopped"
