@@ -153,6 +153,11 @@ class Agent(Module):
             self.scorers[name].memories = Memories(unpack(memory))
 
     @property
+    def remembers(self) -> bool:
+        """Whether its bonus has a memory or an episodic factor."""
+        return any(scorer.remembers for scorer in self.scorers.values())
+
+    @property
     def info_keys(self) -> list[str]:
         """The `info` values that its bonus reads."""
         return [key for scorer in self.scorers.values() for key in scorer.info_keys]
@@ -161,8 +166,7 @@ class Agent(Module):
         return to_device(self.spec, store, actions)
 
     def steps_to_device(self, steps: Steps) -> RolloutTensors:
-        remembers = any(scorer.remembers for scorer in self.scorers.values())
-        if remembers or (self.scorers and self.config.true_final_observations):
+        if self.remembers or (self.scorers and self.config.true_final_observations):
             return to_device_with_finals(self.spec, steps)
         return to_device(self.spec, steps.store, steps.actions)
 

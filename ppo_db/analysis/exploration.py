@@ -10,13 +10,13 @@ import numpy as np
 
 from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run
-from ppo_db.analysis.logs import EVERY_INFO_COLUMN, OUR_PREFIX
+from ppo_db.analysis.logs import EVERY_INFO_COLUMN, OURS
 from ppo_db.analysis.methods import grouped, method_order
 from ppo_db.analysis.summary import ROOM_COLUMNS, rooms_found
 from ppo_db.analysis.text import natural_order
 from ppo_db.analysis.variants import variant_order
 
-COVERAGE = OUR_PREFIX + "coverage"
+COVERAGE = OURS + "coverage"
 EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", "coverage", EVERY_INFO_COLUMN})
 
 _SCORE_GOALS = ("eprew", "best_ext_ret")
@@ -100,14 +100,14 @@ def steps_to_solve(run: Run, goal: Goal) -> float | None:
 
 def _goal_values(run: Run, goal: Goal) -> np.ndarray:
     plug_in_may_have_it = goal.column == "coverage" or goal.column.startswith("info_")
-    return run.column(OUR_PREFIX + goal.column if plug_in_may_have_it else goal.column)
+    return run.column(OURS + goal.column if plug_in_may_have_it else goal.column)
 
 
 def _method_result(runs: Sequence[Run], goal: Goal | None, *, has_score: bool) -> MethodResult:
     finished = [run for run in runs if run.state == "finished"]
     logs_first_reward = has_score and any("first_reward_step" in run.progress.columns for run in runs)
     info_columns = sorted({name for run in finished for name in _info_columns(run)})
-    infos = {name: _spread(_late_mean(run, OUR_PREFIX + name) for run in finished) for name in info_columns}
+    infos = {name: _spread(_late_mean(run, OURS + name) for run in finished) for name in info_columns}
     return MethodResult(
         method=runs[0].method,
         seeds=len(runs),
@@ -135,7 +135,7 @@ def _spread(values: Iterable[float | None]) -> Spread | None:
 
 
 def _info_columns(run: Run) -> list[str]:
-    names = (name.removeprefix(OUR_PREFIX) for name in run.progress.columns)
+    names = (name.removeprefix(OURS) for name in run.progress.columns)
     return [name for name in names if name.startswith("info_")]
 
 

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ppo_db.analysis.curves import Chart, Curve, Panel
-from ppo_db.analysis.logs import OUR_PREFIX
+from ppo_db.analysis.logs import OURS
 from ppo_db.analysis.methods import method_order
 from ppo_db.analysis.text import compact, printable
 from ppo_db.analysis.variants import variant_order
@@ -141,4 +141,4 @@ def _label_axes(axes: Axes, chart: Chart, *, leftmost: bool) -> None:
     else:
         axes.locator_params("y", nbins=5)
     if leftmost:
-        axes.set_ylabel(printable(_COLUMN_LABELS.get(chart.column, chart.column.removeprefix(OUR_PREFIX))))
+        axes.set_ylabel(printable(_COLUMN_LABELS.get(chart.column, chart.column.removeprefix(OURS))))

@@ -12,9 +12,10 @@ import numpy as np
 
 from ppo_db.analysis.discovery import Found, is_original
 from ppo_db.analysis.goals import Goal
-from ppo_db.analysis.logs import OUR_PREFIX, Progress, no_progress, read_progress
+from ppo_db.analysis.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.variants import game_name, variant_name
 from ppo_db.config.algorithms import ALGORITHMS
+from ppo_db.config.names import OURS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
@@ -64,7 +65,7 @@ class Run:
 
     def column(self, name: str) -> np.ndarray:
         """All NaN if the run lacks it. `ppo-db.coverage` finds ppo-db's column under either name, and no plug-in's."""
-        table, plain = self.progress.table, name.removeprefix(OUR_PREFIX)
+        table, plain = self.progress.table, name.removeprefix(OURS)
         if name not in table and self._may_log(plain):
             name = plain
         return table[name].to_numpy() if name in table else np.full(len(table), np.nan)
@@ -98,7 +99,7 @@ class Run:
 
 def our_setting(settings: Mapping[str, Any], name: str) -> Any:
     """ppo-db's setting of this name, even if a plug-in has one too. None if the run is older than the setting."""
-    return settings.get(OUR_PREFIX + name, settings.get(name))
+    return settings.get(OURS + name, settings.get(name))
 
 
 def episodic_factor(settings: Mapping[str, Any]) -> str:

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ppo_db.analysis.text import counted, listed
+from ppo_db.config.names import OURS
 from ppo_db.errors import UsageError
 from ppo_db.runs.tables import TABLE_FIX
 
-OUR_PREFIX = "ppo-db."
-"""Marks ppo-db's own column or setting, where a plug-in has one of the same name."""
 EVERY_INFO_COLUMN = "info_*"
 """Among the wanted columns, it stands for those of all info keys."""
 
@@ -87,7 +86,7 @@ def read_episodes(folder: Path) -> pd.DataFrame:
 
 
 def _is_wanted(column: str, wanted: Collection[str]) -> bool:
-    name = column.removeprefix(OUR_PREFIX)
+    name = column.removeprefix(OURS)
     is_wanted_info = name.startswith("info_") and EVERY_INFO_COLUMN in wanted
     return column == "tcount" or column in wanted or name in wanted or is_wanted_info
 

@@ -9,6 +9,7 @@ from ppo_db.analysis.logged_run import Run
 from ppo_db.analysis.text import natural_order
 from ppo_db.analysis.variants import SWITCHES, game_name
 from ppo_db.config.bonus_settings import loss_weights
+from ppo_db.config.names import OURS
 from ppo_db.config.schema import CHANGEABLE_ON_RESUME, AtariSettings, EnvSettings
 
 Key = TypeVar("Key", bound=Hashable)
@@ -44,19 +45,31 @@ def name_methods(runs: Sequence[Run]) -> None:
     for namesakes in grouped((run for run in runs if run.settings), lambda run: run.method).values():
         labels = [run.method for run in namesakes]
         for name in setting_names(namesakes):
-            if name in GRID_SETTINGS or name in _NO_EFFECT_ON_LEARNING:
+            if name in GRID_SETTINGS or not any(_affects_learning(name, run.settings) for run in namesakes):
                 continue
             values = [shown(run.settings.get(name)) for run in namesakes]
             if name in _PER_GAME and _splits(namesakes, labels, values):
                 values = ["" if _is_usual_for_game(run, name) else shown(run.settings[name]) for run in namesakes]
-            if name == "episodic":
-                values = [value or "none" for value in values]  # Runs from before the setting had no factor.
             if name == "init_from":
                 values = _without_own_seeds(namesakes, values)
             if _splits(namesakes, labels, values):
                 labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
         for run, label in zip(namesakes, labels, strict=True):
             run.method = label
+
+
+def _affects_learning(name: str, settings: dict[str, Any]) -> bool:
+    """A later default that does nothing in these runs must not tell them from runs that are older than it."""
+    if OURS + name in settings:
+        return True  # The bare name is a plug-in's.
+    has_bonus, is_reward_free = settings.get("bonus") != "none", not settings.get("ext_coeff")
+    acts = {
+        "hide_unweighted_reward": settings.get("two_streams") and is_reward_free,
+        "true_final_observations": has_bonus,
+        "scale_momentum": has_bonus,
+    }
+    name = name.removeprefix(OURS)
+    return bool(acts.get(name, name not in _NO_EFFECT_ON_LEARNING))
 
 
 def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:

@@ -47,7 +47,8 @@ def audit_runs(
 
     for folder in folders:
         model = SavedModel.read(folder.path)
-        scores = score_draws(agent_of(model).score_store, atari_options(model.config), played, noise, draws, seed)
+        agent, options = agent_of(model), atari_options(model.config)
+        scores = score_draws(agent.score_store, options, played, noise, draws, seed, padded=not agent.remembers)
         result = {"format": FORMAT, "noise": noise, "steps": model.steps, "draws": draws, "seed": seed}
         result |= summarise(scores, seed)
         yield {"run": str(folder.path), "bonus": model.config.bonus, "variant": model.config.variant} | result

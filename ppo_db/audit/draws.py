@@ -45,19 +45,28 @@ def play_clean(game: str, episodes: int, steps: int, seed: int) -> list[CleanEpi
 
 
 def score_draws(
-    score: Scorer, options: AtariOptions, episodes: list[CleanEpisode], noise: str, draws: int, seed: int
+    score: Scorer,
+    options: AtariOptions,
+    episodes: list[CleanEpisode],
+    noise: str,
+    draws: int,
+    seed: int,
+    padded: bool = True,
 ) -> list[Scores]:
-    """`options` says how the run turns screens into stacks. Every run gets the same draws."""
+    """`options` says how the run turns screens into stacks. Every run gets the same draws.
+
+    Episodes that are `padded` to one length need only one graph, but a bonus with memory would count the padding.
+    """
     clean = dataclasses.replace(options, pixel_noise=False, box_noise=False)
     noisy = dataclasses.replace(options, pixel_noise=noise == "pixel", box_noise=noise == "box")
     longest = max(len(episode.actions) for episode in episodes)
 
     def scored(episode: CleanEpisode, shown: AtariOptions, rng: np.random.Generator) -> np.ndarray:
-        # Padded to one length, so that the scoring graph is traced once.
         steps = len(episode.actions)
-        store = _stacked(np.stack([shown.frame(screen, rng) for screen in episode.screens]), shown, longest)
-        infos = tabulated([[*episode.infos, *list(episode.infos[-1:]) * (longest - steps)]])
-        return score(store, np.pad(episode.actions, (0, longest - steps))[None], infos)[0, :steps].astype(np.float64)
+        length = longest if padded else steps
+        store = _stacked(np.stack([shown.frame(screen, rng) for screen in episode.screens]), shown, length)
+        infos = tabulated([[*episode.infos, *list(episode.infos[-1:]) * (length - steps)]])
+        return score(store, np.pad(episode.actions, (0, length - steps))[None], infos)[0, :steps].astype(np.float64)
 
     results = []
     for number, episode in enumerate(episodes):

@@ -6,7 +6,6 @@ import numpy as np
 
 from ppo_db.bonuses.memory import MemoryBonus
 from ppo_db.config.memory_settings import CountingSettings, CountSettings, EpisodicCountSettings
-from ppo_db.errors import UsageError
 from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.episodic import episodic_counts
@@ -20,9 +19,6 @@ class CountingBonus(MemoryBonus):
     def __init__(self, spec: EnvSpec, settings: CountingSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
         self.info_keys = [settings.count_key] if settings.count_key else []
-        widths, elements = len(settings.count_width), int(np.prod(spec.observation.shape))
-        if not settings.count_key and widths not in (0, 1, elements):
-            raise UsageError(f"count_width has {widths} numbers. Give one, or one for each of the {elements} elements.")
 
     def visits_in_episode(self, play: Play) -> np.ndarray:
         """How often its episode has come to the state that each step reached, this visit included: [N, T]."""

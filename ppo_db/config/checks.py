@@ -44,6 +44,9 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         "episodic multiplies a bonus, and there is none. Give a --bonus; most factors are bonuses too.": (
             config.episodic != "none" and config.bonus == "none"
         ),
+        f"episodic would multiply {config.bonus} by itself. Leave it out, or choose another factor.": (
+            config.episodic == config.bonus != "none"
+        ),
         "episodic_settings are those of an episodic factor. Add --episodic, or leave them out.": (
             config.episodic_settings and config.episodic == "none"
         ),

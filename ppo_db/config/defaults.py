@@ -34,15 +34,9 @@ _OUTSIDE_ATARI: dict[str, Any] = {
     "scale_momentum": 0.9,
     "true_final_observations": True,
 }
-_WITH_MEMORY = {
-    "standardise_bonus": True,
-    "int_coeff": 0.01,
-    "two_streams": False,
-    "use_news": True,
-    "scale_momentum": 0.9,
-    "true_final_observations": True,
-}
-"""How a bonus with memory joins the game reward, on Atari and elsewhere."""
+_WITH_MEMORY = {"two_streams": False, "use_news": True, "scale_momentum": 0.9, "true_final_observations": True}
+_IN_ONE_STREAM = {"standardise_bonus": True, "int_coeff": 0.01}
+"""How a bonus with memory joins the game reward. Two streams are each scaled, and need no such weight."""
 _WITH_MEMORY_OUTSIDE_ATARI = {"envs_per_process": 16, "nepochs": 4, "nminibatches": 8, "ent_coeff": 0.02}
 _MEASURED = {
     "MontezumaRevenge": {"coverage_key": "position"},
@@ -72,6 +66,8 @@ def defaults(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
         values |= _outside_atari(asked, observation)
     if _remembers(asked):
         values |= _WITH_MEMORY
+        if not asked.two_streams:
+            values |= _IN_ONE_STREAM
     return {**values, **asked.algorithm.defaults}
 
 

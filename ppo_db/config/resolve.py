@@ -90,7 +90,9 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     given_ours, given_theirs = parted(given, bonus_names)
     resolved = _assembled(ours | given_ours, theirs | given_theirs)
     # The trip through TOML turns tuples into lists, as storing did.
-    _refuse_changes(_assembled(ours, theirs).flat(), tomllib.loads(tomli_w.dumps(resolved.flat())))
+    after = tomllib.loads(tomli_w.dumps(resolved.stored()))
+    changeable = {resolved.stored_name(name) for name in CHANGEABLE_ON_RESUME | CHANGEABLE_WITH_NOTICE}
+    _refuse_changes(_assembled(ours, theirs).stored(), {name: after[name] for name in after if name not in changeable})
     return resolved
 
 
@@ -103,9 +105,7 @@ def env_spec(config: Config, env: Any = None) -> EnvSpec:
 
 def _refuse_changes(before: dict[str, Any], after: dict[str, Any]) -> None:
     changes = [
-        f"{name} from {before.get(name)!r} to {after[name]!r}"
-        for name in after
-        if name not in CHANGEABLE_ON_RESUME | CHANGEABLE_WITH_NOTICE and before.get(name) != after[name]
+        f"{name} from {before.get(name)!r} to {after[name]!r}" for name in after if before.get(name) != after[name]
     ]
     if changes:
         raise UsageError(

@@ -266,10 +266,12 @@ class Config(
 
     def stored(self) -> dict[str, Any]:
         """The same, as a run folder keeps them: a reader can tell a plug-in's from ours without importing it."""
-        ours = self._without_bonus()
-        if is_plug_in(self.bonus):
-            ours = {name if name in RESERVED_SETTINGS else OURS + name: value for name, value in ours.items()}
+        ours = {self.stored_name(name): value for name, value in self._without_bonus().items()}
         return _with_values(ours | self.bonus_settings)
+
+    def stored_name(self, name: str) -> str:
+        """How `stored` spells one of ppo-db's settings."""
+        return OURS + name if is_plug_in(self.bonus) and name not in RESERVED_SETTINGS else name
 
     def _without_bonus(self) -> dict[str, Any]:
         return self.model_dump(include=set(setting_names(self.algo))) | self.algo_settings

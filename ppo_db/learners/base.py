@@ -41,7 +41,7 @@ class Learner(abc.ABC):
         self.steps = 0
         """Agent steps of all ranks together."""
         self.latest: Played | None = None
-        """This rank's play of the last update, until the next one starts."""
+        """This rank's play of the last update. The next one overwrites its observations."""
         if keys := [*agent.config.watched_info_keys, *agent.info_keys]:
             envs.watch(keys)
 
@@ -97,11 +97,14 @@ class Learner(abc.ABC):
 
     def get_state(self) -> State:
         """Everything that this rank needs to go on exactly, for a loop of your own."""
+        if self.agent.is_new:
+            return self.common_state() | {"is_new": True}
         return self.common_state() | {"own": self.own_state(), "owner": self._identity()}
 
     def set_state(self, state: State) -> None:
         """The state of another rank, or of another number of envs, gives only what ranks have in common."""
         self.set_common_state(state)
+        self.agent.is_new = state.get("is_new", False)
         if state.get("owner") == self._identity():
             self.set_own_state(state["own"])
 

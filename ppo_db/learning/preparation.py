@@ -7,7 +7,7 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.config.schema import Config
 from ppo_db.learning.fine_tuning import inherit, inherited_memories, read_parent
-from ppo_db.learning.survey import InputSurvey, needs_survey
+from ppo_db.learning.survey import InputSurvey, needs_survey, survey_here
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import env_seeds, generator
 from ppo_db_envs import VecEnv
@@ -35,7 +35,7 @@ def prepare(
 
     def scale_inputs(while_waiting: Callable[[], None]) -> None:
         if needs_survey(config) and not agent.scaling.is_fitted:
-            _fit_scaling(agent, (survey or InputSurvey(config, envs.factory)).result(while_waiting))
+            _fit_scaling(agent, survey.result(while_waiting) if survey else survey_here(config, envs.factory))
 
     communicator.on_root(scale_inputs, lambda: progress("input scaling"))
     if communicator.size > 1:

@@ -1,4 +1,4 @@
-"""Random play in a process of its own, from which the input scaling starts. It needs no TensorFlow."""
+"""Random play, from which the input scaling starts. It needs no TensorFlow."""
 
 import functools
 from collections.abc import Callable
@@ -17,8 +17,12 @@ def needs_survey(config: Config) -> bool:
     return config.input_scaling in ("fixed", "running") and not config.init_from
 
 
+def survey_here(config: Config, factory: EnvFactory) -> Moments:
+    return Moments(*Survey(factory).run(config.scaling_steps, config.seed), config.scaling_steps + 1)
+
+
 class InputSurvey:
-    """It starts at once, and works while its caller does other things."""
+    """The same in a process of its own. It starts at once, and works while its caller does other things."""
 
     def __init__(self, config: Config, factory: EnvFactory) -> None:
         self._steps = config.scaling_steps

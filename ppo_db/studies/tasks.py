@@ -15,7 +15,7 @@ from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logged_run import read_status, with_factor
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
-from ppo_db.config.names import RESERVED_SETTINGS
+from ppo_db.config.names import RESERVED_SETTINGS, parted
 from ppo_db.config.resolve import configure, reconfigure
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
@@ -137,8 +137,9 @@ def _asked_of(stored: Config, config: Config, settings: dict[str, Any]) -> dict[
     lacking = {
         name for name in old_behaviour.keys() - RESERVED_SETTINGS if getattr(stored, name) == old_behaviour[name]
     }
-    unasked = lacking - settings.keys() - config.bonus_settings.keys()
-    return {name: value for name, value in config.flat().items() if name not in unasked}
+    asked, _ = parted(settings, config.bonus_settings)
+    unasked = {config.stored_name(name) for name in lacking - asked.keys()}
+    return {name: value for name, value in config.stored().items() if name not in unasked}
 
 
 def _flag_value(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import time
 from pathlib import Path
@@ -68,7 +69,7 @@ def train(
         if resolved.init_from and not resuming:
             read_parent(resolved, spec)
 
-        warnings = probe_env(resolved, factory)
+        warnings = probe_env(resolved, factory, math.prod(spec.observation.shape))
 
         communicator = connect()
         placement = place(communicator)

@@ -49,9 +49,9 @@ def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached)
             "Leave it out, or raise it."
         )
     if checkpoint and "config" in checkpoint:
-        _check_settings(job, stored_config(checkpoint["config"]).flat())
+        _check_settings(job, stored_config(checkpoint["config"]).stored())
     elif model:  # The checkpoints of 0.1.0 lack their settings.
-        _check_settings(job, model.config.flat())
+        _check_settings(job, model.config.stored())
     _protect_models(job, model, has_checkpoint=checkpoint is not None, steps=reached.steps)
 
 
@@ -65,11 +65,11 @@ def _latest_model(job: Job) -> SavedModel | None:
 
 def _check_settings(job: Job, trained_with: dict[str, Any]) -> None:
     """Finds edits of config.toml, which the comparison of flags with that file cannot."""
-    now = job.config.flat()
+    now = job.config.stored()
     names = trained_with.keys() | (now.keys() & RESERVED_SETTINGS)  # A plug-in may have gained a setting.
     changes = {
         name: f"{name} from {trained_with.get(name)!r} to {now.get(name)!r}"
-        for name in sorted(names - CHANGEABLE_ON_RESUME)
+        for name in sorted(names - set(map(job.config.stored_name, CHANGEABLE_ON_RESUME)))
         if json.dumps(trained_with.get(name), sort_keys=True) != json.dumps(now.get(name), sort_keys=True)
     }
     if refused := [change for name, change in changes.items() if name not in CHANGEABLE_WITH_NOTICE]:

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from ppo_db.config.bonus_settings import bonus_parts
 from ppo_db.config.memory_settings import CountingSettings, PureCountSettings
 from ppo_db.config.schema import Config
@@ -14,7 +16,7 @@ from ppo_db_envs.probe import info_examples, is_continuous
 MOST_INFO_NUMBERS = 64
 
 
-def probe_env(config: Config, factory: EnvFactory) -> list[str]:
+def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> list[str]:
     """Returns warnings."""
     counting = [(name, settings) for name, settings in bonus_parts(config) if isinstance(settings, CountingSettings)]
     keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting)} - {""}
@@ -28,6 +30,8 @@ def probe_env(config: Config, factory: EnvFactory) -> list[str]:
                 f"the info value {config.coverage_key!r} is continuous, so every step would add to the coverage. "
                 "Let the env round it to a cell, or choose another --coverage-key."
             )
+        for _, settings in counting:
+            _check_widths(settings, np.size(examples[settings.count_key]) if settings.count_key else observation_size)
         return [warning for name, settings in counting for warning in _check_counts(config, factory, name, settings)]
     except UsageError:
         raise
@@ -56,6 +60,13 @@ def require_info_keys(config: Config, factory: EnvFactory, keys: Collection[str]
                 "Wrap the env so that it is, or choose another key."
             )
     return examples
+
+
+def _check_widths(settings: CountingSettings, elements: int) -> None:
+    if len(settings.count_width) not in (0, 1, elements):
+        raise UsageError(
+            f"count_width has {len(settings.count_width)} numbers. Give one, or one for each of {elements} elements."
+        )
 
 
 def _check_counts(config: Config, factory: EnvFactory, name: str, settings: CountingSettings) -> list[str]:

@@ -114,6 +114,8 @@ REFUSALS = {
     "--bonus db-episodic --lifelong_memory 1e9": "Lower the bonus's",
     "--env CartPole-v1 --episodic e3b": "episodic multiplies a bonus, and there is none",
     """--episodic e3b --episodic_settings '{"rige": 1}'""": "Did you mean ridge?",
+    "--bonus deir --episodic deir": "would multiply deir by itself",
+    "--env ppo-db/Maze-v0 --bonus count --count_key position --count_width 1,1,1": "one for each of 2 elements",
     "--episodic e4b": "episodic cannot be 'e4b'",
 }
 

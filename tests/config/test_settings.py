@@ -96,3 +96,15 @@ def test_a_tuple_is_no_change_from_the_list_that_was_stored_for_it():
 
 def test_a_debugger_may_wait_at_a_breakpoint():
     assert (configure(eager=True).timeout, configure(eager=True, timeout=5).timeout) == (86_400, 5)
+
+
+def test_a_bonus_with_memory_keeps_its_weight_in_two_streams():
+    assert configure(bonus="rnd", episodic="e3b").int_coeff == 0.01
+    assert configure(preset="rnd", episodic="e3b").int_coeff == 1
+
+
+def test_a_resume_tells_a_plug_ins_setting_from_ours_of_the_same_name():
+    stored = configure(env="CartPole-v1", bonus="tests.release.plugin:Squatter", info_keys=1)
+    assert reconfigure(stored, **{"ppo-db.info_keys": "tv"}).info_keys == "tv"
+    with pytest.raises(UsageError, match="cannot change info_keys from 1 to 2"):
+        reconfigure(stored, info_keys=2)

@@ -33,6 +33,7 @@ def untimed(row):
 def test_it_gives_the_numbers_of_train(settings, tmp_path):
     ppo_db.train(tmp_path, **SHORT, **settings, num_timesteps=64)
     with optimizer_of(**SHORT, **settings) as optimizer:
+        optimizer.set_state(optimizer.get_state())  # A state from before the start does not skip it.
         rows = [untimed(optimizer.step()) | {"rank": "0"} for _ in range(2)]
     assert rows == untimed_rows(tmp_path / "progress.csv")
     np.testing.assert_equal(optimizer.agent.get_state(), SavedModel.read(tmp_path).weights)

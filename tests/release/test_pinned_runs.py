@@ -10,6 +10,7 @@ import tomli_w
 
 import ppo_db
 from ppo_db.cli.main import main
+from ppo_db.runs.folder import RunFolder
 from tests.release.figures import figures_of
 from tests.release.runs import RANKS, RUNS, UPDATES_AFTER, UPDATES_BEFORE, continue_, steps_after
 from tests.support import DATA, MPIEXEC, run
@@ -68,3 +69,10 @@ def test_a_study_takes_up_a_run_that_it_began_under_the_old_defaults(tmp_path):
     folder = shutil.copytree(RELEASE / "a2c", tmp_path / "out/CartPole-v1/clean/none-0")
     assert main(["sweep", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]) == 0
     assert_as_pinned(folder, "a2c")
+
+
+def test_a_new_seed_joins_the_method_of_a_released_run(tmp_path):
+    old = shutil.copytree(RELEASE / "atari", tmp_path / "old")
+    new = RunFolder(shutil.copytree(old, tmp_path / "new"))
+    new.write_config(ppo_db.configure(**RUNS["atari"], seed=1))
+    assert ppo_db.load_runs(tmp_path).summary.method.tolist() == ["db", "db"]
