@@ -1,12 +1,15 @@
 """The settings of the bonuses that remember, and how much memory each needs at most."""
 
 import math
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from ppo_db.config.fields import Count, Fraction, Positive, Settings, Weight, Widths
 from ppo_db.config.stateless_settings import DistillationSettings, DynamicBottleneckSettings
-from ppo_db_envs.spec import EnvSpec
+
+if TYPE_CHECKING:  # Reading runs must not load Gymnasium.
+    from ppo_db_envs.spec import EnvSpec
 
 _FLOAT32, _FLOAT64 = 4, 8
 RE3_WIDTH, DEIR_WIDTH = 64, 128
@@ -14,7 +17,7 @@ _WIDEST_LATENT = 128
 
 
 class MemorySettings(Settings):
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         """The most that the bonus of one rank remembers."""
         raise NotImplementedError
 
@@ -45,12 +48,12 @@ class CountSettings(PureCountSettings):
     count_capacity: Count = 1_000_000
     """Distinct keys in the table. Beyond that, the rarest are forgotten."""
 
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return self.count_capacity * 2 * _FLOAT64
 
 
 class EpisodicCountingSettings(CountingSettings, EpisodicSettings):
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return envs * self.episodic_memory * _FLOAT64
 
 
@@ -89,7 +92,7 @@ class E3bSettings(MemorySettings):
     ridge: Positive = 0.1
     """An episode's covariance starts as this times the identity."""
 
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return envs * self.key_width**2 * _FLOAT64
 
 
@@ -101,7 +104,7 @@ class Re3Settings(MemorySettings):
     neighbours: Count = 5
     """How many of the nearest count."""
 
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return self.lifelong_memory * RE3_WIDTH * _FLOAT32
 
 
@@ -109,7 +112,7 @@ class NguEpisodicSettings(EpisodicSettings):
     key_width: Count = 32
     neighbours: Count = 10
 
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return envs * self.episodic_memory * self.key_width * _FLOAT32
 
 
@@ -123,7 +126,7 @@ class NguSettings(NguEpisodicSettings, DistillationSettings):
 class DeirSettings(EpisodicSettings):
     """Bonus deir"""
 
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return envs * self.episodic_memory * 2 * DEIR_WIDTH * _FLOAT32
 
 
@@ -139,7 +142,7 @@ class EpisodicBottleneckSettings(DynamicBottleneckSettings, EpisodicSettings):
     lifelong_power: Weight = 0.5
     """The lifelong factor is (1 + visits) to minus this power; 0 is off."""
 
-    def memory_bytes(self, spec: EnvSpec, envs: int) -> int:
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         observation = math.prod(spec.observation.shape) * spec.observation.dtype.itemsize
         step = _WIDEST_LATENT * _FLOAT32 if spec.observation.has_images else observation
         return envs * self.episodic_memory * step + self.lifelong_memory * observation

@@ -93,7 +93,7 @@ def test_montezuma_reports_rooms_and_positions():
     env.reset(seed=0)
     *_, still = play(env, [0] * 6)[-2]
     *_, walking = play(env, [3] * 6)[-2]
-    assert still == {"room": 1, "rooms": (1,), "positions": 1}
+    assert still == {"room": 1, "position": (77, 235, 1), "rooms": (1,), "positions": 1}
     assert walking["positions"] > 3
 
 

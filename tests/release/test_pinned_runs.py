@@ -22,7 +22,7 @@ TOLERANCE = {"rel": 2e-3, "abs": 1e-4}
 
 
 def numbers(row, columns):
-    return {name: float(row[name]) if row[name] else None for name in columns}
+    return {name: float(row[name]) for name in columns if row[name]}
 
 
 def assert_as_pinned(folder, name):
