@@ -11,6 +11,7 @@ HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean", "DB_KLLoss", "epcount
 _RECENT_UPDATES = 5
 _LEAST_ENTROPY = 0.05
 _LEAST_SHARE, _AS_GOOD_AS_ZERO = 1e-3, 1e-8
+_DIP_SHARE = 0.01
 _COUNTS = ("count", "episodic-count")
 _OFTEN_ZERO = (*_COUNTS, "db-episodic", "e3b", "ride", "noveld", "ngu", "deir")
 """Bonuses that pay little or nothing for what they remember, which may be most steps of a healthy run."""
@@ -45,7 +46,17 @@ def warnings_about(run: Run) -> list[str]:
         found.append(f"Vanished bonus ({fall}): curiosity no longer rewards anything.{remedy}")
     elif bonus == "db" and (fall := _fall_to_nothing(run, "DB_KLLoss")):
         found.append(f"Collapsed KL ({fall}): the latent no longer depends on the observation.{_DB_REMEDY}")
+    elif bonus == "db" and run.settings.get("env_kind") != "atari" and (fall := _deep_dip(run)):
+        found.append(f"Collapsed KL ({fall}): for a time the latent said almost nothing.{_DB_REMEDY}")
     return found
+
+
+def _deep_dip(run: Run) -> str:
+    """Outside Atari the KL often falls a hundredfold and then creeps back, without ever making the agent explore."""
+    values = run.values("bonus_mean")
+    if values.size and np.count_nonzero(values < _DIP_SHARE * values[0]) >= _RECENT_UPDATES:
+        return f"from {values[0]:.2g} to {values.min():.2g}"
+    return ""
 
 
 def _is_often_zero(run: Run) -> bool:

@@ -122,6 +122,12 @@ def test_a_vanished_bonus_is_told_from_one_that_is_often_zero(tmp_path, settings
     assert ("--bonus db-episodic" in "".join(warnings)) == names_remedy
 
 
+@pytest.mark.parametrize(("env", "warned"), [("CartPole-v1", True), ("Breakout", False)])
+def test_a_collapse_of_db_that_partly_recovers_still_names_the_remedy_outside_atari(tmp_path, env, warned):
+    make_run(tmp_path / "run", [1] * 12, columns={"bonus_mean": [9.6, *[0.02] * 6, *[0.9] * 5]}, env=env, bonus="db")
+    assert ("--bonus db-episodic" in "".join(stats(tmp_path)[0]["warnings"])) == warned
+
+
 def test_an_episodic_factor_is_part_of_the_method(tmp_path):
     runs = [
         ("rnd", {"bonus": "rnd"}),
