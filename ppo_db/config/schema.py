@@ -160,6 +160,8 @@ class LearningSettings(Settings):
 class ComputeSettings(Settings):
     """Computing"""
 
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """auto takes a GPU for images, if there is one. gpu fails without one."""
     precision: Literal["float32", "bfloat16", "auto"] = "float32"
     """Of the large layers. Weights, losses and statistics stay float32."""
     deterministic: bool = True

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.models.actions import action_vectors
 from ppo_db.models.scaling import Scaling
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.frame_store import FrameStore
@@ -185,8 +186,5 @@ class Transitions(Rows, Generic[TargetsType]):
 
     @functools.cached_property
     def action_vectors(self) -> tf.Tensor:
-        """[B, action size]: one-hot choices, or continuous actions as the env received them."""
-        action = self._source.spec.action
-        if action.is_discrete:
-            return tf.one_hot(self.actions, action.size)
-        return tf.clip_by_value(self.actions, action.low, action.high)
+        """[B, action size]: one-hot choices, or continuous actions within their bounds. See `action_vectors`."""
+        return action_vectors(self._source.spec.action, self.actions)
