@@ -20,6 +20,7 @@ _HOMES = {
     "Config": "ppo_db.config.schema",
     "DynamicBottleneck": "ppo_db.bonuses.dynamic_bottleneck",
     "MemoryBonus": "ppo_db.bonuses.memory",
+    "Module": "ppo_db.models.module",
     "PpoOptimizer": "ppo_db.learners.on_policy.optimizer",
     "RewardForwardFilter": "ppo_db_rollouts",
     "Rollout": "ppo_db_rollouts",

@@ -1,6 +1,8 @@
 """A policy and its bonus, with the input scaling that they share."""
 
 import dataclasses
+import functools
+import math
 import os
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -12,6 +14,8 @@ import tensorflow as tf
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.scorer import Memories, Scorer
 from ppo_db.config.bonus_settings import FACTORS, bonus_class, factor_settings
+from ppo_db.config.environment import as_seen
+from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import validated
 from ppo_db.errors import UsageError
@@ -20,10 +24,13 @@ from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 from ppo_db.models.scaling import Scaling
 from ppo_db.runs.model import SavedModel
+from ppo_db.runs.trust import vet_modules
 from ppo_db.runtime.devices import set_up
 from ppo_db.runtime.engine import Engine, rows_of
 from ppo_db.runtime.machine import place
 from ppo_db.runtime.seeds import generator
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.spaces import ActionCodec, ObservationCodec, require_bytes
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.actor import Actor, Decision, UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
@@ -66,7 +73,7 @@ class Agent(Module):
 
     def __init__(self, config: Config, spec: EnvSpec, engine: Engine | None = None) -> None:
         self.config = config
-        self.spec = spec
+        self.spec = spec = as_seen(config, spec)
         self.engine = engine = engine or set_up(config, spec.observation.has_images, place())
         self.is_new = True
         """True until a learner has prepared it, or it has been given weights."""
@@ -80,6 +87,7 @@ class Agent(Module):
         self.scorers = {
             name: Scorer(part, spec, self.scaling, engine) for name, part in parts.items() if part is not None
         }
+        self._predicting = generator(config.seed, "predicted actions")
 
         learns = config.algorithm.learns
         self.actor: Actor = PolicyActor(self) if learns else UniformActor(spec.action, config.value_heads)
@@ -90,6 +98,7 @@ class Agent(Module):
 
     def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """For raw observations [B, ...]. Continuous actions give means, then log standard deviations."""
+        observations = self._checked(observations)
         if memory is None:
             memory = np.zeros((len(observations), self.policy.memory_width), np.float32)
         return self.policy(self.scaling(observations), memory).distribution.parameters.numpy()
@@ -104,11 +113,47 @@ class Agent(Module):
 
         Pass a recurrent policy the `memory` of its last decision, except at an episode's start.
         """
-        count = len(observations)
-        noise = self.draw_noise(rng, (count,))
-        if memory is None:
-            memory = np.zeros((count, self.actor.memory_width), np.float32)
-        return self.actor.decide(np.asarray(observations, self.spec.observation.dtype), memory, noise)
+        observations = self._checked(observations)
+        shape = len(observations), self.actor.memory_width
+        memory = np.zeros(shape, np.float32) if memory is None else np.asarray(memory, np.float32)
+        if memory.shape != shape:
+            raise UsageError(f"memory has shape {memory.shape}, not {shape}. Pass on what the last call returned.")
+        return self.actor.decide(observations, memory, self.draw_noise(rng, shape[:1]))
+
+    def predict(
+        self, observation: Any, memory: np.ndarray | None = None, deterministic: bool = False
+    ) -> tuple[Any, np.ndarray | None]:
+        """From one observation as the env gives it to an action that the env takes, and the next call's `memory`.
+
+        Leave `memory` out at an episode's start. A policy that is not recurrent returns None for it.
+        """
+        observations, actions = self._codecs
+        try:
+            encoded = observations.encode(observation)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"predict takes one observation of {self.config.env}, but {error}.") from error
+        decision = self.act(encoded[None], None if deterministic else self._predicting, memory)
+        return actions.decode(decision.actions[0]), decision.memory if self.actor.memory_width else None
+
+    @functools.cached_property
+    def _codecs(self) -> tuple[ObservationCodec, ActionCodec]:
+        spec = self.spec if self.spec.observation.parts else env_spec(self.config)
+        return ObservationCodec(spec.observation), ActionCodec(spec.action)
+
+    def _checked(self, observations: Any) -> np.ndarray:
+        """NumPy would broadcast or round many a wrong array into nonsense."""
+        spec, array = self.spec.observation, np.asarray(observations)
+        if array.shape[1:] != spec.shape:
+            raise UsageError(
+                f"observations have shape {array.shape}, not (batch, {', '.join(map(str, spec.shape))}). "
+                "For one observation as the env gives it, use agent.predict."
+            )
+        try:
+            if spec.is_image:
+                require_bytes(array)
+        except ValueError as error:
+            raise UsageError(f"this agent takes raw images, but {error}.") from error
+        return array.astype(spec.dtype, copy=False)
 
     def draw_noise(self, rng: np.random.Generator | None, shape: tuple[int, ...]) -> np.ndarray:
         """The actor's noise for `shape` decisions. Without `rng`, the noise that gives the most likely actions."""
@@ -119,8 +164,11 @@ class Agent(Module):
 
     def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         """The bonus of B transitions, from raw observations. To a bonus with memory, each starts an episode."""
-        store = FrameStore.of(self.spec.observation, np.stack([observations, next_observations], axis=1))
-        return self.score_store(store, np.asarray(actions)[:, None])[:, 0]
+        pairs = np.stack([self._checked(observations), self._checked(next_observations)], axis=1)
+        shape = len(pairs), *self.spec.action.shape
+        if np.size(actions) != math.prod(shape):
+            raise UsageError(f"actions have shape {np.shape(actions)}, not {shape}. Give them as `act` does.")
+        return self.score_store(FrameStore.of(self.spec.observation, pairs), np.reshape(actions, shape)[:, None])[:, 0]
 
     def score_store(
         self, store: FrameStore, actions: np.ndarray, infos: dict[str, np.ndarray] | None = None
@@ -222,6 +270,17 @@ def agent_of(model: SavedModel) -> Agent:
     return agent
 
 
-def load_agent(source: str | os.PathLike[str]) -> Agent:
-    """The agent of a run folder, or of one model file such as best.npz."""
-    return agent_of(SavedModel.read(source))
+def load_agent(source: str | os.PathLike[str], *, trust: bool = False, env: EnvFactory | None = None) -> Agent:
+    """The agent of a run folder, or of one model file such as best.npz.
+
+    With `trust`, it may import code that lies inside that folder. `env` is the run's factory, which `predict`
+    needs only if 0.1.0 stored the run.
+    """
+    model = SavedModel.read(source)
+    vet_modules(model.config.stored(), source, trust=trust)
+    if env is not None:
+        spec = env_spec(model.config, env)
+        if spec != model.spec:
+            raise UsageError(f"env has other spaces than {model.config.env} had in training. Give the run's own.")
+        model = dataclasses.replace(model, spec=spec)
+    return agent_of(model)

@@ -1,6 +1,7 @@
 """The contract that every bonus keeps, checked on a few transitions."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,13 @@ from ppo_db.agent import Agent
 from ppo_db.bonuses.base import Bonus, BonusLoss
 from ppo_db.bonuses.memory import MemoryBonus
 from ppo_db.bonuses.scorer import Memories
-from ppo_db.config.environment import env_factory
+from ppo_db.config.environment import env_factory, open_side_envs
 from ppo_db.config.names import RESERVED_COLUMNS
 from ppo_db.config.resolve import configure, env_spec
 from ppo_db.errors import UsageError
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.runtime.engine import differentiate
-from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.survey import random_actions
 from ppo_db_rollouts import Moments, Rollout
@@ -25,6 +25,10 @@ from ppo_db_rollouts.actor import UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
 
 _ENVS, _STEPS = 2, 3
+_NEVER_FOUND = (
+    "which would never be trained or saved. Keep each network in an attribute whose name does not start with _: "
+    "itself, in a list or dict, or in a ppo_db.Module"
+)
 
 
 def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any) -> None:
@@ -64,7 +68,7 @@ def _require_tensor(name: str, value: Any, shape: tuple[int, ...]) -> None:
 def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
     """Scores two rollouts of random play, and the second once more from its saved memories."""
     scorer, memories, seed = agent.scorers["bonus"], Memories(), np.int64(0)
-    with InProcessVecEnv(factory, _ENVS) as envs:
+    with open_side_envs(agent.config, factory, _ENVS) as envs:
         envs.watch(agent.info_keys)
         envs.reset(range(_ENVS))
         rollout = Rollout(envs, UniformActor(agent.spec.action), _STEPS)
@@ -131,4 +135,19 @@ def _exercise(agent: Agent, factory: EnvFactory) -> None:
     _require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
     for name, weight in agent.get_state().items():
         _require(np.array_equal(weight, state[name]), f"scoring or the loss changes {name}")
+    _require_no_hidden_weights(bonus, lambda: bonus.loss(batch()).total)
+    hidden = {name: weight.numpy() for name, weight in bonus.hidden_weights().items()}
     agent.engine.compile(bonus.end_epoch)()
+    for name, weight in bonus.hidden_weights().items():
+        _require(np.array_equal(weight, hidden[name]), f"end_epoch changes {name}, {_NEVER_FOUND}")
+
+
+def _require_no_hidden_weights(bonus: Bonus, loss: Callable[[], tf.Tensor]) -> None:
+    """Of those that the loss would train."""
+    with tf.GradientTape() as tape:
+        total = loss()
+    known = {id(weight) for weight in bonus.named_weights().values()}
+    unknown = [weight for weight in tape.watched_variables() if id(weight) not in known]
+    names = {id(weight): name for name, weight in bonus.hidden_weights().items()}
+    for weight, gradient in zip(unknown, tape.gradient(total, unknown) if unknown else (), strict=True):
+        _require(gradient is None, f"its loss depends on {names.get(id(weight), 'a weight')}, {_NEVER_FOUND}")

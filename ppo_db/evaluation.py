@@ -5,16 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from ppo_db.agent import Agent
-from ppo_db.config.environment import env_factory
+from ppo_db.config.environment import env_factory, open_side_envs
+from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
+from ppo_db.errors import UsageError
 from ppo_db.runtime.seeds import env_seeds, generator
-from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.buffers import Episode, Step
 from ppo_db_rollouts.acting import ActingLoop
 
 MOST_ENVS = 16
 ENDLESS_AFTER = 100_000
-"""Steps after which an episode of an env with no time limit is scored as it stands."""
+"""Steps after which an episode of an env with no time limit is cut, unless another limit is given."""
 
 
 def evaluate(
@@ -24,33 +25,30 @@ def evaluate(
     seed: int = 0,
     greedy: bool = False,
     env: EnvFactory | None = None,
+    max_steps: int | None = None,
     on_step: Callable[[int], None] = lambda step: None,
 ) -> list[Episode]:
     """Plays on the agent's training env, or on `env`. The agent is not changed.
 
-    Each env has a fixed quota of episodes, so short ones are not favoured.
+    Each env has a fixed quota of episodes, so short ones are not favoured. An episode that reaches `max_steps` is
+    scored as it stands, and its `cut` is true.
     """
+    if not 1 <= episodes <= MOST_EVALUATION_EPISODES:
+        raise UsageError(f"episodes cannot be {episodes:,}. Give 1 to {MOST_EVALUATION_EPISODES:,}.")
     count = min(episodes, MOST_ENVS)
     quotas = episodes // count + (np.arange(count) < episodes % count)
     rng = None if greedy else generator(seed, "evaluation actions")
-    scores, lengths = np.zeros(count), np.zeros(count, int)
     played: list[Episode] = []
 
     def note_episodes(time: int, rows: slice, step: Step) -> None:
-        scores[:] += step.rewards
-        lengths[:] += 1
-        finished = list(step.episodes)
-        if not agent.config.max_episode_steps:
-            finished += [
-                Episode(int(i), float(scores[i]), ENDLESS_AFTER) for i in np.flatnonzero(lengths >= ENDLESS_AFTER)
-            ]
-        for episode in finished:
-            scores[episode.env] = lengths[episode.env] = 0
+        for episode in step.episodes:
             if quotas[episode.env]:
                 quotas[episode.env] -= 1
                 played.append(episode)
 
-    with InProcessVecEnv(env or env_factory(agent.config), count) as envs:
+    with open_side_envs(agent.config, env or env_factory(agent.config), count) as envs:
+        if max_steps or not agent.config.max_episode_steps:
+            envs.limit_episodes(max_steps or ENDLESS_AFTER)
         envs.reset(env_seeds(seed, "evaluation envs", count))
         loop, steps = ActingLoop(envs, agent.actor), 0
         while quotas.any():

@@ -94,3 +94,21 @@ class ComplainsLater(ppo_db.MemoryBonus):
         if play.lifelong["rollouts"] == 4:
             raise ppo_db.UsageError("enough of this")
         return np.ones(play.shape)
+
+
+class PrivateNetwork(Constant):
+    def __init__(self, spec, settings, layers):
+        super().__init__(spec, settings, layers)
+        self._net = layers.dense(spec.observation.shape[0], 1)
+
+    def loss(self, batch):
+        return ppo_db.BonusLoss(tf.reduce_mean(self._net(batch.observations.scaled)))
+
+
+class PrivateAverage(Constant):
+    def __init__(self, spec, settings, layers):
+        super().__init__(spec, settings, layers)
+        self._average = layers.frozen().variable(0.0)
+
+    def end_epoch(self):
+        self._average.assign_add(self.weight)

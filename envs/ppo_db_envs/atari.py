@@ -37,6 +37,9 @@ class AtariOptions:
     stack_padding: Literal["repeat", "zeros"] = "repeat"
     fire_at_reset: bool = False
     end_on_life_loss: bool = False
+    full_action_space: bool = False
+    mode: int | None = None
+    difficulty: int | None = None
 
     def add_noise(self, screen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.pixel_noise:
@@ -63,6 +66,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             raise UnusableEnv(f"{game!r} is not an Atari game. Use a name such as Breakout or ms_pacman.")
         options = options or AtariOptions()
         self.options = dataclasses.replace(options, sticky=True) if found.promises_sticky else options
+        self.game = found
         self.render_mode = render_mode
 
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -71,8 +75,9 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         # The emulator's own sticky actions do not survive a snapshot, so `_emulate` does them.
         self._ale.setFloat("repeat_action_probability", 0.0)
         self._ale.loadROM(str(roms.get_rom_path(found.rom)))
+        self._choose_flavour()
         self._power_on = self._ale.cloneState(include_rng=True)
-        self._actions = self._ale.getMinimalActionSet()
+        self._actions = self._ale.getLegalActionSet() if options.full_action_space else self._ale.getMinimalActionSet()
         self._rooms = RoomTracker() if found.rom == "montezuma_revenge" else None
         self._is_restorable = found.rom != _SHOWS_OLD_SCREENS
 
@@ -125,6 +130,10 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
                 info.update(self._rooms.summary())
         return self._observation(), reward, game_over or self._game_continues, timed_out, info
 
+    def abandon_game(self) -> None:
+        """Makes the next reset start a new game, even after a lost life."""
+        self._game_continues = False
+
     def render(self) -> Any:
         return self.screen.copy() if self.render_mode == "rgb_array" else None
 
@@ -156,6 +165,20 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         if self._rooms is not None:
             self._rooms.set_state(state["rooms"])
         return self._observation() if self._is_restorable else None
+
+    def _choose_flavour(self) -> None:
+        """Sets the console's switches for mode and difficulty."""
+        ale = self._ale
+        for name, value, available, choose in (
+            ("mode", self.options.mode, ale.getAvailableModes(), ale.setMode),
+            ("difficulty", self.options.difficulty, ale.getAvailableDifficulties(), ale.setDifficulty),
+        ):
+            if value is None:
+                continue
+            if value not in available:
+                raise UnusableEnv(f"{self.game.name} has no {name} {value}. Choose from {available}.")
+            choose(value)
+            ale.reset_game()
 
     def _observation(self) -> np.ndarray:
         return cv2.merge(list(self._frames))

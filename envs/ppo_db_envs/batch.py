@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
 from ppo_db_envs.atari import AtariEnv
-from ppo_db_envs.buffers import NO_ROOM, Episode, StepBuffers, StepReport
+from ppo_db_envs.buffers import NO_ROOM, CutEpisode, Episode, StepBuffers, StepReport
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.infos import Info, chosen
 
@@ -19,14 +19,18 @@ class EnvBatch:
     def __init__(self, factory: EnvFactory, indices: Iterable[int], buffers: StepBuffers) -> None:
         self._indices = list(indices)
         self._buffers = buffers
-        self._envs: dict[int, ArrayEnv] = self._each(lambda _: open_env(factory))
+        self._envs: dict[int, ArrayEnv] = self._each(lambda index: open_env(factory, index))
         self._scores = dict.fromkeys(self._indices, 0.0)
         self._lengths = dict.fromkeys(self._indices, 0)
         self._watched: list[str] = []
         self._infos: dict[int, Info] = {}
+        self._longest_episode = math.inf
 
     def watch(self, keys: list[str]) -> None:
         self._watched = keys
+
+    def limit_episodes(self, steps: int) -> None:
+        self._longest_episode = steps
 
     def reset(self, seeds: list[int]) -> None:
         self._each(lambda index: self._restart(index, seeds[index]))
@@ -84,23 +88,27 @@ class EnvBatch:
         observation, reward, terminated, truncated, info = env.step(buffers.actions[index])
         if not math.isfinite(reward):
             raise ValueError(f"its reward is {reward}")
-        buffers.rewards[index] = reward
-        buffers.terminated[index], buffers.truncated[index] = terminated, truncated
         game = info if isinstance(env, AtariEnv) else {}  # Another env's keys may mean anything.
+        is_over = (terminated or truncated) and not game.get("game_continues")
+        is_cut = not is_over and self._lengths[index] + 1 >= self._longest_episode
+        buffers.rewards[index] = reward
+        buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
         buffers.rooms[index] = game.get("room", NO_ROOM)
         if self._watched:
             self._infos[index] = chosen(info, self._watched)
         self._scores[index] += reward
         self._lengths[index] += 1
-        if not (terminated or truncated):
+        if not (terminated or truncated or is_cut):
             buffers.observations[index] = observation
             return None
 
         buffers.final_observations[index] = observation
-        if game.get("game_continues"):
+        if not (is_over or is_cut):
             buffers.observations[index] = env.reset()[0]
             return None
-        episode = Episode(
+        if is_cut and isinstance(env, AtariEnv):
+            env.abandon_game()
+        episode = (CutEpisode if is_cut else Episode)(
             index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0)
         )
         self._restart(index, None)

@@ -21,6 +21,15 @@ class Episode(NamedTuple):
     rooms: tuple[int, ...] = ()
     positions: int = 0
 
+    @property
+    def cut(self) -> bool:
+        """Whether a limit of the caller's ended it, not the env."""
+        return isinstance(self, CutEpisode)
+
+
+class CutEpisode(Episode):
+    """A class and not a field, so that an episode still unpacks into five values."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Step:

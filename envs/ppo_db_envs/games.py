@@ -46,6 +46,12 @@ def find_game(name: str) -> Game | None:
     return None
 
 
+def promises_random_skip(name: str) -> bool:
+    """Whether Gymnasium's env of this name, such as Pong-v4, repeats each action for 2 to 4 frames at random."""
+    spelling = _SPELLING.fullmatch(name.strip())
+    return spelling is not None and name.strip().lower() in {f"{spelling['game'].lower()}-v{v}" for v in "04"}
+
+
 def bare_name(name: str) -> str:
     """`name` without the `ALE/` prefix and version suffixes, for spelling suggestions."""
     spelling = _SPELLING.fullmatch(name.strip())

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ppo_db_envs.adapter import EnvFactory, describe, open_env
+from ppo_db_envs.spaces import is_mission, leaves, value_at
 from ppo_db_envs.survey import random_actions
 
 _MOST_STEPS = 5000
 _ENOUGH_EPISODES = 2
+_MISSIONS_COMPARED = 12
 _STEPS_TO_REPEAT = 300
 _SHARE_THAT_REPEATS = 0.1
 
@@ -38,6 +40,15 @@ def info_examples(factory: EnvFactory, wanted: Collection[str]) -> dict[str, Any
         if all(key in examples for key in wanted) or episodes == _ENOUGH_EPISODES:
             break
     return examples
+
+
+def differing_missions(factory: EnvFactory) -> list[str]:
+    """The missions of a few episodes, if they are not all the same."""
+    with contextlib.closing(factory()) as env:
+        paths = [path for path, space in leaves(env.observation_space) if is_mission(space)]
+        first_observations = [env.reset(seed=seed)[0] for seed in range(_MISSIONS_COMPARED if paths else 0)]
+    missions = sorted({str(value_at(observation, paths[0])) for observation in first_observations})
+    return missions if len(missions) > 1 else []
 
 
 def is_continuous(factory: EnvFactory, key: str = "") -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.games import bare_name, single_player_games
+from ppo_db_envs.games import bare_name, find_game, single_player_games
 from ppo_db_envs.tasks import MINIGRID_ENTRY_POINT
 from ppo_db_envs.tasks.minigrid_view import speed_up_view
 
@@ -18,7 +18,14 @@ def require_extra(env_id: str, extra: str) -> None:
         raise UnusableEnv(f'{env_id} needs the {extra} extra. In your ppo-db checkout, run: pip install ".[{extra}]"')
 
 
+def is_registered_by_others(env_id: str) -> bool:
+    """Whether someone else than ale-py has registered this very id. Their env then beats a game of that name."""
+    return env_id in gymnasium.registry and not str(gymnasium.registry[env_id].entry_point).startswith("ale_py")
+
+
 def _suggestion(env_id: str) -> str:
+    if "-ram" in env_id and (game := find_game(env_id.rpartition(":")[2].replace("-ram", ""))):
+        return f"""For the console's RAM, use --env ale_py:ALE/{game.name}-v5 --env_kwargs '{{"obs_type": "ram"}}'."""
     games = {game.name.lower(): game.name for game in single_player_games()}
     others = {name.lower(): name for name in gymnasium.registry if not name.startswith("ALE/")}
     for spelling, known, cutoff in (

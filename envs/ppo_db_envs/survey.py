@@ -10,6 +10,8 @@ from ppo_db_envs.vector import InProcessVecEnv
 
 def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Uniform actions. A side without a bound reaches 2 beyond the other side, or to ±1."""
+    if spec.choices:
+        return rng.integers(spec.choices, size=(*shape, *spec.shape), dtype=np.int32)
     if spec.is_discrete:
         return rng.integers(spec.size, size=shape, dtype=np.int32)
     low, high = np.array(spec.low), np.array(spec.high)

@@ -50,6 +50,10 @@ class VecEnv(abc.ABC):
         """From now on, each `Step` has these values of the envs' `info`."""
         self._call("watch", sorted(set(keys)))
 
+    def limit_episodes(self, steps: int) -> None:
+        """From now on, an episode is cut when it is this long."""
+        self._call("limit_episodes", steps)
+
     def send(self, actions: np.ndarray, lump: int = 0) -> None:
         self._buffers.actions[self.lumps[lump]] = actions
         self._start_step(self.lumps[lump])

@@ -13,12 +13,15 @@ from ppo_db.runs.archive import FORMAT
 from ppo_db.runs.atomic import write_text
 from ppo_db.runs.folder import RunFolder
 from ppo_db.runs.model import SavedModel
+from ppo_db.runs.trust import vet_modules
 
 MOST_TRANSITIONS = 20_000
 """Their clean screens, which stay in memory, take 2 GB."""
+_RULES = {"full_action_space", "mode", "difficulty"}
 
 
-def _shared_game(folders: Sequence[RunFolder]) -> str:
+def _shared_game(folders: Sequence[RunFolder]) -> tuple[str, dict[str, Any]]:
+    """The game that all runs played, and its rules."""
     configs = {folder.path: folder.read_config() for folder in folders}
     for path, config in configs.items():
         if config.bonus == "none":
@@ -28,19 +31,22 @@ def _shared_game(folders: Sequence[RunFolder]) -> str:
     games = sorted({config.env for config in configs.values()})
     if len(games) > 1:
         raise UsageError(f"the runs must share their episodes, but play {' and '.join(games)}. Audit each game alone.")
-    return games[0]
+    rules = [config.model_dump(include=_RULES) for config in configs.values()]
+    if differing := [name for name in sorted(_RULES) if len({own[name] for own in rules}) > 1]:
+        raise UsageError(f"the runs must share their episodes, but differ in {differing[0]}. Audit them apart.")
+    return games[0], rules[0]
 
 
 def audit_runs(
-    paths: Sequence[str], noise: str, episodes: int, steps: int, draws: int, seed: int
+    paths: Sequence[str], noise: str, episodes: int, steps: int, draws: int, seed: int, trust: bool = False
 ) -> Iterator[dict[str, Any]]:
     folders = [RunFolder(path) for path in paths]
     if episodes * steps > MOST_TRANSITIONS:
         raise UsageError(f"{episodes} × {steps} steps is over {MOST_TRANSITIONS:,}. Lower --episodes or --steps.")
-    game = _shared_game(folders)
+    game, rules = _shared_game(folders)
     for folder in folders:
-        SavedModel.read(folder.path)
-    played = play_clean(game, episodes, steps, seed)
+        vet_modules(SavedModel.read(folder.path).config.stored(), folder.path, trust=trust)
+    played = play_clean(game, episodes, steps, seed, **rules)
 
     import_tensorflow()
     from ppo_db.agent import agent_of

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,12 @@ class Scores(NamedTuple):
     noisy: np.ndarray  # [draws, T]
 
 
-def play_clean(game: str, episodes: int, steps: int, seed: int) -> list[CleanEpisode]:
-    """Uniform play, which favours none of the runs. Each episode is cut after `steps` steps."""
-    env, rng = AtariEnv(game, AtariOptions(max_episode_steps=steps)), generator(seed, "audit actions")
+def play_clean(game: str, episodes: int, steps: int, seed: int, **rules: Any) -> list[CleanEpisode]:
+    """Uniform play, which favours none of the runs. Each episode is cut after `steps` steps.
+
+    `rules` are more `AtariOptions`, such as the game's mode.
+    """
+    env, rng = AtariEnv(game, AtariOptions(max_episode_steps=steps, **rules)), generator(seed, "audit actions")
     played = []
     for env_seed in env_seeds(seed, "audit envs", episodes):
         env.reset(seed=env_seed)

@@ -10,6 +10,7 @@ from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.dynamic_bottleneck import DynamicBottleneck
 from ppo_db.bonuses.memory import MemoryBonus
 from ppo_db.config.memory_settings import EpisodicBottleneckSettings
+from ppo_db.models.actions import action_vectors
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import ActionSpec, EnvSpec
@@ -23,8 +24,9 @@ MOST_PROBES = 8
 
 def probe_actions(spec: ActionSpec) -> np.ndarray:
     """The fixed action vectors over which a key is averaged: all actions, or a spread of them. [probes, size]."""
-    if not spec.is_discrete:
-        return random_actions(spec, np.random.default_rng(0), (MOST_PROBES // 2,))
+    if spec.shape:
+        count = MOST_PROBES if spec.choices else MOST_PROBES // 2
+        return action_vectors(spec, random_actions(spec, np.random.default_rng(0), (count,))).numpy()
     choices = np.linspace(0, spec.size - 1, min(spec.size, MOST_PROBES)).round()
     return (choices[:, None] == np.arange(spec.size)).astype(np.float32)
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from ppo_db.models.batch import Observations, Transitions
-from ppo_db.models.distributions import Categorical
+from ppo_db.models.distributions import distribution_type
 from ppo_db.models.encoders import make_encoder
 from ppo_db.models.layers import Layers, float32, mean_squared_error
 from ppo_db.models.module import Module
@@ -15,7 +15,7 @@ HIDDEN_WIDTH = 256
 def action_loss(guess: tf.Tensor, batch: Transitions, spec: ActionSpec) -> tf.Tensor:
     """The cross-entropy of guessed logits, or the squared error of guessed continuous actions: [B]."""
     if spec.is_discrete:
-        return -Categorical(guess).log_prob(batch.actions)
+        return -distribution_type(spec)(guess).log_prob(batch.actions)
     return mean_squared_error(guess, batch.action_vectors)
 
 

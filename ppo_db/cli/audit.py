@@ -23,6 +23,8 @@ class AuditSettings(Settings):
     """How often the noise of every frame is drawn."""
     seed: Whole = 0
     """Fixes episodes, noise and bootstrap."""
+    trust: bool = False
+    """Let the run folders run Python code that lies inside them."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

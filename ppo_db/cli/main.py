@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
@@ -67,11 +68,14 @@ def parse(arguments: list[str]) -> tuple[ModuleType, argparse.Namespace]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    sys.path.append(os.getcwd())  # noqa: PTH109  For module:Class bonuses and module:Id envs.
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # For module:Class bonuses and module:Id envs. In a run folder, a file might pose as a library's optional import.
+    if "--trust" in arguments or not Path("run.json").exists():
+        sys.path.append(str(Path.cwd()))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        command, parsed = parse(list(sys.argv[1:] if arguments is None else arguments))
+        command, parsed = parse(arguments)
         return command.run(parsed) or 0
     except (UsageError, TrainingFailure) as error:
         print(f"ppo-db: error: {error}", file=sys.stderr)
@@ -81,3 +85,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 0
+    except RuntimeError as error:
+        from ppo_db_envs.errors import EnvFailure  # Only now, since it loads Gymnasium.
+
+        if not isinstance(error, EnvFailure):
+            raise
+        print(f"ppo-db: error: {error}", file=sys.stderr)
+        return FAILED

@@ -73,6 +73,8 @@ class Algorithm:
     """Raises UsageError for what it cannot do with this config and this many envs per rank."""
     recurrent: bool = False
     """Whether it can train a policy with memory."""
+    one_step_per_rollout: bool = False
+    """Whether nothing keeps a second gradient step on the same rollout sound."""
     learns: bool = True
     """False for uniform play, which reports show as the floor."""
 
@@ -98,6 +100,7 @@ ALGORITHMS: dict[str, Algorithm] = {
         rule=f"{_RULES}.a2c:A2c",
         defaults={"nepochs": 1, "nminibatches": 1},
         vector_defaults={"nsteps_per_seg": 32, "nsegs_per_env": 1, "lr": 2e-3},
+        one_step_per_rollout=True,
         recurrent=True,
     ),
     "npg": OnPolicy(

@@ -16,7 +16,7 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
     algorithm = config.algorithm
     recurrent_algos = " and ".join(name for name, other in ALGORITHMS.items() if other.recurrent)
     refusals = {
-        "env_kwargs applies only to Gymnasium ids. Leave it out.": (
+        "env_kwargs applies only to Gymnasium ids. Leave it out; Atari has flags, such as --mode and --difficulty.": (
             config.env_kwargs and config.env_kind != "gymnasium"
         ),
         "max_episode_steps cannot be 0 on Atari: it should be at least 1.": atari and not config.max_episode_steps,

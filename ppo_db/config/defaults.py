@@ -4,7 +4,7 @@ from typing import Any
 
 from ppo_db.config.bonus_settings import has_memory
 from ppo_db.config.schema import Config
-from ppo_db_envs.spec import ObservationSpec
+from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
 _SECONDS_AT_A_BREAKPOINT = 24 * 3600
 _OUTSIDE_ATARI: dict[str, Any] = {
@@ -52,7 +52,7 @@ def default_bonus(*, atari: bool) -> str:
     return "db" if atari else "none"
 
 
-def defaults(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
+def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
     """`asked` holds what the user and the preset chose."""
     values: dict[str, Any] = {"bonus": asked.bonus, "hide_unweighted_reward": True}
     if asked.bonus == "none":
@@ -63,7 +63,9 @@ def defaults(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
         if asked.env.startswith(prefix) and asked.env_kind != "factory":
             values |= measured
     if asked.env_kind != "atari":
-        values |= _outside_atari(asked, observation)
+        values |= _outside_atari(asked, spec.observation)
+    # Only where they act, so that other runs stay seeds of the same method as older ones.
+    values |= {"find_images": bool(spec.observation.pictures), "scale_actions": not spec.action.has_unit_bounds}
     if _remembers(asked):
         values |= _WITH_MEMORY
         if not asked.two_streams:

@@ -1,5 +1,6 @@
 """From settings to the env that they describe."""
 
+import contextlib
 import dataclasses
 import functools
 from typing import Any
@@ -8,22 +9,33 @@ import gymnasium
 
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
-from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
+from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari import AtariEnv, AtariOptions
 from ppo_db_envs.games import find_game
-from ppo_db_envs.registry import make_gymnasium_env
+from ppo_db_envs.naming import name_of
+from ppo_db_envs.registry import is_registered_by_others, make_gymnasium_env
+from ppo_db_envs.spec import EnvSpec
 
 
 def identify(env: Any) -> dict[str, Any]:
     """The settings that a name or a factory implies. Every spelling of a game gives the same id."""
     if callable(env):
-        return {"env": getattr(env, "__name__", type(env).__name__), "env_kind": "factory"}
+        with contextlib.closing(open_env(env)) as made:
+            return {"env": name_of(made if isinstance(made, AtariEnv) else made.env), "env_kind": "factory"}
     if not isinstance(env, str):
         raise UsageError(f"env cannot be {env!r}: it should be a name, or a function that makes the env.")
-    game = find_game(env)
+    game = None if is_registered_by_others(env) else find_game(env)
     if game is None:
         return {"env": env, "env_kind": "gymnasium"}
     return {"env": game.env_id, "env_kind": "atari"} | ({"sticky": True} if game.promises_sticky else {})
+
+
+def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:
+    """The env's spec as this run's networks take it. The arrays that envs and agent exchange are the same."""
+    observation = spec.observation if config.find_images else dataclasses.replace(spec.observation, pictures=())
+    action = dataclasses.replace(spec.action, scaled=config.scale_actions and not spec.action.has_unit_bounds)
+    return dataclasses.replace(spec, observation=observation, action=action)
 
 
 def atari_options(config: Config) -> AtariOptions:
@@ -32,7 +44,7 @@ def atari_options(config: Config) -> AtariOptions:
 
 def env_factory(config: Config, render_mode: str | None = None) -> EnvFactory:
     if config.env_kind == "factory":
-        raise UsageError(f"this run's env came from the Python function {config.env}. Pass it again as env=.")
+        raise UsageError(f"this run's env, {config.env}, came from a Python function. Pass it again as env=.")
     if config.env_kind == "atari":
         return functools.partial(AtariEnv, config.env, atari_options(config), render_mode)
     keywords = dict(config.env_kwargs)
@@ -41,3 +53,11 @@ def env_factory(config: Config, render_mode: str | None = None) -> EnvFactory:
     if render_mode:
         keywords["render_mode"] = render_mode
     return functools.partial(make_gymnasium_env, config.env, gymnasium.registry.get(config.env), **keywords)
+
+
+def open_side_envs(config: Config, factory: EnvFactory, count: int) -> VecEnv:
+    """Envs beside those of training. An env that had a process to itself there, as some must, has one here too."""
+    is_alone = (config.total_envs or config.envs_per_process) <= max(config.workers or 0, 1)
+    if is_alone and config.env_kind != "atari":
+        return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout)
+    return InProcessVecEnv(factory, count)

@@ -11,8 +11,8 @@ from ppo_db.config.algorithms import algorithms_with
 from ppo_db.config.bonus_settings import BUILT_IN, factor_settings, loss_weights, settings_class
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import default_bonus, defaults
-from ppo_db.config.environment import env_factory, identify
-from ppo_db.config.names import RESERVED_SETTINGS, parted
+from ppo_db.config.environment import as_seen, env_factory, identify
+from ppo_db.config.names import ALWAYS_STORED, parted
 from ppo_db.config.schema import (
     CHANGEABLE_ON_RESUME,
     CHANGEABLE_WITH_NOTICE,
@@ -27,10 +27,9 @@ from ppo_db.config.sources import canonical, read_preset, read_toml, validated
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import describe
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.spec import EnvSpec, ObservationSpec
+from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
-_ALWAYS_STORED = RESERVED_SETTINGS - {"workers", "ext_gamma"}
-_ATARI_OBSERVATION = ObservationSpec((84, 84, 4))
+_ATARI_SPEC = EnvSpec(ObservationSpec((84, 84, 4)), ActionSpec(18))
 
 
 def explicit_settings(file: str | Path | None, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,11 +60,16 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
     asked = validated(
         Config, {name: value for name, value in parted(first, bonus_names)[0].items() if name in SETTING_NAMES}
     )
-    observation = _ATARI_OBSERVATION if atari else env_spec(asked, env).observation
+    is_whole = given.keys() >= ALWAYS_STORED
+    if "find_images" not in asked.model_fields_set and not is_whole:
+        asked = asked.model_copy(update={"find_images": True})
+    spec = _ATARI_SPEC if atari else env_spec(asked, env)
     our_names = setting_names(asked.algo)
 
-    ours = defaults(asked, observation) | preset
-    if given.keys() >= _ALWAYS_STORED:
+    ours = defaults(asked, spec) | preset
+    if asked.algo != preset.get("algo", "ppo"):
+        ours |= asked.algorithm.defaults  # What makes an algorithm what it is beats a preset for another.
+    if is_whole:
         ours = {}  # A run's whole config, which may be older than some settings: those keep their old behaviour.
     ours = {name: value for name, value in ours.items() if name in our_names}
     theirs = {name: value for name, value in preset.items() if name in bonus_names and name not in our_names}
@@ -73,15 +77,20 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
         theirs = loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant) | theirs
     given_ours, given_theirs = parted(given, bonus_names)
     resolved = _assembled(ours | given_ours, theirs | given_theirs)
-    check_combination(resolved, observation)
+    check_combination(resolved, spec.observation)
     return resolved
 
 
 def reconfigure(stored: Config, config: str | Path | None = None, **settings: Any) -> Config:
     """The settings of a resumed run: its own, with only those changes that leave its learning alone."""
-    given = {"max_time": 0, "profile": False} | explicit_settings(config, settings)  # These are one job's.
+    given = {"max_time": 0, "profile": False, "trust": False} | explicit_settings(
+        config, settings
+    )  # These are one job's.
     if "env" in given:
-        given |= _identity(given["env"], given)
+        env = given["env"]
+        # 0.1.0 named a factory's run after the function.
+        is_named_so = stored.env_kind == "factory" and stored.env == getattr(env, "__name__", type(env).__name__)
+        given |= {"env": stored.env} if is_named_so else _identity(env, given)
     # These decide which other settings there are.
     for name in ("bonus", "algo"):
         _refuse_changes({name: getattr(stored, name)}, {name: given.get(name, getattr(stored, name))})
@@ -98,7 +107,7 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
 
 def env_spec(config: Config, env: Any = None) -> EnvSpec:
     try:
-        return describe(env if callable(env) else env_factory(config))
+        return as_seen(config, describe(env if callable(env) else env_factory(config)))
     except UnusableEnv as error:
         raise UsageError(str(error)) from error
 

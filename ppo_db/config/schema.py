@@ -52,6 +52,12 @@ class AtariSettings(Settings):
     """Press FIRE when an episode starts."""
     end_on_life_loss: bool = False
     """End a training episode at a lost life. Logged scores stay whole games."""
+    full_action_space: bool = False
+    """Offer all 18 actions, not only those that the game uses."""
+    mode: Whole | None = None
+    """The game's mode, as its select switch sets it. Unset: the usual one."""
+    difficulty: Whole | None = None
+    """The position of the console's difficulty switches. Unset: the usual one."""
 
 
 class RolloutSettings(Settings):
@@ -82,6 +88,10 @@ class PolicySettings(Settings):
     """Standardise observations once from random play, keep doing so, divide by 255, or leave them."""
     scaling_steps: Count = 10_000
     """Random steps from which the input scaling starts."""
+    find_images: bool = False
+    """Use convolutions on every array of at least 36 × 36, not only on plain uint8 images. New runs do."""
+    scale_actions: bool = False
+    """Learn continuous actions as if their bounds were ±1. New runs do."""
     init_from: str = ""
     """Start from the weights and input scaling of this run folder."""
 
@@ -203,6 +213,8 @@ class RunSettings(Settings):
     """Episodes per evaluation."""
     timeout: Seconds = Field(300.0, gt=0)
     """How long a worker or rank may stay silent before the run fails."""
+    trust: bool = False
+    """Let the folder of --resume or --config run Python code that lies inside it."""
     comments: str = ""
     """Free text, which joins the folder name when there is no --out."""
 
@@ -235,7 +247,7 @@ ORIGINAL_SPELLINGS = {
     "lambda": "gae_lambda",
 }
 CHANGEABLE_ON_RESUME = frozenset(
-    {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "comments", "exp_name"}
+    {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "trust", "comments", "exp_name"}
     | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes", "info_keys", "save_rollouts"}
 )
 CHANGEABLE_WITH_NOTICE = frozenset(ComputeSettings.model_fields)

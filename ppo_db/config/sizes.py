@@ -8,6 +8,8 @@ from ppo_db.errors import UsageError
 if TYPE_CHECKING:
     from ppo_db.config.schema import Config
 
+MOST_EVALUATION_EPISODES = 1_000_000
+
 
 def check_sizes(config: "Config", ranks: int) -> None:
     if 0 < config.anneal_steps < config.num_timesteps:

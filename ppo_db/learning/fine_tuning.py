@@ -1,28 +1,48 @@
 """`--init-from`: which weights of a trained agent a new run takes over."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from ppo_db.config.names import OURS
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.model import SavedModel
 from ppo_db_envs.spec import EnvSpec
+
+_MEANING_OF_VALUES = {"env", "env_kwargs", "mode", "difficulty", "end_on_life_loss", "use_news", "gamma", "ext_gamma"}
+_MEANING_OF_VALUES |= {"bonus", "episodic", "standardise_bonus", "int_coeff", "ext_coeff", "two_streams"}
+_MEANING_OF_VALUES |= {"game_reward", "norm_rew", "norm_ext_rew"}
 
 
 def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
     return {
         "the observation shape": spec.observation.shape,
         "the actions": f"{spec.action.size} {'discrete' if spec.action.is_discrete else 'continuous'}",
+        "the choices": spec.action.choices,
+        "find_images": bool(spec.observation.pictures),
         "network": config.network,
         "recurrent": config.recurrent,
         "input_scaling": config.input_scaling,
     }
 
 
+def inherited_settings(config: Config, asked: Collection[str]) -> dict[str, Any]:
+    """The defaults of a new run that must give way to an older parent's behaviour, if its weights are to fit."""
+    parent = SavedModel.read(config.init_from)
+    # With bounds of ±1, it has learned just what it would have with scaled actions.
+    fits = {"find_images": False, "scale_actions": parent.spec.action.has_unit_bounds}
+    lacking = [name for name in fits if getattr(config, name) and not (getattr(parent.config, name) or fits[name])]
+    spellings = {name: OURS + name if name in config.bonus_settings else name for name in lacking}
+    return {spelling: False for name, spelling in spellings.items() if not {spelling, OURS + name} & set(asked)}
+
+
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
     parent = SavedModel.read(config.init_from)
     theirs, ours = _shapes(parent.config, parent.spec), _shapes(config, spec)
+    if not (parent.spec.action.has_unit_bounds or spec.action.has_unit_bounds):
+        theirs["scale_actions"], ours["scale_actions"] = parent.config.scale_actions, config.scale_actions
     if differences := [
         f"{name}: {theirs[name]} there, {ours[name]} here" for name in ours if theirs[name] != ours[name]
     ]:
@@ -40,7 +60,7 @@ def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) ->
         skipped += ("bonus/",)
     if parent.config.episodic != config.episodic:
         skipped += ("factor/",)
-    if parent.config.two_streams != config.two_streams:
+    if parent.config.model_dump(include=_MEANING_OF_VALUES) != config.model_dump(include=_MEANING_OF_VALUES):
         skipped += ("policy/value/",)
     inherited = {name: parent.weights.get(name) for name in fresh if not name.startswith(skipped)}
     for name, weight in inherited.items():

@@ -6,7 +6,16 @@ from ppo_db_envs.spec import ActionSpec
 
 
 def action_vectors(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
-    """[B, action size]: one-hot choices, or continuous actions as the env received them."""
+    """[B, action size]: each choice one-hot, or continuous actions within their bounds, as ±1 if they are scaled."""
+    if spec.choices:
+        each = tf.one_hot(actions, max(spec.choices))
+        if len(set(spec.choices)) == 1:
+            return tf.reshape(each, (-1, spec.size))
+        return tf.concat([each[:, index, :count] for index, count in enumerate(spec.choices)], axis=1)
     if spec.is_discrete:
         return tf.one_hot(actions, spec.size)
-    return tf.clip_by_value(actions, spec.low, spec.high)
+    clipped = tf.clip_by_value(actions, spec.low, spec.high)
+    if not spec.scaled:
+        return clipped
+    centre, reach = spec.centre_and_reach()
+    return (clipped - centre) / reach

@@ -1,10 +1,16 @@
 """Action distributions. Each is a batch of B, described by one [B, P] tensor of parameters."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 
 from ppo_db.maths.bottleneck_losses import HALF_LOG_TAU
 from ppo_db_envs.spec import ActionSpec
+
+_IMPOSSIBLE = -1e9
+"""A logit whose probability is 0, and whose gradients are still finite."""
 
 
 class Categorical:
@@ -30,6 +36,37 @@ class Categorical:
 
     def kl(self, other: "Categorical") -> tf.Tensor:
         return tf.reduce_sum(tf.exp(self._log_probs) * (self._log_probs - other._log_probs), axis=1)
+
+
+class MultiCategorical:
+    """Several independent choices. The parameters are their logits, one choice after another."""
+
+    def __init__(self, choices: tuple[int, ...], parameters: tf.Tensor) -> None:
+        self.parameters = parameters
+        self._choices = choices
+        self._log_probs = tf.nn.log_softmax(self._by_choice(parameters))
+
+    def sample(self, noise: tf.Tensor) -> tf.Tensor:
+        """Zero noise gives the most likely action."""
+        return tf.argmax(self._by_choice(self.parameters + noise), axis=2, output_type=tf.int32)
+
+    def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(self._log_probs * tf.one_hot(actions, max(self._choices)), axis=(1, 2))
+
+    def entropy(self) -> tf.Tensor:
+        return -tf.reduce_sum(tf.exp(self._log_probs) * self._log_probs, axis=(1, 2))
+
+    def kl(self, other: "MultiCategorical") -> tf.Tensor:
+        return tf.reduce_sum(tf.exp(self._log_probs) * (self._log_probs - other._log_probs), axis=(1, 2))
+
+    def _by_choice(self, logits: tf.Tensor) -> tf.Tensor:
+        """[B, choices, options of the widest]."""
+        widest = max(self._choices)
+        if len(set(self._choices)) == 1:
+            return tf.reshape(logits, (-1, len(self._choices), widest))
+        parts = tf.split(logits, self._choices, axis=1)
+        padded = [tf.pad(part, [(0, 0), (0, widest - part.shape[1])], constant_values=_IMPOSSIBLE) for part in parts]
+        return tf.stack(padded, axis=1)
 
 
 class DiagonalGaussian:
@@ -60,8 +97,16 @@ class DiagonalGaussian:
         return tf.reduce_sum(terms, axis=1)
 
 
-Distribution = Categorical | DiagonalGaussian
+Distribution = Categorical | MultiCategorical | DiagonalGaussian
 
 
-def distribution_type(spec: ActionSpec) -> type[Distribution]:
+def distribution_type(spec: ActionSpec) -> Callable[[tf.Tensor], Distribution]:
+    """What makes a distribution over these actions from its parameters."""
+    if spec.choices:
+        return functools.partial(MultiCategorical, spec.choices)
     return Categorical if spec.is_discrete else DiagonalGaussian
+
+
+def sampling_noise(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """What `sample` needs for `shape` actions."""
+    return (Categorical if spec.is_discrete else DiagonalGaussian).draw_noise(rng, (*shape, spec.size))

@@ -3,13 +3,14 @@
 import dataclasses
 import math
 
+import numpy as np
 import tensorflow as tf
 
 from ppo_db.errors import UsageError
 from ppo_db.models.initializers import Initializer, glorot
 from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu
 from ppo_db.models.module import Module
-from ppo_db_envs.spec import ObservationSpec
+from ppo_db_envs.spec import ObservationSpec, Picture
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,22 +52,34 @@ class VectorEncoder(Module):
     """Two hidden layers and a linear one. Images within the vector pass through convolutions first."""
 
     def __init__(self, layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle) -> None:
-        self._shapes = spec.embedded_images
-        image_sizes = [math.prod(shape) for shape in self._shapes]
-        self._sizes = [*image_sizes, spec.shape[0] - sum(image_sizes)]
-        self.images = [ImageEncoder(layers, shape, width, style) for shape in self._shapes]
-        self.hidden1 = layers.dense(len(self.images) * width + self._sizes[-1], width, style.hidden_initializer)
+        self._pictures = spec.images_in_vector
+        # The vector takes turns: numbers, an image, numbers, and so on. A stretch of numbers may be empty.
+        edges = [edge for picture in self._pictures for edge in (picture.start, picture.start + picture.size)]
+        self._sizes = np.diff([0, *edges, spec.shape[0]]).tolist()
+        self.images = [
+            ImageEncoder(layers, (picture.height, picture.width, picture.before * picture.after), width, style)
+            for picture in self._pictures
+        ]
+        self.hidden1 = layers.dense(len(self.images) * width + sum(self._sizes[::2]), width, style.hidden_initializer)
         self.hidden2 = layers.dense(width, width, style.hidden_initializer)
         self.dense = layers.dense(width, width, style.output_initializer)
         self._activation = style.activation
 
     def __call__(self, vectors: tf.Tensor) -> tf.Tensor:
-        *flat_images, rest = tf.split(float32(vectors), self._sizes, axis=1)
+        stretches = tf.split(float32(vectors), self._sizes, axis=1)
         seen = [
-            self._activation(encoder(tf.reshape(flat, (-1, *shape))))
-            for encoder, flat, shape in zip(self.images, flat_images, self._shapes, strict=True)
+            self._activation(encoder(_as_images(flat, picture)))
+            for encoder, flat, picture in zip(self.images, stretches[1::2], self._pictures, strict=True)
         ]
-        return self.dense(self._activation(self.hidden2(self._activation(self.hidden1(*seen, rest)))))
+        numbers = [stretch for stretch in stretches[::2] if stretch.shape[1]]
+        return self.dense(self._activation(self.hidden2(self._activation(self.hidden1(*seen, *numbers)))))
+
+
+def _as_images(flat: tf.Tensor, picture: Picture) -> tf.Tensor:
+    """[B, H, W, C]."""
+    if picture.before > 1:
+        flat = tf.transpose(tf.reshape(flat, (-1, *picture[1:])), (0, 2, 3, 1, 4))
+    return tf.reshape(flat, (-1, picture.height, picture.width, picture.before * picture.after))
 
 
 Encoder = ImageEncoder | VectorEncoder

@@ -18,6 +18,12 @@ class Module:
         found = {id(weight): (name, weight) for name, weight in reversed(list(_walk("", self)))}
         return dict(reversed(found.values()))
 
+    def hidden_weights(self) -> dict[str, tf.Variable]:
+        """Those that only its private attributes hold. Nothing trains or saves them."""
+        known = set(map(id, self.named_weights().values()))
+        private = {name: value for name, value in vars(self).items() if name.startswith("_") and value is not self}
+        return {name: weight for name, weight in _walk("", private) if id(weight) not in known}
+
     def trainable_weights(self) -> list[tf.Variable]:
         return [weight for weight in self.named_weights().values() if weight.trainable]
 

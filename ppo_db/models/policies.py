@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.config.schema import Config
-from ppo_db.models.distributions import Distribution, distribution_type
+from ppo_db.models.distributions import Distribution, distribution_type, sampling_noise
 from ppo_db.models.encoders import EncoderStyle, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
 from ppo_db.models.layers import Dense, Layers
@@ -44,7 +44,7 @@ class ActorCritic(Policy):
         return self._outputs(features, memory)
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return self.distribution.draw_noise(rng, (*shape, self._spec.action.size))
+        return sampling_noise(self._spec.action, rng, shape)
 
     def decide(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
         distribution, values, memory = self(observations, memory)
@@ -91,7 +91,11 @@ class ActorCritic(Policy):
         for_actions, for_values = self._branches(features)
         parameters = self.logits(for_actions)
         if self.log_std is not None:
-            parameters = tf.concat([parameters, tf.zeros_like(parameters) + self.log_std], axis=1)
+            means, log_std = parameters, self.log_std
+            if self._spec.action.scaled:
+                centre, reach = self._spec.action.centre_and_reach()
+                means, log_std = means * reach + centre, log_std + np.log(reach)
+            parameters = tf.concat([means, tf.zeros_like(means) + log_std], axis=1)
         return PolicyOutput(self.distribution(parameters), self.value(for_values), memory)
 
 

@@ -7,6 +7,7 @@ from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.model import SavedModel
+from ppo_db.runs.trust import vet_modules
 
 
 class Setting(NamedTuple):
@@ -14,12 +15,13 @@ class Setting(NamedTuple):
     config: Config  # The model's, with the variant that was asked for.
 
 
-def read_setting(source: str, variant: str | None) -> Setting:
+def read_setting(source: str, variant: str | None, trust: bool = False) -> Setting:
     model = SavedModel.read(source)
     config = model.config
+    vet_modules(config.stored(), source, trust=trust)
     if config.env_kind == "factory":
         raise UsageError(
-            f"this run's env came from the Python function {config.env}, which a command cannot find. "
+            f"this run's env, {config.env}, came from a Python function, which a command cannot find. "
             "In Python, call ppo_db.evaluate(ppo_db.load_agent(folder), env=function)."
         )
     if variant is not None:

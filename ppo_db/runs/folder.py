@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import tomli_w
 
-from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in, parted
-from ppo_db.config.schema import SETTING_NAMES, Config, setting_names
+from ppo_db.config.names import ALWAYS_STORED, RESERVED_SETTINGS, is_plug_in, parted
+from ppo_db.config.schema import CHANGEABLE_ON_RESUME, SETTING_NAMES, Config, setting_names
 from ppo_db.config.sources import read_toml, validated
 from ppo_db.errors import UsageError
 from ppo_db.runs.archive import FORMAT, check_format
@@ -72,8 +72,18 @@ class RunFolder:
     def holds_run(self) -> bool:
         return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113  (Path's may raise.)
 
+    def require_whole_if_begun(self) -> None:
+        """Names the file that a folder with training in it lacks to be a run."""
+        for path in (self.config, self.about):
+            if not os.path.isfile(path) and os.path.isdir(self.checkpoints) and os.path.isfile(self.model):  # noqa: PTH112, PTH113
+                raise UsageError(
+                    f"{path} is missing. Restore it from a copy of the run. "
+                    f"{self.model} alone still serves eval and --init-from."
+                )
+
     def read_about(self) -> dict[str, Any]:
         if not self.holds_run():
+            self.require_whole_if_begun()
             raise UsageError(f"{self.path} is not a ppo-db run. Give a folder that has config.toml and run.json.")
         try:
             about = json.loads(self.about.read_bytes())
@@ -86,7 +96,10 @@ class RunFolder:
     def read_config(self) -> Config:
         """The run's settings. A plug-in is not imported."""
         self.read_about()
-        return stored_config(read_toml(self.config))
+        values = read_toml(self.config)
+        if lacking := sorted(ALWAYS_STORED - values.keys() - CHANGEABLE_ON_RESUME):
+            raise UsageError(f"{self.config} lacks settings, such as {lacking[0]}. Restore it from a copy of the run.")
+        return stored_config(values)
 
     def live_host(self) -> str:
         """Another host whose job has just given a heartbeat here, or nothing. A lock may not reach across nodes."""

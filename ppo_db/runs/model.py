@@ -25,7 +25,7 @@ class SavedModel:
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
-        described = {"config": self.config.stored(), "spec": dataclasses.asdict(self.spec), "steps": self.steps}
+        described = {"config": self.config.stored(), "spec": self.spec.to_dict(), "steps": self.steps}
         write_archive(path, described | {"weights": self.weights, "memories": self.memories})
 
     @classmethod
@@ -36,7 +36,9 @@ class SavedModel:
             folder = RunFolder(path)
             folder.read_about()
             if not folder.model.is_file():
-                raise UsageError(f"{path} has no model yet. Wait for its first checkpoint, or resume it.")
+                raise UsageError(
+                    f"{path} has no model yet: {folder.model.name} is missing. Wait for a checkpoint, or resume it."
+                )
             path = folder.model
         content = read_archive(path)
         if "weights" not in content:

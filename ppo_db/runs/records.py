@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ppo_db.runs.atomic import write_text
-from ppo_db.runs.events import add_event, rewrite_events
+from ppo_db.runs.atomic import replacing
+from ppo_db.runs.events import add_event, start_events
 from ppo_db.runs.folder import RunFolder
 from ppo_db.runs.tables import Row, Table, monitor_table
 from ppo_db_rollouts.episodes import FinishedEpisode
@@ -14,10 +14,10 @@ from ppo_db_rollouts.episodes import FinishedEpisode
 
 def cut_log(path: Path, update: int) -> None:
     """Drops the lines of later updates. Messages stay, since they tell why a job ended."""
-    lines = path.read_text("utf-8", errors="replace").splitlines()
-    kept = [line for line in lines if not (row := re.match(r"update (\d+)", line)) or int(row[1]) <= update]
-    if len(kept) < len(lines):
-        write_text(path, "".join(f"{line}\n" for line in kept))
+    with path.open("rb") as lines, replacing(path) as file:
+        file.writelines(
+            line for line in lines if not (row := re.match(rb"update (\d+)", line)) or int(row[1]) <= update
+        )
 
 
 class Reached(NamedTuple):
@@ -29,32 +29,32 @@ class Reached(NamedTuple):
 
 
 class Records:
-    """A run's tables. Making them reads the rows up to a checkpoint, and `cut` then drops all later ones."""
+    """A run's tables. Making them checks the rows up to a checkpoint, and `cut` then drops all later ones."""
 
     def __init__(self, folder: RunFolder, env_id: str, reached: Reached, warn: Callable[[str], None]) -> None:
         self._folder = folder
+        self._events = folder.events
         self._has_rooms = env_id.startswith("MontezumaRevenge")
         self._progress = Table(folder.progress)
         self._monitor = monitor_table(folder.monitor, env_id, self._has_rooms)
         self._evaluations = Table(folder.evaluations)
-        self._kept = {
-            self._progress: self._progress.rows_until("tcount", reached.steps, reached.updates),
-            self._monitor: self._monitor.rows_until("step", reached.steps, reached.episodes),
-            self._evaluations: self._evaluations.rows_until("n_updates", reached.updates),
-        }
-        for table, expected in ((self._progress, reached.updates), (self._monitor, reached.episodes)):
-            if (found := len(self._kept[table])) < expected:
+        self._evaluations.count_until("n_updates", reached.updates)
+        for table, counter, expected in (
+            (self._progress, "tcount", reached.updates),
+            (self._monitor, "step", reached.episodes),
+        ):
+            if (found := table.count_until(counter, reached.steps, expected)) < expected:
                 warn(f"{table.path} has {found:,} of the {expected:,} rows so far. The others stay missing.")
 
     def cut(self) -> None:
-        rewrite_events(self._folder.events, self._kept[self._progress])
-        for table in list(self._kept):
-            table.rewrite(self._kept.pop(table))
+        self._events = start_events(self._folder.events, self._progress.kept_rows)
+        for table in (self._progress, self._monitor, self._evaluations):
+            table.cut()
 
     def add_update(self, row: Row, episodes: Sequence[FinishedEpisode], seconds: float) -> None:
         self._monitor.add([self._episode_row(finished, seconds, index) for index, finished in enumerate(episodes)])
         self._progress.add([row])
-        add_event(self._folder.events, row)
+        add_event(self._events, row)
 
     def add_evaluation(self, row: Row) -> None:
         self._evaluations.add([row])

@@ -64,7 +64,7 @@ class SavedRollout:
 def save_rollout(path: Path, spec: EnvSpec, trajectory: Trajectory, bonus: np.ndarray, steps: int) -> None:
     path.parent.mkdir(exist_ok=True)
     content = {
-        "spec": dataclasses.asdict(spec),
+        "spec": spec.to_dict(),
         "steps": steps,
         "frames": trajectory.store.frames,
         "stacks": trajectory.store.index,

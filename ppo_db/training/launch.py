@@ -2,17 +2,12 @@
 
 import contextlib
 import dataclasses
-import math
 import os
 import time
 from pathlib import Path
 from typing import Any
 
-from ppo_db.config.environment import env_factory
-from ppo_db.config.resolve import configure, env_spec, reconfigure
-from ppo_db.config.sizes import check_sizes
 from ppo_db.errors import UsageError
-from ppo_db.learning.fine_tuning import read_parent
 from ppo_db.learning.survey import InputSurvey, needs_survey
 from ppo_db.quiet import import_tensorflow
 from ppo_db.runs.claim import Claim, fresh_path
@@ -24,7 +19,7 @@ from ppo_db.training.envs import count_workers, open_envs
 from ppo_db.training.job import Interrupted, Job
 from ppo_db.training.limits import check_memory
 from ppo_db.training.opening import open_run
-from ppo_db.training.probing import probe_env
+from ppo_db.training.request import checked_request
 from ppo_db.training.terminal import Terminal
 
 
@@ -58,18 +53,11 @@ def train(
         raise UsageError("--resume needs the run's folder. Give it with --out.")
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(StopSignals())
+        if resume:
+            RunFolder(out or "").require_whole_if_begun()
         resuming = resume and RunFolder(out or "").holds_run()
-        if resuming:
-            resolved = reconfigure(RunFolder(out or "").read_config(), config, **settings)
-        else:
-            resolved = configure(config, **settings)
-        factory = settings["env"] if callable(settings.get("env")) else env_factory(resolved)
-        spec = env_spec(resolved, factory)
-        check_sizes(resolved, launcher.ranks if (launcher := find_launcher()) else 1)
-        if resolved.init_from and not resuming:
-            read_parent(resolved, spec)
-
-        warnings = probe_env(resolved, factory, math.prod(spec.observation.shape))
+        resumed = RunFolder(out or "") if resuming else None
+        resolved, spec, factory, warnings = checked_request(resumed, config, settings, quiet)
 
         communicator = connect()
         placement = place(communicator)

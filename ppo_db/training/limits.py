@@ -1,43 +1,88 @@
-"""Refuses a run that cannot fit in memory."""
+"""Refuses, before anything slow starts, a run that is past a stated limit or cannot fit in memory."""
 
 import math
 
 from ppo_db.config.bonus_settings import bonus_parts
 from ppo_db.config.memory_settings import MemorySettings
+from ppo_db.config.names import is_plug_in
 from ppo_db.config.schema import Config
+from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
 from ppo_db.runtime.machine import Placement, memory_limit
-from ppo_db_envs.buffers import StepBuffers
 from ppo_db_envs.spec import EnvSpec
 
+LIMITS = {
+    "envs_per_process": 65_536,
+    "workers": 1024,
+    "eval_episodes": MOST_EVALUATION_EPISODES,
+    "scaling_steps": 10_000_000,
+    "warmup_steps": 10_000_000,
+    "ensemble_size": 256,
+    "key_width": 16_384,
+}
+MOST_ACTION_OUTPUTS = 1_000_000
+
 # Measured on Breakout, and rounded down: only a run that surely cannot fit is refused.
-_LEARNER, _WORKER, _EMULATOR, _BESIDE_FRAME = 600e6, 40e6, 0.5e6, 100
-_MEMORIES = "the bonus's memory"
+_LEARNER, _WORKER, _EMULATOR, _ENV, _BESIDE_FRAME = 600e6, 40e6, 0.5e6, 10e3, 100
+_PER_WEIGHT = 16
+"""Bytes for a weight, its gradient and Adam's two moments."""
+_UNTRAINED = ("none", "count", "episodic-count")
+_FIXES = {
+    "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
+    "the networks": "Wrap the env so that its observations or actions are smaller.",
+}
+
+
+def check_limits(config: Config, spec: EnvSpec, ranks: int) -> None:
+    values = config.model_dump() | {"envs_per_process": config.envs_per_rank(ranks)}
+    for settings in (values, config.episodic_settings, {} if is_plug_in(config.bonus) else config.bonus_settings):
+        for name, most in LIMITS.items():
+            if (settings.get(name) or 0) > most:
+                raise UsageError(f"{name} cannot be {settings[name]:,}. The limit is {most:,}: lower it.")
+    if spec.action.size > MOST_ACTION_OUTPUTS:
+        raise UsageError(
+            f"the action space of {config.env} has {spec.action.size:,} choices or numbers. The limit is "
+            f"{MOST_ACTION_OUTPUTS:,}: wrap the env, for example so that it takes a MultiDiscrete action."
+        )
 
 
 def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict[str, float]:
     """Bytes that one rank needs, by purpose."""
     frame = math.prod(spec.observation.frame.shape) * spec.observation.dtype.itemsize
-    emulator = _EMULATOR if config.env_kind == "atari" else 0
+    step = frame + _BESIDE_FRAME + 4 * spec.action.size  # The noise of every action is drawn ahead.
+    emulator = _EMULATOR if config.env_kind == "atari" else _ENV
     remembering = [settings for _, settings in bonus_parts(config) if isinstance(settings, MemorySettings)]
     # A snapshot holds a second copy.
     remembered = sum(2 * settings.memory_bytes(spec, envs) for settings in remembering)
     return {
-        **({_MEMORIES: remembered} if remembering else {}),
-        "the rollout": envs * (config.rollout_steps + spec.observation.frame_stack) * (frame + _BESIDE_FRAME),
-        "the envs": workers * _WORKER + envs * (emulator + StepBuffers.size(spec, 1)),
+        **({"the bonus's memory": remembered} if remembering else {}),
+        "the rollout": envs * (config.rollout_steps + spec.observation.frame_stack) * step,
+        "the envs": workers * _WORKER + envs * (emulator + 2 * frame * spec.observation.frame_stack),
+        "the networks": _PER_WEIGHT * _fewest_weights(config, spec),
         "the learner": _LEARNER,
     }
+
+
+def _fewest_weights(config: Config, spec: EnvSpec) -> float:
+    """Those of the layers that grow with the spaces: each encoder's widest, and the action head."""
+    observation = spec.observation
+    sides = (
+        [observation.shape[:2]] if observation.is_image else [(p.height, p.width) for p in observation.images_in_vector]
+    )
+    numbers = 0 if observation.is_image else observation.shape[0] - sum(p.size for p in observation.images_in_vector)
+    # The convolutions leave 64 features for every 8 × 8 pixels, less a margin of 32.
+    encoder = sum((height - 32) * (width - 32) for height, width in sides) * 512 + numbers * 128
+    policy = math.prod(observation.shape) * 128 if config.network == "mlp" else encoder
+    return policy + (0 if config.bonus in _UNTRAINED else encoder) + spec.action.size * 64
 
 
 def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placement: Placement) -> None:
     needs = {name: size * placement.local_ranks for name, size in memory_needs(config, spec, envs, workers).items()}
     if sum(needs.values()) > memory_limit():
         sizes = ", ".join(f"{size / 1e9:,.1f} GB for {name}" for name, size in needs.items())
-        fix = "Lower --envs_per_process or --nsteps_per_seg."
-        if max(needs, key=needs.__getitem__) == _MEMORIES:
-            fix = "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width."
+        fix = _FIXES.get(max(needs, key=needs.__getitem__), "Lower --envs_per_process or --nsteps_per_seg.")
         raise UsageError(
-            f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps need more memory than this node's "
-            f"{memory_limit() / 1e9:.1f} GB: {sizes}. {fix}"
+            f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps, with observations of shape "
+            f"{spec.observation.shape}, need more memory than the limit here of {memory_limit() / 1e9:.1f} GB: "
+            f"{sizes}. {fix}"
         )

@@ -31,6 +31,8 @@ def open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
         if not resuming:
             about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
             folder.write_about(about | {"versions": versions()})
+        else:
+            _note_ranks(job, reached.steps)
         folder.write_config(job.config)
         job.records.cut()
         for log in folder.logs():
@@ -53,6 +55,18 @@ def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached)
     elif model:  # The checkpoints of 0.1.0 lack their settings.
         _check_settings(job, model.config.stored())
     _protect_models(job, model, has_checkpoint=checkpoint is not None, steps=reached.steps)
+
+
+def _note_ranks(job: Job, steps: int) -> None:
+    """Keeps run.json's count of ranks true, and lists its changes. One that the checkpoint is from before is undone."""
+    about = job.folder.read_about()
+    changes = about.pop("rank_changes", [])
+    kept, undone = ([c for c in changes if (c["steps"] < steps) == keep] for keep in (True, False))
+    before, now = undone[0]["before"] if undone else about.get("ranks"), job.communicator.size
+    if steps and before != now:
+        kept.append({"steps": steps, "before": before, "after": now})
+    if (now, kept) != (about.get("ranks"), changes):
+        job.folder.write_about(about | {"ranks": now} | ({"rank_changes": kept} if kept else {}))
 
 
 def _latest_model(job: Job) -> SavedModel | None:

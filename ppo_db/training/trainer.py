@@ -12,7 +12,7 @@ from statistics import fmean, pstdev
 from ppo_db.agent import Agent
 from ppo_db.config.names import is_plug_in
 from ppo_db.contract import check_agent_bonus
-from ppo_db.evaluation import evaluate
+from ppo_db.evaluation import ENDLESS_AFTER, evaluate
 from ppo_db.learners.base import Columns, Learner, State
 from ppo_db.learning.survey import InputSurvey
 from ppo_db.runs.model import SavedModel
@@ -170,7 +170,9 @@ class Trainer:
         figures = {"score": fmean(scores), "score_std": pstdev(scores), "episodes": len(scores)}
         if self._records:
             self._records.add_evaluation({"n_updates": learner.updates, "tcount": learner.steps, **figures})
-        self._job.say(f"update {learner.updates}  evaluation score {fmean(scores):.2f}")
+        cut = sum(episode.cut for episode in played)
+        remark = f", with {cut} episode(s) cut at {ENDLESS_AFTER:,} steps" if cut else ""
+        self._job.say(f"update {learner.updates}  evaluation score {fmean(scores):.2f}{remark}")
 
     def _save_unless_saved(self) -> None:
         if self._saved_update != self._job.status.update:

@@ -43,6 +43,8 @@ def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):
         ("NotANumber", "holds NaN"),
         ("TrainsWhileScoring", "contract"),
         ("Unfinished", "loss"),
+        ("PrivateNetwork", "depends on _net/kernel, which would never be trained or saved"),
+        ("PrivateAverage", "end_epoch changes _average"),
     ],
 )
 def test_a_broken_plugin_is_named_and_leaves_no_folder(name, fault, tmp_path, capsys):

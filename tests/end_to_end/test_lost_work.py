@@ -1,6 +1,8 @@
 """Whatever has happened to a run folder, a resume loses no trained weight and no whole row."""
 
+import contextlib
 import json
+import os
 import shutil
 import signal
 import threading
@@ -11,8 +13,9 @@ import pytest
 import ppo_db
 from ppo_db import TrainingFailure, UsageError
 from ppo_db.analysis.plan import Planned, extend_plan, read_plan
+from ppo_db.cli.main import main
 from ppo_db.runs.model import SavedModel
-from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows
+from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, untimed_rows
 
 SETTINGS = TINY_CARTPOLE | {"max_episode_steps": 6, "eval_every": 2, "eval_episodes": 1}
 
@@ -133,3 +136,44 @@ def test_ctrl_c_during_start_up_is_acknowledged_at_once(tmp_path, monkeypatch, c
 
     monkeypatch.setattr("ppo_db.training.launch.import_tensorflow", import_and_interrupt)
     assert ppo_db.train(tmp_path, **TINY_CARTPOLE).state == "stopped"
+
+
+FILES = "config.toml run.json status.json progress.csv monitor.csv eval.csv log.txt model.npz best.npz".split()  # noqa: SIM905
+FILES += [".lock", "tensorboard/events.out.tfevents.ppo-db", *(f"checkpoints/update-00000000{n}.npz" for n in (0, 4))]
+
+
+def test_that_list_has_every_file(whole):
+    assert {str(path.relative_to(whole)) for path in whole.rglob("*") if path.is_file()} == set(FILES)
+
+
+def trained_models(folder):
+    """The steps of each model that can be read, by its weights."""
+    found = {}
+    for path in [*folder.glob("*.npz"), *folder.glob("models/*")]:
+        with contextlib.suppress(UsageError):
+            model = SavedModel.read(path)
+            found[b"".join(weight.tobytes() for weight in model.weights.values())] = model.steps
+    return found
+
+
+def whole_rows(folder):
+    """Without their times, since a resume from an older checkpoint makes them again."""
+    tables = [path for path in folder.glob("*.csv") if path.read_text().count("\n") > 1]
+    return {
+        (path.name, str(row))
+        for path in tables
+        for row in untimed_rows(path)[: path.read_text().count("\n") - 1 - (path.name == "monitor.csv")]
+    }
+
+
+@pytest.mark.parametrize("share", [None, 0, 0.6], ids=["removed", "emptied", "truncated"])
+@pytest.mark.parametrize("name", FILES)
+def test_without_any_one_file_a_command_works_or_names_it(run, name, share, capsys):
+    path = run / name
+    path.unlink() if share is None else os.truncate(path, int(share * path.stat().st_size))
+    models, rows = trained_models(run), whole_rows(run)
+    for command in (["stats"], ["eval", "--episodes", "1"], ["train", "--resume", "--out"]):
+        status = main([*command, str(run)])
+        assert status == 0 or (status == 2 and path.name in capsys.readouterr().err), command
+    assert models.items() <= trained_models(run).items()
+    assert rows <= whole_rows(run)

@@ -26,7 +26,7 @@ def test_actions_are_clipped_and_shifted_on_the_way_into_the_env():
     assert ActionCodec(spaces.Discrete(3, start=-1)).decode(np.int32(0)) == -1
 
 
-@pytest.mark.parametrize(("codec", "space"), [(ObservationCodec, spaces.Text(5)), (ActionCodec, spaces.MultiBinary(2))])
+@pytest.mark.parametrize(("codec", "space"), [(ObservationCodec, spaces.Text(5)), (ActionCodec, spaces.Text(2))])
 def test_an_unsupported_space_is_named(codec, space):
     with pytest.raises(UnusableEnv, match=f"{type(space).__name__}.* is not supported"):
         codec(space)

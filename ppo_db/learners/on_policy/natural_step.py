@@ -117,7 +117,8 @@ class NaturalStep:
         def product(batch: Transitions[Targets]) -> tf.Tensor:
             def kl() -> tf.Tensor:
                 new = self._distribution(batch)
-                return tf.reduce_mean(type(new)(tf.stop_gradient(new.parameters)).kl(new))  # type: ignore[arg-type]
+                fixed = self._policy.distribution(tf.stop_gradient(new.parameters))
+                return tf.reduce_mean(fixed.kl(new))  # type: ignore[arg-type]
 
             return self._flat_gradient(lambda: tf.reduce_sum(self._flat_gradient(kl) * vector))
 

@@ -1,0 +1,79 @@
+"""Stored settings name Python modules. Opening someone else's run must not run their code unasked."""
+
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import ppo_db
+from ppo_db.errors import UsageError
+
+_MODULE_AND_NAME = re.compile(r"\s*([^\s:]+):(?!//)\S.*", re.DOTALL)
+_FREE_TEXT = ("comments", "exp_name", "init_from", "info_keys", "coverage_key", "count_key")
+_OURS = [
+    Path(ppo_db.__file__).resolve().parent,
+    *(Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")),
+]
+"""What is installed is the user's own, even if it lies in the folder that is opened."""
+
+
+def vet_modules(settings: dict[str, Any], source: str | os.PathLike[str], *, trust: bool, quiet: bool = False) -> None:
+    """Refuses modules that lie in `source`'s folder, and announces the others. Nothing is imported."""
+    folder = guarded_folder(Path(source).expanduser())
+    for module in dict.fromkeys(_named_modules(settings)):
+        if module in sys.modules:
+            continue
+        files = list(_files_run_by(module))
+        inside = [file for file in files if folder and _lies_in(file, folder)]
+        if inside and not trust:
+            raise UsageError(
+                f"{source} names the module {module!r}, whose code lies in that folder: {inside[-1]}. "
+                "Read it, and then add --trust, or trust=True in Python, to run it."
+            )
+        if not (quiet or trust):
+            where = f", from {str(files[-1])!r}" if files else ""
+            print(f"Note: {source} names the module {module!r}, which will be imported{where}.", file=sys.stderr)
+
+
+def guarded_folder(source: Path) -> Path | None:
+    """A lone file in the current folder, such as a model beside the user's own plug-in, brings no folder with it."""
+    if source.is_dir():
+        return source
+    is_lone = source.parent.resolve() == Path.cwd().resolve() and not (source.parent / "run.json").exists()
+    return None if is_lone else source.parent
+
+
+def _named_modules(value: Any) -> Iterator[str]:
+    """Of every text like `module:name`, however deep: an env's arguments may name another env."""
+    if isinstance(value, dict):
+        value = [child for name, child in value.items() if name not in _FREE_TEXT]
+    if isinstance(value, list | tuple):
+        for child in value:
+            yield from _named_modules(child)
+    elif isinstance(value, str) and (named := _MODULE_AND_NAME.fullmatch(value)):
+        yield named[1]
+
+
+def _files_run_by(module: str) -> Iterator[Path]:
+    """Importing a.b.c runs those of a, a.b and a.b.c."""
+    places: Any = [*sys.path, str(Path.cwd())]
+    for name in module.split("."):
+        found = PathFinder.find_spec(name, places) if places and name else None
+        if found is None:
+            return
+        if found.origin:
+            yield Path(found.origin)
+        # A namespace package works its places out lazily, and from sys.path, so they are listed here.
+        in_namespace = [str(Path(place, name)) for place in places]
+        places = found.submodule_search_locations if found.origin else in_namespace
+
+
+def _lies_in(file: Path, folder: Path) -> bool:
+    if any(file.resolve().is_relative_to(place) for place in _OURS):
+        return False
+    # Either may be reached through a link.
+    return any(parent.resolve().is_relative_to(folder.resolve()) for parent in (file, *file.absolute().parents))

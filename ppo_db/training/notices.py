@@ -1,0 +1,51 @@
+"""What a run does otherwise than its user may think, and says so when it starts."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ppo_db.config.schema import Config
+from ppo_db.config.sources import read_toml
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.games import promises_random_skip
+from ppo_db_envs.probe import differing_missions
+from ppo_db_envs.spaces import SMALLEST_IMAGE
+from ppo_db_envs.spec import EnvSpec, ObservationSpec
+
+_LARGE_ARRAY = 1000
+
+
+def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, file: str | Path | None) -> list[str]:
+    """`asked_env` is the env as the user spelt it, and `file` their config file."""
+    found = []
+    if file and not read_toml(file):
+        found.append(f"{file} holds no settings, so it changes nothing. Is it the right file, and saved?")
+    if config.env_kind == "atari" and isinstance(asked_env, str) and promises_random_skip(asked_env):
+        found.append(
+            f"{asked_env} repeats each action for 2 to 4 frames at random, but this run always takes 4, as "
+            f"{config.env} does. For the random skip, give --env ale_py:{asked_env}."
+        )
+    if config.env_kind != "atari" and (missions := differing_missions(factory)):
+        found.append(
+            f"the mission is dropped, though it differs between episodes: {missions[0]!r}, {missions[1]!r}. If the "
+            "agent needs it, wrap the env so that it gives the mission as numbers, as DictObservationSpaceWrapper does."
+        )
+    if config.algorithm.one_step_per_rollout and config.nepochs * config.nminibatches > 1:
+        found.append(
+            f"{config.algo} takes {config.nepochs * config.nminibatches} unclipped gradient steps on each rollout, "
+            "where it is meant to take one. Give --nepochs 1 --nminibatches 1."
+        )
+    return found + [
+        f"an array of shape {shape} is flattened into a vector. Convolutions need at least "
+        f"{SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels, and --find_images unless they are plain uint8."
+        for shape in _large_flattened_shapes(spec.observation)
+    ]
+
+
+def _large_flattened_shapes(observation: ObservationSpec) -> Iterator[tuple[int, ...]]:
+    start, image_starts = 0, {picture.start for picture in observation.images_in_vector}
+    for part in () if observation.is_image else observation.parts:
+        if len(part.shape) > 1 and math.prod(part.shape) >= _LARGE_ARRAY and start not in image_starts:
+            yield part.shape
+        start += part.width
