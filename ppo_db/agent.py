@@ -18,7 +18,7 @@ from ppo_db.config.environment import as_seen
 from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import validated
-from ppo_db.errors import UsageError
+from ppo_db.errors import UsageError, described
 from ppo_db.models.batch import RolloutTensors, Source, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
@@ -49,9 +49,7 @@ def _build_bonus(config: Config, spec: EnvSpec, engine: Engine) -> Bonus:
     except UsageError:
         raise
     except Exception as error:
-        raise UsageError(
-            f"cannot build the bonus {config.bonus}: {type(error).__name__}: {error}. See docs/plugins.md."
-        ) from error
+        raise UsageError(f"cannot build the bonus {config.bonus}: {described(error)}. See docs/plugins.md.") from error
 
 
 def _build_factor(config: Config, spec: EnvSpec, engine: Engine) -> Bonus:

@@ -1,7 +1,12 @@
 """The failures that users are told about in one message, without a traceback."""
 
 import difflib
+import sysconfig
+import traceback
 from collections.abc import Iterable
+
+_OUR_PACKAGES = ("ppo_db", "ppo_db_envs", "ppo_db_rollouts")
+_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 class UsageError(ValueError):
@@ -10,6 +15,16 @@ class UsageError(ValueError):
 
 class TrainingFailure(RuntimeError):
     """A run cannot go on. Its last checkpoint is intact."""
+
+
+def described(error: BaseException) -> str:
+    """An error in one line, with the file and line of the user's own code from which it came, if any."""
+    text = f"{type(error).__name__}: {str(error).strip().rstrip('.')}".removesuffix(": ")
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in _OUR_PACKAGES and not file.startswith((*_LIBRARIES, "<frozen")):
+            return f"{text} ({file}, line {line})"
+    return text
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:

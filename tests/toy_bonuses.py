@@ -96,6 +96,24 @@ class ComplainsLater(ppo_db.MemoryBonus):
         return np.ones(play.shape)
 
 
+class CountsCalls(Constant):
+    calls = 0
+
+    def score(self, batch):
+        self.calls += 1
+        return tf.ones(batch.size) / self.calls
+
+
+class Random(Constant):
+    def score(self, batch):
+        return tf.random.uniform([batch.size])
+
+
+class Typo(Constant):
+    def score(self, batch):
+        return tf.ones(batch.sise)
+
+
 class PrivateNetwork(Constant):
     def __init__(self, spec, settings, layers):
         super().__init__(spec, settings, layers)

@@ -58,6 +58,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     It has `game_continues` when the episode ended only because a life was lost.
     """
 
+    plays_atari = True
     metadata = {"render_modes": ["rgb_array"], "render_fps": 60 // FRAME_SKIP}  # noqa: RUF012
 
     def __init__(self, game: str, options: AtariOptions | None = None, render_mode: str | None = None):
@@ -86,6 +87,9 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self.screen = self._ale.getScreenRGB()
         """The clean RGB screen behind the newest frame."""
         self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
+        self.latest: np.ndarray | None = None
+        """The observation of the last step."""
+        self.steps_taken = 0
         self._steps = 0
         self._executed_action = _NOOP
         self._game_continues = False
@@ -128,7 +132,14 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             info.update(self._rooms.visit(self._ale.getRAM()))
             if game_over or timed_out:
                 info.update(self._rooms.summary())
-        return self._observation(), reward, game_over or self._game_continues, timed_out, info
+        self.latest = self._observation()
+        self.steps_taken += 1
+        return self.latest, reward, game_over or self._game_continues, timed_out, info
+
+    @property
+    def game_continues(self) -> bool:
+        """Whether the episode has ended only because a life was lost."""
+        return self._game_continues
 
     def abandon_game(self) -> None:
         """Makes the next reset start a new game, even after a lost life."""

@@ -9,6 +9,7 @@ from ppo_db_envs.atari import AtariEnv
 from ppo_db_envs.buffers import NO_ROOM, CutEpisode, Episode, StepBuffers, StepReport
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.infos import Info, chosen
+from ppo_db_envs.wrapped import WrappedGame
 
 Result = TypeVar("Result")
 
@@ -88,7 +89,12 @@ class EnvBatch:
         observation, reward, terminated, truncated, info = env.step(buffers.actions[index])
         if not math.isfinite(reward):
             raise ValueError(f"its reward is {reward}")
-        game = info if isinstance(env, AtariEnv) else {}  # Another env's keys may mean anything.
+        if buffers.frame_stack > 1 and isinstance(env, WrappedGame) and not env.shows_own_frames:
+            raise ValueError(
+                "a wrapper has changed or skipped frames, after leaving the first ones alone. Frames are stored once "
+                "then. Add --wrapper 'DtypeObservation(dtype=\"uint8\")' to store whole observations"
+            )
+        game = info if env.plays_atari else {}  # Another env's keys may mean anything.
         is_over = (terminated or truncated) and not game.get("game_continues")
         is_cut = not is_over and self._lengths[index] + 1 >= self._longest_episode
         buffers.rewards[index] = reward
@@ -106,7 +112,7 @@ class EnvBatch:
         if not (is_over or is_cut):
             buffers.observations[index] = env.reset()[0]
             return None
-        if is_cut and isinstance(env, AtariEnv):
+        if is_cut and isinstance(env, AtariEnv | WrappedGame):
             env.abandon_game()
         episode = (CutEpisode if is_cut else Episode)(
             index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0)

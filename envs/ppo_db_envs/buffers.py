@@ -76,6 +76,7 @@ class StepBuffers:
 
     def __init__(self, spec: EnvSpec, count: int, memory: mmap.mmap | bytearray) -> None:
         record = np.ndarray((), _record(spec, count), buffer=memory)
+        self.frame_stack = spec.observation.frame_stack
         self.actions = record["actions"]
         self.observations = record["observations"]
         self.final_observations = record["final_observations"]

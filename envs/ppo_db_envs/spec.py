@@ -35,6 +35,10 @@ class Picture(NamedTuple):
     after: int
 
     @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.before * self.after
+
+    @property
     def size(self) -> int:
         return self.before * self.height * self.width * self.after
 
@@ -71,6 +75,19 @@ class ObservationSpec:
     def frame(self) -> "ObservationSpec":
         """The part of an observation that is new at each step."""
         return self if self.frame_stack == 1 else ObservationSpec((*self.shape[:-1], 1))
+
+    @property
+    def grids(self) -> list[Picture]:
+        """A vector's arrays that have rows and columns. Of three axes, the shorter of the outer two is the channels."""
+        start, grids = 0, []
+        for part in self.parts:
+            shape = part.shape
+            if len(shape) > 1 and not part.counts:
+                first = 0 if len(shape) == 2 else len(shape) - 3 + (shape[-3] < shape[-1])
+                before, sides, after = shape[:first], shape[first : first + 2], shape[first + 2 :]
+                grids.append(Picture(start, math.prod(before), sides[0], sides[1], math.prod(after)))
+            start += part.width
+        return grids
 
     @property
     def images_in_vector(self) -> list[Picture]:

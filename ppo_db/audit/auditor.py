@@ -28,6 +28,8 @@ def _shared_game(folders: Sequence[RunFolder]) -> tuple[str, dict[str, Any]]:
             raise UsageError(f"{path} has no bonus to audit: it was trained with --bonus none. Leave it out.")
         if config.env_kind != "atari":
             raise UsageError(f"{path} played {config.env}, but the noise is defined on Atari screens. Leave it out.")
+        if config.wrapper:
+            raise UsageError(f"{path} saw its game through wrappers, which the audit cannot apply. Leave it out.")
     games = sorted({config.env for config in configs.values()})
     if len(games) > 1:
         raise UsageError(f"the runs must share their episodes, but play {' and '.join(games)}. Audit each game alone.")

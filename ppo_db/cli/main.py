@@ -32,6 +32,10 @@ COMMANDS = {
 
 
 class Help(argparse.HelpFormatter):
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """A text that has its own lines keeps them."""
+        return text if "\n" in text else super()._fill_text(text, width, indent)
+
     def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
         """Only a switch shows its value as optional. Other flags parse without one for the sake of plug-ins."""
         shown = super()._format_args(action, default_metavar)
@@ -62,9 +66,18 @@ def parse(arguments: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     module = importlib.import_module(f"ppo_db.cli.{command}")
     parser = Parser(f"ppo-db {command}", f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.")
     module.add_arguments(parser)
+    others = [word for word in arguments[1:] if word not in ("-h", "--help")]
+    if hasattr(module, "help_for") and others != arguments[1:]:
+        general = parser.format_help()
+        print(module.help_for(_parsed(module, parser, others)) or general, end="")
+        parser.exit()
+    return module, _parsed(module, parser, arguments[1:])
+
+
+def _parsed(module: ModuleType, parser: Parser, words: list[str]) -> argparse.Namespace:
     if hasattr(module, "add_unknown_flags"):
-        module.add_unknown_flags(parser, parser.parse_known_args(arguments[1:])[1])
-    return module, parser.parse_args(arguments[1:])
+        module.add_unknown_flags(parser, parser.parse_known_args(words)[1])
+    return parser.parse_args(words)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

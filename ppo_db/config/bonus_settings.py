@@ -1,8 +1,6 @@
 """The table of bonuses. Rows name their classes as text, so that checking settings needs no TensorFlow."""
 
 import csv
-import importlib
-import importlib.util
 import pkgutil
 from importlib import resources
 from typing import Any, NamedTuple
@@ -10,6 +8,7 @@ from typing import Any, NamedTuple
 from ppo_db.config import memory_settings as remembering
 from ppo_db.config.fields import Settings
 from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in
+from ppo_db.config.plug_ins import load
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import validated
 from ppo_db.config.stateless_settings import (
@@ -20,7 +19,6 @@ from ppo_db.config.stateless_settings import (
     ForwardDynamicsSettings,
 )
 from ppo_db.errors import UsageError, suggest
-from ppo_db.quiet import import_tensorflow
 
 
 class BuiltIn(NamedTuple):
@@ -60,18 +58,7 @@ FACTORS = {
 
 def bonus_class(name: str) -> Any:
     """Imports a built-in bonus or a `module:Class` plug-in, and TensorFlow with it."""
-    if name in BUILT_IN:
-        return BUILT_IN[name].load()
-    module, _, attribute = name.partition(":")
-    try:
-        if importlib.util.find_spec(module):
-            import_tensorflow()  # Quietly, before the plug-in does.
-        return getattr(importlib.import_module(module), attribute)
-    except Exception as error:
-        raise UsageError(
-            f"cannot import the bonus {name!r}: {type(error).__name__}: {error}. "
-            "Write module:Class, with the module in the current folder or on PYTHONPATH."
-        ) from error
+    return BUILT_IN[name].load() if name in BUILT_IN else load("bonus", name)
 
 
 def settings_class(name: str) -> type[Settings]:

@@ -2,6 +2,7 @@
 
 from ppo_db.config.algorithms import ALGORITHMS, algorithms_with
 from ppo_db.config.names import is_plug_in
+from ppo_db.config.network_settings import check_network
 from ppo_db.config.schema import AtariSettings, Config
 from ppo_db.errors import UsageError
 from ppo_db_envs.spec import ObservationSpec
@@ -12,6 +13,7 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
     for name, field in AtariSettings.model_fields.items():
         if not atari and getattr(config, name) != field.default:
             raise UsageError(f"{name} applies only to Atari games, not to {config.env}. Leave it out.")
+    check_network(config, observation)
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
     algorithm = config.algorithm
     recurrent_algos = " and ".join(name for name, other in ALGORITHMS.items() if other.recurrent)
@@ -22,9 +24,6 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         "max_episode_steps cannot be 0 on Atari: it should be at least 1.": atari and not config.max_episode_steps,
         "max_episode_steps does not reach into an env factory. Wrap the env in TimeLimit instead.": (
             config.env_kind == "factory" and config.max_episode_steps
-        ),
-        f"the network {config.network} needs images, which {config.env} does not give. Use --network mlp.": (
-            config.network != "mlp" and not observation.has_images
         ),
         f"aug shifts images, which {config.env} does not give. Leave it out.": (
             not is_plug_in(config.bonus) and config.bonus_settings.get("aug") and not observation.is_image

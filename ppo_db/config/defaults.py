@@ -79,11 +79,11 @@ def _remembers(asked: Config) -> bool:
 
 def _outside_atari(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
     values = _OUTSIDE_ATARI | {"two_streams": asked.bonus != "none"}
-    if _remembers(asked):
-        values |= _WITH_MEMORY_OUTSIDE_ATARI
     if observation.has_images:
         values |= _IMAGES
-    if not observation.is_image:
+    if _remembers(asked):
+        values |= _WITH_MEMORY_OUTSIDE_ATARI
+    if _remembers(asked) or not observation.is_image:
         values["input_scaling"] = "running"
     if asked.recurrent:
         values |= _RECURRENT

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 
 from ppo_db.config.schema import Config
+from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
 from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
 from ppo_db_envs.adapter import EnvFactory, open_env
@@ -16,6 +17,7 @@ from ppo_db_envs.games import find_game
 from ppo_db_envs.naming import name_of
 from ppo_db_envs.registry import is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.wrapped import Wrapped
 
 
 def identify(env: Any) -> dict[str, Any]:
@@ -42,7 +44,15 @@ def atari_options(config: Config) -> AtariOptions:
     return AtariOptions(**{field.name: getattr(config, field.name) for field in dataclasses.fields(AtariOptions)})
 
 
-def env_factory(config: Config, render_mode: str | None = None) -> EnvFactory:
+def env_factory(config: Config, render_mode: str | None = None, given: Any = None) -> EnvFactory:
+    """What makes the run's env, with its wrappers. If a factory is `given`, they go around its env instead."""
+    factory = given if callable(given) else _named_env(config, render_mode)
+    if not config.wrapper or isinstance(factory, Wrapped):
+        return factory
+    return Wrapped(factory, tuple(map(load_wrapper, config.wrapper)))
+
+
+def _named_env(config: Config, render_mode: str | None) -> EnvFactory:
     if config.env_kind == "factory":
         raise UsageError(f"this run's env, {config.env}, came from a Python function. Pass it again as env=.")
     if config.env_kind == "atari":

@@ -49,8 +49,17 @@ def _keywords(value: Any) -> Any:
 def _numbers(value: Any) -> Any:
     """One number, a list, or text such as 0.1,0.2."""
     if isinstance(value, str):
-        return [part for part in re.split(r"[\s,\[\]]+", value) if part]
+        return [part for part in re.split(r"[\s,\[\]()]+", value) if part]
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _texts(value: Any) -> Any:
+    """One text or a list. A study passes its list on as JSON."""
+    if isinstance(value, str):
+        return json.loads(value) if value.startswith("[") else [value.strip()] * bool(value.strip())
+    if not isinstance(value, list | tuple):
+        return value
+    return [text for part in value for text in (_texts(part) if isinstance(part, str) else [part])]
 
 
 def _names(value: Any) -> Any:
@@ -72,4 +81,6 @@ Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(_duration)]
 Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
 Widths = Annotated[tuple[Positive, ...], BeforeValidator(_numbers)]
+Sizes = Annotated[tuple[Count, ...], BeforeValidator(_numbers)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Names = Annotated[str, BeforeValidator(_names)]

@@ -12,7 +12,10 @@ from ppo_db.config.bonus_settings import BUILT_IN, factor_settings, loss_weights
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import default_bonus, defaults
 from ppo_db.config.environment import as_seen, env_factory, identify
-from ppo_db.config.names import ALWAYS_STORED, parted
+from ppo_db.config.names import ALWAYS_STORED, OURS, is_plug_in, parted
+from ppo_db.config.network_settings import network_settings
+from ppo_db.config.peers import our_name_for
+from ppo_db.config.plug_ins import reference
 from ppo_db.config.schema import (
     CHANGEABLE_ON_RESUME,
     CHANGEABLE_WITH_NOTICE,
@@ -24,6 +27,7 @@ from ppo_db.config.schema import (
     setting_names,
 )
 from ppo_db.config.sources import canonical, read_preset, read_toml, validated
+from ppo_db.config.wrappers import wrapper_text
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import describe
 from ppo_db_envs.errors import UnusableEnv
@@ -40,7 +44,16 @@ def explicit_settings(file: str | Path | None, settings: Mapping[str, Any]) -> d
             f"env_kind {kind!r} is not supported, since it needs ROMs or packages that are not distributed. "
             "Give --env any Gymnasium id instead."
         )
-    return {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+    return {name: _storable(name.removeprefix(OURS), value) for name, value in given.items()}
+
+
+def _storable(name: str, value: Any) -> Any:
+    """Paths as text, and the user's classes and functions by their names."""
+    if name == "wrapper" and not isinstance(value, str):
+        return list(map(wrapper_text, value)) if isinstance(value, list | tuple) else wrapper_text(value)
+    if name in ("bonus", "network") and isinstance(value, type):
+        return reference(value)
+    return str(value) if isinstance(value, Path) else value
 
 
 def configure(config: str | Path | None = None, **settings: Any) -> Config:
@@ -63,7 +76,7 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
     is_whole = given.keys() >= ALWAYS_STORED
     if "find_images" not in asked.model_fields_set and not is_whole:
         asked = asked.model_copy(update={"find_images": True})
-    spec = _ATARI_SPEC if atari else env_spec(asked, env)
+    spec = _ATARI_SPEC if atari and not asked.wrapper else env_spec(asked, env)
     our_names = setting_names(asked.algo)
 
     ours = defaults(asked, spec) | preset
@@ -107,7 +120,7 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
 
 def env_spec(config: Config, env: Any = None) -> EnvSpec:
     try:
-        return as_seen(config, describe(env if callable(env) else env_factory(config)))
+        return as_seen(config, describe(env_factory(config, given=env)))
     except UnusableEnv as error:
         raise UsageError(str(error)) from error
 
@@ -150,6 +163,8 @@ def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
     )
     if config.episodic != "none":
         config = config.model_copy(update={"episodic_settings": factor_settings(config).model_dump(mode="json")})
+    if is_plug_in(config.network):
+        config = config.model_copy(update={"network_settings": network_settings(config).model_dump(mode="json")})
     for name, value in config.flat().items():
         try:
             tomli_w.dumps({name: value}).encode()
@@ -171,5 +186,5 @@ def _why_unknown(name: str, config: Config, known: list[str]) -> str:
             f"{name} is a setting of the algo {' or '.join(owners)}, not of {config.algo}. "
             f"Leave it out, or use --algo {owners[0]}."
         )
-    hint = suggest(name, [*known, *ORIGINAL_SPELLINGS], "ppo-db train --help lists them.")
+    hint = our_name_for(name) or suggest(name, [*known, *ORIGINAL_SPELLINGS], "ppo-db train --help lists them.")
     return f"unknown setting {name!r}. {hint}"

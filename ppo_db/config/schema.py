@@ -16,7 +16,20 @@ from ppo_db.config.algorithms import (
     PpoSettings,
     find_algorithm,
 )
-from ppo_db.config.fields import Count, Fraction, Keywords, Names, Number, Positive, Seconds, Settings, Weight, Whole
+from ppo_db.config.fields import (
+    Count,
+    Fraction,
+    Keywords,
+    Names,
+    Number,
+    Positive,
+    Seconds,
+    Settings,
+    Sizes,
+    Texts,
+    Weight,
+    Whole,
+)
 from ppo_db.config.names import OURS, RESERVED_SETTINGS, is_plug_in, joined
 
 
@@ -31,6 +44,8 @@ class EnvSettings(Settings):
     """Keyword arguments of a Gymnasium env, as a JSON object."""
     max_episode_steps: Whole = 4500
     """Cut an episode after this many steps. Outside Atari, 0 keeps the env's own limit."""
+    wrapper: Texts = ()
+    """A wrapper, as Name(argument=1) for one of Gymnasium's, or as module:Class. Repeat it, innermost first."""
 
 
 class AtariSettings(Settings):
@@ -80,8 +95,14 @@ class RolloutSettings(Settings):
 class PolicySettings(Settings):
     """Policy"""
 
-    network: Literal["cnn", "nature", "rnd", "mlp"] = "cnn"
-    """The original's CNN, the Nature CNN, RND's CNN, or two small towers."""
+    network: str = "cnn"
+    """cnn (the original's), nature, rnd (RND's), grid (a small CNN), mlp (two towers), or module:Class."""
+    hidden: Sizes = ()
+    """Widths of the dense layers, such as 256,256. Unset: the network's usual ones."""
+    activation: Literal["usual", "tanh", "relu", "leaky_relu", "elu", "gelu", "silu"] = "usual"
+    """Of the policy's hidden layers."""
+    network_settings: Keywords = Field(default_factory=dict)
+    """The settings of a module:Class network, as a JSON object."""
     recurrent: bool = False
     """Give the policy a GRU (ppo and a2c)."""
     input_scaling: Literal["fixed", "running", "unit", "none"] = "fixed"
@@ -213,6 +234,10 @@ class RunSettings(Settings):
     """Episodes per evaluation."""
     timeout: Seconds = Field(300.0, gt=0)
     """How long a worker or rank may stay silent before the run fails."""
+    callback: str = ""
+    """module:function, which is called after every update."""
+    track: Literal["none", "wandb", "mlflow"] = "none"
+    """Also send the rows of progress.csv to this tracker."""
     trust: bool = False
     """Let the folder of --resume or --config run Python code that lies inside it."""
     comments: str = ""
@@ -247,7 +272,19 @@ ORIGINAL_SPELLINGS = {
     "lambda": "gae_lambda",
 }
 CHANGEABLE_ON_RESUME = frozenset(
-    {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "trust", "comments", "exp_name"}
+    {
+        "num_timesteps",
+        "max_episodes",
+        "max_time",
+        "timeout",
+        "workers",
+        "profile",
+        "trust",
+        "callback",
+        "track",
+        "comments",
+        "exp_name",
+    }
     | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes", "info_keys", "save_rollouts"}
 )
 CHANGEABLE_WITH_NOTICE = frozenset(ComputeSettings.model_fields)
@@ -288,7 +325,8 @@ class Config(
         return OURS + name if is_plug_in(self.bonus) and name not in RESERVED_SETTINGS else name
 
     def _without_bonus(self) -> dict[str, Any]:
-        return self.model_dump(include=set(setting_names(self.algo))) | self.algo_settings
+        values = self.model_dump(include=set(setting_names(self.algo))) | self.algo_settings
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     @property
     def algorithm(self) -> Algorithm:

@@ -11,9 +11,11 @@ from ppo_db.errors import UsageError
 from ppo_db.runs.model import SavedModel
 from ppo_db_envs.spec import EnvSpec
 
-_MEANING_OF_VALUES = {"env", "env_kwargs", "mode", "difficulty", "end_on_life_loss", "use_news", "gamma", "ext_gamma"}
-_MEANING_OF_VALUES |= {"bonus", "episodic", "standardise_bonus", "int_coeff", "ext_coeff", "two_streams"}
-_MEANING_OF_VALUES |= {"game_reward", "norm_rew", "norm_ext_rew"}
+_MEANING_OF_VALUES = {
+    *("env", "env_kwargs", "wrapper", "mode", "difficulty"),
+    *("bonus", "episodic", "standardise_bonus", "int_coeff", "ext_coeff", "two_streams"),
+    *("game_reward", "norm_rew", "norm_ext_rew", "gamma", "ext_gamma", "use_news", "end_on_life_loss"),
+}
 
 
 def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
@@ -23,6 +25,9 @@ def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
         "the choices": spec.action.choices,
         "find_images": bool(spec.observation.pictures),
         "network": config.network,
+        "hidden": config.hidden,
+        "activation": config.activation,
+        "network_settings": config.network_settings,
         "recurrent": config.recurrent,
         "input_scaling": config.input_scaling,
     }

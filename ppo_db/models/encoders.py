@@ -53,33 +53,59 @@ class VectorEncoder(Module):
 
     def __init__(self, layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle) -> None:
         self._pictures = spec.images_in_vector
-        # The vector takes turns: numbers, an image, numbers, and so on. A stretch of numbers may be empty.
-        edges = [edge for picture in self._pictures for edge in (picture.start, picture.start + picture.size)]
-        self._sizes = np.diff([0, *edges, spec.shape[0]]).tolist()
-        self.images = [
-            ImageEncoder(layers, (picture.height, picture.width, picture.before * picture.after), width, style)
-            for picture in self._pictures
-        ]
-        self.hidden1 = layers.dense(len(self.images) * width + sum(self._sizes[::2]), width, style.hidden_initializer)
+        self.images = [ImageEncoder(layers, picture.shape, width, style) for picture in self._pictures]
+        numbers = spec.shape[0] - sum(picture.size for picture in self._pictures)
+        self.hidden1 = layers.dense(len(self.images) * width + numbers, width, style.hidden_initializer)
         self.hidden2 = layers.dense(width, width, style.hidden_initializer)
         self.dense = layers.dense(width, width, style.output_initializer)
         self._activation = style.activation
 
     def __call__(self, vectors: tf.Tensor) -> tf.Tensor:
-        stretches = tf.split(float32(vectors), self._sizes, axis=1)
-        seen = [
-            self._activation(encoder(_as_images(flat, picture)))
-            for encoder, flat, picture in zip(self.images, stretches[1::2], self._pictures, strict=True)
-        ]
-        numbers = [stretch for stretch in stretches[::2] if stretch.shape[1]]
+        images, numbers = taken_apart(vectors, self._pictures)
+        seen = [self._activation(encoder(image)) for encoder, image in zip(self.images, images, strict=True)]
         return self.dense(self._activation(self.hidden2(self._activation(self.hidden1(*seen, *numbers)))))
 
 
-def _as_images(flat: tf.Tensor, picture: Picture) -> tf.Tensor:
-    """[B, H, W, C]."""
-    if picture.before > 1:
-        flat = tf.transpose(tf.reshape(flat, (-1, *picture[1:])), (0, 2, 3, 1, 4))
-    return tf.reshape(flat, (-1, picture.height, picture.width, picture.before * picture.after))
+class GridEncoder(Module):
+    """Three 2 × 2 convolutions on each small grid within a vector, as is usual for MiniGrid, and a linear layer."""
+
+    FILTERS = (16, 32, 64)
+
+    def __init__(self, layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle) -> None:
+        self._grids = spec.grids
+        self._activation = style.activation
+        self.convolutions: list[list[Convolution]] = []
+        features = spec.shape[0]
+        for grid in self._grids:
+            rows, columns, channels = grid.shape
+            self.convolutions.append([])
+            for filters in self.FILTERS:
+                side = min(2, rows, columns)
+                shape = side, side, channels, filters
+                self.convolutions[-1].append(Convolution(layers, shape, 1, style.hidden_initializer))
+                rows, columns, channels = rows - side + 1, columns - side + 1, filters
+            features += rows * columns * channels - grid.size
+        self.dense = layers.dense(features, width, style.output_initializer)
+
+    def __call__(self, vectors: tf.Tensor) -> tf.Tensor:
+        grids, features = taken_apart(vectors, self._grids)
+        for grid, convolutions in zip(grids, self.convolutions, strict=True):
+            for convolution in convolutions:
+                grid = self._activation(convolution(grid))
+            features.append(tf.reshape(grid, (-1, math.prod(grid.shape[1:]))))
+        return self.dense(*features)
+
+
+def taken_apart(vectors: tf.Tensor, pictures: list[Picture]) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
+    """The images within vectors, each [B, H, W, C], and the stretches of numbers between them."""
+    edges = [edge for picture in pictures for edge in (picture.start, picture.start + picture.size)]
+    stretches = tf.split(float32(vectors), np.diff([0, *edges, vectors.shape[1]]).tolist(), axis=1)
+    images = []
+    for flat, picture in zip(stretches[1::2], pictures, strict=True):
+        if picture.before > 1:
+            flat = tf.transpose(tf.reshape(flat, (-1, *picture[1:])), (0, 2, 3, 1, 4))
+        images.append(tf.reshape(flat, (-1, *picture.shape)))
+    return images, [stretch for stretch in stretches[::2] if stretch.shape[1]]
 
 
 Encoder = ImageEncoder | VectorEncoder

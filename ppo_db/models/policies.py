@@ -1,18 +1,23 @@
 """Actor-critic networks: a body, an optional GRU, and heads for actions and values."""
 
 import abc
+import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.config.network_settings import network_class, network_settings
 from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError, described
 from ppo_db.models.distributions import Distribution, distribution_type, sampling_noise
-from ppo_db.models.encoders import EncoderStyle, make_encoder
+from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
-from ppo_db.models.layers import Dense, Layers
+from ppo_db.models.layers import Activation, Dense, Layers, leaky_relu
 from ppo_db.models.module import Module
+from ppo_db.models.network import Network
 from ppo_db.models.policy import Policy
 from ppo_db.models.recurrent import Gru
 from ppo_db_envs.spec import EnvSpec
@@ -27,7 +32,19 @@ class PolicyOutput(NamedTuple):
 class ActorCritic(Policy):
     """Maps scaled observations to action distributions and values."""
 
-    def __init__(self, spec: EnvSpec, layers: Layers, value_heads: int = 1, recurrent: bool = False) -> None:
+    USUAL_HIDDEN: tuple[int, ...] = (512,)
+
+    def __init__(
+        self,
+        spec: EnvSpec,
+        layers: Layers,
+        value_heads: int = 1,
+        recurrent: bool = False,
+        hidden: Sequence[int] = (),
+        activation: Activation | None = None,
+    ) -> None:
+        self._hidden = tuple(hidden) or self.USUAL_HIDDEN
+        self._activation = activation
         self._spec = spec
         self._layers = layers
         self._recurrent = recurrent
@@ -102,29 +119,45 @@ class ActorCritic(Policy):
 class CnnPolicy(ActorCritic):
     """The original's policy: its encoder, and two hidden layers."""
 
+    USUAL_HIDDEN = (512, 512)
+
     def _build(self, layers: Layers) -> None:
-        style = EncoderStyle(output_initializer=unit_columns)
+        style = EncoderStyle(self._activation or leaky_relu, output_initializer=unit_columns)
         self.encoder = make_encoder(layers, self._spec.observation, 512, style)
-        self.hidden1 = layers.dense(512, 512, unit_columns)
-        self.hidden2 = layers.dense(512, 512, unit_columns)
-        self._add_memory(512)
-        self._add_heads(512, unit_columns, unit_columns)
+        self._layers_in_order = [
+            layers.dense(*widths, unit_columns) for widths in itertools.pairwise((512, *self._hidden))
+        ]
+        for number, layer in enumerate(self._layers_in_order, 1):
+            setattr(self, f"hidden{number}", layer)  # Stored models have them under these names.
+        self._add_memory(self._hidden[-1])
+        self._add_heads(self._hidden[-1], unit_columns, unit_columns)
 
     def _body(self, observations: tf.Tensor) -> tf.Tensor:
-        return tf.nn.relu(self.hidden2(tf.nn.relu(self.hidden1(self.encoder(observations)))))
+        return _through(self._layers_in_order, self._activation or tf.nn.relu, self.encoder(observations))
 
 
 class NaturePolicy(ActorCritic):
     """The CNN of DQN, initialised as Stable-Baselines3 does."""
 
+    _make_encoder: Any = staticmethod(make_encoder)
+
     def _build(self, layers: Layers) -> None:
-        style = EncoderStyle(tf.nn.relu, orthogonal(), orthogonal())
-        self.encoder = make_encoder(layers, self._spec.observation, 512, style)
-        self._add_memory(512)
-        self._add_heads(512, orthogonal(0.01), orthogonal(1.0))
+        style = EncoderStyle(self._activation or tf.nn.relu, orthogonal(), orthogonal())
+        self.encoder = self._make_encoder(layers, self._spec.observation, self._hidden[0], style)
+        self.hidden = _tower(layers, *self._hidden)
+        self._add_memory(self._hidden[-1])
+        self._add_heads(self._hidden[-1], orthogonal(0.01), orthogonal(1.0))
 
     def _body(self, observations: tf.Tensor) -> tf.Tensor:
-        return tf.nn.relu(self.encoder(observations))
+        activation = self._activation or tf.nn.relu
+        return _through(self.hidden, activation, activation(self.encoder(observations)))
+
+
+class GridPolicy(NaturePolicy):
+    """The same with small convolutions, for grids such as MiniGrid's."""
+
+    USUAL_HIDDEN = (64,)
+    _make_encoder = GridEncoder
 
 
 class RndPolicy(ActorCritic):
@@ -153,39 +186,55 @@ class RndPolicy(ActorCritic):
 
 
 class MlpPolicy(ActorCritic):
-    """Separate tanh towers for actions and values. With a GRU, they share it and their first layer."""
+    """Separate towers for actions and values. With a GRU, they share it and their first layer."""
 
-    WIDTH = 64
+    USUAL_HIDDEN = (64, 64)
 
     def _build(self, layers: Layers) -> None:
         self._inputs = math.prod(self._spec.observation.shape)
-
-        def tower(*input_widths: int) -> list[Dense]:
-            return [layers.dense(inputs, self.WIDTH, orthogonal()) for inputs in input_widths]
-
-        if self._recurrent:
-            self.shared = tower(self._inputs)
-            self.actor, self.critic = tower(self.WIDTH), tower(self.WIDTH)
-        else:
-            self.shared = []
-            self.actor, self.critic = tower(self._inputs, self.WIDTH), tower(self._inputs, self.WIDTH)
-        self._add_memory(self.WIDTH)
-        self._add_heads(self.WIDTH, orthogonal(0.01), orthogonal(1.0))
+        widths, shared = (self._inputs, *self._hidden), int(self._recurrent)
+        self.shared = _tower(layers, *widths[: shared + 1])
+        self.actor, self.critic = _tower(layers, *widths[shared:]), _tower(layers, *widths[shared:])
+        self._add_memory(widths[1])
+        self._add_heads(widths[-1], orthogonal(0.01), orthogonal(1.0))
 
     def _body(self, observations: tf.Tensor) -> tf.Tensor:
-        return self._tower(self.shared, tf.reshape(observations, (-1, self._inputs)))
+        return _through(self.shared, self._activation or tf.tanh, tf.reshape(observations, (-1, self._inputs)))
 
     def _branches(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self._tower(self.actor, features), self._tower(self.critic, features)
+        activation = self._activation or tf.tanh
+        return _through(self.actor, activation, features), _through(self.critic, activation, features)
 
     def _critic_branch(self) -> list[Module]:
         return list(self.critic)
 
-    @staticmethod
-    def _tower(tower: list[Dense], features: tf.Tensor) -> tf.Tensor:
-        for layer in tower:
-            features = tf.tanh(layer(features))
-        return features
+
+class PlugInPolicy(ActorCritic):
+    """The user's `Network`, which actions and values share."""
+
+    def __init__(self, body: Network, spec: EnvSpec, layers: Layers, value_heads: int, recurrent: bool) -> None:
+        self.body = body
+        super().__init__(spec, layers, value_heads, recurrent)
+
+    def _build(self, layers: Layers) -> None:
+        features = self.body(tf.zeros((2, *self._spec.observation.shape)))
+        if not (tf.is_tensor(features) and features.shape[:-1] == (2,)):
+            raise ValueError(f"it turns 2 observations into shape {np.shape(features)}, not into a tensor (2, width)")
+        self._add_memory(features.shape[1])
+        self._add_heads(features.shape[1], orthogonal(0.01), orthogonal(1.0))
+
+    def _body(self, observations: tf.Tensor) -> tf.Tensor:
+        return self.body(observations)
+
+
+def _tower(layers: Layers, *widths: int) -> list[Dense]:
+    return [layers.dense(inputs, outputs, orthogonal()) for inputs, outputs in itertools.pairwise(widths)]
+
+
+def _through(tower: list[Dense], activation: Activation, features: tf.Tensor) -> tf.Tensor:
+    for layer in tower:
+        features = activation(layer(features))
+    return features
 
 
 POLICIES: dict[str, type[ActorCritic]] = {
@@ -193,8 +242,27 @@ POLICIES: dict[str, type[ActorCritic]] = {
     "nature": NaturePolicy,
     "rnd": RndPolicy,
     "mlp": MlpPolicy,
+    "grid": GridPolicy,
+}
+ACTIVATIONS: dict[str, Activation | None] = {
+    "usual": None,
+    "tanh": tf.tanh,
+    "relu": tf.nn.relu,
+    "leaky_relu": leaky_relu,
+    "elu": tf.nn.elu,
+    "gelu": lambda inputs: tf.nn.gelu(inputs, approximate=True),
+    "silu": lambda inputs: inputs * tf.sigmoid(inputs),
 }
 
 
 def make_actor_critic(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
-    return POLICIES[config.network](spec, layers, config.value_heads, config.recurrent)
+    common = spec, layers, config.value_heads, config.recurrent
+    if config.network in POLICIES:
+        return POLICIES[config.network](*common, config.hidden, ACTIVATIONS[config.activation])
+    kind, settings = network_class(config.network), network_settings(config)
+    try:
+        return PlugInPolicy(kind(spec, settings, layers), *common)
+    except Exception as error:
+        raise UsageError(
+            f"cannot build the network {config.network}: {described(error)}. See docs/plugins.md."
+        ) from error

@@ -63,6 +63,9 @@ class RunFolder:
     def rollout(self, update: int, rank: int) -> Path:
         return self.rollouts / f"update-{update:09d}-rank{rank:03d}.npz"
 
+    def tracker(self, name: str) -> Path:
+        return self.path / f"tracker-{name}.json"
+
     def audit(self, noise: str) -> Path:
         return self.path / f"audit-{noise}.json"
 

@@ -1,7 +1,7 @@
 """Everything that rank 0 logs about updates and episodes."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +50,10 @@ class Records:
         self._events = start_events(self._folder.events, self._progress.kept_rows)
         for table in (self._progress, self._monitor, self._evaluations):
             table.cut()
+
+    def earlier_rows(self) -> Iterator[Row]:
+        """Of progress.csv, up to the checkpoint."""
+        return self._progress.kept_rows()
 
     def add_update(self, row: Row, episodes: Sequence[FinishedEpisode], seconds: float) -> None:
         self._monitor.add([self._episode_row(finished, seconds, index) for index, finished in enumerate(episodes)])

@@ -1,5 +1,6 @@
-"""The rollouts that `--save-rollouts` keeps: a file for each update and rank."""
+"""Rollouts as users get them: in a callback, or from `--save-rollouts`, which keeps a file per update and rank."""
 
+import copy
 import dataclasses
 import functools
 import os
@@ -22,13 +23,12 @@ def _field(name: str, meaning: str) -> Any:
     return property(lambda rollout: rollout._content[name], doc=meaning)
 
 
-@dataclasses.dataclass(frozen=True)
-class SavedRollout:
-    """T steps of one rank's N envs. Arrays are [N, T, ...], and are read from the file on first use."""
+class RolloutRecord:
+    """T steps of one rank's N envs. Arrays are [N, T, ...]."""
 
-    path: Path
     update: int
     rank: int
+    _content: dict[str, Any]
 
     steps = _field("steps", "The run's agent steps after this rollout.")
     actions = _field("actions", "As the policy chose them.")
@@ -51,19 +51,34 @@ class SavedRollout:
         observations[self.terminated | self.truncated] = self._content["final_observations"]
         return observations
 
-    @functools.cached_property
-    def _content(self) -> dict[str, Any]:
-        return read_archive(self.path)
-
     @property
     def _store(self) -> FrameStore:
         content = self._content
         return FrameStore(EnvSpec.from_dict(content["spec"]).observation, content["frames"], content["stacks"])
 
 
-def save_rollout(path: Path, spec: EnvSpec, trajectory: Trajectory, bonus: np.ndarray, steps: int) -> None:
-    path.parent.mkdir(exist_ok=True)
-    content = {
+@dataclasses.dataclass(frozen=True)
+class SavedRollout(RolloutRecord):
+    """One that is read from its file on first use."""
+
+    path: Path
+    update: int
+    rank: int
+
+    @functools.cached_property
+    def _content(self) -> dict[str, Any]:  # type: ignore[override]
+        return read_archive(self.path)
+
+
+class CopiedRollout(RolloutRecord):
+    """One in memory, which later updates leave alone."""
+
+    def __init__(self, content: dict[str, Any], update: int, rank: int) -> None:
+        self._content, self.update, self.rank = copy.deepcopy(content), update, rank
+
+
+def rollout_content(spec: EnvSpec, trajectory: Trajectory, bonus: np.ndarray, steps: int) -> dict[str, Any]:
+    return {
         "spec": spec.to_dict(),
         "steps": steps,
         "frames": trajectory.store.frames,
@@ -78,6 +93,10 @@ def save_rollout(path: Path, spec: EnvSpec, trajectory: Trajectory, bonus: np.nd
         "truncated": trajectory.truncated,
         "infos": trajectory.infos,
     }
+
+
+def save_rollout(path: Path, content: dict[str, Any]) -> None:
+    path.parent.mkdir(exist_ok=True)
     write_archive(path, content, compress=True)
 
 

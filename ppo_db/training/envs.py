@@ -18,7 +18,7 @@ _SMALL_LUMP = 4
 def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
     """This rank's envs as `train` would open them, for a loop of your own. `env` is the config's factory, if any."""
     communicator = communicator or Communicator()
-    factory = env or env_factory(config)
+    factory = env_factory(config, given=env)
     count = config.envs_per_rank(communicator.size)
     workers = count_workers(config, env_spec(config, factory), count, place(communicator).cpus)
     return open_envs(config, factory, count, workers)

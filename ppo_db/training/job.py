@@ -6,17 +6,19 @@ import math
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ppo_db.config.schema import Config
-from ppo_db.errors import TrainingFailure, UsageError
+from ppo_db.errors import TrainingFailure, UsageError, described
 from ppo_db.runs.folder import RunFolder, State, Status
 from ppo_db.runs.records import Records
 from ppo_db.runs.tables import append
+from ppo_db.runs.trackers import Tracker
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.machine import Placement
 from ppo_db.runtime.signals import StopSignals
 from ppo_db.runtime.watchdog import Watchdog
+from ppo_db.training.callbacks import Callback
 from ppo_db.training.terminal import Terminal
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.errors import EnvFailure
@@ -42,6 +44,8 @@ class Job:
     deadline: float = math.inf
     records: Records | None = None
     """Rank 0 keeps them."""
+    tracker: Tracker | None = None
+    callbacks: Sequence[Callback] = ()
     watchdog: Watchdog = dataclasses.field(init=False)
 
     def log(self, line: str) -> None:
@@ -97,6 +101,8 @@ class Job:
             raise TrainingFailure(message) from error
         finally:
             self.terminal.close()
+            if self.tracker:
+                self.tracker.close(self.status.state)
 
     def _beat(self) -> None:
         if self.communicator.is_root:
@@ -120,7 +126,7 @@ def _cause(error: Exception) -> str:
         return f"cannot write {error.filename}: {error.strerror}. Free some space or fix access, and resume."
     if isinstance(error, TrainingFailure | EnvFailure | UsageError):
         return f"{str(error).rstrip('.')}."
-    return f"{type(error).__name__}: {str(error).strip().rstrip('.')}."
+    return f"{described(error)}."
 
 
 def _print_error(message: str) -> None:

@@ -12,6 +12,7 @@ from ppo_db.learning.survey import InputSurvey, needs_survey
 from ppo_db.quiet import import_tensorflow
 from ppo_db.runs.claim import Claim, fresh_path
 from ppo_db.runs.folder import RunFolder, State
+from ppo_db.runs.trackers import Tracker
 from ppo_db.runtime.launcher import connect, find_launcher
 from ppo_db.runtime.machine import place
 from ppo_db.runtime.signals import StopSignals
@@ -31,6 +32,9 @@ class RunResult:
     state: State
     steps: int
 
+    interrupted: bool = dataclasses.field(default=False, compare=False, repr=False)
+    """Whether Ctrl-C or another signal came. A loop over runs should then end."""
+
     def __fspath__(self) -> str:
         return str(self.folder)
 
@@ -43,10 +47,12 @@ def train(
     quiet: bool = False,
     **settings: Any,
 ) -> RunResult:
-    """Trains into the folder `out`, with the settings of `ppo-db train`. `env` may also be an env factory.
+    """Trains into the folder `out`, with the settings of `ppo-db train`.
 
-    Raises UsageError for what cannot be done, and TrainingFailure if the run breaks. A signal or
-    `max_time` gives a result whose state is "stopped".
+    `env` may also be an env factory, `bonus`, `network` and `wrapper` classes, and `callback` a function or a list.
+
+    Raises UsageError for what cannot be done, and TrainingFailure if the run breaks. A signal,
+    `max_time` or a callback's `stop` gives a result whose state is "stopped".
     """
     started = time.monotonic()
     if resume and not out:
@@ -57,7 +63,7 @@ def train(
             RunFolder(out or "").require_whole_if_begun()
         resuming = resume and RunFolder(out or "").holds_run()
         resumed = RunFolder(out or "") if resuming else None
-        resolved, spec, factory, warnings = checked_request(resumed, config, settings, quiet)
+        resolved, spec, factory, warnings, callbacks = checked_request(resumed, config, settings, quiet)
 
         communicator = connect()
         placement = place(communicator)
@@ -72,6 +78,7 @@ def train(
         terminal = Terminal(resolved.num_timesteps, silent=quiet or not communicator.is_root)
         signals.acknowledges = not quiet and communicator.is_root
         job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
+        job.callbacks = callbacks
         try:
             checkpoint = communicator.agree(lambda: open_run(job, resuming), root_only=True)
             for warning in warnings:
@@ -82,7 +89,7 @@ def train(
             if claim:
                 claim.undo()
             raise
-        return RunResult(folder.path, job.status.state, job.status.steps)
+        return RunResult(folder.path, job.status.state, job.status.steps, any(communicator.share(signals.received)))
 
 
 def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
@@ -115,4 +122,6 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
         if checkpoint:
             checkpoint.clear()  # Frees a copy of every weight.
         job.signals.acknowledges = False  # From here on, the answer comes within seconds anyway.
+        if config.track != "none" and job.records:
+            job.tracker = Tracker(config, job.folder, job.records.earlier_rows(), job.warn)
         trainer.run()

@@ -1,5 +1,6 @@
 """Refuses, before anything slow starts, a run that is past a stated limit or cannot fit in memory."""
 
+import itertools
 import math
 
 from ppo_db.config.bonus_settings import bonus_parts
@@ -29,7 +30,7 @@ _PER_WEIGHT = 16
 _UNTRAINED = ("none", "count", "episodic-count")
 _FIXES = {
     "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
-    "the networks": "Wrap the env so that its observations or actions are smaller.",
+    "the networks": "Wrap the env so that its observations or actions are smaller, or lower --hidden.",
 }
 
 
@@ -73,6 +74,7 @@ def _fewest_weights(config: Config, spec: EnvSpec) -> float:
     # The convolutions leave 64 features for every 8 × 8 pixels, less a margin of 32.
     encoder = sum((height - 32) * (width - 32) for height, width in sides) * 512 + numbers * 128
     policy = math.prod(observation.shape) * 128 if config.network == "mlp" else encoder
+    policy += sum(inputs * outputs for inputs, outputs in itertools.pairwise((64, *config.hidden)))
     return policy + (0 if config.bonus in _UNTRAINED else encoder) + spec.action.size * 64
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ppo_db.config.names import is_plug_in
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
@@ -38,8 +39,9 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
         )
     return found + [
         f"an array of shape {shape} is flattened into a vector. Convolutions need at least "
-        f"{SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels, and --find_images unless they are plain uint8."
+        f"{SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels and --find_images, or else --network grid."
         for shape in _large_flattened_shapes(spec.observation)
+        if config.network != "grid" and not is_plug_in(config.network)
     ]
 
 

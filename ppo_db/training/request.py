@@ -6,15 +6,19 @@ from typing import Any, NamedTuple
 
 from ppo_db.config.environment import env_factory
 from ppo_db.config.names import OURS
+from ppo_db.config.plug_ins import load
 from ppo_db.config.resolve import configure, env_spec, explicit_settings, reconfigure
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.config.sources import canonical, read_toml
+from ppo_db.errors import UsageError
 from ppo_db.learning.fine_tuning import inherited_settings, read_parent
 from ppo_db.runs.folder import RunFolder
+from ppo_db.runs.trackers import require_tracker
 from ppo_db.runs.trust import vet_modules
 from ppo_db.runtime.launcher import find_launcher
 from ppo_db.runtime.machine import Placement
+from ppo_db.training.callbacks import Callback
 from ppo_db.training.limits import check_limits, check_memory
 from ppo_db.training.notices import notices
 from ppo_db.training.probing import probe_env
@@ -27,24 +31,26 @@ class Request(NamedTuple):
     spec: EnvSpec
     factory: EnvFactory
     warnings: list[str]
+    callbacks: list[Callback]
 
 
 def checked_request(
     resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
 ) -> Request:
+    settings, callbacks = _without_functions(settings)
     stored = resumed.read_config() if resumed else None
-    if file and RunFolder(Path(file).parent).holds_run():
-        vet_modules(read_toml(file), file, trust=_trusts(settings), quiet=quiet)
     if resumed and stored:
+        _vet_config_file(file, settings, quiet)
         vet_modules(stored.stored(), resumed.path, trust=_trusts(settings), quiet=quiet)
         config = reconfigure(stored, file, **settings)
     else:
-        config = configure(file, **settings)
-        if config.init_from and (inherited := inherited_settings(config, explicit_settings(file, settings))):
-            config = configure(file, **settings, **inherited)
-    factory = settings["env"] if callable(settings.get("env")) else env_factory(config)
+        config = new_config(file, settings, quiet)
+    factory = env_factory(config, given=settings.get("env"))
     spec = env_spec(config, factory)
 
+    require_tracker(config.track)
+    if config.callback:
+        callbacks.append(_named_callback(config.callback))
     ranks = launcher.ranks if (launcher := find_launcher()) else 1
     check_limits(config, spec, ranks)
     check_sizes(config, ranks)
@@ -54,7 +60,37 @@ def checked_request(
         read_parent(config, spec)
     warnings = probe_env(config, factory, math.prod(spec.observation.shape))
     asked_env = explicit_settings(file, settings).get("env")
-    return Request(config, spec, factory, warnings + notices(config, spec, factory, asked_env, file))
+    return Request(config, spec, factory, warnings + notices(config, spec, factory, asked_env, file), callbacks)
+
+
+def new_config(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> Config:
+    _vet_config_file(file, settings, quiet)
+    config = configure(file, **settings)
+    if config.init_from and (inherited := inherited_settings(config, explicit_settings(file, settings))):
+        return configure(file, **settings, **inherited)
+    return config
+
+
+def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
+    """The config of a run may be someone else's. Any other is the user's own word."""
+    if file and RunFolder(Path(file).parent).holds_run():
+        vet_modules(read_toml(file), file, trust=_trusts(settings), quiet=quiet)
+
+
+def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:
+    """The settings, and the callbacks among them that were given as functions. Those hold for this job alone."""
+    given = settings.get("callback", "")
+    functions = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(map(callable, functions)):
+        return settings, []
+    return {name: value for name, value in settings.items() if name != "callback"}, functions
+
+
+def _named_callback(name: str) -> Callback:
+    callback = load("callback", name, needs_tensorflow=False) if ":" in name else None
+    if not callable(callback) or isinstance(callback, type):
+        raise UsageError(f"callback cannot be {name!r}: it should be module:function, and take one update.")
+    return callback
 
 
 def _trusts(settings: dict[str, Any]) -> bool:

@@ -11,15 +11,16 @@ from statistics import fmean, pstdev
 
 from ppo_db.agent import Agent
 from ppo_db.config.names import is_plug_in
-from ppo_db.contract import check_agent_bonus
+from ppo_db.contract import check_agent_bonus, check_agent_network
 from ppo_db.evaluation import ENDLESS_AFTER, evaluate
 from ppo_db.learners.base import Columns, Learner, State
 from ppo_db.learning.survey import InputSurvey
 from ppo_db.runs.model import SavedModel
-from ppo_db.runs.saved_rollouts import save_rollout
+from ppo_db.runs.saved_rollouts import CopiedRollout, rollout_content, save_rollout
 from ppo_db.runtime.devices import describe_device, profiling, set_up
 from ppo_db.training import checkpointing
 from ppo_db.training.banner import banner
+from ppo_db.training.callbacks import Update, call_back
 from ppo_db.training.job import Interrupted, Job
 from ppo_db.training.probing import require_info_keys
 from ppo_db.training.provenance import versions
@@ -45,6 +46,8 @@ class Trainer:
         if is_plug_in(config.bonus):
             job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
             job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory))
+        if is_plug_in(config.network):
+            job.communicator.agree(lambda: check_agent_network(self._agent))
         learner_class = pkgutil.resolve_name(config.algorithm.learner)
         self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)
         self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())
@@ -53,6 +56,7 @@ class Trainer:
         """Whether a request to stop ends the work in hand at once."""
         self._fallback: checkpointing.Snapshot | None = None
         """What to save if the update in hand is abandoned."""
+        self._callback_stops = False
         self._saved_update, self._saved_at = -1, time.monotonic()
         for line in banner(job, self._learner, self._totals.conditions):
             job.say(line)
@@ -88,7 +92,7 @@ class Trainer:
         job = self._job
         updates_of_job, last_seconds = 0, 0.0
         while not self._finished():
-            if reason := job.stop_reason(seconds_needed=last_seconds):
+            if reason := "the callback" if self._callback_stops else job.stop_reason(seconds_needed=last_seconds):
                 raise Interrupted(reason)
             is_slow = updates_of_job == 0 or last_seconds > QUICK_UPDATE_SECONDS
             self._may_abandon = is_slow or self._is_evaluated(self._learner.updates + 1)
@@ -114,13 +118,22 @@ class Trainer:
         row |= speed | {"total_secs": self._totals.seconds, "rank": 0}
         if self._is_evaluated(learner.updates):
             self._communicator.on_root(self._evaluate, lambda: self._progress("evaluate"))
-        self._report(row)
-        if config.save_rollouts and learner.updates % config.save_rollouts == 0 and learner.latest:
-            path = job.folder.rollout(learner.updates, self._communicator.rank)
-            save_rollout(path, job.spec, *learner.latest, learner.steps)
+        played = learner.latest and rollout_content(job.spec, *learner.latest, learner.steps)
+        self._report(self._call_back(row, played) if job.callbacks else row)
+        if config.save_rollouts and learner.updates % config.save_rollouts == 0 and played:
+            save_rollout(job.folder.rollout(learner.updates, self._communicator.rank), played)
         if config.save_period and learner.steps // config.save_freq > steps_before // config.save_freq:
             self._write_model(job.folder.kept_model(learner.steps))
         return self._communicator.broadcast(time.perf_counter() - started)
+
+    def _call_back(self, row: Columns, played: State | None) -> Columns:
+        job, rank = self._job, self._communicator.rank
+        job.watchdog.progress("callback")
+        rollout = CopiedRollout(played, self._learner.updates, rank) if played else None
+        update = Update(row, rollout, self._agent, job.folder.path, rank)
+        row = call_back(job.callbacks, update)
+        self._callback_stops = any(self._communicator.share(update.is_last))
+        return row
 
     def _progress(self, phase: str) -> None:
         if self._may_abandon:
@@ -152,6 +165,8 @@ class Trainer:
         job = self._job
         if self._records:
             self._records.add_update(row, self._learner.episodes.latest, self._totals.seconds)
+        if job.tracker:
+            job.tracker.add(row)
         job.log(update_line(row, self._config.num_timesteps))
         job.terminal.show_update(row)
         job.status.update, job.status.steps = self._learner.updates, self._learner.steps

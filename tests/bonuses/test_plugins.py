@@ -6,6 +6,7 @@ from ppo_db.cli.main import main
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.names import RESERVED_COLUMNS
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
+from tests.toy_bonuses import Typo
 
 
 @pytest.mark.parametrize("bonus", [*BUILT_IN, AutoencoderBonus])
@@ -43,6 +44,9 @@ def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):
         ("NotANumber", "holds NaN"),
         ("TrainsWhileScoring", "contract"),
         ("Unfinished", "loss"),
+        ("CountsCalls", "its score is stateful: it changes calls. To remember what it has seen, extend"),
+        ("Random", "its score is random"),
+        ("Typo", f"toy_bonuses.py, line {Typo.score.__code__.co_firstlineno + 1})"),
         ("PrivateNetwork", "depends on _net/kernel, which would never be trained or saved"),
         ("PrivateAverage", "end_epoch changes _average"),
     ],

@@ -14,7 +14,7 @@ from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical
-from ppo_db.models.encoders import _as_images
+from ppo_db.models.encoders import taken_apart
 from ppo_db_envs.spaces import ObservationCodec, action_spec, leaves
 from tests.odd_envs import odd
 from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, rewound
@@ -129,7 +129,8 @@ def test_a_stack_of_colour_frames_becomes_the_channels_of_one_image():
     stack = np.random.default_rng(0).integers(256, size=(4, 40, 48, 3), dtype=np.uint8)
     codec = ObservationCodec(spaces.Dict(a=spaces.Discrete(5), b=spaces.Box(0, 255, stack.shape, np.uint8)))
     (picture,) = codec.spec.pictures
-    image = _as_images(codec.encode({"a": 0, "b": stack})[None, picture.start :], picture)
+    (image,), (numbers,) = taken_apart(codec.encode({"a": 1, "b": stack})[None], [picture])
+    assert numbers.numpy().tolist() == [[0, 1, 0, 0, 0]]
     np.testing.assert_array_equal(image[0], np.concatenate(stack, axis=-1))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 
+import ppo_db
 from ppo_db_envs import TASKS, InProcessVecEnv, ShmemVecEnv, UnusableEnv
 from ppo_db_envs.adapter import GymnasiumAdapter, describe
 from ppo_db_envs.registry import make_gymnasium_env as make
@@ -77,11 +78,18 @@ def test_the_strongest_continuous_component_acts():
 
 def test_images_show_the_agent_and_the_screen():
     factory = functools.partial(make, "ppo-db/Maze-TV-v0", observation="image")
-    assert describe(factory).observation.shape == (51, 45, 3)
-    moved, watching = (step[0] for step in play(factory(), [RIGHT, TV]))
+    assert describe(factory).observation.shape == (60, 60, 3)  # 51 × 45 in a frame.
+    moved, watching = (step[0][4:55, 7:52] for step in play(factory(), [RIGHT, TV]))
     assert moved[0, 3].tolist() == [255, 220, 60] and not moved[0, 0].any()
     assert (moved[:45] == watching[:45]).all() and (moved[45:] != watching[45:]).any()
     assert describe(functools.partial(factory, layout="S.")).observation.is_image
+
+
+def test_the_convolutions_see_the_screen_of_an_image_maze():
+    factory = functools.partial(make, "ppo-db/Maze-TV-v0", observation="image")
+    agent = ppo_db.Agent(ppo_db.configure(env=factory, eager=True), describe(factory))
+    moved, watching = agent.logits(np.array([step[0] for step in play(factory(), [RIGHT, TV])]))
+    assert (moved != watching).all()
 
 
 def test_deep_sea_pays_only_the_diagonal():

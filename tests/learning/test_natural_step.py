@@ -18,7 +18,7 @@ OBSERVATIONS = np.random.default_rng(0).normal(size=(1, 13, 2))
 
 
 def tiny(action, monkeypatch, advantages=1.0):
-    monkeypatch.setattr(MlpPolicy, "WIDTH", 3)
+    monkeypatch.setattr(MlpPolicy, "USUAL_HIDDEN", (3, 3))
     config = ppo_db.configure(env="CartPole-v1", algo="trpo", input_scaling="none", slice_size=5)
     agent = ppo_db.Agent(config, EnvSpec(ObservationSpec((2,)), action))
     weights = fresh_weights(agent)

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from ppo_db_envs.spaces import SMALLEST_IMAGE
 from ppo_db_envs.tasks.arguments import require_choice, require_non_negative, require_whole
 from ppo_db_envs.tasks.layouts import MOVES, make_layout
-from ppo_db_envs.tasks.pictures import AGENT, FLOOR, GOAL, RENDERED_CELL, WALL, enlarge
+from ppo_db_envs.tasks.pictures import AGENT, FLOOR, GOAL, RENDERED_CELL, WALL, enlarge, framed
 
 TV_ACTION = len(MOVES)
 NOISE_INPUTS = 16
@@ -96,7 +96,7 @@ class Maze(gymnasium.Env):
 
     def _observe(self) -> np.ndarray:
         if self._sees_image:
-            return self._draw(self._cell_pixels)
+            return framed(self._draw(self._cell_pixels))
         x, y = self._position
         vector = np.zeros(self._height + self._width + NOISE_INPUTS, np.float32)
         vector[y] = vector[self._height + x] = 1.0

@@ -1,7 +1,6 @@
 """The contract that every bonus keeps, checked on a few transitions."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,14 @@ from ppo_db.bonuses.scorer import Memories
 from ppo_db.config.environment import env_factory, open_side_envs
 from ppo_db.config.names import RESERVED_COLUMNS
 from ppo_db.config.resolve import configure, env_spec
-from ppo_db.errors import UsageError
+from ppo_db.contract.rules import (
+    NEVER_FOUND,
+    checking,
+    require,
+    require_no_hidden_weights,
+    require_pure,
+    require_tensor,
+)
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.runtime.engine import differentiate
@@ -25,44 +31,18 @@ from ppo_db_rollouts.actor import UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
 
 _ENVS, _STEPS = 2, 3
-_NEVER_FOUND = (
-    "which would never be trained or saved. Keep each network in an attribute whose name does not start with _: "
-    "itself, in a list or dict, or in a ppo_db.Module"
-)
 
 
 def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any) -> None:
     """Raises UsageError, which names the fault, unless the class works with `env`. Call it in your tests."""
-    name = bonus if isinstance(bonus, str) else f"{bonus.__module__}:{bonus.__qualname__}"
-    config = configure(env=env, bonus=name, **settings)
-    check_agent_bonus(Agent(config, env_spec(config, env)), env if callable(env) else env_factory(config))
+    config = configure(env=env, bonus=bonus, **settings)
+    check_agent_bonus(Agent(config, env_spec(config, env)), env_factory(config, given=env))
 
 
 def check_agent_bonus(agent: Agent, factory: EnvFactory) -> None:
     """Leaves the agent as it was."""
-    before, was_new = agent.get_state(), agent.is_new
-    try:
+    with checking(agent, f"the bonus {agent.config.bonus}"):
         _exercise(agent, factory)
-    except Exception as error:
-        fault = error if isinstance(error, AssertionError) else f"it raised {type(error).__name__}: {error}"
-        raise UsageError(
-            f"the bonus {agent.config.bonus} breaks the contract: {fault}. See docs/plugins.md."
-        ) from error
-    finally:
-        agent.set_state(before)
-        agent.is_new = was_new
-
-
-def _require(condition: Any, fault: str) -> None:
-    if not condition:
-        raise AssertionError(fault)
-
-
-def _require_tensor(name: str, value: Any, shape: tuple[int, ...]) -> None:
-    _require(isinstance(value, tf.Tensor), f"{name} is a {type(value).__name__}, not a tensor")
-    _require(value.shape == shape, f"{name} has shape {tuple(value.shape)}, not {shape}")
-    _require(value.dtype == tf.float32, f"{name} is {value.dtype.name}, not float32")
-    _require(np.isfinite(value).all(), f"{name} holds NaN or infinity")
 
 
 def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
@@ -76,18 +56,18 @@ def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
             steps = rollout.collect(np.random.default_rng(number)).steps()
             tensors, saved = agent.steps_to_device(steps), memories.get_state()
             scores = scorer.score(steps, tensors, memories, seed)
-    _require(np.isfinite(scores).all(), "its score holds NaN or infinity")
-    _require(
+    require(np.isfinite(scores).all(), "its score holds NaN or infinity")
+    require(
         np.array_equal(scores, scorer.score(steps, tensors, Memories.from_state(saved), seed)),
-        "the same play and memories give another score. Keep state in stretch.memory or play.lifelong, "
-        "and draw noise from play.rng",
+        "its score is stateful or random: the same play and memories give another. "
+        "Keep state in stretch.memory or play.lifelong, and draw noise from play.rng",
     )
     return tensors
 
 
 def _exercise(agent: Agent, factory: EnvFactory) -> None:
     bonus, spec, rng, count = agent.bonus, agent.spec, np.random.default_rng(0), _ENVS * _STEPS
-    _require(isinstance(bonus, Bonus), "it does not extend ppo_db.Bonus")
+    require(isinstance(bonus, Bonus), "it does not extend ppo_db.Bonus")
     assert bonus is not None
     shape = (_ENVS, _STEPS + 1, *spec.observation.shape)
     observations = rng.integers(256, size=shape) if spec.observation.is_image else rng.standard_normal(shape)
@@ -110,8 +90,8 @@ def _exercise(agent: Agent, factory: EnvFactory) -> None:
     def loss_and_gradients() -> tuple[list[tf.Tensor], tuple[tf.Tensor, dict[str, tf.Tensor]]]:
         def loss() -> tuple[tf.Tensor, Any]:
             result = bonus.loss(batch())
-            _require(isinstance(result, BonusLoss), f"loss returns a {type(result).__name__}, not a BonusLoss")
-            _require(result.features is None or result.features.shape[:-1] == (count,), "features are not [B, D]")
+            require(isinstance(result, BonusLoss), f"loss returns a {type(result).__name__}, not a BonusLoss")
+            require(result.features is None or result.features.shape[:-1] == (count,), "features are not [B, D]")
             return result.total, (result.total, result.terms)
 
         return differentiate(loss, bonus.trainable_weights() or agent.policy.trainable_weights())
@@ -120,34 +100,28 @@ def _exercise(agent: Agent, factory: EnvFactory) -> None:
         return bonus.score(batch())
 
     if not isinstance(bonus, MemoryBonus):
-        scores, again = agent.engine.compile(score)(), agent.engine.compile(score)()
-        _require_tensor("its score", scores, (count,))
-        _require(np.array_equal(scores, again), "its score is random. Draw noise with batch.normal or batch.uniform")
+        scores = require_pure(
+            bonus,
+            lambda: agent.engine.compile(score)(),
+            "its score",
+            if_stateful="To remember what it has seen, extend ppo_db.MemoryBonus",
+            if_random="Draw noise with batch.normal or batch.uniform, and keep state only in a ppo_db.MemoryBonus",
+        )
+        require_tensor("its score", scores, (count,))
     gradients, (total, terms) = agent.engine.compile(loss_and_gradients)()
     for name, value in {"its loss": total, **terms}.items():
-        _require_tensor(name, value, ())
+        require_tensor(name, value, ())
     for name in terms:
-        _require(
+        require(
             re.fullmatch(r"\w+", name) and not RESERVED_COLUMNS.fullmatch(name),
             f"{name!r} cannot be a column. Use a plain name that the learner does not log itself",
         )
-    _require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
-    _require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
+    require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
+    require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
     for name, weight in agent.get_state().items():
-        _require(np.array_equal(weight, state[name]), f"scoring or the loss changes {name}")
-    _require_no_hidden_weights(bonus, lambda: bonus.loss(batch()).total)
+        require(np.array_equal(weight, state[name]), f"scoring or the loss changes {name}")
+    require_no_hidden_weights(bonus, lambda: bonus.loss(batch()).total, "its loss")
     hidden = {name: weight.numpy() for name, weight in bonus.hidden_weights().items()}
     agent.engine.compile(bonus.end_epoch)()
     for name, weight in bonus.hidden_weights().items():
-        _require(np.array_equal(weight, hidden[name]), f"end_epoch changes {name}, {_NEVER_FOUND}")
-
-
-def _require_no_hidden_weights(bonus: Bonus, loss: Callable[[], tf.Tensor]) -> None:
-    """Of those that the loss would train."""
-    with tf.GradientTape() as tape:
-        total = loss()
-    known = {id(weight) for weight in bonus.named_weights().values()}
-    unknown = [weight for weight in tape.watched_variables() if id(weight) not in known]
-    names = {id(weight): name for name, weight in bonus.hidden_weights().items()}
-    for weight, gradient in zip(unknown, tape.gradient(total, unknown) if unknown else (), strict=True):
-        _require(gradient is None, f"its loss depends on {names.get(id(weight), 'a weight')}, {_NEVER_FOUND}")
+        require(np.array_equal(weight, hidden[name]), f"end_epoch changes {name}, {NEVER_FOUND}")

@@ -1,0 +1,43 @@
+"""The user's own classes and functions, which settings name as `module:name`."""
+
+import functools
+import importlib
+import importlib.util
+from typing import Any
+
+from ppo_db.errors import UsageError, described
+from ppo_db.quiet import import_tensorflow
+
+_GIVEN: dict[str, Any] = {}
+"""What this process was given as objects. No import finds those of a notebook's cell or of a function."""
+
+
+def reference(thing: Any) -> str:
+    """The name under which `load` finds this very class or function again."""
+    if "<lambda>" in getattr(thing, "__qualname__", "<lambda>"):
+        raise UsageError(f"{thing!r} has no name that a run could store. Give a class, or a function made with def.")
+    name = f"{thing.__module__}:{thing.__qualname__}"
+    _GIVEN[name] = thing
+    return name
+
+
+def load(role: str, name: str, *, needs_tensorflow: bool = True) -> Any:
+    """`role` is what messages call it, such as "bonus"."""
+    module, _, path = name.partition(":")
+    has_no_file = module == "__main__" or "<locals>" in path
+    try:
+        if needs_tensorflow and (has_no_file or importlib.util.find_spec(module)):
+            import_tensorflow()  # Quietly, before the plug-in does.
+        if name in _GIVEN:
+            return _GIVEN[name]
+        return functools.reduce(getattr, path.split("."), importlib.import_module(module))
+    except Exception as error:
+        if has_no_file:
+            raise UsageError(
+                f"the {role} {name} was defined in a notebook or script, and this process lacks it. "
+                "Open the run from there, after running that definition."
+            ) from error
+        raise UsageError(
+            f"cannot import the {role} {name!r}: {described(error)}. "
+            "Write module:name, with the module in the current folder or on PYTHONPATH."
+        ) from error

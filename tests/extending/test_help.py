@@ -1,0 +1,49 @@
+import re
+
+import pytest
+
+import ppo_db
+from ppo_db.cli.main import main
+from ppo_db.config.peers import _THEIR_NAMES
+from ppo_db.config.schema import SETTING_NAMES
+
+
+def help_text(capsys, *words):
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", *words, "--help"])
+    return " ".join(capsys.readouterr().out.split())
+
+
+def default_of(flag, text):
+    return re.search(rf" --{flag} [NX] [^\[]*\[(.*?)\]", text)[1]
+
+
+def test_it_starts_with_examples(capsys):
+    text = help_text(capsys)
+    assert text.index("examples: ppo-db train") < text.index("options:")
+    assert default_of("lr", text) == "0.0001"
+
+
+def test_it_shows_the_defaults_of_the_env_and_algorithm(capsys):
+    text = help_text(capsys, "--env", "CartPole-v1", "--algo", "a2c")
+    assert [default_of(flag, text) for flag in ("lr", "nsteps_per_seg", "nepochs")] == ["0.002", "32", "1"]
+    assert not any(f"--{flag} " in text for flag in ("sticky", "clip_range", "loss_kl_weight"))
+
+
+def test_it_includes_a_plug_ins_flags(capsys):
+    text = help_text(capsys, "--bonus", "tests.release.plugin:Squatter")
+    assert default_of("tau", text) == "0.5"
+    assert "--hidden N" in text and "--ppo-db.hidden" in text
+
+
+def test_with_a_wrong_setting_it_is_the_general_one(capsys):
+    assert "--loss_kl_weight" in help_text(capsys, "--env", "Nowhere-v0")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("learning_rate", "lr"), ("n_envs", "envs_per_process"), ("n-steps", "nsteps_per_seg")]
+)
+def test_a_peers_spelling_gets_a_suggestion(theirs, ours):
+    with pytest.raises(ppo_db.UsageError, match=rf"Did you mean {ours}\?"):
+        ppo_db.configure(**{theirs: 1})
+    assert _THEIR_NAMES.keys() <= {*SETTING_NAMES, "out"}

@@ -1,0 +1,94 @@
+import functools
+
+import gymnasium
+import pytest
+
+import ppo_db
+from ppo_db.cli.main import main, parse
+from tests.support import TINY_ATARI, TINY_CARTPOLE, assert_same_run, flags, read_rows, rewound
+from tests.toys import Counter
+
+
+class PaysItsSteps(gymnasium.Wrapper):
+    """It remembers something of the episode, which a resume must bring back."""
+
+    def __init__(self, env, weight=1):
+        super().__init__(env)
+        self.weight = weight
+
+    def reset(self, **arguments):
+        self.steps = 0
+        return self.env.reset(**arguments)
+
+    def step(self, action):
+        self.steps += 1
+        observation, reward, *rest = self.env.step(action)
+        return observation, reward + self.weight * self.steps, *rest
+
+
+def test_they_are_applied_in_order_in_training_and_in_eval(tmp_path, capsys):
+    wrappers = ["--wrapper", "TimeLimit(3)", "--wrapper", "ClipReward(min_reward=2, max_reward=5)"]
+    wrappers += ["--wrapper", "gymnasium.wrappers:FrameStackObservation(stack_size=2)"]
+    assert main(["train", *flags(**TINY_CARTPOLE, num_timesteps=32, out=tmp_path), *wrappers]) == 0
+    assert {(row["r"], row["l"]) for row in read_rows(tmp_path / "monitor.csv")} == {("6.0", "3")}
+    assert ppo_db.load_agent(tmp_path).spec.observation.shape == (8,)
+    assert main(["eval", str(tmp_path), "--episodes", "2"]) == 0
+    assert "score 6.00" in capsys.readouterr().out
+    assert main(["train", "--out", str(tmp_path), "--resume", "--num_timesteps", "64", *wrappers]) == 0
+    assert main(["train", "--out", str(tmp_path), "--resume", *wrappers[:2]]) == 2
+
+
+def test_a_class_goes_around_a_factorys_env_in_workers_too(tmp_path):
+    factory, wrapper = functools.partial(Counter, 2, 0), functools.partial(PaysItsSteps, weight=10)
+    ppo_db.train(tmp_path, **TINY_CARTPOLE | {"env": factory}, wrapper=wrapper, workers=1, num_timesteps=32)
+    assert {row["r"] for row in read_rows(tmp_path / "monitor.csv")} == {"30.0"}
+    assert ppo_db.evaluate(ppo_db.load_agent(tmp_path), 1, env=factory)[0].score == 30
+
+
+def test_a_wrapped_game_keeps_ataris_defaults():
+    bare, wrapped = (ppo_db.configure(env="Breakout", wrapper=wrapper).flat() for wrapper in ([], "TimeLimit(50)"))
+    assert wrapped == bare | {"wrapper": ["TimeLimit(50)"]}
+
+
+ATARI = TINY_ATARI | {"bonus": "none", "network": "mlp", "max_episode_steps": 70, "nsteps_per_seg": 40, "nepochs": 1}
+ATARI |= {"end_on_life_loss": True, "fire_at_reset": True, "num_timesteps": 240, "checkpoint_every": 2}
+
+
+def test_a_wrapper_that_does_nothing_changes_no_number_of_a_game(tmp_path):
+    ppo_db.train(tmp_path / "bare", **ATARI)
+    ppo_db.train(tmp_path / "wrapped", **ATARI, wrapper=gymnasium.Wrapper)
+    assert_same_run(tmp_path / "bare", tmp_path / "wrapped")
+    assert ppo_db.load_agent(tmp_path / "wrapped").spec == ppo_db.load_agent(tmp_path / "bare").spec
+
+
+@pytest.mark.parametrize("wrapper", [PaysItsSteps, "MaxAndSkipObservation(skip=2)"])
+def test_a_wrapped_game_resumes_exactly(wrapper, tmp_path):
+    ppo_db.train(tmp_path / "whole", **ATARI, wrapper=wrapper)
+    ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
+    assert_same_run(tmp_path / "whole", tmp_path / "broken")
+    assert ppo_db.load_agent(tmp_path / "whole").spec.observation.frame_stack == (4 if wrapper is PaysItsSteps else 1)
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "fault"),
+    [
+        ("ClipRewards", "Did you mean ClipReward"),
+        ("TimeLimit(steps=3)", "cannot apply the wrapper TimeLimit.* unexpected keyword argument 'steps'"),
+        ("TimeLimit(len('abc'))", "cannot read the wrapper"),
+        ("TimeLimit(3)(4)", "cannot read the wrapper"),
+        ("os:system('ls')", "unknown wrapper"),
+        ("numpy:load('file')", "must extend gymnasium.Wrapper"),
+        (lambda env: env, "has no name that a run could store"),
+    ],
+)
+def test_a_wrong_one_is_named(wrapper, fault):
+    with pytest.raises(ppo_db.UsageError, match=fault):
+        ppo_db.configure(env="CartPole-v1", wrapper=wrapper)
+
+
+def test_a_list_as_a_study_passes_it():
+    given = parse(["train", "--wrapper", '["TimeLimit(3)", "FlattenObservation"]', "--wrapper", "ClipAction"])[1]
+    assert ppo_db.configure(env="Pendulum-v1", wrapper=given.wrapper).wrapper[1:] == (
+        "FlattenObservation",
+        "ClipAction",
+    )
