@@ -4,6 +4,7 @@ import dataclasses
 import math
 from typing import Any
 
+from ppo_db.analysis.text import whole_number
 from ppo_db.errors import UsageError, suggest
 
 _COLUMNS = ("eprew", "best_ext_ret", "coverage", "rooms_seen")
@@ -32,6 +33,6 @@ def read_goal(table: Any) -> Goal:
     if type(at) not in (int, float) or not math.isfinite(at):
         raise UsageError(f"a goal cannot be at {at!r}. Give a number, such as at = 0.9.")
     episodes = table.get("episodes", _WINDOW if column == "eprew" else 0)
-    if type(episodes) is not int or episodes < 0:
+    if (count := whole_number(episodes)) is None:
         raise UsageError(f"a goal cannot wait for {episodes!r} episodes. Give a whole number, such as episodes = 20.")
-    return Goal(column, at, episodes)
+    return Goal(column, at, count)

@@ -7,7 +7,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
+from ppo_db.config.fields import Whole
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 
 
 def printable(text: str) -> str:
@@ -18,6 +23,14 @@ def printable(text: str) -> str:
 def natural_order(text: str) -> list[Any]:
     """Sorts seed-2 before seed-10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", text))]
+
+
+def whole_number(value: Any) -> int | None:
+    """What a setting of train would make of `1e3`, `1_000` or `1000.0`. None if it would refuse the value."""
+    try:
+        return _WHOLE.validate_python(value)
+    except ValidationError:
+        return None
 
 
 def number(value: float | None) -> str:

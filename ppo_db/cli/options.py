@@ -9,13 +9,21 @@ from pathlib import Path
 from ppo_db.errors import UsageError
 
 
-def at_least(least: int) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if not text.isdecimal() or not least <= int(text) < 2**63:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
-        return int(text)
+def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
+    """The type of a flag that takes a whole number, spelt as for the settings of train: 1000, 1_000 or 1e3."""
 
-    return whole_number
+    def parse(text: str) -> int:
+        from ppo_db.analysis.text import whole_number
+
+        number = whole_number(text)
+        if number is None or number < least:
+            limit = "" if most is None else f" and at most {most:,}"
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}{limit}")
+        if most is not None and number > most:
+            raise argparse.ArgumentTypeError(f"{text} is above the limit of {most:,}")
+        return number
+
+    return parse
 
 
 def add_folders(parser: argparse.ArgumentParser) -> None:

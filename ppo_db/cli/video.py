@@ -6,10 +6,14 @@ import sys
 
 from ppo_db.cli.options import add_play_arguments, at_least, output_path, writing
 
+_MOST_STEPS = 1_000_000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_play_arguments(parser)
-    parser.add_argument("--steps", type=at_least(1), default=1800, metavar="N", help="The most to record. [1800]")
+    parser.add_argument(
+        "--steps", type=at_least(1, _MOST_STEPS), default=1800, metavar="N", help="The most to record. [1800]"
+    )
     parser.add_argument(
         "--out",
         metavar="FILE.webm",

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logged_run import FLOOR
 from ppo_db.analysis.methods import ENV_SETTINGS, MEASURING_SETTINGS
+from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import game_name, variant_name, variant_switches
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.environment import identify
@@ -16,12 +17,16 @@ from ppo_db_envs.errors import UnusableEnv
 
 _FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
 """Random play has the same env and is measured alike, but needs nothing else of the study."""
+MOST_RUNS = 20_000
+"""In one sweep. Each run's settings are checked before the first starts, which takes milliseconds apiece."""
 
 
 def usual_spelling(axis: str, entry: str) -> str:
-    """`ms_pacman` is `MsPacman`, and `sticky+box` is `box+sticky`."""
+    """`ms_pacman` is `MsPacman`, `sticky+box` is `box+sticky`, and the seed `1e3` is `1000`."""
     if axis == "variants":
         return variant_name(variant_switches(entry))
+    if axis == "seeds" and (seed := whole_number(entry)) is not None:
+        return str(seed)
     if axis != "games":
         return entry
     try:
@@ -41,7 +46,7 @@ class Game:
     env: str
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     own_settings: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # By entry of `bonuses`.
-    subsets: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # By axis.
+    subsets: dict[str, set[Any]] = dataclasses.field(default_factory=dict)  # By axis.
     goal: Goal | None = None
 
     def takes(self, **entries: Any) -> bool:
@@ -79,6 +84,14 @@ class Study:
         for seed, game, variant, method in itertools.product(*axes):
             if self.games[game].takes(variants=variant, bonuses=method, seeds=seed):
                 yield game, variant, method, seed
+
+    def check_size(self) -> None:
+        if len(list(itertools.islice(self.grid(), MOST_RUNS + 1))) > MOST_RUNS:
+            sizes = " × ".join(f"{len(entries):,} {axis}" for axis, entries in self.axes.items() if len(entries) > 1)
+            raise UsageError(
+                f"{sizes} make more runs than the limit of {MOST_RUNS:,} for one sweep. "
+                "Shorten a list, or sweep a part at a time with --games or --seeds."
+            )
 
     def settings_of(self, game: str, variant: str, method: str, seed: int) -> dict[str, Any]:
         """Each layer overrides the one before: [settings], [game.ID], --set, [bonus.NAME], [game.ID.bonus.NAME]."""

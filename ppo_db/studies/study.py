@@ -1,15 +1,17 @@
 """Reads a study file, and explains what is wrong with it."""
 
+import collections
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from ppo_db.analysis.goals import read_goal
+from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import SWITCHES
 from ppo_db.config.sources import canonical, read_toml
 from ppo_db.errors import UsageError, suggest
-from ppo_db.studies.grid import Game, Study, usual_spelling
+from ppo_db.studies.grid import MOST_RUNS, Game, Study, usual_spelling
 from ppo_db.studies.shipped_files import shipped_names, shipped_path
 
 _DEFAULTS: dict[str, Any] = {"games": [], "variants": ["clean"], "bonuses": ["db"], "seeds": [0]}
@@ -65,6 +67,10 @@ def _study(content: dict[str, Any]) -> Study:
 
 def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:
     kind = int if axis == "seeds" else str
+    if isinstance(entries, list) and len(entries) > MOST_RUNS:
+        raise UsageError(f"{axis} has {len(entries):,} entries, but the limit is {MOST_RUNS:,}. Shorten the list.")
+    if isinstance(entries, list) and axis == "seeds":
+        entries = list(map(whole_number, entries))
     if not isinstance(entries, list) or not entries or any(type(entry) is not kind for entry in entries):
         raise UsageError(
             f"{axis} must be a list, such as {axis} = {_EXAMPLES.get(axis, [0, 1, 2])}, above any [table]."
@@ -72,8 +78,8 @@ def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:
     if kind is str:
         kept = labels if axis == "games" else ()
         entries = [entry if entry in kept else usual_spelling(axis, entry) for entry in map(str.strip, entries)]
-    for entry in entries:
-        if entries.count(entry) > 1:
+    for entry, count in collections.Counter(entries).items():
+        if count > 1:
             raise UsageError(f"{axis} lists {entry!r} twice. Remove one.")
     return entries
 
@@ -120,11 +126,10 @@ def _game(name: str, table: dict[str, Any], axes: Mapping[str, list[Any]]) -> Ga
     return Game(env, read_settings(f"[{key}]", settings), own, subsets, goal)
 
 
-def _subset(axis: str, entries: Any, whole: list[Any]) -> list[Any]:
+def _subset(axis: str, entries: Any, whole: list[Any]) -> set[Any]:
     if not isinstance(entries, list) or not entries:
         raise UsageError(f"{axis} must be a list of some of the study's, such as {axis} = {whole[:1]}.")
-    subset = _axis(axis, entries)
-    for entry in subset:
-        if entry not in whole:
-            raise UsageError(f"{entry!r} is not among the study's {axis}. Add it to the list above any [table].")
+    subset = set(_axis(axis, entries))
+    if strangers := subset.difference(whole):
+        raise UsageError(f"{min(strangers)!r} is not among the study's {axis}. Add it to the list above any [table].")
     return subset

@@ -69,6 +69,7 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
     """Checks every run's settings, so that a mistake shows now and not days later."""
     if RunFolder(out).holds_run() or (os.path.lexists(out) and not out.is_dir()):
         raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
+    study.check_size()
     tasks: dict[str, Task] = {}
     for game, variant, method, seed in study.grid():
         name = f"{_folder_name(game)}/{variant}/{_folder_name(method)}-{seed}"

@@ -36,6 +36,7 @@ def test_a_short_run_is_not_extended_and_is_marked(tmp_path):
     make_run(tmp_path / "a", [1, math.nan, 3, 4], seed=0)
     make_run(tmp_path / "b", [3, 4], seed=1, state="stopped")
     assert plotted(tmp_path) == [["db", 100, 2, 2], ["db", 200, 3, 2], ["db", 300, 3, 1], ["db", 400, 4, 1]]
+    assert plotted(tmp_path, "--bins", "1e9") == plotted(tmp_path)
     for words in ("Dotted", "Unfinished", "unequal length"):
         assert words in words_in(tmp_path)
 

@@ -168,6 +168,25 @@ def test_a_bad_study_is_refused_before_anything_is_written(tmp_path, study, flag
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("games", "seeds", "cause"),
+    [
+        (["Pong"], 100_000, "seeds has 100,000 entries, but the limit is 20,000"),
+        (["Pong", "Alien"], 15_000, "2 games × 15,000 seeds make more runs than the limit of 20,000"),
+    ],
+)
+def test_a_vast_study_is_refused_with_its_limit(tmp_path, games, seeds, cause):
+    result = sweep(tmp_path, f"games = {games}\nseeds = {list(range(seeds))}", "--dry-run")
+    assert (result.status, cause in result.err) == (2, True), result.err
+
+
+def test_a_studys_numbers_are_spelt_as_those_of_train(tmp_path):
+    study = 'games = ["Pong"]\nseeds = [1, 1e3]\n[game.Pong]\nsolved = {column = "eprew", at = 1, episodes = 2e1}'
+    assert sweep(tmp_path, study, "--slurm", "--seeds", "1e3", "--jobs", "1.0").status == 0
+    plan = json.loads((tmp_path / "out/study.json").read_text())
+    assert ([run["folder"] for run in plan["runs"]], plan["goals"]["Pong"]["episodes"]) == (["Pong/clean/db-1000"], 20)
+
+
 def test_arrays_fit_slurms_limit_and_hold_every_run_once(tmp_path):
     assert command("sweep", "paper", "--out", tmp_path, "--slurm").status == 0
     first, second = sorted((tmp_path / "slurm").glob("array-*"))
