@@ -39,14 +39,14 @@ def find_runs(folders: Folders) -> list[Found]:
 
     found: dict[Path, Found] = {}
     for root in (Path(folder).expanduser() for folder in folders):
-        if not os.path.isdir(root):  # noqa: PTH112
-            cause = "is a file. Give the folder that holds it" if os.path.exists(root) else "does not exist. Check it"  # noqa: PTH110
-            raise UsageError(f"{root} {cause}.")
-        paths = set(_walk(root, set()))
-        whole = root.resolve()
-        for study in whole.parents[: DEPTH - 1]:  # The root may be one game of a study.
+        paths = set(_walk(root, set())) if os.path.isdir(root) else set()  # noqa: PTH112
+        whole = Path(os.path.realpath(root))  # Path's raises on a loop of links.
+        for study in whole.parents[:DEPTH]:  # The root may be a part of a study, and not exist until a run starts.
             expected = (study / name for name in plan_of(study).runs)
             paths |= {root / path.relative_to(whole) for path in expected if path.is_relative_to(whole)}
+        if not paths and not os.path.isdir(root):  # noqa: PTH112
+            cause = "is a file. Give the folder that holds it" if os.path.exists(root) else "does not exist. Check it"  # noqa: PTH110
+            raise UsageError(f"{root} {cause}.")
         if not paths:
             raise UsageError(
                 f"{root} holds no run. Give a folder with config.toml and run.json, one that the original wrote, "

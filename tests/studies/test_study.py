@@ -108,6 +108,14 @@ def test_goals_and_labels_reach_the_readers(tmp_path):
     assert list(json.loads((tmp_path / "out/study.json").read_text())) == ["format", "runs"]
 
 
+@pytest.mark.parametrize(("part", "runs"), [("Pong", 2), ("Pong/clean", 2), ("Pong/clean/db-1", 1)])
+def test_any_part_of_a_queued_study_shows_its_missing_runs(tmp_path, part, runs):
+    assert sweep(tmp_path, 'games = ["Pong", "Alien"]\nseeds = [0, 1]', "--slurm").status == 0
+    rows = json.loads(command("stats", tmp_path / "out" / part, "--json").out)
+    assert [(row["game"], row["state"]) for row in rows] == [("Pong", "missing")] * runs
+    assert "does not exist" in command("stats", tmp_path / "out/Pon").err
+
+
 def test_a_dry_run_lists_what_is_left_and_writes_nothing(tmp_path):
     for seed, state in enumerate(["finished", "stopped"]):
         make_run(tmp_path / f"out/Pong/clean/db-{seed}", env="Pong", seed=seed, state=state, num_timesteps=1000)
