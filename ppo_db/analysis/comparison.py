@@ -65,6 +65,7 @@ def _cell(runs: Sequence[Run]) -> Cell:
         "single seed": len(scores) == 1,
         "repeated seed": len({run.seed for run in scores}) < len(scores),
         "unequal lengths": len(lengths) > 1,
+        "unnamed env": any(run.has_unnamed_env for run in runs),
     }
     texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
     return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, lengths)

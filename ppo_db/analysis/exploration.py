@@ -156,5 +156,6 @@ def _marks(runs: Sequence[Run], goal: Goal | None) -> list[str]:
     marks = {
         "repeated seed": len({run.seed for run in runs}) < len(runs),
         "unequal lengths": len({run.settings["num_timesteps"] for run in finished}) > 1,
+        "unnamed env": any(run.has_unnamed_env for run in runs),
     }
     return [mark for mark, applies in marks.items() if applies] + [f"{count} {why}" for why, count in gaps.items()]

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import dataclasses
 import json
+import re
 import time
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -11,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from ppo_db.analysis.discovery import Found, is_original
+from ppo_db.analysis.expected_columns import OF_THE_ORIGINAL, expected_columns, notes_on_lacking
 from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logs import Progress, no_progress, read_progress
+from ppo_db.analysis.text import counted
 from ppo_db.analysis.variants import game_name, variant_name
 from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.names import OURS
@@ -26,6 +29,7 @@ FINAL_SHARE = 0.1
 FLOOR = "random"
 SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent")
 
+_FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
 _ORIGINAL_FRAMES_PER_STEP = 4
 _ORIGINAL_NOTE = "The original wrote this run. Its steps count only episodes that have ended."
 
@@ -58,6 +62,11 @@ class Run:
             return self.method == FLOOR
         algorithm = ALGORITHMS.get(self.settings.get("algo", ""))
         return algorithm is not None and not algorithm.learns
+
+    @property
+    def has_unnamed_env(self) -> bool:
+        """0.1.0 named a factory's run after the function, such as `<lambda>` or `make_env`, whatever env it made."""
+        return self.settings.get("env_kind") == "factory" and bool(_FUNCTION_NAME.fullmatch(self.settings["env"]))
 
     @property
     def silent_seconds(self) -> float:
@@ -148,14 +157,28 @@ def read_status(folder: RunFolder) -> dict[str, Any]:
 
 def _read_ours(run: Run, columns: Collection[str] | None) -> None:
     config = run.folder.read_config()
-    _identify(run, config.flat() | {"ranks": run.folder.read_about().get("ranks", 1)})
+    about = run.folder.read_about()
+    _identify(run, config.flat() | {"ranks": about.get("ranks", 1)})
     has_bonus = config.bonus != "none" or episodic_factor(run.settings)
     run.method = run.method or (with_factor(config.bonus, run.settings) if has_bonus else config.algo)
     run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, columns)
+    run.notes += _rank_changes(run.folder, about)
+    run.notes += notes_on_lacking(expected_columns(config), run.progress.columns, columns)
     run.state = run.status.get("state") or _state_by_length(run)
     if run.state in ("starting", "running") and run.silent_seconds > STALLED_SECONDS:
         run.state = "stalled"
+
+
+def _rank_changes(folder: RunFolder, about: dict[str, Any]) -> list[str]:
+    try:
+        return [
+            f"Resumed after {change['steps']:,} steps with {counted(change['after'], 'rank')} instead of "
+            f"{change['before']}, so it is not the run that either count would give."
+            for change in about.get("rank_changes", ())
+        ]
+    except (KeyError, TypeError, ValueError) as error:
+        raise UsageError(f"cannot read rank_changes in {folder.about}. Restore it from a copy of the run.") from error
 
 
 def _read_original(run: Run, columns: Collection[str] | None) -> None:
@@ -166,7 +189,7 @@ def _read_original(run: Run, columns: Collection[str] | None) -> None:
     if "DB_rew" in table and run.settings.get("int_coeff") and not run.settings.get("ext_coeff"):
         added["bonus_mean"] = table["DB_rew"] / run.settings["int_coeff"]
     run.progress = Progress(table.assign(**added), [*names, *added], notes)
-    run.state, run.notes = _state_by_length(run), [_ORIGINAL_NOTE]
+    run.state, run.notes = _state_by_length(run), [_ORIGINAL_NOTE, *notes_on_lacking(OF_THE_ORIGINAL, names, columns)]
 
 
 def _original_settings(folder: RunFolder) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress
         return no_progress()._replace(notes=notes)
     try:
         columns = _header(path, data)
-        kept = [name for name in columns if name and (wanted is None or _is_wanted(name, wanted))]
+        kept = [name for name in columns if name and (wanted is None or is_wanted(name, wanted))]
         names = [name or f"unnamed {index}" for index, name in enumerate(columns)]
         values = pd.read_csv(
             io.BytesIO(data), header=0, names=names, usecols=kept, dtype=float, index_col=False, skipinitialspace=True
@@ -85,7 +85,7 @@ def read_episodes(folder: Path) -> pd.DataFrame:
     return pd.concat(tables).sort_values("seconds", kind="stable", ignore_index=True)
 
 
-def _is_wanted(column: str, wanted: Collection[str]) -> bool:
+def is_wanted(column: str, wanted: Collection[str]) -> bool:
     name = column.removeprefix(OURS)
     is_wanted_info = name.startswith("info_") and EVERY_INFO_COLUMN in wanted
     return column == "tcount" or column in wanted or name in wanted or is_wanted_info

@@ -17,7 +17,11 @@ Key = TypeVar("Key", bound=Hashable)
 GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
 ENV_SETTINGS = frozenset({*EnvSettings.model_fields, *AtariSettings.model_fields})
 MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
-_NO_EFFECT_ON_LEARNING = CHANGEABLE_ON_RESUME | MEASURING_SETTINGS | {"nlumps", "eager", "dyn_from_pixels", "layernorm"}
+_NO_EFFECT_ON_LEARNING = (
+    CHANGEABLE_ON_RESUME
+    | MEASURING_SETTINGS
+    | {"nlumps", "eager", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
+)
 _PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
 
@@ -33,6 +37,8 @@ def setting_names(runs: Iterable[Run]) -> list[str]:
 
 
 def shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
     return "" if value is None else str(value)
 
 

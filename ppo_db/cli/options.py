@@ -3,7 +3,8 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ppo_db.errors import UsageError
@@ -35,6 +36,14 @@ def add_play_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="Fixes games and actions. [0]")
     parser.add_argument("--greedy", action="store_true", help="Take the likeliest action instead of sampling.")
     parser.add_argument("--variant", help="clean, box, pixel, sticky, or such as box+sticky. [that of training]")
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """To standard error, so that a table or JSON on standard output stays whole."""
+    from ppo_db.analysis.text import printable
+
+    for note in notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
 
 
 def output_path(name: str | Path, *suffixes: str) -> Path:

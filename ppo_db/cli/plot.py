@@ -1,10 +1,9 @@
 """`ppo-db plot`"""
 
 import argparse
-import sys
 from pathlib import Path
 
-from ppo_db.cli.options import add_folders, at_least, output_path, writing
+from ppo_db.cli.options import add_folders, at_least, output_path, print_notes, writing
 from ppo_db.errors import UsageError
 from ppo_db.runs.atomic import replacing, write_text
 
@@ -54,8 +53,7 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.visits import make_atlases
 
     atlases, notes = make_atlases(read_runs(arguments.folders, {"epcount"}))
-    for note in notes:
-        print(f"Note: {printable(note)}", file=sys.stderr)
+    print_notes(notes)
     if not atlases:
         raise UsageError(
             "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is a position (x, y)."
@@ -91,8 +89,7 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     with writing(path), replacing(path) as file:
         file.write(draw(chart, path.suffix.lower()[1:]))
         write_text(numbers, csv_text(CSV_COLUMNS, chart.rows()))
-    for note in [*chart.notes, *(f"{run.name}: {note}" for run in runs for note in run.notes)]:
-        print(f"Note: {printable(note)}", file=sys.stderr)
+    print_notes([*chart.notes, *(f"{run.name}: {note}" for run in runs for note in run.notes)])
     print(printable(f"Wrote {path} and {numbers}"))
 
 

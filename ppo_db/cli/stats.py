@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ppo_db.cli.options import add_folders
+from ppo_db.cli.options import add_folders, print_notes
 from ppo_db.errors import UsageError
 
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ def _show_exploration(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.loading import read_runs
     from ppo_db.analysis.text import csv_text
 
-    results = explore(read_runs(arguments.folders, EXPLORATION_COLUMNS))
+    runs = read_runs(arguments.folders, EXPLORATION_COLUMNS)
+    print_notes(f"{run.name}: {note}" for run in runs for note in run.notes)
+    results = explore(runs)
     if not results:
         raise UsageError(
             "no run has a goal, or has finished with coverage or a first reward to show. Wait for the runs, "

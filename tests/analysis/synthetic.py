@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import tomli_w
 
+from ppo_db.analysis.expected_columns import expected_columns
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import configure
 from ppo_db.runs.archive import write_archive
@@ -38,12 +39,14 @@ def make_run(path, scores=(1.0, 2.0, 3.0), *, state="finished", columns=None, **
     folder = RunFolder(path)
     folder.path.mkdir(parents=True)
     folder.write_about({"ranks": 1})
-    folder.write_config(_configure(**{"num_timesteps": max(1, len(scores)) * STEPS_PER_ROW} | settings))
+    config = _configure(**{"num_timesteps": max(1, len(scores)) * STEPS_PER_ROW} | settings)
+    folder.write_config(config)
+    blanks = dict.fromkeys(name for name in expected_columns(config) if name != "first_reward_step")
     folder.write_status(Status(state, len(scores), len(scores) * STEPS_PER_ROW))
     rows = []
     for index, score in enumerate(scores):
         steps = (index + 1) * STEPS_PER_ROW
-        row = {"tcount": steps, "frames": 4 * steps, "total_secs": steps / 50, "tps": 50.0, "opt_ent": 1.25}
+        row = blanks | {"tcount": steps, "frames": 4 * steps, "total_secs": steps / 50, "tps": 50.0, "opt_ent": 1.25}
         row |= {"epcount": index + 1, "eprew": score, "eprew_recent": score, "bonus_mean": 2.5}
         rows.append(row | {name: values[index] for name, values in (columns or {}).items()})
     Table(folder.progress).add(rows)

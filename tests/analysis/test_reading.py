@@ -13,12 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppo_db import UsageError, load_runs
-from ppo_db.analysis.logged_run import with_factor
+from ppo_db.analysis.curves import make_chart
+from ppo_db.analysis.loading import read_runs
+from ppo_db.analysis.logged_run import Run, with_factor
 from ppo_db.analysis.logs import read_progress
+from ppo_db.analysis.methods import name_methods
 from ppo_db.analysis.overview import trend
 from ppo_db.runs.folder import Status
 from ppo_db.runs.tables import Table
 from tests.analysis.synthetic import command, make_run, store_settings
+from tests.analysis.test_report import report
 from tests.support import DATA, PPO_DB, run
 
 ORIGINAL = DATA / "original-run"
@@ -205,6 +209,59 @@ def test_a_damaged_file_is_named_and_hides_no_other_run(tmp_path, content, cause
     assert (alone.status, cause in alone.err) == (2, True), alone.err
     make_run(tmp_path / "good")
     assert [row["state"] for row in stats(tmp_path)] == ["unreadable", "finished"]
+
+
+@pytest.mark.parametrize("column", ["eprew", "eprew_recent", "epcount", "tps", "opt_ent", "opt_db", "bonus_mean"])
+def test_a_renamed_column_is_named(tmp_path, column):
+    for folder in (make_run(tmp_path / "ours").path, shutil.copytree(ORIGINAL, tmp_path / "theirs")):
+        header, rows = (folder / "progress.csv").read_text().split("\n", 1)
+        renamed = [name.upper() if name == column else name for name in header.split(",")]
+        (folder / "progress.csv").write_text(f"{','.join(renamed)}\n{rows}")
+        noted = f"progress.csv lacks {column}, which" in command("stats", folder).out
+        assert noted == (column in header.split(","))
+
+
+def test_real_runs_have_every_expected_column():
+    runs = read_runs([DATA / "release-0.1.0", DATA / "format-1", ORIGINAL], None)
+    assert len([run for run in runs if run.progress.columns]) > 5
+    assert [note for run in runs for note in run.notes if "lacks" in note] == []
+
+
+def test_a_change_of_ranks_is_noted(tmp_path):
+    folder = make_run(tmp_path / "run")
+    folder.write_about({"ranks": 2, "rank_changes": [{"steps": 4096, "before": 1, "after": 2}]})
+    note = "Resumed after 4,096 steps with 2 ranks instead of 1"
+    assert note in command("stats", tmp_path).out
+    assert note in report(tmp_path)
+    folder.write_about({"ranks": 2, "rank_changes": [7]})
+    assert "cannot read rank_changes" in command("stats", tmp_path).err
+
+
+@pytest.mark.parametrize(
+    ("env", "is_unnamed"),
+    [("<lambda>", True), ("make_env", True), ("partial", True), ("Pendulum-v1(g=3.0)", False), ("MyEnv", False)],
+)
+def test_runs_that_are_named_after_a_function_are_not_silently_one_game(tmp_path, env, is_unnamed):
+    for seed in (0, 1):
+        store_settings(make_run(tmp_path / str(seed), seed=seed), {"env": env, "env_kind": "factory"})
+    assert ("may be of different envs" in command("stats", tmp_path).out) == is_unnamed
+    assert ("unnamed env" in report(tmp_path)) == is_unnamed
+    assert bool(make_chart(read_runs([tmp_path], None), "eprew").notes) == is_unnamed
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "methods"),
+    [
+        ("device", "cpu", ["db", "db"]),
+        ("callback", "mine:hook", ["db", "db"]),
+        ("track", "wandb", ["db", "db"]),
+        ("hidden", (256, 256), ["db", "db, hidden=256,256"]),
+    ],
+)
+def test_only_settings_that_act_on_learning_split_a_method(name, value, methods):
+    runs = [Run(None, "Pong", method="db", settings={"env": "Pong"} | own) for own in ({}, {name: value})]
+    name_methods(runs)
+    assert [run.method for run in runs] == methods
 
 
 def test_what_is_no_run_is_refused(tmp_path):
