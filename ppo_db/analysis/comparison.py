@@ -14,7 +14,7 @@ from ppo_db.analysis.aggregates import (
     reference_scores,
     score_kept,
 )
-from ppo_db.analysis.logged_run import Run
+from ppo_db.analysis.logged_run import Run, differ_in_length, repeats_a_seed
 from ppo_db.analysis.methods import ENV_SETTINGS, GRID_SETTINGS, grouped, method_order, setting_names, shown
 from ppo_db.analysis.text import listed, natural_order
 from ppo_db.analysis.variants import variant_order
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
     scores: np.ndarray
     marks: list[str]
     is_floor: bool
-    lengths: set[int]  # In steps. Random play has none.
+    learners: list[Run]  # The runs that count, unless they play at random.
 
     @property
     def mean(self) -> float | None:
@@ -60,19 +60,19 @@ def _cell(runs: Sequence[Run]) -> Cell:
     scores = {run: score for run in runs if run.state == "finished" and (score := run.final_score()) is not None}
     reasons = {"missing": "missing", "unreadable": "unreadable", "failed": "failed", "finished": "with no late episode"}
     left_out = collections.Counter(reasons.get(run.state, "unfinished") for run in runs if run not in scores)
-    lengths = {run.settings["num_timesteps"] for run in scores if not run.is_floor}
+    learners = [run for run in scores if not run.is_floor]
     marks = {
         "single seed": len(scores) == 1,
-        "repeated seed": len({run.seed for run in scores}) < len(scores),
-        "unequal lengths": len(lengths) > 1,
+        "repeated seed": repeats_a_seed(scores),
+        "unequal lengths": differ_in_length(learners),
         "unnamed env": any(run.has_unnamed_env for run in runs),
     }
     texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
-    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, lengths)
+    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, learners)
 
 
 def _differ_in_length(cells: Iterable[Cell]) -> bool:
-    return len(set().union(*(cell.lengths for cell in cells))) > 1
+    return differ_in_length(run for cell in cells for run in cell.learners)
 
 
 class Comparison:
@@ -110,6 +110,7 @@ class Comparison:
         table = {}
         for name in setting_names(self._runs):
             runs = [run for run in self._runs if name in run.settings and (name in ENV_SETTINGS or not run.is_floor)]
+            runs = [run for run in runs if not run.is_peer]
             methods = grouped(runs, lambda run: run.method)
             values = {method: {shown(run.settings[name]) for run in methods[method]} for method in methods}
             if name not in GRID_SETTINGS and len(set().union(*values.values())) > 1:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppo_db.analysis.logged_run import Run
+from ppo_db.analysis.logged_run import Run, differ_in_length
 from ppo_db.analysis.methods import grouped, method_order, setting_names, shown
 from ppo_db.analysis.summary import identity
 from ppo_db.analysis.text import counted, listed
@@ -70,7 +70,7 @@ def make_chart(
             curves.append(_level(group, seeds, end) if is_floor else _curve(group, seeds, axis, column, end, bins))
             where = " ".join(filter(None, (game, variant, group)))
             mixed += [where] * (not is_floor and len({(run.method, run.variant) for run in seeds}) > 1)
-            uneven += [where] * (not is_floor and len({run.steps for run in seeds}) > 1)
+            uneven += [where] * (not is_floor and differ_in_length(seeds, lambda run: run.steps))
         panels.append(Panel(game, variant, sorted(curves, key=lambda curve: method_order(curve.group))))
 
     unfinished = [run.name for run in drawn if run.state != "finished"]

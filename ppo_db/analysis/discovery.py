@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ppo_db.analysis.goals import Goal
+from ppo_db.analysis.monitors import MONITOR_SUFFIX
 from ppo_db.analysis.plan import DEPTH, PLAN_FILE, Planned, read_plan
 from ppo_db.analysis.text import natural_order
 from ppo_db.errors import UsageError
@@ -23,6 +24,12 @@ class Found(NamedTuple):
 
 def is_original(folder: RunFolder) -> bool:
     return not folder.holds_run() and os.path.isfile(folder.original_settings)  # noqa: PTH113  (Path's may raise.)
+
+
+def holds_monitors(folder: RunFolder) -> bool:
+    """Whether it has monitor files, and is neither a whole run of ours nor the original's."""
+    _, _, files = next(os.walk(folder.path), ("", [], []))
+    return any(name.endswith(MONITOR_SUFFIX) for name in files) and not (folder.holds_run() or is_original(folder))
 
 
 def find_runs(folders: Folders) -> list[Found]:
@@ -50,7 +57,7 @@ def find_runs(folders: Folders) -> list[Found]:
         if not paths:
             raise UsageError(
                 f"{root} holds no run. Give a folder with config.toml and run.json, one that the original wrote, "
-                "with parameters.txt, or a folder above such runs."
+                "with parameters.txt, one with monitor files, or a folder above such runs."
             )
         for path in sorted(paths, key=lambda path: natural_order(str(path))):
             found.setdefault(path.resolve(), with_plan(path))
@@ -62,7 +69,7 @@ def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
         return
     seen.add(path.resolve())
     folder = RunFolder(path)
-    if folder.holds_run() or is_original(folder):
+    if folder.holds_run() or is_original(folder) or holds_monitors(folder):
         yield path
     _, children, files = next(os.walk(path), ("", [], []))
     if PLAN_FILE in files:

@@ -14,8 +14,8 @@ from PIL import Image
 
 from ppo_db.analysis.aggregates import Estimate
 from ppo_db.analysis.logged_run import Run
-from ppo_db.analysis.logs import read_episodes
 from ppo_db.analysis.methods import grouped
+from ppo_db.analysis.monitors import read_episodes
 from ppo_db.analysis.summary import rooms_found
 from ppo_db.analysis.text import counted
 from ppo_db.runs.archive import check_format, read_archive

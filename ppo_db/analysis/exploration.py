@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppo_db.analysis.goals import Goal
-from ppo_db.analysis.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run
+from ppo_db.analysis.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run, differ_in_length, repeats_a_seed
 from ppo_db.analysis.logs import EVERY_INFO_COLUMN, OURS
 from ppo_db.analysis.methods import grouped, method_order
 from ppo_db.analysis.summary import ROOM_COLUMNS, rooms_found
@@ -154,8 +154,8 @@ def _marks(runs: Sequence[Run], goal: Goal | None) -> list[str]:
     if goal:
         gaps.update(f"with no {goal.column}" for run in finished if np.isnan(_goal_values(run, goal)).all())
     marks = {
-        "repeated seed": len({run.seed for run in runs}) < len(runs),
-        "unequal lengths": len({run.settings["num_timesteps"] for run in finished}) > 1,
+        "repeated seed": repeats_a_seed(runs),
+        "unequal lengths": differ_in_length(finished),
         "unnamed env": any(run.has_unnamed_env for run in runs),
     }
     return [mark for mark, applies in marks.items() if applies] + [f"{count} {why}" for why, count in gaps.items()]

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ppo_db.analysis.discovery import Folders, find_runs
 from ppo_db.analysis.logged_run import Run, read_run
-from ppo_db.analysis.logs import read_episodes
 from ppo_db.analysis.methods import grouped, name_methods
+from ppo_db.analysis.monitors import read_episodes
+from ppo_db.analysis.peer_runs import read_peer_run
 from ppo_db.analysis.summary import SUMMARY_COLUMNS, flat_summary, identity
 from ppo_db.errors import UsageError, suggest
 
@@ -72,7 +73,7 @@ class RunTables:
     @functools.cached_property
     def episodes(self) -> pd.DataFrame:
         """A row per episode, with its score, length and seconds. The monitor files are read on first use."""
-        return self._stack(lambda run: read_episodes(run.folder.path))
+        return self._stack(_episodes_of)
 
     def _stack(self, table_of: Callable[[Run], pd.DataFrame]) -> pd.DataFrame:
         tables = [table_of(run) for run in self._runs]
@@ -81,8 +82,12 @@ class RunTables:
         return pd.concat([owners, pd.concat(tables, ignore_index=True)], axis=1)
 
 
+def _episodes_of(run: Run) -> pd.DataFrame:
+    return read_peer_run(run.folder.path).episodes if run.is_peer else read_episodes(run.folder.path)
+
+
 def load_runs(*folders: str | os.PathLike[str] | Folders, columns: Collection[str] | None = None) -> RunTables:
-    """The runs in and below `folders`, the original's included. `columns` limits what `progress` holds."""
+    """The runs in and below `folders`, whoever wrote them. `columns` limits what `progress` holds."""
     paths = [path for part in folders for path in ([part] if isinstance(part, str | os.PathLike) else part)]
     if not paths:
         raise UsageError("load_runs was given no folder. Give a run, or a folder above runs.")

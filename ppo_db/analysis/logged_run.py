@@ -1,4 +1,4 @@
-"""One run as the analysis sees it, whether ppo-db or the original wrote it."""
+"""One run as the analysis sees it, whether ppo-db, the original or another library wrote it."""
 
 import ast
 import contextlib
@@ -6,15 +6,16 @@ import dataclasses
 import json
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ppo_db.analysis.discovery import Found, is_original
+from ppo_db.analysis.discovery import Found, holds_monitors, is_original
 from ppo_db.analysis.expected_columns import OF_THE_ORIGINAL, expected_columns, notes_on_lacking
 from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logs import Progress, no_progress, read_progress
+from ppo_db.analysis.peer_runs import LENGTH_MARGIN, read_peer_run
 from ppo_db.analysis.text import counted
 from ppo_db.analysis.variants import game_name, variant_name
 from ppo_db.config.algorithms import ALGORITHMS
@@ -47,6 +48,7 @@ class Run:
     progress: Progress = dataclasses.field(default_factory=no_progress)
     notes: list[str] = dataclasses.field(default_factory=list)
     goal: Goal | None = None
+    is_peer: bool = False  # Known only from another library's monitor files.
 
     @property
     def name(self) -> str:
@@ -55,6 +57,10 @@ class Run:
     @property
     def steps(self) -> int:
         return int(self.latest("tcount") or 0)
+
+    @property
+    def target_steps(self) -> int:
+        return self.settings["num_timesteps"]
 
     @property
     def is_floor(self) -> bool:
@@ -106,6 +112,18 @@ class Run:
         return float(np.average(means[counts], weights=ended[counts])) if counts.any() else None
 
 
+def differ_in_length(runs: Iterable[Run], steps_of: Callable[[Run], int] = lambda run: run.target_steps) -> bool:
+    """By their target, unless `steps_of` says otherwise. A peer's length is known only roughly."""
+    lengths = [(steps_of(run), LENGTH_MARGIN if run.is_peer else 0) for run in runs]
+    at_least = max((steps * (1 - margin) for steps, margin in lengths), default=0)
+    return any(steps * (1 + margin) < at_least for steps, margin in lengths)
+
+
+def repeats_a_seed(runs: Iterable[Run]) -> bool:
+    seeds = [run.seed for run in runs if run.seed is not None]
+    return len(set(seeds)) < len(seeds)
+
+
 def our_setting(settings: Mapping[str, Any], name: str) -> Any:
     """ppo-db's setting of this name, even if a plug-in has one too. None if the run is older than the setting."""
     return settings.get(OURS + name, settings.get(name))
@@ -135,6 +153,8 @@ def read_run(found: Found, columns: Collection[str] | None) -> Run:
             _read_ours(run, columns)
         elif is_original(folder):
             _read_original(run, columns)
+        elif holds_monitors(folder):
+            _read_peer(run)
         else:
             return run
     except UsageError as error:
@@ -190,6 +210,18 @@ def _read_original(run: Run, columns: Collection[str] | None) -> None:
         added["bonus_mean"] = table["DB_rew"] / run.settings["int_coeff"]
     run.progress = Progress(table.assign(**added), [*names, *added], notes)
     run.state, run.notes = _state_by_length(run), [_ORIGINAL_NOTE, *notes_on_lacking(OF_THE_ORIGINAL, names, columns)]
+
+
+def _read_peer(run: Run) -> None:
+    folder = run.folder
+    if folder.status.exists() and (folder.config.exists() or folder.about.exists()):  # It is a damaged run of ours.
+        lost = folder.about if folder.config.exists() else folder.config
+        raise UsageError(f"{folder.path} lacks {lost.name}. Restore it from a copy of the run.")
+    peer = read_peer_run(folder.path)
+    _identify(run, peer.settings)
+    run.method, run.notes, run.is_peer = peer.method, peer.notes, True
+    run.progress = Progress(peer.progress, list(peer.progress), [])
+    run.state = "finished" if peer.is_finished else "unfinished"
 
 
 def _original_settings(folder: RunFolder) -> dict[str, Any]:

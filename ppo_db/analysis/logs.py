@@ -1,4 +1,4 @@
-"""Reads progress.csv and monitor files, which a live job may be writing."""
+"""Reads progress.csv, which a live job may be writing."""
 
 import csv
 import io
@@ -32,7 +32,7 @@ def no_progress() -> Progress:
 
 def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress:
     """The `wanted` columns as floats, with NaN for every cell that holds no finite number."""
-    data, rest = _whole_lines(path)
+    data, rest = whole_lines(path)
     notes = [f"The last row of {path.name} has no line end, so it counts as half-written and is left out."]
     notes = notes if rest.strip() else []
     if not data or data.isspace():
@@ -69,29 +69,14 @@ def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress
     return Progress(table, [name for name in columns if name], notes)
 
 
-def read_episodes(folder: Path) -> pd.DataFrame:
-    """The rows of every monitor file, by time."""
-    tables = []
-    for path in sorted(folder.glob("*monitor.csv")):
-        data = _whole_lines(path)[0].partition(b"\n")[2]
-        try:
-            if data.strip():
-                tables.append(pd.read_csv(io.BytesIO(data), dtype={"r": float, "l": int, "t": float, "rooms": str}))
-                tables[-1] = tables[-1].rename(columns={"r": "score", "l": "length", "t": "seconds"}, errors="raise")
-        except (ValueError, KeyError) as error:
-            raise UsageError(f"cannot read {path}: {error}. Restore it from a copy of the run.") from error
-    if not tables:
-        return pd.DataFrame({"score": np.zeros(0), "length": np.zeros(0, int), "seconds": np.zeros(0)})
-    return pd.concat(tables).sort_values("seconds", kind="stable", ignore_index=True)
-
-
 def is_wanted(column: str, wanted: Collection[str]) -> bool:
     name = column.removeprefix(OURS)
     is_wanted_info = name.startswith("info_") and EVERY_INFO_COLUMN in wanted
     return column == "tcount" or column in wanted or name in wanted or is_wanted_info
 
 
-def _whole_lines(path: Path) -> tuple[bytes, bytes]:
+def whole_lines(path: Path) -> tuple[bytes, bytes]:
+    """A file up to its last line end, and the rest."""
     try:
         data = path.read_bytes()
     except FileNotFoundError:

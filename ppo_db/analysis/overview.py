@@ -51,7 +51,8 @@ def overview(runs: Sequence[Run], *, trends: bool = True) -> Group:
         cells = [
             _two_lines(number(row[name]), trend(run.values(_TREND_COLUMNS[name])) if trends else "") for name in figures
         ]
-        what = f"{run.game} {run.variant} {run.method} seed {run.seed}" if run.game else ""
+        seed = "" if run.seed is None else f" seed {run.seed}"
+        what = f"{run.game} {run.variant} {run.method}{seed}" if run.game else ""
         state = _two_lines(run.state, _steps(run, row), _STYLES.get(run.state, "yellow"))
         table.add_row(_two_lines(run.name, what, "bold"), state, *cells)
         for style, texts in (("red", row["warnings"]), ("", row["notes"])):
