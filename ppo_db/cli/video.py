@@ -1,10 +1,10 @@
 """`ppo-db video`"""
 
 import argparse
-import os
 import sys
 
 from ppo_db.cli.options import add_play_arguments, at_least, output_path, writing
+from ppo_db.playback.headless import draw_without_display
 
 _MOST_STEPS = 1_000_000
 
@@ -22,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # Envs that draw with pygame need no sound card or display.
-    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    draw_without_display()
     from ppo_db.analysis.text import counted, printable
     from ppo_db.playback.film import write_video
     from ppo_db.playback.recording import record, why_no_screen

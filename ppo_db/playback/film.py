@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from ppo_db.analysis.text import number
+from ppo_db.playback.pixels import levels_of, rgb_bytes, shared_levels
 from ppo_db.playback.recording import Recording
 from ppo_db.runs.atomic import replacing
 from ppo_db_envs.spec import ObservationSpec
@@ -49,13 +50,12 @@ def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray
     _write(backdrop, number(series.max()), _MARGIN, _CHART_TOP + 10, 0.4)
     _write(backdrop, number(series.min()), _MARGIN, _CHART_TOP + _CHART_HEIGHT, 0.4)
     cv2.polylines(backdrop, [points], False, _DIM, 1, cv2.LINE_AA)
-    reach = 1.0 if spec.has_images else np.abs(recording.frames).max(axis=0)
 
-    for step, frame in enumerate(recording.frames):
+    for step, view in enumerate(_agents_views(recording.frames, spec)):
         picture = backdrop.copy()
         if (screen := recording.screen(step)) is not None:
             _paste(picture, screen, _MARGIN)
-        _paste(picture, _image_in(frame, spec) if spec.has_images else _bars(frame, reach), agent_left)
+        _paste(picture, view, agent_left)
         cv2.polylines(picture, [points[: step + 1]], False, _ACCENT, 1, cv2.LINE_AA)
         cv2.circle(picture, points[step].tolist(), 4, _TEXT, -1, cv2.LINE_AA)
         _write(picture, f"{name} {number(series[step])}", _MARGIN, _CHART_TOP - 12, colour=_ACCENT)
@@ -78,13 +78,21 @@ def _open_writer(path: Path, fps: float) -> cv2.VideoWriter:
     return writer
 
 
+def _agents_views(frames: list[np.ndarray], spec: ObservationSpec) -> Iterator[np.ndarray]:
+    if spec.has_images:
+        levels = shared_levels(levels_of(_image_in(frame, spec)) for frame in frames)
+        return (rgb_bytes(_image_in(frame, spec), levels) for frame in frames)
+    reach = np.abs(frames).max(axis=0)
+    return (_bars(frame, reach) for frame in frames)
+
+
 def _image_in(frame: np.ndarray, spec: ObservationSpec) -> np.ndarray:
-    if not spec.is_image:
-        frame = frame[: math.prod(spec.embedded_images[0])].reshape(spec.embedded_images[0])
-    return (frame if frame.shape[-1] == 3 else frame[..., -1:].repeat(3, axis=-1)).astype(np.uint8)
+    if spec.is_image:
+        return frame
+    return frame[: math.prod(spec.embedded_images[0])].reshape(spec.embedded_images[0])
 
 
-def _bars(vector: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+def _bars(vector: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """Each element against the largest size that it has in this episode."""
     shares = (vector / np.where(reach, reach, 1))[:_PANEL]
     image = np.zeros((_PANEL, _PANEL, 3), np.uint8)

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
+import sys
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -9,6 +11,8 @@ import numpy as np
 
 from ppo_db.config.environment import env_factory
 from ppo_db.config.schema import Config
+from ppo_db.playback.headless import MUJOCO_ADVICE
+from ppo_db.playback.pixels import Levels, levels_of, rgb_bytes, shared_levels
 from ppo_db.runtime.seeds import env_seeds, generator
 from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import open_env
@@ -40,9 +44,25 @@ class Recording:
     rewards: list[float] = dataclasses.field(default_factory=list)
     bonuses: list[float] = dataclasses.field(default_factory=list)
     ended: bool = False
+    screen_levels: list[Levels] = dataclasses.field(default_factory=list)  # What each PNG's 0 and 255 stand for.
+
+    def add_screen(self, screen: Any) -> None:
+        screen = np.atleast_3d(screen)[..., :3]  # A fourth channel is opacity.
+        self.screen_levels.append(levels_of(screen))
+        self.screens.append(cv2.imencode(".png", rgb_bytes(screen, self.screen_levels[-1]))[1])
 
     def screen(self, step: int) -> np.ndarray | None:
-        return cv2.imdecode(self.screens[step], cv2.IMREAD_COLOR) if self.screens else None
+        if not self.screens:
+            return None
+        stored: Any = cv2.imdecode(self.screens[step], cv2.IMREAD_COLOR)
+        own = self.screen_levels[step]
+        if own == self._episode_levels:
+            return stored
+        return rgb_bytes(own.low + stored / 255 * (own.high - own.low), self._episode_levels)
+
+    @functools.cached_property
+    def _episode_levels(self) -> Levels:
+        return shared_levels(self.screen_levels)
 
     def highlights(self) -> list[dict[str, Any]]:
         """The steps of highest bonus, kept apart so that they do not all show one event."""
@@ -58,9 +78,10 @@ def why_no_screen(config: Config) -> str:
     try:
         with contextlib.closing(open_env(env_factory(config, "rgb_array"))) as env:
             env.reset(seed=0)
-            return "" if np.ndim(env.render()) == 3 else "it has no rgb_array mode"
+            return "" if np.ndim(env.render()) in (2, 3) else "it has no rgb_array mode"
     except Exception as error:  # Each env has its own way to say that it lacks a library or a display.
-        return str(error).strip().rstrip(".") or type(error).__name__
+        cause = str(error).strip().rstrip(".") or type(error).__name__
+        return f"{cause}. {MUJOCO_ADVICE}" if "mujoco" in sys.modules else cause
 
 
 def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_steps: int, screens: bool) -> Recording:
@@ -79,7 +100,7 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
 
         def note_decision(time: int, rows: slice, decision: Decision) -> None:
             if screens:
-                recording.screens.append(cv2.imencode(".png", np.asarray(envs.render(0), np.uint8))[1])
+                recording.add_screen(envs.render(0))
             recording.frames.append(envs.observations[0, ..., -channels:].copy())
             unscored.note_moment(loop)
             unscored.actions.append(decision.actions[0])

@@ -1,18 +1,23 @@
 """`ppo-db eval` and `ppo-db video`, on agents that are saved as they start."""
 
+import ctypes.util
 import json
+import os
+import sys
 
 import cv2
 import numpy as np
 import pytest
 
-from ppo_db import Agent, evaluate, load_agent
+from ppo_db import Agent, configure, evaluate, load_agent
 from ppo_db.config.environment import env_factory
 from ppo_db.config.resolve import env_spec
-from ppo_db.playback.film import HEIGHT, WIDTH
-from ppo_db.playback.recording import Recording, record
+from ppo_db.playback.film import HEIGHT, WIDTH, pictures
+from ppo_db.playback.headless import draw_without_display
+from ppo_db.playback.recording import Recording, record, why_no_screen
 from ppo_db.runs.archive import read_archive
 from ppo_db.runs.model import SavedModel
+from ppo_db_envs.spec import ObservationSpec
 from tests.analysis.synthetic import command, make_run
 from tests.support import DATA
 
@@ -79,10 +84,68 @@ def test_a_recording_is_the_evaluated_episode_with_each_steps_bonus(cartpole):
 
 
 def test_highlights_are_the_highest_steps_that_lie_apart():
-    screens = [cv2.imencode(".png", np.full((210, 160, 3), step, np.uint8))[1] for step in range(20)]
-    bonuses = [0, 1, 8, 9, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 5, 0, 0, 0, 0]
-    highlights = Recording(15, screens, bonuses=bonuses).highlights()
+    recording = Recording(15, bonuses=[0, 1, 8, 9, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 5, 0, 0, 0, 0])
+    for step in range(20):
+        recording.add_screen(np.full((210, 160, 3), step, np.uint8))
+    highlights = recording.highlights()
     assert [(frame["step"], frame["bonus"], frame["image"].max()) for frame in highlights] == [(3, 9, 3), (15, 5, 15)]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "shown"),
+    [
+        (np.uint8, [0, 1, 4], [0, 1, 4]),
+        (np.float32, [0, 0.2, 0.8], [0, 51, 204]),
+        (np.float32, [-1, -0.6, 0.6], [0, 51, 204]),
+        (np.float64, [0, 1, 200], [0, 1, 200]),
+        (np.float32, [0, 0.001, 0.005], [0, 51, 255]),
+        (np.float32, [-50, 150, 950], [0, 51, 255]),
+        (np.float32, [np.nan, 1, 5], [0, 0, 255]),
+        (np.uint16, [0, 13107, 65535], [0, 51, 255]),
+        (bool, [0, 0, 1], [0, 0, 255]),
+    ],
+)
+@pytest.mark.parametrize("channels", [(), (3,), (4,)])
+def test_screens_of_any_range_share_one_scale(dtype, values, shown, channels):
+    recording = Recording(15)
+    for value in values[1:]:
+        screen = np.full((2, 2, *channels), value, dtype)
+        screen[0] = values[0]
+        recording.add_screen(screen)
+    colours = [recording.screen(0)[0, 0], recording.screen(0)[1, 0], recording.screen(1)[1, 0]]
+    assert np.array(colours).tolist() == [[grey] * 3 for grey in shown]
+
+
+def test_a_float_observation_is_not_black():
+    spec = ObservationSpec((36 * 36 * 3,), embedded_images=((36, 36, 3),))
+    frames = [np.tile(np.float32([0.2, 0.4, 0.8]), 36 * 36)]
+    (picture,) = pictures(Recording(15, frames=frames, rewards=[0]), spec)
+    assert picture[100, 100].tolist() == [51, 102, 204]
+
+
+@pytest.mark.parametrize(
+    ("variables", "libraries", "chosen"),
+    [
+        ({}, ["EGL", "OSMesa"], "egl"),
+        ({}, ["OSMesa"], "osmesa"),
+        ({}, [], None),
+        ({"DISPLAY": ":0"}, ["EGL"], None),
+        ({"MUJOCO_GL": "osmesa"}, ["EGL"], "osmesa"),
+    ],
+)
+def test_mujoco_gets_a_way_to_draw_with_no_display(monkeypatch, variables, libraries, chosen):
+    monkeypatch.setattr(os, "environ", dict(variables))
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(ctypes.util, "find_library", lambda name: name in libraries)
+    draw_without_display()
+    assert os.environ.get("MUJOCO_GL") == chosen
+
+
+def test_mujoco_that_cannot_draw_names_its_variable(monkeypatch):
+    pytest.importorskip("mujoco")
+    config = configure(env="InvertedPendulum-v5")
+    monkeypatch.setattr("gymnasium.envs.mujoco.MujocoEnv.render", lambda env: 1 / 0)
+    assert "MUJOCO_GL is egl or osmesa" in why_no_screen(config)
 
 
 def test_video_of_a_gymnasium_env(cartpole):
