@@ -1,10 +1,7 @@
 """Draws a chart as a grid of games."""
 
-import io
 import math
 import textwrap
-import warnings
-from collections.abc import Callable
 from typing import Any
 
 import matplotlib
@@ -17,26 +14,13 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from ppo_db.analysis.curves import Chart, Curve, Panel
 from ppo_db.analysis.logs import OURS
 from ppo_db.analysis.methods import method_order
+from ppo_db.analysis.rendering import Drawing, render
 from ppo_db.analysis.text import compact, printable
 from ppo_db.analysis.variants import variant_order
 
-_STYLE: Any = {
-    "text.parse_math": False,  # A name with $ in it is not a formula.
-    "text.usetex": False,
-    "font.size": 9,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "ppo-db",
-    "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#e8e8e8",
-}
 # Okabe and Ito's colours first, which colour-blind readers can tell apart.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255", "#999933"]
 _FLOOR_COLOUR = "#777777"
-_UNDATED: dict[str, Any] = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _COLUMN_LABELS = {"eprew": "score (eprew)", "bonus_mean": "bonus (bonus_mean)", "rooms_seen": "rooms seen"}
 _SCALES = {1: 1.7, 2: 1.35}  # Few panels are drawn larger.
 # In inches.
@@ -58,18 +42,11 @@ def caption(chart: Chart) -> str:
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
-def draw(chart: Chart, file_format: str, *, log: bool = False) -> bytes:
+def draw(chart: Chart, file_format: str, *, log: bool = False) -> Drawing:
     """As png, svg or pdf."""
-    return render(lambda: _figure(chart, log), file_format, dots_per_inch=150)
-
-
-def render(make_figure: Callable[[], Figure], file_format: str, dots_per_inch: int) -> bytes:
-    """The file of a figure, in ppo-db's style."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        file = io.BytesIO()
-        make_figure().savefig(file, format=file_format, dpi=dots_per_inch, metadata=_UNDATED[file_format])
-        return file.getvalue()
+    names = [name for panel in chart.panels for name in (panel.game, *(curve.group for curve in panel.curves))]
+    words = printable("".join([*names, chart.column, *chart.notes]))
+    return render(lambda: _figure(chart, log), words, file_format, dots_per_inch=150)
 
 
 def _places(panels: list[Panel]) -> list[tuple[int, int]]:

@@ -36,6 +36,7 @@ def render_report(runs: Sequence[Run]) -> str:
     scored = [run for run in runs if run.game not in without_score]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
     explored, (atlases, map_notes) = explore(runs), make_atlases(runs)
+    maps = [(atlas.game, draw_maps([atlas], "png")) for atlas in atlases]
     aggregates = comparison.aggregates()
     with_bonus = [run for run in runs if "bonus_mean" in run.progress.columns]
     positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
@@ -52,7 +53,7 @@ def render_report(runs: Sequence[Run]) -> str:
         settings=everything.differing_settings(),
         exploration=[text_table(result) for result in explored],
         exploration_leads=bool(atlases or without_score) or any(result.is_exploration_task for result in explored),
-        maps=[(atlas.game, data_uri("image/png", draw_maps([atlas], "png"))) for atlas in atlases],
+        maps=[(game, data_uri("image/png", drawing.data)) for game, drawing in maps],
         coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE),
         without_score=sorted(without_score),
         has_scores=bool(comparison.tasks) or not without_score,
@@ -63,13 +64,13 @@ def render_report(runs: Sequence[Run]) -> str:
         galleries=exhibits.galleries(),
         rooms=exhibits.rooms(),
         pyramid=PYRAMID,
-        notes=exhibits.notes + map_notes,
+        notes=exhibits.notes + map_notes + [note for _, drawing in maps for note in drawing.notes],
     )
 
 
 def _picture(runs: Sequence[Run], column: str, *, log: bool = False) -> str:
     chart = make_chart(runs, column) if runs else None
-    return data_uri("image/svg+xml", draw(chart, "svg", log=log)) if chart and chart.panels else ""
+    return data_uri("image/svg+xml", draw(chart, "svg", log=log).data) if chart and chart.panels else ""
 
 
 def _scale(estimates: Iterable[Estimate]) -> tuple[float, float]:

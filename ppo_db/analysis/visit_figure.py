@@ -13,7 +13,7 @@ from matplotlib.colors import ListedColormap, LogNorm, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from ppo_db.analysis.figure import render
+from ppo_db.analysis.rendering import Drawing, render
 from ppo_db.analysis.text import compact, counted, printable
 from ppo_db.analysis.visits import Atlas, VisitMap
 
@@ -52,9 +52,10 @@ class _Layout(NamedTuple):
         return _HEADING + self.rows * self.row_height + _LEGEND
 
 
-def draw_maps(atlases: Sequence[Atlas], file_format: str) -> bytes:
+def draw_maps(atlases: Sequence[Atlas], file_format: str) -> Drawing:
     """As png, svg or pdf."""
-    return render(lambda: _figure(atlases), file_format, _DOTS_PER_INCH)
+    words = printable("".join(atlas.game + one.run.method for atlas in atlases for one in atlas.maps))
+    return render(lambda: _figure(atlases), words, file_format, _DOTS_PER_INCH)
 
 
 def _layout(atlas: Atlas) -> _Layout:

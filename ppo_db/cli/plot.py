@@ -61,8 +61,10 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
 
     from ppo_db.analysis.visit_figure import draw_maps
 
+    drawing = draw_maps(atlases, path.suffix.lower()[1:])
     with writing(path), replacing(path) as file:
-        file.write(draw_maps(atlases, path.suffix.lower()[1:]))
+        file.write(drawing.data)
+    print_notes(drawing.notes)
     print(printable(f"Wrote {path}"))
 
 
@@ -86,10 +88,11 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
 
     from ppo_db.analysis.figure import draw
 
+    drawing = draw(chart, path.suffix.lower()[1:])
     with writing(path), replacing(path) as file:
-        file.write(draw(chart, path.suffix.lower()[1:]))
+        file.write(drawing.data)
         write_text(numbers, csv_text(CSV_COLUMNS, chart.rows()))
-    print_notes([*chart.notes, *(f"{run.name}: {note}" for run in runs for note in run.notes)])
+    print_notes([*chart.notes, *drawing.notes, *(f"{run.name}: {note}" for run in runs for note in run.notes)])
     print(printable(f"Wrote {path} and {numbers}"))
 
 

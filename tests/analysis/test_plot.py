@@ -2,8 +2,10 @@ import math
 from xml.etree import ElementTree
 
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 
-from tests.analysis.synthetic import command, make_run
+from tests.analysis.synthetic import command, make_run, store_settings
 from tests.support import DATA, read_rows
 
 
@@ -54,6 +56,36 @@ def test_names_stay_text(tmp_path):
     make_run(tmp_path / "a", comments=r"$\nonsense{$ <b>&")
     plotted(tmp_path, "--group-by", "comments")
     assert r"comments=$\nonsense{$ <b>&" in words_in(tmp_path)
+
+
+def write_font(path, letter):
+    """A font whose one letter is a filled square."""
+    square = TTGlyphPen(None)
+    square.moveTo((0, 0))
+    for corner in ((0, 900), (900, 900), (900, 0)):
+        square.lineTo(corner)
+    square.closePath()
+    font = FontBuilder(1000)
+    font.setupGlyphOrder([".notdef", "square"])
+    font.setupCharacterMap({ord(letter): "square"})
+    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "square": square.glyph()})
+    font.setupHorizontalMetrics({".notdef": (1000, 0), "square": (1000, 0)})
+    font.setupHorizontalHeader(ascent=900, descent=-100)
+    font.setupNameTable({"familyName": "OneSquare", "styleName": "Regular", "psName": "OneSquare"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(path)
+    return str(path)
+
+
+def test_letters_of_any_script_get_an_installed_font_or_a_note(tmp_path, monkeypatch):
+    store_settings(make_run(tmp_path / "run"), {"env": "迷-v0"})
+    installed = []
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: installed)
+    assert "No installed font has the letters 迷" in command("plot", tmp_path, "--out", tmp_path / "a.png").err
+    installed.append(write_font(tmp_path / "square.ttf", "迷"))
+    assert command("plot", tmp_path, "--out", tmp_path / "a.pdf").err == ""
+    assert b"OneSquare" in (tmp_path / "a.pdf").read_bytes()
 
 
 @pytest.mark.parametrize(("name", "signature"), [("a.png", b"\x89PNG"), ("new/a.pdf", b"%PDF")])
