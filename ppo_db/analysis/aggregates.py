@@ -72,7 +72,7 @@ def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
     for one, other in zip(ours, theirs, strict=True):
         wins = (1 + np.sign(one[:, None] - other)) / 2
         value += wins.mean()
-        redrawn += ((_redrawn_shares(rng, len(one)) @ wins) * _redrawn_shares(rng, len(other))).sum(axis=1)
+        redrawn += ((redrawn_shares(rng, len(one)) @ wins) * redrawn_shares(rng, len(other))).sum(axis=1)
     return _estimate(float(value / len(ours)), redrawn / len(ours), [*ours, *theirs])
 
 
@@ -80,7 +80,7 @@ def score_kept(noisy: float, clean: float, random: float) -> float | None:
     return (noisy - random) / (clean - random) if clean > random else None
 
 
-def _redrawn_shares(rng: np.random.Generator, seeds: int) -> np.ndarray:
+def redrawn_shares(rng: np.random.Generator, seeds: int) -> np.ndarray:
     """Each seed's share of each resample: [RESAMPLES, seeds]."""
     return rng.multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES) / seeds
 

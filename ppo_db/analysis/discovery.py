@@ -20,6 +20,7 @@ class Found(NamedTuple):
     folder: RunFolder
     planned: Planned | None = None
     goal: Goal | None = None
+    study_methods: frozenset[str] = frozenset()
 
 
 def is_original(folder: RunFolder) -> bool:
@@ -36,12 +37,16 @@ def find_runs(folders: Folders) -> list[Found]:
     """Each run once, however often it is named. A study's runs are there even if they never started."""
     plan_of = functools.cache(read_plan)
 
+    @functools.cache
+    def methods_of(study: Path) -> frozenset[str]:
+        return frozenset(planned.method for planned in plan_of(study).runs.values())
+
     def with_plan(path: Path) -> Found:
         whole = path.resolve()
         if len(whole.parents) >= DEPTH:
             study = whole.parents[DEPTH - 1]
             if planned := plan_of(study).runs.get(whole.relative_to(study).as_posix()):
-                return Found(RunFolder(path), planned, plan_of(study).goals.get(planned.game))
+                return Found(RunFolder(path), planned, plan_of(study).goals.get(planned.game), methods_of(study))
         return Found(RunFolder(path))
 
     found: dict[Path, Found] = {}

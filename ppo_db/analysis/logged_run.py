@@ -48,6 +48,7 @@ class Run:
     progress: Progress = dataclasses.field(default_factory=no_progress)
     notes: list[str] = dataclasses.field(default_factory=list)
     goal: Goal | None = None
+    study_methods: frozenset[str] = frozenset()  # All that its study has, whether they are read or not.
     is_peer: bool = False  # Known only from another library's monitor files.
 
     @property
@@ -143,9 +144,9 @@ def with_factor(method: str, settings: Mapping[str, Any]) -> str:
 
 def read_run(found: Found, columns: Collection[str] | None) -> Run:
     """A run whose files cannot be read has the state `unreadable`, and the cause as its note."""
-    folder, planned, goal = found
+    folder, planned, goal, study_methods = found
     run = Run(folder, planned.game, planned.variant, planned.method, planned.seed) if planned else Run(folder)
-    run.goal = goal
+    run.goal, run.study_methods = goal, study_methods
     if goal and columns is not None:
         columns = {*columns, goal.column}
     try:

@@ -13,6 +13,7 @@ from ppo_db.analysis.fonts import fonts_for
 _STYLE: Any = {
     "text.parse_math": False,  # A name with $ in it is not a formula.
     "text.usetex": False,
+    "text.hinting": "no_hinting",  # So that text is as wide in a PNG as it was measured to be.
     "font.size": 9,
     "svg.fonttype": "none",
     "svg.hashsalt": "ppo-db",

@@ -8,6 +8,7 @@ import jinja2
 import ppo_db
 from ppo_db.analysis import text
 from ppo_db.analysis.aggregates import RESAMPLES, Estimate
+from ppo_db.analysis.colours import method_colours
 from ppo_db.analysis.comparison import Comparison
 from ppo_db.analysis.curves import SCORE, make_chart
 from ppo_db.analysis.exhibits import PYRAMID, Exhibits, data_uri
@@ -16,6 +17,8 @@ from ppo_db.analysis.exploration_table import text_table
 from ppo_db.analysis.figure import draw
 from ppo_db.analysis.health import HEALTH_COLUMNS
 from ppo_db.analysis.logged_run import SCORE_COLUMNS, Run
+from ppo_db.analysis.look import Look
+from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.summary import ROOM_COLUMNS, summarise
 from ppo_db.analysis.visit_figure import draw_maps
 from ppo_db.analysis.visits import make_atlases
@@ -36,7 +39,8 @@ def render_report(runs: Sequence[Run]) -> str:
     scored = [run for run in runs if run.game not in without_score]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
     explored, (atlases, map_notes) = explore(runs), make_atlases(runs)
-    maps = [(atlas.game, draw_maps([atlas], "png")) for atlas in atlases]
+    maps = [(atlas.game, draw_maps([atlas], "png", Naming())) for atlas in atlases]
+    colours = method_colours(runs)
     aggregates = comparison.aggregates()
     with_bonus = [run for run in runs if "bonus_mean" in run.progress.columns]
     positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
@@ -54,12 +58,12 @@ def render_report(runs: Sequence[Run]) -> str:
         exploration=[text_table(result) for result in explored],
         exploration_leads=bool(atlases or without_score) or any(result.is_exploration_task for result in explored),
         maps=[(game, data_uri("image/png", drawing.data)) for game, drawing in maps],
-        coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE),
+        coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE, colours),
         without_score=sorted(without_score),
         has_scores=bool(comparison.tasks) or not without_score,
-        score_curves=_picture(scored, SCORE),
-        bonus_curves=_picture(with_bonus, "bonus_mean", log=positive),
-        room_curves=_picture([run for run in runs if "rooms_seen" in run.progress.columns], "rooms_seen"),
+        score_curves=_picture(scored, SCORE, colours),
+        bonus_curves=_picture(with_bonus, "bonus_mean", colours, log=positive),
+        room_curves=_picture([run for run in runs if "rooms_seen" in run.progress.columns], "rooms_seen", colours),
         audits=exhibits.audits(),
         galleries=exhibits.galleries(),
         rooms=exhibits.rooms(),
@@ -68,9 +72,11 @@ def render_report(runs: Sequence[Run]) -> str:
     )
 
 
-def _picture(runs: Sequence[Run], column: str, *, log: bool = False) -> str:
+def _picture(runs: Sequence[Run], column: str, colours: dict[str, str], *, log: bool = False) -> str:
     chart = make_chart(runs, column) if runs else None
-    return data_uri("image/svg+xml", draw(chart, "svg", log=log).data) if chart and chart.panels else ""
+    if not (chart and chart.panels):
+        return ""
+    return data_uri("image/svg+xml", draw(chart, "svg", Look(log_y=log, colours=colours)).data)
 
 
 def _scale(estimates: Iterable[Estimate]) -> tuple[float, float]:

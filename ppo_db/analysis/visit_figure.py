@@ -13,8 +13,9 @@ from matplotlib.colors import ListedColormap, LogNorm, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.rendering import Drawing, render
-from ppo_db.analysis.text import compact, counted, printable
+from ppo_db.analysis.text import compact, counted
 from ppo_db.analysis.visits import Atlas, VisitMap
 
 # Visits glow on a dark floor. The scale starts bright enough that one visit differs from none.
@@ -52,10 +53,16 @@ class _Layout(NamedTuple):
         return _HEADING + self.rows * self.row_height + _LEGEND
 
 
-def draw_maps(atlases: Sequence[Atlas], file_format: str) -> Drawing:
+def draw_maps(atlases: Sequence[Atlas], file_format: str, naming: Naming) -> Drawing:
     """As png, svg or pdf."""
-    words = printable("".join(atlas.game + one.run.method for atlas in atlases for one in atlas.maps))
+    atlases = [_named(atlas, naming) for atlas in naming.ordered(atlases, lambda atlas: atlas.game)]
+    words = "".join(atlas.game + one.method for atlas in atlases for one in atlas.maps)
     return render(lambda: _figure(atlases), words, file_format, _DOTS_PER_INCH)
+
+
+def _named(atlas: Atlas, naming: Naming) -> Atlas:
+    maps = [one._replace(method=naming.label(one.method)) for one in naming.ordered(atlas.maps, lambda one: one.method)]
+    return atlas._replace(game=naming.label(atlas.game), maps=maps)
 
 
 def _layout(atlas: Atlas) -> _Layout:
@@ -85,7 +92,7 @@ def _draw_atlas(figure: Figure, atlas: Atlas, layout: _Layout, top: float) -> No
     steps = {compact(one.visits.steps) for one in atlas.maps}
     name = atlas.game if atlas.variant == "clean" else f"{atlas.game} · {atlas.variant}"
     heading = f"{name}: where each agent went" + (f" in {min(steps)} steps" if len(steps) == 1 else "")
-    _write(figure, _MARGIN, top + 0.14, printable(heading), size=13)
+    _write(figure, _MARGIN, top + 0.14, heading, size=13)
     for index, one in enumerate(atlas.maps):
         row, column = divmod(index, layout.columns)
         left, y = _MARGIN + column * (layout.map_width + _GAP), top + _HEADING + row * layout.row_height
@@ -100,7 +107,7 @@ def _draw_titles(figure: Figure, one: VisitMap, left: float, top: float, layout:
     is_in_rooms = one.visits.values.shape[1] == 3
     coverage = counted(len(one.visits.counts), "position" if is_in_rooms else "cell")
     # A long name is set smaller, and wrapped, so that it stays above its own map.
-    method, letters = printable(one.run.method), int(layout.map_width / _LETTER)
+    method, letters = one.method, int(layout.map_width / _LETTER)
     size = 11 if len(method) <= letters else 7
     method = "\n".join(textwrap.wrap(method, int(letters * 11 / size), max_lines=2, placeholder="…"))
     _write(figure, left, top + 0.12, method, size=size, weight="bold")

@@ -32,6 +32,7 @@ class Visits(NamedTuple):
 class VisitMap(NamedTuple):
     """One method's map, which is that of its run with the median coverage."""
 
+    method: str
     run: Run
     runs: int  # From which it was chosen.
     visits: Visits
@@ -116,7 +117,7 @@ def _atlas(visits: dict[Run, Visits]) -> Atlas:
         candidates = [run for run in methods[method] if run.state == "finished"] or methods[method]
         # Of two in the middle it is the worse, so that the picture never flatters.
         run = sorted(candidates, key=lambda run: (len(visits[run].counts), run.seed))[(len(candidates) - 1) // 2]
-        maps.append(VisitMap(run, len(candidates), visits[run], grid.cells(visits[run])))
+        maps.append(VisitMap(method, run, len(candidates), visits[run], grid.cells(visits[run])))
     return Atlas(maps[0].run.game, maps[0].run.variant, maps, known, grid.rooms)
 
 

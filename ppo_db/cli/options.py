@@ -31,6 +31,13 @@ def add_folders(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folders", nargs="+", metavar="DIR", help="A run folder, or any folder above runs.")
 
 
+def add_naming(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--label", action="append", default=[], metavar="NAME=TEXT", help="Show a method or game so. May be repeated."
+    )
+    parser.add_argument("--order", action="append", default=[], metavar="A,B", help="These methods or games first.")
+
+
 def add_play_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="DIR", help="A run folder, or a model file such as its best.npz.")
     parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="Fixes games and actions. [0]")

@@ -3,32 +3,37 @@
 import argparse
 from pathlib import Path
 
-from ppo_db.cli.options import add_folders, at_least, output_path, print_notes, writing
+from ppo_db.cli.figure_flags import add_figure_flags, check_figure_flags, read_look
+from ppo_db.cli.options import add_folders, add_naming, at_least, output_path, print_notes, writing
 from ppo_db.errors import UsageError
 from ppo_db.runs.atomic import replacing, write_text
 
 _DEFAULT_FILE, _DEFAULT_MAPS = "plot.png", "maps.png"
 _FORMATS = (".png", ".svg", ".pdf")
-_CURVE_DEFAULTS = {"y": "eprew", "x": "steps", "group_by": "method", "bins": 100}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
-    parser.add_argument("--y", metavar="COLUMN", help="Of progress.csv. [eprew, the score]")
-    parser.add_argument("--x", choices=("steps", "frames", "time"), help="[steps]")
-    parser.add_argument(
-        "--group-by",
-        "--group_by",
-        metavar="NAMES",
-        help="What gets a curve of its own: method, variant, run or any setting, joined by commas. [method]",
-    )
-    parser.add_argument("--bins", type=at_least(1), metavar="N", help="Fewer smooth more. [100]")
+    for_curves = [
+        parser.add_argument("--y", default="eprew", metavar="COLUMN", help="Of progress.csv. [eprew, the score]"),
+        parser.add_argument("--x", default="steps", choices=("steps", "frames", "time"), help="[steps]"),
+        parser.add_argument(
+            "--group-by",
+            "--group_by",
+            default="method",
+            metavar="NAMES",
+            help="What gets a curve of its own: method, variant, run or any setting, joined by commas. [method]",
+        ),
+        parser.add_argument("--bins", type=at_least(1), default=100, metavar="N", help="Fewer smooth more. [100]"),
+        *add_figure_flags(parser),
+    ]
+    parser.set_defaults(curve_defaults={flag.dest: flag.default for flag in for_curves})
     parser.add_argument(
         "--visits",
         action="store_true",
         help=f"Draw maps of the positions visited instead, to {_DEFAULT_MAPS} or --out.",
     )
-    parser.set_defaults(**_CURVE_DEFAULTS)
+    add_naming(parser)
     parser.add_argument(
         "--out", metavar="FILE", help=f"A .png, .svg or .pdf. The numbers go beside it, as .csv. [{_DEFAULT_FILE}]"
     )
@@ -42,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _plot_visits(arguments: argparse.Namespace) -> None:
-    for name, default in _CURVE_DEFAULTS.items():
+    for name, default in arguments.curve_defaults.items():
         if getattr(arguments, name) != default:
             raise UsageError(f"--{name.replace('_', '-')} is for curves, and --visits draws maps. Leave one out.")
     path = output_path(arguments.out or _DEFAULT_MAPS, *_FORMATS)
@@ -59,9 +64,11 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
             "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is a position (x, y)."
         )
 
+    from ppo_db.analysis.naming import read_naming
     from ppo_db.analysis.visit_figure import draw_maps
 
-    drawing = draw_maps(atlases, path.suffix.lower()[1:])
+    names = {name: None for atlas in atlases for name in (atlas.game, *(one.run.method for one in atlas.maps))}
+    drawing = draw_maps(atlases, path.suffix.lower()[1:], read_naming(arguments.label, arguments.order, names))
     with writing(path), replacing(path) as file:
         file.write(drawing.data)
     print_notes(drawing.notes)
@@ -69,6 +76,7 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
 
 
 def _plot_curves(arguments: argparse.Namespace) -> None:
+    check_figure_flags(arguments)
     path = output_path(arguments.out or _DEFAULT_FILE, *_FORMATS)
     numbers = output_path(path.with_suffix(".csv"), ".csv")
     from ppo_db.analysis.curves import AXES, CSV_COLUMNS, make_chart
@@ -82,16 +90,18 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     runs = read_runs(arguments.folders, {arguments.y, AXES[arguments.x], *SCORE_COLUMNS})
     require_columns(runs, [arguments.y, AXES[arguments.x]])
     group_by = [name.strip() for name in arguments.group_by.split(",")]
-    chart = make_chart(runs, arguments.y, arguments.x, group_by, arguments.bins)
+    options = {"axis": arguments.x, "bins": arguments.bins, "band": arguments.band, "log_x": arguments.log_x}
+    chart = make_chart(runs, arguments.y, group_by, last_x=arguments.xlim[1], **options)
     if not chart.panels:
         raise UsageError(f"no run has a value of {arguments.y} yet. Wait for more updates, or choose another --y.")
 
-    from ppo_db.analysis.figure import draw
+    from ppo_db.analysis.figure import caption, draw
 
-    drawing = draw(chart, path.suffix.lower()[1:])
+    drawing = draw(chart, path.suffix.lower()[1:], read_look(arguments, chart.names(), chart.groups()))
     with writing(path), replacing(path) as file:
         file.write(drawing.data)
-        write_text(numbers, csv_text(CSV_COLUMNS, chart.rows()))
+        write_text(numbers, csv_text(chart.csv_columns(), chart.rows()))
+    print_notes([caption(chart)] if arguments.no_footnote else [])
     print_notes([*chart.notes, *drawing.notes, *(f"{run.name}: {note}" for run in runs for note in run.notes)])
     print(printable(f"Wrote {path} and {numbers}"))
 

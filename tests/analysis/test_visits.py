@@ -32,6 +32,8 @@ def test_methods_share_a_grid_and_show_their_median_seed(tmp_path):
     assert command("plot", tmp_path, "--visits", "--out", tmp_path / "maps.svg").status == 0
     texts = re.findall(r">([^<>]+)</text>", (tmp_path / "maps.svg").read_text())
     assert {"db", "2 cells", "seed 2, median of 3", "icm", "1 cell", "seed 0"} <= set(texts)
+    command("plot", tmp_path, "--visits", "--out", tmp_path / "maps.svg", "--label", "icm=ICM", "--order", "icm")
+    assert re.findall(r">(db|ICM)</text>", (tmp_path / "maps.svg").read_text()) == ["ICM", "db"]
     assert 'id="visits"' in report(tmp_path)
 
 
