@@ -2,13 +2,14 @@
 
 import collections
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ppo_db.analysis.aggregates import (
     Estimate,
+    Reference,
     interquartile_mean,
     probability_of_improvement,
     reference_scores,
@@ -16,7 +17,7 @@ from ppo_db.analysis.aggregates import (
 )
 from ppo_db.analysis.logged_run import Run, differ_in_length, repeats_a_seed
 from ppo_db.analysis.methods import ENV_SETTINGS, GRID_SETTINGS, grouped, method_order, setting_names, shown
-from ppo_db.analysis.text import listed, natural_order
+from ppo_db.analysis.text import decimals_for, listed, natural_order
 from ppo_db.analysis.variants import variant_order
 
 
@@ -41,6 +42,7 @@ class Aggregate(NamedTuple):
     variant: str
     methods: list[str]
     games: list[str]  # Those which all the methods have finished.
+    scaled_games: list[str]  # Those of them in the interquartile mean.
     has_human_scores: bool
     interquartile_means: dict[str, Estimate]
     improvements: dict[tuple[str, str], Estimate]
@@ -56,8 +58,13 @@ class Kept(NamedTuple):
     marks: dict[str, list[str]]
 
 
-def _cell(runs: Sequence[Run]) -> Cell:
-    scores = {run: score for run in runs if run.state == "finished" and (score := run.final_score()) is not None}
+def decimals_of(cells: Iterable[Cell]) -> int:
+    """For the cells of one game, which all show the same number of decimals."""
+    return decimals_for(figure for cell in cells for figure in (cell.mean, cell.spread) if figure is not None)
+
+
+def _cell(runs: Sequence[Run], score_of: Callable[[Run], float | None]) -> Cell:
+    scores = {run: score for run in runs if run.state == "finished" and (score := score_of(run)) is not None}
     reasons = {"missing": "missing", "unreadable": "unreadable", "failed": "failed", "finished": "with no late episode"}
     left_out = collections.Counter(reasons.get(run.state, "unfinished") for run in runs if run not in scores)
     learners = [run for run in scores if not run.is_floor]
@@ -76,18 +83,21 @@ def _differ_in_length(cells: Iterable[Cell]) -> bool:
 
 
 class Comparison:
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], score_of: Callable[[Run], float | None] = Run.final_score) -> None:
         self._runs = [run for run in runs if run.game]
         seeds = grouped(self._runs, lambda run: (run.game, run.variant, run.method))
-        self.cells = {place: _cell(members) for place, members in seeds.items()}
+        self.cells = {place: _cell(members, score_of) for place, members in seeds.items()}
         self.methods = sorted({method for _, _, method in seeds}, key=method_order)
         self.tasks = sorted({place[:2] for place in seeds}, key=lambda task: (task[0], variant_order(task[1])))
 
     def aggregates(self) -> list[Aggregate]:
-        """By variant. Envs with no human score are compared apart, and only by the probability of improvement."""
+        """By variant. Envs with no human score are compared apart, and only if there are several methods."""
         variants = sorted({variant for _, variant in self.tasks}, key=variant_order)
         aggregates = (self._aggregate(variant, human) for human in (True, False) for variant in variants)
         return [one for one in aggregates if len(one.methods) >= (1 if one.has_human_scores else 2)]
+
+    def decimals(self, game: str, variant: str) -> int:
+        return decimals_of(cell for place, cell in self.cells.items() if place[:2] == (game, variant))
 
     def kept_under_noise(self) -> list[Kept]:
         rows = []
@@ -129,6 +139,11 @@ class Comparison:
         published = reference_scores().get(game)
         return (published.random, True) if published else (None, False)
 
+    def _range(self, game: str, variant: str) -> Reference:
+        """What stands in for random play and a human outside Atari: the worst run and the best."""
+        scores = np.concatenate([self._scores(game, variant, method) for method in self.methods])
+        return Reference(float(scores.min()), float(scores.max()))
+
     def _aggregate(self, variant: str, has_human_scores: bool) -> Aggregate:
         references = reference_scores()
         tried = [game for game, name in self.tasks if name == variant and (game in references) == has_human_scores]
@@ -138,9 +153,11 @@ class Comparison:
         def scores(method: str) -> list[np.ndarray]:
             return [self._scores(game, variant, method) for game in games]
 
+        scales = {game: references[game] if has_human_scores else self._range(game, variant) for game in games}
+        scales = {game: scale for game, scale in scales.items() if scale.random != scale.human}
         means = {
-            method: interquartile_mean([references[g].normalise(self._scores(g, variant, method)) for g in games])
-            for method in (methods if games and has_human_scores else ())
+            method: interquartile_mean([scales[g].normalise(self._scores(g, variant, method)) for g in scales])
+            for method in (methods if scales else ())
         }
         improvements = {}
         for one, other in itertools.combinations(methods if games else (), 2):
@@ -157,6 +174,7 @@ class Comparison:
         notes = {
             "Left out, with no final score": sorted(present.difference(methods)),
             "Left out, since not every method has a final score": [game for game in tried if game not in games],
+            "Left out of the IQM, since all runs score the same": [game for game in games if game not in scales],
             "Games with more seeds weigh more in": [m for m in means if len(set(map(len, scores(m)))) > 1],
             "Counted with gaps": marked,
             "Not on equal terms, since the runs differ in length": [
@@ -164,4 +182,4 @@ class Comparison:
             ],
         }
         texts = [f"{text}: {listed(cases)}." for text, cases in notes.items() if cases]
-        return Aggregate(variant, methods, games, has_human_scores, means, improvements, texts)
+        return Aggregate(variant, methods, games, list(scales), has_human_scores, means, improvements, texts)

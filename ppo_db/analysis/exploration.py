@@ -60,6 +60,10 @@ class GameResult(NamedTuple):
         """As against any game that has paid a first reward."""
         return self.goal is not None or any(method.coverage for method in self.methods)
 
+    @property
+    def has_more_than_rewards(self) -> bool:
+        return self.is_exploration_task or any(method.rooms or method.infos for method in self.methods)
+
 
 def explore(runs: Sequence[Run]) -> list[GameResult]:
     """A result for each game and variant that has a goal, or anything else to show."""
@@ -88,6 +92,13 @@ def games_without_score(runs: Sequence[Run]) -> set[str]:
 
     covered = {run.game for run in runs if run.values(COVERAGE).size}
     return covered - {run.game for run in runs if is_about_score(run)}
+
+
+def games_with_sparse_rewards(runs: Sequence[Run]) -> set[str]:
+    """Those in which some run went unrewarded in its first update, unless the game only ever pays fines."""
+    late = {run.game for run in runs if np.isnan(run.column("first_reward_step")[:1]).any()}
+    rewarded = {run.game for run in runs if run.values("first_reward_step").size}
+    return late - ({run.game for run in runs if (run.values("eprew") < 0).any()} - rewarded)
 
 
 def steps_to_solve(run: Run, goal: Goal) -> float | None:

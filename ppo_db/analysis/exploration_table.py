@@ -1,48 +1,50 @@
-"""The exploration results as tables: text for the report and for Markdown, and plain numbers for CSV and JSON."""
+"""The exploration results as tables: text for the report, Markdown and LaTeX, and plain numbers for CSV and JSON."""
 
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ppo_db.analysis.exploration import Arrival, GameResult, MethodResult, Spread
-from ppo_db.analysis.text import compact, number, printable
+from ppo_db.analysis.naming import Naming
+from ppo_db.analysis.text import compact, decimals_for, fixed
+from ppo_db.analysis.text_tables import TextTable
 
 
-class TextTable(NamedTuple):
-    title: str
-    goal: str
-    headings: list[str]
-    rows: list[list[str]]  # The method comes first.
-    marks: list[str]  # By row.
-
-
-def text_table(result: GameResult) -> TextTable:
-    """Without the columns that no method fills."""
-    infos = _info_names([result])
-    rows = [_cells(method, infos) for method in result.methods]
-    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+def text_table(result: GameResult, naming: Naming, digits: int | None = None) -> TextTable:
+    """Without the columns that no method fills. A column's numbers all have the same decimals."""
+    methods = naming.ordered(result.methods, lambda method: method.method)
+    columns = {
+        "method": [naming.label(method.method) for method in methods],
+        "solved": [f"{method.solved.seeds}/{method.seeds}" if method.solved else "" for method in methods],
+        "seeds": ["" if method.solved else str(method.seeds) for method in methods],
+        "steps to solve": [_steps(method.solved) for method in methods],
+        "first reward": list(map(_first_reward, methods)),
+        "final score": _means_and_ranges([method.final_score for method in methods], digits),
+        "coverage": _means_and_ranges([method.coverage for method in methods], digits),
+        "rooms": _means_and_ranges([method.rooms for method in methods], digits),
+    }
+    for name in _info_names([result]):
+        means = [method.infos[name].mean if name in method.infos else None for method in methods]
+        columns[name] = _means_and_ranges(
+            [None if mean is None else Spread(mean, mean, mean) for mean in means], digits
+        )
+    filled = {heading: cells for heading, cells in columns.items() if any(cells) or heading == "method"}
     return TextTable(
-        title=result.game if result.variant == "clean" else f"{result.game} · {result.variant}",
-        goal=f"solved when {result.goal}" if result.goal else "",
-        headings=headings,
-        rows=[[row[heading] for heading in headings] for row in rows],
-        marks=[", ".join(method.marks) for method in result.methods],
+        title=naming.place(result.game, "" if result.variant == "clean" else result.variant),
+        subtitle=f"solved when {result.goal}" if result.goal else "",
+        headings=list(filled),
+        rows=list(map(list, zip(*filled.values(), strict=True))),
+        marks=[", ".join(method.marks) for method in methods],
     )
 
 
-def markdown(results: Sequence[GameResult]) -> str:
-    """A table per game, padded so that it also reads well in a terminal."""
-    return "\n\n".join(_markdown_table(text_table(result)) for result in results)
-
-
-def records(results: Sequence[GameResult]) -> list[dict[str, Any]]:
+def records(results: Sequence[GameResult], naming: Naming) -> list[dict[str, Any]]:
     """A row per game, variant and method. All rows have the same fields."""
     infos = _info_names(results)
     return [
         {
-            "game": result.game,
-            "variant": result.variant,
-            "method": method.method,
+            "game": naming.labels.get(result.game, result.game),
+            "variant": naming.labels.get(result.variant, result.variant),
+            "method": naming.labels.get(method.method, method.method),
             "goal": str(result.goal or ""),
             "seeds": method.seeds,
             **_arrival_fields(method.solved, "solved", "steps_to_solve"),
@@ -55,26 +57,12 @@ def records(results: Sequence[GameResult]) -> list[dict[str, Any]]:
             "notes": ", ".join(method.marks),
         }
         for result in results
-        for method in result.methods
+        for method in naming.ordered(result.methods, lambda method: method.method)
     ]
 
 
 def _info_names(results: Sequence[GameResult]) -> list[str]:
     return sorted({name for result in results for method in result.methods for name in method.infos})
-
-
-def _cells(method: MethodResult, infos: Sequence[str]) -> dict[str, str]:
-    return {
-        "method": method.method,
-        "solved": f"{method.solved.seeds}/{method.seeds}" if method.solved else "",
-        "seeds": "" if method.solved else str(method.seeds),
-        "steps to solve": _steps(method.solved),
-        "first reward": _first_reward(method),
-        "final score": _mean_and_range(method.final_score),
-        "coverage": _mean_and_range(method.coverage),
-        "rooms": _mean_and_range(method.rooms),
-        **{name: number(method.infos[name].mean) if name in method.infos else "" for name in infos},
-    }
 
 
 def _steps(arrival: Arrival | None) -> str:
@@ -90,10 +78,15 @@ def _first_reward(method: MethodResult) -> str:
     return steps
 
 
-def _mean_and_range(spread: Spread | None) -> str:
-    if spread is None:
-        return ""
-    mean, low, high = map(number, spread)
+def _means_and_ranges(spreads: Sequence[Spread | None], digits: int | None) -> list[str]:
+    values = [value for spread in spreads if spread for value in spread]
+    if digits is None:
+        digits = 0 if all(value == round(value) for value in values) else decimals_for(values)
+    return [_mean_and_range(spread, digits) if spread else "" for spread in spreads]
+
+
+def _mean_and_range(spread: Spread, decimals: int) -> str:
+    mean, low, high = (fixed(value, decimals) for value in spread)
     return mean if low == high else f"{mean} ({low} to {high})"
 
 
@@ -103,20 +96,3 @@ def _arrival_fields(arrival: Arrival | None, seeds: str, steps: str) -> dict[str
 
 def _spread_fields(spread: Spread | None, name: str) -> dict[str, Any]:
     return dict(zip((name, f"{name}_min", f"{name}_max"), spread or (None, None, None), strict=True))
-
-
-def _markdown_table(table: TextTable) -> str:
-    columns = [list(map(_escaped, column)) for column in zip(table.headings, *table.rows, strict=True)]
-    if any(table.marks):
-        columns.append(["notes", *map(_escaped, table.marks)])
-    for index, column in enumerate(columns):
-        width, is_figure = max(map(len, column)), 0 < index < len(table.headings)
-        column[:] = [cell.rjust(width) if is_figure else cell.ljust(width) for cell in column]
-        column.insert(1, "-" * (width - 1) + (":" if is_figure else "-"))
-    title = f"**{_escaped(table.title)}**" + (f": {_escaped(table.goal)}" if table.goal else "")
-    return "\n".join([title, "", *(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))])
-
-
-def _escaped(text: str) -> str:
-    """So that a user's name for a game or method makes no cell, tag, link or emphasis. info_tv stays as it is."""
-    return re.sub(r"[\\|<\[*`]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))

@@ -1,5 +1,6 @@
 """Reads many runs: as objects for the commands, and as pandas tables for users."""
 
+import collections
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -13,6 +14,7 @@ from ppo_db.analysis.methods import grouped, name_methods
 from ppo_db.analysis.monitors import read_episodes
 from ppo_db.analysis.peer_runs import read_peer_run
 from ppo_db.analysis.summary import SUMMARY_COLUMNS, flat_summary, identity
+from ppo_db.analysis.text import listed
 from ppo_db.errors import UsageError, suggest
 
 _MOST_THREADS = 4
@@ -37,6 +39,15 @@ def _note_unnamed_envs(runs: Sequence[Run]) -> None:
                 f"Its env is known only by its function, {game}, so the {len(namesakes):,} runs of that name may be "
                 "of different envs. Write each env's name as env in its config.toml."
             )
+
+
+def notes_of(runs: Sequence[Run]) -> list[str]:
+    """Each of the runs' notes once, after the runs that it is about."""
+    names = collections.defaultdict(list)
+    for run in runs:
+        for note in run.notes:
+            names[note].append(run.name)
+    return [f"{listed(owners, 3)}: {note}" for note, owners in names.items()]
 
 
 def require_columns(runs: Sequence[Run], columns: Iterable[str]) -> None:

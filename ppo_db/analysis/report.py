@@ -12,7 +12,13 @@ from ppo_db.analysis.colours import method_colours
 from ppo_db.analysis.comparison import Comparison
 from ppo_db.analysis.curves import SCORE, make_chart
 from ppo_db.analysis.exhibits import PYRAMID, Exhibits, data_uri
-from ppo_db.analysis.exploration import COVERAGE, EXPLORATION_COLUMNS, explore, games_without_score
+from ppo_db.analysis.exploration import (
+    COVERAGE,
+    EXPLORATION_COLUMNS,
+    explore,
+    games_with_sparse_rewards,
+    games_without_score,
+)
 from ppo_db.analysis.exploration_table import text_table
 from ppo_db.analysis.figure import draw
 from ppo_db.analysis.health import HEALTH_COLUMNS
@@ -35,27 +41,32 @@ def render_report(runs: Sequence[Run]) -> str:
         lstrip_blocks=True,
     )
     pages.filters.update(number=text.number, compact=text.compact, counted=text.counted, listed=text.listed)
+    pages.filters.update(fixed=text.fixed)
     without_score = games_without_score(runs)
     scored = [run for run in runs if run.game not in without_score]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
-    explored, (atlases, map_notes) = explore(runs), make_atlases(runs)
+    sparse = games_with_sparse_rewards(runs)
+    explored = [result for result in explore(runs) if result.has_more_than_rewards or result.game in sparse]
+    atlases, map_notes = make_atlases(runs)
     maps = [(atlas.game, draw_maps([atlas], "png", Naming())) for atlas in atlases]
     colours = method_colours(runs)
-    aggregates = comparison.aggregates()
-    with_bonus = [run for run in runs if "bonus_mean" in run.progress.columns]
+    aggregates = [one for one in comparison.aggregates() if one.games or len(comparison.tasks) > 1]
+    with_bonus = [run for run in runs if run.values("bonus_mean").size]
     positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
     return pages.get_template("report.html").render(
         version=ppo_db.__version__,
         runs=[summarise(run) for run in runs],
         states=collections.Counter(run.state for run in runs),
         comparison=comparison,
+        has_variants=any(variant != "clean" for _, variant in everything.tasks),
+        colours=colours,
         aggregates=aggregates,
         scale=_scale(mean for aggregate in aggregates for mean in aggregate.interquartile_means.values()),
         resamples=RESAMPLES,
         kept=comparison.kept_under_noise(),
         methods=everything.methods,
         settings=everything.differing_settings(),
-        exploration=[text_table(result) for result in explored],
+        exploration=[text_table(result, Naming()) for result in explored],
         exploration_leads=bool(atlases or without_score) or any(result.is_exploration_task for result in explored),
         maps=[(game, data_uri("image/png", drawing.data)) for game, drawing in maps],
         coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE, colours),

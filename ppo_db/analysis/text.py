@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from ppo_db.config.fields import Whole
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MOST_DECIMALS = 8
 _WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 
 
@@ -37,6 +38,19 @@ def number(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return ""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def decimals_for(values: Iterable[float]) -> int:
+    """As many as give the largest of these numbers three digits, so that they can all show the same."""
+    largest = max(map(abs, values), default=0)
+    if not 0 < largest < math.inf:
+        return 0
+    exponent = int(f"{largest:.2e}".partition("e")[2])  # After rounding, so that 99.96 counts as 100.
+    return min(max(0, 2 - exponent), _MOST_DECIMALS)
+
+
+def fixed(value: float, decimals: int) -> str:
+    return f"{value:z,.{decimals}f}"
 
 
 def compact(count: float) -> str:

@@ -80,7 +80,7 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out or _DEFAULT_FILE, *_FORMATS)
     numbers = output_path(path.with_suffix(".csv"), ".csv")
     from ppo_db.analysis.curves import AXES, CSV_COLUMNS, make_chart
-    from ppo_db.analysis.loading import read_runs, require_columns
+    from ppo_db.analysis.loading import notes_of, read_runs, require_columns
     from ppo_db.analysis.logged_run import SCORE_COLUMNS
     from ppo_db.analysis.text import csv_text, printable
 
@@ -102,7 +102,7 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
         file.write(drawing.data)
         write_text(numbers, csv_text(chart.csv_columns(), chart.rows()))
     print_notes([caption(chart)] if arguments.no_footnote else [])
-    print_notes([*chart.notes, *drawing.notes, *(f"{run.name}: {note}" for run in runs for note in run.notes)])
+    print_notes([*chart.notes, *drawing.notes, *notes_of(runs)])
     print(printable(f"Wrote {path} and {numbers}"))
 
 

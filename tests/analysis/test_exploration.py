@@ -36,9 +36,9 @@ def test_unsolved_seeds_count_as_beyond_their_steps(tmp_path):
         "\n"
         "| method | solved | steps to solve |        coverage | info_tv |\n"
         "| ------ | -----: | -------------: | --------------: | ------: |\n"
-        "| few    |    1/3 |          > 300 |  81 (30 to 183) |    0.25 |\n"
+        "| few    |    1/3 |          > 300 |  81 (30 to 183) |   0.250 |\n"
         "| half   |    1/2 |          > 200 | 106 (30 to 183) |   0.125 |\n"
-        "| most   |    2/3 |            300 | 130 (30 to 183) |    0.25 |\n"
+        "| most   |    2/3 |            300 | 130 (30 to 183) |   0.250 |\n"
     )
     fields = "share_solved", "steps_to_solve", "steps_to_solve_is_lower_bound", "coverage"
     assert [exploration(tmp_path)[1][name] for name in fields] == [0.5, 200, True, 106.5]
@@ -54,8 +54,8 @@ def test_a_lucky_first_episode_does_not_solve_a_game(tmp_path):
     add_run(tmp_path, "Door", "unborn", 0, goal, state="missing")
     assert table(report(tmp_path), "exploration") == [
         ["method", "solved", "steps to solve", "first reward", "final score", ""],
-        ["lucky", "0/1", "> 400", "40", "0.1", ""],
-        ["sound", "2/3", "300", "40 (2/3)", "0.9 (0.85 to 0.95)", "1 unfinished"],
+        ["lucky", "0/1", "> 400", "40", "0.100", ""],
+        ["sound", "2/3", "300", "40 (2/3)", "0.900 (0.850 to 0.950)", "1 unfinished"],
         ["unborn", "0/1", "", "", "", "1 missing"],
     ]
 
@@ -91,9 +91,9 @@ def test_games_without_reward_have_no_score_sections(tmp_path):
         return re.findall(r'<h2 id="(\w+)"', page)
 
     add_run(tmp_path, "Maze", "db", 0, None, coverage=[1, 2, 3])
-    assert sections() == ["exploration", "curves", "settings", "runs"]
+    assert sections() == ["exploration", "curves", "runs"]
     add_run(tmp_path, "Door", "db", 0, None, [0, 0, 1])
-    assert sections() == ["exploration", "curves", "final", "settings", "runs"]
+    assert sections() == ["exploration", "curves", "final", "runs"]
     assert [row[0] for row in table(report(tmp_path), "final-scores")] == ["game", "Door"]
 
 

@@ -39,8 +39,8 @@ def test_scores_aggregates_and_score_kept(tmp_path):
     page = report(tmp_path)
     assert table(page, "final-scores") == [
         ["game", "variant", "db", "icm", "random"],
-        ["Breakout", "clean", "23.3 ± 10.2 (2)", "1.7 ± 0 (2)", "3.3 ± 0 (2)"],
-        ["Breakout", "box", "7.3 ± 0 (2)", "9 ± 0 (2)", "not run"],
+        ["Breakout", "clean", "23.3 ± 10.2 (2)", "1.7 ± 0.0 (2)", "3.3 ± 0.0 (2)"],
+        ["Breakout", "box", "7.30 ± 0.00 (2)", "9.00 ± 0.00 (2)", "not run"],
     ]
     assert [row[:2] for row in table(page, "iqm")[1:3]] == [
         ["db", "0.750 [0.500, 1.000]"],
@@ -63,8 +63,8 @@ def test_gaps_are_marked_and_not_averaged(tmp_path):
     extend_plan(tmp_path, [Planned("Breakout/clean/db-2", "Breakout", "clean", "db", 2)])
     page = report(tmp_path)
     scores = table(page, "final-scores")
-    assert scores[1][2] == "4 (1) single seed, 1 unfinished, 1 missing"
-    assert scores[3][3] == "4 ± 1.41 (2) repeated seed, unequal lengths"
+    assert scores[1][2] == "4.00 (1) single seed, 1 unfinished, 1 missing"
+    assert scores[3][3] == "4.00 ± 1.41 (2) repeated seed, unequal lengths"
     assert scores[4][2] == "1 failed"
     assert table(page, "score-kept")[1][2:] == [
         "1.7 published, not measured",
@@ -127,6 +127,6 @@ def test_seeds_that_are_fine_tuned_from_their_own_parents_are_one_method(tmp_pat
         make_run(tmp_path / f"fresh-{seed}", [1], seed=seed)
         make_run(tmp_path / f"tuned-{seed}", [5], seed=seed, init_from=f"runs/curious-{seed}")
     assert table(report(tmp_path), "final-scores") == [
-        ["game", "variant", "db", "db, init_from=runs/curious-SEED"],
-        ["Breakout", "clean", "1 ± 0 (2)", "5 ± 0 (2)"],
+        ["game", "db", "db, init_from=runs/curious-SEED"],
+        ["Breakout", "1.00 ± 0.00 (2)", "5.00 ± 0.00 (2)"],
     ]
