@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--out",
-        metavar="FILE.webm",
-        help="Write only this file. [video.webm in the run folder, with the frames of highest bonus for reports]",
+        metavar="FILE",
+        help="Write only this .webm, .mp4 or .gif. [video.webm in the run folder, with highlights for reports]",
     )
 
 
@@ -25,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     draw_without_display()
     from ppo_db.analysis.text import counted, printable
     from ppo_db.playback.film import write_video
+    from ppo_db.playback.formats import SUFFIXES, check_encoder
     from ppo_db.playback.recording import record, why_no_screen
     from ppo_db.playback.setting import read_setting
     from ppo_db.quiet import import_tensorflow
@@ -36,7 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
     usual = folder.video("" if config.variant == model.config.variant else config.variant)
     if folder.path.is_file():
         usual = folder.path.with_name(f"{folder.path.stem}-{usual.name}")
-    path = output_path(arguments.out or usual, ".webm")
+    path = output_path(arguments.out or usual, *SUFFIXES)
+    check_encoder(path)
     if cause := why_no_screen(config):
         print(printable(f"Note: the video lacks the game, since {config.env} cannot draw: {cause}."), file=sys.stderr)
     import_tensorflow()

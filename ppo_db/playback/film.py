@@ -1,9 +1,6 @@
 """Lays a recording out as a video: the game and what the agent sees, above the bonus over time."""
 
-import errno
 import math
-import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,9 +8,9 @@ import cv2
 import numpy as np
 
 from ppo_db.analysis.text import number
+from ppo_db.playback.formats import encode
 from ppo_db.playback.pixels import levels_of, rgb_bytes, shared_levels
 from ppo_db.playback.recording import Recording
-from ppo_db.runs.atomic import replacing
 from ppo_db_envs.spec import ObservationSpec
 
 WIDTH, HEIGHT = 708, 520
@@ -23,15 +20,7 @@ _BACKGROUND, _TEXT, _DIM, _ACCENT = (24, 26, 30), (230, 230, 230), (92, 98, 108)
 
 
 def write_video(path: Path, recording: Recording, spec: ObservationSpec) -> None:
-    """WebM with VP9, the one format that both OpenCV writes and browsers play."""
-    with tempfile.TemporaryDirectory() as scratch:
-        draft = Path(scratch, "draft.webm")  # OpenCV picks the container by the suffix.
-        writer = _open_writer(draft, recording.fps)
-        for picture in pictures(recording, spec):
-            writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-        writer.release()
-        with replacing(path) as file:
-            file.write(draft.read_bytes())
+    encode(path, pictures(recording, spec), (WIDTH, HEIGHT), recording.fps)
 
 
 def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray]:
@@ -61,21 +50,6 @@ def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray
         _write(picture, f"{name} {number(series[step])}", _MARGIN, _CHART_TOP - 12, colour=_ACCENT)
         _write(picture, f"step {step}    score {number(scores[step])}", 2 * _MARGIN + _PANEL, _CHART_TOP - 12)
         yield picture
-
-
-def _open_writer(path: Path, fps: float) -> cv2.VideoWriter:
-    # OpenCV prints that the tag is unsupported, though WebM has no tags and the codec is right.
-    stderr = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP90"), fps, (WIDTH, HEIGHT))
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
-    if not writer.isOpened():
-        raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
-    return writer
 
 
 def _agents_views(frames: list[np.ndarray], spec: ObservationSpec) -> Iterator[np.ndarray]:

@@ -8,11 +8,13 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageSequence
 
 from ppo_db import Agent, configure, evaluate, load_agent
 from ppo_db.config.environment import env_factory
 from ppo_db.config.resolve import env_spec
 from ppo_db.playback.film import HEIGHT, WIDTH, pictures
+from ppo_db.playback.formats import encode
 from ppo_db.playback.headless import draw_without_display
 from ppo_db.playback.recording import Recording, record, why_no_screen
 from ppo_db.runs.archive import read_archive
@@ -152,6 +154,28 @@ def test_video_of_a_gymnasium_env(cartpole):
     assert command("video", cartpole.path, "--steps", 6).status == 0
     assert frames_of(cartpole.video()).shape == (6, HEIGHT, WIDTH, 3)
     assert read_archive(cartpole.highlights)["steps"] == 300
+
+
+@pytest.mark.parametrize(("name", "fps", "stride"), [("a.gif", 15, 1), ("a.GIF", 100, 2), ("a.mp4", 15, 1)])
+def test_other_formats_keep_the_pictures_and_their_pace(tmp_path, name, fps, stride):
+    if name == "a.mp4":
+        pytest.importorskip("av")
+    shown = np.full((6, 32, 48, 3), (200, 40, 90), np.uint8)
+    for step, picture in enumerate(shown):
+        picture[:16, 8 * step : 8 * step + 8] = 0, 250, 30
+    encode(tmp_path / name, iter(shown), (48, 32), fps)
+    assert np.median(abs(frames_of(tmp_path / name)[..., ::-1] - np.int16(shown[::stride]))[:, :16], axis=1).max() < 30
+    if name == "a.mp4":
+        assert cv2.VideoCapture(str(tmp_path / name)).get(cv2.CAP_PROP_FPS) == fps
+    else:
+        with Image.open(tmp_path / name) as gif:
+            assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(gif)) == 6000 / fps
+
+
+def test_mp4_without_its_extra_gives_the_install_line(cartpole, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    result = command("video", cartpole.path, "--out", tmp_path / "a.mp4")
+    assert (result.status, "pip install 'ppo-db[video]'" in result.err) == (2, True)
 
 
 def test_video_shows_the_agents_noise_beside_the_clean_game(breakout):

@@ -1,0 +1,95 @@
+"""Encodes RGB pictures as WebM, MP4 or GIF, one at a time, since a whole episode would fill gigabytes."""
+
+import errno
+import importlib.util
+import itertools
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from PIL import GifImagePlugin, Image
+
+from ppo_db.errors import UsageError
+from ppo_db.runs.atomic import replacing
+
+_MOST_GIF_FPS = 50
+"""Viewers slow down any GIF that is faster."""
+
+
+def check_encoder(path: Path) -> None:
+    if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("av"):
+        raise UsageError("MP4 needs PyAV. Install it with: pip install 'ppo-db[video]'. Or end --out in .webm or .gif.")
+
+
+def encode(path: Path, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
+    """In the format that the suffix names. `size` is width and height."""
+    with replacing(path) as file:
+        _ENCODERS[path.suffix.lower()](file, pictures, size, fps)
+
+
+def _write_webm(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
+    """With VP9, the one codec that both OpenCV writes and browsers play."""
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, "draft.webm")  # OpenCV picks the container by the suffix.
+        writer = _open_webm(draft, size, fps)
+        for picture in pictures:
+            writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+        writer.release()
+        with draft.open("rb") as written:
+            shutil.copyfileobj(written, file)
+
+
+def _open_webm(path: Path, size: tuple[int, int], fps: float) -> cv2.VideoWriter:
+    # OpenCV prints that the tag is unsupported, though WebM has no tags and the codec is right.
+    stderr = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP90"), fps, size)
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    if not writer.isOpened():
+        raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
+    return writer
+
+
+def _write_mp4(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
+    """With H.264, which slides and browsers play, and which OpenCV's wheels lack."""
+    import av
+
+    with av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("h264", rate=Fraction(fps).limit_denominator(1001))
+        stream.width, stream.height = size
+        stream.pix_fmt = "yuv420p"
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
+
+
+def _write_gif(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
+    """Each frame holds only the pixels that changed. Pillow's `save` would keep all frames in memory."""
+    stride = math.ceil(fps / _MOST_GIF_FPS)
+    file.writelines(GifImagePlugin.getheader(Image.new("P", size), info={"loop": 0})[0])
+    unchanged, before = 255, None  # The last colour of each palette is transparent.
+    for index, picture in enumerate(itertools.islice(pictures, 0, None, stride)):
+        frame = Image.fromarray(picture).quantize(unchanged, Image.Quantize.FASTOCTREE)
+        frame.putpalette([*(frame.getpalette() or []), *[0] * 768][:768])
+        if before is not None:
+            frame.paste(unchanged, mask=Image.fromarray((picture == before).all(axis=-1)))
+        start, end = (round(100 * stride * moment / fps) for moment in (index, index + 1))  # GIF counts hundredths.
+        options = {"duration": 10 * (end - start), "transparency": unchanged, "disposal": 1}
+        file.writelines(GifImagePlugin.getdata(frame, (0, 0), include_color_table=True, **options))
+        before = picture
+    file.write(b";")
+
+
+_ENCODERS = {".webm": _write_webm, ".mp4": _write_mp4, ".gif": _write_gif}
+SUFFIXES = tuple(_ENCODERS)
