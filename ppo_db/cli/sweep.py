@@ -32,18 +32,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="Change a setting for every game."
     )
+    parser.add_argument(
+        "--axis",
+        action="append",
+        default=[],
+        metavar="NAME=A,B",
+        help="A run for each of these values of any setting, such as algo=ppo,a2c. It replaces the study's own axis.",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    changes = dict(map(_change, arguments.set))
+    changes = dict(_pair("--set", text, "num_timesteps=1e7") for text in arguments.set)
+    axis_texts = [_pair("--axis", text, "lr=1e-4,3e-4") for text in arguments.axis]
     chosen = {axis: ",".join(lists).split(",") for axis in _AXES if (lists := getattr(arguments, axis))}
     if arguments.jobs > 1:
         _check_jobs(arguments)
-    from ppo_db.studies.study import read_settings, read_study
+    from ppo_db.studies.axes import parse_values
+    from ppo_db.studies.study import read_axes, read_settings, read_study
     from ppo_db.studies.tasks import describe_tasks, plan_tasks, record_plan
 
     out = Path(arguments.out).expanduser()
-    study = read_study(arguments.study).changed(read_settings("--set", changes))
+    values: dict[str, list[object]] = collections.defaultdict(list)
+    for name, text in axis_texts:
+        values[name] += parse_values(text)
+    study = read_study(arguments.study).changed(read_settings("--set", changes)).varied(read_axes("--axis", values))
     tasks = plan_tasks(study.selected(chosen), out)
     if arguments.dry_run:
         print("\n".join(describe_tasks(tasks)))
@@ -62,10 +74,10 @@ def _check_jobs(arguments: argparse.Namespace) -> None:
     check_jobs(arguments.jobs)
 
 
-def _change(text: str) -> tuple[str, str]:
+def _pair(flag: str, text: str, example: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise UsageError(f"--set {text} has no value. Write NAME=VALUE, such as num_timesteps=1e7.")
+        raise UsageError(f"{flag} {text} has no value. Write NAME=VALUE, such as {example}.")
     return name.strip(), value
 
 

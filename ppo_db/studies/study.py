@@ -9,8 +9,10 @@ from typing import Any
 from ppo_db.analysis.goals import read_goal
 from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import SWITCHES
+from ppo_db.config.schema import SETTING_NAMES
 from ppo_db.config.sources import canonical, read_toml
 from ppo_db.errors import UsageError, suggest
+from ppo_db.studies.axes import spelt
 from ppo_db.studies.grid import MOST_RUNS, Game, Study, usual_spelling
 from ppo_db.studies.shipped_files import shipped_names, shipped_path
 
@@ -46,11 +48,29 @@ def read_settings(where: str, table: Any, *, shared: bool = True) -> dict[str, A
     return settings
 
 
+def read_axes(where: str, table: Any) -> dict[str, list[Any]]:
+    """A table that gives settings a list of values each."""
+    if not isinstance(table, Mapping):
+        raise UsageError(f'{where} must be a table of lists, such as algo = ["ppo", "a2c"].')
+    axes = read_settings(where, table)
+    if not any(spelling.replace("-", "_") == "total_envs" for spelling in table):
+        axes.pop("total_envs", None)  # Which envs_per_process implies.
+    for name, values in axes.items():
+        if not isinstance(values, list) or not values:
+            raise UsageError(f"{where} needs a list of values for {name}, such as {name} = [A, B].")
+        for value, count in collections.Counter(map(spelt, values)).items():
+            if count > 1:
+                raise UsageError(f"{where} lists {value} twice for {name}. Remove one.")
+    return axes
+
+
 def _study(content: dict[str, Any]) -> Study:
     for key in content:
-        if key not in (*_DEFAULTS, "settings", "bonus", "game"):
-            tables = '[settings], [bonus.NAME] and [game."ID"]'
+        if key not in (*_DEFAULTS, "settings", "axes", "bonus", "game"):
+            tables = '[settings], [axes], [bonus.NAME] and [game."ID"]'
             hint = suggest(key, _DEFAULTS, f"A study has {', '.join(_DEFAULTS)}, {tables}.")
+            if key in SETTING_NAMES and key not in _AXIS_OF:
+                hint = "Put a setting under [settings], or a list of its values under [axes]."
             raise UsageError(f"unknown key {key!r}. {hint}")
     shared = read_settings("[settings]", content.get("settings", {}))
     game_tables = _game_tables(content.get("game", {}))
@@ -62,7 +82,7 @@ def _study(content: dict[str, Any]) -> Study:
         if name not in games:
             raise UsageError(f'[game."{name}"] is not used. Add {name!r} to games, or remove the table.')
         games[name] = _game(name, table, axes)
-    return Study(axes, shared, own, games)
+    return Study(axes, shared, own, games, setting_axes=read_axes("[axes]", content.get("axes", {})))
 
 
 def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:

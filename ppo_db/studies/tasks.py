@@ -21,6 +21,7 @@ from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
+from ppo_db.studies.axes import folder_suffix, method_name
 from ppo_db.studies.grid import Study
 from ppo_db_envs.atari import FRAME_SKIP
 
@@ -71,21 +72,23 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
     study.check_size()
     tasks: dict[str, Task] = {}
-    for game, variant, method, seed in study.grid():
-        name = f"{_folder_name(game)}/{variant}/{_folder_name(method)}-{seed}"
+    for place in study.grid():
+        game, variant, entry, seed, point = place
+        name = f"{_folder_name(game)}/{variant}/{_folder_name(entry)}{folder_suffix(point)}-{seed}"
+        method = method_name(entry, point)
         if other := tasks.get(name.casefold()):
             one, another = (method, other.planned.method) if game == other.planned.game else (game, other.planned.game)
             raise UsageError(f"{one!r} and {another!r} would share the folder {name}. Rename one.")
         folder = RunFolder(out / name)
         try:
-            settings = {
-                key: _flag_value(value) for key, value in study.settings_of(game, variant, method, seed).items()
-            }
+            settings = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
             config = _checked(settings, folder)
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        planned = Planned(name, game, variant, with_factor(method, config.flat()), seed)
+        if "episodic" not in point:
+            method = method_name(with_factor(entry, config.flat()), point)
+        planned = Planned(name, game, variant, method, seed)
         tasks[name.casefold()] = Task(planned, folder, config, flags, study.games[game].goal)
     return list(tasks.values())
 
