@@ -1,6 +1,5 @@
 """Lays a recording out as a video: the game and what the agent sees, above the bonus over time."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -61,9 +60,13 @@ def _agents_views(frames: list[np.ndarray], spec: ObservationSpec) -> Iterator[n
 
 
 def _image_in(frame: np.ndarray, spec: ObservationSpec) -> np.ndarray:
+    """The first image of an observation, as [H, W, C]. Of a stack, it is the newest."""
     if spec.is_image:
         return frame
-    return frame[: math.prod(spec.embedded_images[0])].reshape(spec.embedded_images[0])
+    image = spec.images_in_vector[0]
+    stack = frame[image.start : image.start + image.size].reshape(image.before, image.height, image.width, image.after)
+    has_colours_first = (image.before, image.after) == (3, 1)
+    return np.moveaxis(stack[..., 0], 0, -1) if has_colours_first else stack[-1]
 
 
 def _bars(vector: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 from PIL import Image, ImageSequence
 
 from ppo_db import Agent, configure, evaluate, load_agent
@@ -19,7 +20,7 @@ from ppo_db.playback.headless import draw_without_display
 from ppo_db.playback.recording import Recording, record, why_no_screen
 from ppo_db.runs.archive import read_archive
 from ppo_db.runs.model import SavedModel
-from ppo_db_envs.spec import ObservationSpec
+from ppo_db_envs.spaces import observation_spec
 from tests.analysis.synthetic import command, make_run
 from tests.support import DATA
 
@@ -118,9 +119,13 @@ def test_screens_of_any_range_share_one_scale(dtype, values, shown, channels):
     assert np.array(colours).tolist() == [[grey] * 3 for grey in shown]
 
 
-def test_a_float_observation_is_not_black():
-    spec = ObservationSpec((36 * 36 * 3,), embedded_images=((36, 36, 3),))
-    frames = [np.tile(np.float32([0.2, 0.4, 0.8]), 36 * 36)]
+@pytest.mark.parametrize(
+    ("shape", "colour"),
+    [((36, 36, 3), [0.2, 0.4, 0.8]), ((3, 36, 36), [[[0.2]], [[0.4]], [[0.8]]]), ((2, 36, 36, 3), [0.2, 0.4, 0.8])],
+)
+def test_a_float_observation_shows_in_its_colours(shape, colour):
+    spec = observation_spec(Box(0, 1, shape))
+    frames = [np.broadcast_to(np.float32(colour), shape).ravel()]
     (picture,) = pictures(Recording(15, frames=frames, rewards=[0]), spec)
     assert picture[100, 100].tolist() == [51, 102, 204]
 
