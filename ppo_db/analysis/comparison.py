@@ -148,7 +148,7 @@ class Comparison:
         references = reference_scores()
         tried = [game for game, name in self.tasks if name == variant and (game in references) == has_human_scores]
         methods = [m for m in self.methods if any(self._scores(game, variant, m).size for game in tried)]
-        games = [game for game in tried if all(self._scores(game, variant, m).size for m in methods)]
+        games = [game for game in tried if methods and all(self._scores(game, variant, m).size for m in methods)]
 
         def scores(method: str) -> list[np.ndarray]:
             return [self._scores(game, variant, method) for game in games]

@@ -1,7 +1,6 @@
 """The flags that fit a figure of curves to a paper."""
 
 import argparse
-import math
 import re
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
 _INCHES = 1, 30
 _POINTS = 4, 32
+_LARGEST = 1e30
 
 
 def add_figure_flags(parser: argparse.ArgumentParser) -> list[argparse.Action]:
@@ -84,11 +84,11 @@ def read_look(arguments: argparse.Namespace, names: Collection[str], groups: Col
 
 def _number(text: str, example: str) -> float:
     try:
-        if math.isfinite(number := float(text)):
+        if abs(number := float(text)) <= _LARGEST:
             return number
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number. Write such as {example}")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number within ±{_LARGEST:g}. Write such as {example}")
 
 
 def _size(text: str) -> tuple[float, float | None]:

@@ -77,6 +77,12 @@ def test_a_game_with_gaps_is_flagged_and_has_no_winner(tmp_path):
     ]
 
 
+def test_runs_that_have_not_finished_give_empty_cells(tmp_path):
+    make_run(tmp_path / "run", env="CartPole-v1", state="running")
+    assert "| ppo    |           † |" in command("stats", tmp_path, "--by-method").out
+    assert table(report(tmp_path), "final-scores")[1] == ["CartPole-v1", "1 unfinished"]
+
+
 def test_a_report_outside_atari_has_an_iqm_and_nothing_of_atari(runs):
     page = report(runs)
     assert [row[1][:5] for row in table(page, "iqm")[1:]] == ["0.375", "0.875"]
