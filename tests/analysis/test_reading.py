@@ -298,7 +298,7 @@ def test_follow_ends_with_the_run(tmp_path):
         try:
             assert json.loads(follower.stdout.readline())[0]["steps"] == 100
             progress = Table(folder.progress)
-            progress.rows_until("tcount", 0)  # Reads the header.
+            progress.count_until("tcount", 0)  # Reads the header.
             progress.add([{"tcount": 200}])
             folder.write_status(Status("finished"))
             (last,) = json.loads(follower.communicate(timeout=60)[0].splitlines()[-1])
