@@ -37,8 +37,6 @@ def setting_names(runs: Iterable[Run]) -> list[str]:
 
 
 def shown(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ",".join(map(str, value))
     return "" if value is None else str(value)
 
 

@@ -255,7 +255,7 @@ def test_runs_that_are_named_after_a_function_are_not_silently_one_game(tmp_path
         ("device", "cpu", ["db", "db"]),
         ("callback", "mine:hook", ["db", "db"]),
         ("track", "wandb", ["db", "db"]),
-        ("hidden", (256, 256), ["db", "db, hidden=256,256"]),
+        ("hidden", [256, 256], ["db", "db, hidden=[256, 256]"]),
     ],
 )
 def test_only_settings_that_act_on_learning_split_a_method(name, value, methods):
