@@ -42,6 +42,7 @@ def add_play_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="DIR", help="A run folder, or a model file such as its best.npz.")
     parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="Fixes games and actions. [0]")
     parser.add_argument("--greedy", action="store_true", help="Take the likeliest action instead of sampling.")
+    parser.add_argument("--trust", action="store_true", help="Let the folder run Python code that lies inside it.")
     parser.add_argument("--variant", help="clean, box, pixel, sticky, or such as box+sticky. [that of training]")
 
 

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ppo_db.runs.archive import write_archive
     from ppo_db.runs.folder import RunFolder
 
-    model, config = read_setting(arguments.source, arguments.variant)
+    model, config = read_setting(arguments.source, arguments.variant, arguments.trust)
     folder = RunFolder(arguments.source)
     usual = folder.video("" if config.variant == model.config.variant else config.variant)
     if folder.path.is_file():
