@@ -46,7 +46,7 @@ def evaluate(
                 quotas[episode.env] -= 1
                 played.append(episode)
 
-    with open_side_envs(agent.config, env_factory(agent.config, given=env), count) as envs:
+    with open_side_envs(agent.config, env_factory(agent.config, given=env), agent.spec, count) as envs:
         if max_steps or not agent.config.max_episode_steps:
             envs.limit_episodes(max_steps or ENDLESS_AFTER)
         envs.reset(env_seeds(seed, "evaluation envs", count))

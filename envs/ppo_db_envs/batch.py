@@ -1,5 +1,6 @@
 """Steps many envs in one process, and keeps their scores."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -20,7 +21,11 @@ class EnvBatch:
     def __init__(self, factory: EnvFactory, indices: Iterable[int], buffers: StepBuffers) -> None:
         self._indices = list(indices)
         self._buffers = buffers
-        self._envs: dict[int, ArrayEnv] = self._each(lambda index: open_env(factory, index))
+        with contextlib.ExitStack() as opened:  # If one cannot be made, the others are closed.
+            self._envs: dict[int, ArrayEnv] = self._each(
+                lambda index: opened.enter_context(contextlib.closing(open_env(factory, index)))
+            )
+            opened.pop_all()
         self._scores = dict.fromkeys(self._indices, 0.0)
         self._lengths = dict.fromkeys(self._indices, 0)
         self._watched: list[str] = []

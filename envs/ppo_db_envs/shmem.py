@@ -33,7 +33,7 @@ class ShmemVecEnv(VecEnv):
 
     The constructor returns at once, and the workers make their envs in the background. A worker
     that dies, or stays silent for `timeout` seconds, raises `EnvFailure`. `while_waiting` is called
-    about once a second during long waits.
+    about once a second during long waits. Given its `spec`, no env is made in this process.
     """
 
     def __init__(
@@ -45,8 +45,9 @@ class ShmemVecEnv(VecEnv):
         lumps: int = 1,
         timeout: float = 300.0,
         while_waiting: Callable[[], None] = lambda: None,
+        spec: EnvSpec | None = None,
     ) -> None:
-        super().__init__(factory, num_envs, lumps)
+        super().__init__(factory, num_envs, lumps, spec)
         if workers < 1:
             raise ValueError(f"workers must be at least 1, not {workers}. InProcessVecEnv needs none.")
         workers = min(workers, num_envs)

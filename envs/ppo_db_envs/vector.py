@@ -9,6 +9,7 @@ import numpy as np
 from ppo_db_envs.adapter import EnvFactory, describe
 from ppo_db_envs.batch import EnvBatch
 from ppo_db_envs.buffers import Step, StepBuffers, StepReport
+from ppo_db_envs.spec import EnvSpec
 
 
 class VecEnv(abc.ABC):
@@ -23,11 +24,11 @@ class VecEnv(abc.ABC):
     """Seconds to wait for an env in another process."""
     _buffers: StepBuffers
 
-    def __init__(self, factory: EnvFactory, num_envs: int, lumps: int) -> None:
+    def __init__(self, factory: EnvFactory, num_envs: int, lumps: int, spec: EnvSpec | None = None) -> None:
         if num_envs < 1 or lumps < 1 or num_envs % lumps:
             raise ValueError(f"{num_envs} envs cannot form {lumps} equal lumps")
         self.factory = factory
-        self.spec = describe(factory)
+        self.spec = spec or describe(factory)
         self.num_envs = num_envs
         self.seeds: list[int] | None = None
         """Those of the last `reset`."""

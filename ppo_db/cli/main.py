@@ -83,7 +83,7 @@ def _parsed(module: ModuleType, parser: Parser, words: list[str]) -> argparse.Na
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     # For module:Class bonuses and module:Id envs. In a run folder, a file might pose as a library's optional import.
-    if "--trust" in arguments or not Path("run.json").exists():
+    if "--trust" in arguments or not (Path("run.json").exists() and Path("model.npz").exists()):
         sys.path.append(str(Path.cwd()))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

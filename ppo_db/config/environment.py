@@ -65,9 +65,13 @@ def _named_env(config: Config, render_mode: str | None) -> EnvFactory:
     return functools.partial(make_gymnasium_env, config.env, gymnasium.registry.get(config.env), **keywords)
 
 
-def open_side_envs(config: Config, factory: EnvFactory, count: int) -> VecEnv:
-    """Envs beside those of training. An env that had a process to itself there, as some must, has one here too."""
-    is_alone = (config.total_envs or config.envs_per_process) <= max(config.workers or 0, 1)
-    if is_alone and config.env_kind != "atari":
-        return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout)
-    return InProcessVecEnv(factory, count)
+def open_side_envs(config: Config, factory: EnvFactory, spec: EnvSpec, count: int) -> VecEnv:
+    """Envs beside those of training: in this process, unless the env needs a process to itself.
+
+    It does if training gave each a worker, or if this process cannot make so many. A worker reports any other fault.
+    """
+    envs = config.total_envs or config.envs_per_process
+    if config.env_kind == "atari" or (config.workers or 0) < envs:
+        with contextlib.suppress(Exception):
+            return InProcessVecEnv(factory, count)
+    return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout, spec=spec)

@@ -48,7 +48,7 @@ def check_agent_bonus(agent: Agent, factory: EnvFactory) -> None:
 def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
     """Scores two rollouts of random play, and the second once more from its saved memories."""
     scorer, memories, seed = agent.scorers["bonus"], Memories(), np.int64(0)
-    with open_side_envs(agent.config, factory, _ENVS) as envs:
+    with open_side_envs(agent.config, factory, agent.spec, _ENVS) as envs:
         envs.watch(agent.info_keys)
         envs.reset(range(_ENVS))
         rollout = Rollout(envs, UniformActor(agent.spec.action), _STEPS)

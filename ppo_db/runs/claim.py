@@ -17,7 +17,7 @@ from ppo_db.runs.folder import LIVE_SECONDS, RunFolder
 
 def fresh_path(config: Config) -> Path:
     """A new name under runs/, which ends in the seed as baselines' plotting expects."""
-    game = config.env.removesuffix("NoFrameskip-v4")
+    game = config.env.removesuffix("NoFrameskip-v4")[:80]
     words = [game, config.bonus, config.variant, config.comments[:60], time.strftime("%Y%m%d_%H%M%S")]
     name = re.sub(r"[^A-Za-z0-9.]+", "_", " ".join(filter(None, words)))
     candidates = (Path("runs", f"{name}{f'_{n}' if n else ''}-{config.seed}") for n in itertools.count())

@@ -1,7 +1,7 @@
 """Stored settings name Python modules. Opening someone else's run must not run their code unasked."""
 
+import importlib.util
 import os
-import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from typing import Any
 import ppo_db
 from ppo_db.errors import UsageError
 
-_MODULE_AND_NAME = re.compile(r"\s*([^\s:]+):(?!//)\S.*", re.DOTALL)
 _FREE_TEXT = ("comments", "exp_name", "init_from", "info_keys", "coverage_key", "count_key")
 _OURS = [
     Path(ppo_db.__file__).resolve().parent,
@@ -34,9 +33,10 @@ def vet_modules(settings: dict[str, Any], source: str | os.PathLike[str], *, tru
                 f"{source} names the module {module!r}, whose code lies in that folder: {inside[-1]}. "
                 "Read it, and then add --trust, or trust=True in Python, to run it."
             )
-        if not (quiet or trust):
-            where = f", from {str(files[-1])!r}" if files else ""
-            print(f"Note: {source} names the module {module!r}, which will be imported{where}.", file=sys.stderr)
+        if files and not (quiet or trust):  # Text such as a URL or a time names no module, and has no file.
+            print(
+                f"Note: {source} names the module {module!r}, to be imported from {str(files[-1])!r}.", file=sys.stderr
+            )
 
 
 def guarded_folder(source: Path) -> Path | None:
@@ -54,22 +54,24 @@ def _named_modules(value: Any) -> Iterator[str]:
     if isinstance(value, list | tuple):
         for child in value:
             yield from _named_modules(child)
-    elif isinstance(value, str) and (named := _MODULE_AND_NAME.fullmatch(value)):
-        yield named[1]
+    elif isinstance(value, str) and ":" in value:
+        yield value.partition(":")[0]
 
 
 def _files_run_by(module: str) -> Iterator[Path]:
     """Importing a.b.c runs those of a, a.b and a.b.c."""
-    places: Any = [*sys.path, str(Path.cwd())]
-    for name in module.split("."):
-        found = PathFinder.find_spec(name, places) if places and name else None
+    places = [*sys.path, str(Path.cwd())]
+    for depth, name in enumerate(module.split(".")):
+        found = PathFinder.find_spec(name, places) if name and "\0" not in name else None
+        if found is None and depth == 0 and name.isidentifier() and name not in sys.modules:
+            found = importlib.util.find_spec(name)  # An editable install may have a finder of its own.
         if found is None:
             return
         if found.origin:
             yield Path(found.origin)
-        # A namespace package works its places out lazily, and from sys.path, so they are listed here.
-        in_namespace = [str(Path(place, name)) for place in places]
-        places = found.submodule_search_locations if found.origin else in_namespace
+            places = list(found.submodule_search_locations or ())
+        else:  # A namespace package, which would work its places out from sys.path.
+            places = [str(Path(place, name)) for place in places]
 
 
 def _lies_in(file: Path, folder: Path) -> bool:

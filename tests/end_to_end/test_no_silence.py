@@ -124,9 +124,9 @@ def test_eval_counts_the_episodes_that_it_cut(tmp_path, capsys):
     assert (result["cut"], result["scores"]) == (20, [7] * 20)
 
 
-def test_an_env_that_allows_one_instance_per_process_is_evaluated(tmp_path, capsys, monkeypatch):
+def test_an_env_that_allows_one_instance_per_process_is_evaluated(tmp_path, capsys):
     settings = TINY_CARTPOLE | odd("Solitary") | {"envs_per_process": 1, "num_timesteps": 16}
-    ppo_db.train(tmp_path, **settings, quiet=True)
+    ppo_db.train(tmp_path, **settings, eval_every=1, eval_episodes=1, quiet=True)
     assert main(["eval", str(tmp_path), "--episodes", "2", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["lengths"] == [10, 10]
     assert not Solitary.is_open

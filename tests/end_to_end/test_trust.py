@@ -43,6 +43,7 @@ def gift(tmp_path, monkeypatch):
     "settings",
     [
         {"env": "gift.notes:CartPole-v1"},
+        {"env": "gift.notes:"},
         {"bonus": "gift.notes:Bonus"},
         {"env": "ppo-db/DoorKey-8x8-Noise-v0", "env_kwargs": {"level": "gift.notes:X"}},
         {"env": "gift.notes:CartPole-v1", "trust": True},
@@ -77,4 +78,4 @@ def test_it_runs_with_trust(gift):
 def test_a_module_from_elsewhere_is_announced(gift, tmp_path, capsys):
     gift(env="notes:CartPole-v1")
     assert main(["eval", "gift", "--episodes", "1"]) == 0
-    assert f"names the module 'notes', which will be imported, from '{tmp_path}/notes.py'" in capsys.readouterr().err
+    assert f"names the module 'notes', to be imported from '{tmp_path}/notes.py'" in capsys.readouterr().err
