@@ -15,11 +15,16 @@ LEAK = 0.2
 _NORM_EPSILON = 1e-3
 
 
-@tf.custom_gradient
-def leaky_relu(inputs: tf.Tensor) -> tuple[tf.Tensor, Activation]:
-    """The gradient reads the output, so the input need not be kept and the op fuses into its layer."""
-    outputs = tf.nn.leaky_relu(inputs, LEAK)
-    return outputs, lambda upstream: tf.raw_ops.LeakyReluGrad(gradients=upstream, features=outputs, alpha=LEAK)
+# Registered once. `tf.custom_gradient` registers one for every use, and each keeps its graph alive for good.
+@tf.RegisterGradient("PpoDbLeakyRelu")
+def _gradient_from_output(op: tf.Operation, upstream: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.LeakyReluGrad(gradients=upstream, features=op.outputs[0], alpha=LEAK)
+
+
+def leaky_relu(inputs: tf.Tensor) -> tf.Tensor:
+    """A leaky ReLU whose gradient reads the output, so the input need not be kept and the op fuses into its layer."""
+    with tf.compat.v1.get_default_graph().gradient_override_map({"LeakyRelu": "PpoDbLeakyRelu"}):
+        return tf.nn.leaky_relu(inputs, LEAK)
 
 
 def float32(tensor: tf.Tensor) -> tf.Tensor:

@@ -1,11 +1,17 @@
 """Calls a graph as one op. For a small network, `tf.function`'s own dispatch takes five times longer than the graph."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
+
+
+def release_kernels() -> None:
+    """Frees what earlier direct calls compiled, which TensorFlow keeps for good. Graphs in use compile again."""
+    context.context().clear_kernel_cache()
 
 
 def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
@@ -19,17 +25,26 @@ def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
     return functools.partial(tf.nest.pack_sequence_as, structure)
 
 
+def _signature(value: Any) -> Hashable:
+    """All that a graph depends on: a nest's types and keys, and the shape and dtype of each array."""
+    if isinstance(value, (tuple, list)):
+        return type(value), *map(_signature, value)
+    if isinstance(value, Mapping):
+        return type(value), *value, *map(_signature, value.values())
+    return tuple(value.shape), value.dtype
+
+
 class DirectCall:
     """Stands in for a `tf.function` whose arguments and results are nests of arrays, outside other graphs."""
 
     def __init__(self, function: Any) -> None:
         self._function = function
-        self._calls: dict[tuple[Any, ...], Callable[[list[Any]], Any]] = {}
+        self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
         # NumPy scalars would send the op down a slow path.
         arrays = [np.asarray(a) if isinstance(a, np.generic) else a for a in tf.nest.flatten(arguments)]
-        signature = tuple([(tuple(array.shape), array.dtype) for array in arrays])
+        signature = _signature(arguments)
         if (call := self._calls.get(signature)) is None:
             call = self._calls[signature] = self._trace(arguments)
         return call(arrays)

@@ -1,3 +1,5 @@
+import collections
+
 import numpy as np
 import tensorflow as tf
 
@@ -24,3 +26,15 @@ def test_a_direct_call_keeps_nests_and_side_effects_and_traces_once_per_shape():
 
     assert engine.compile(clear)() is None
     assert total.numpy() == 0
+
+
+def test_arguments_that_differ_only_in_structure_have_their_own_graphs():
+    x, y = np.float32([1]), np.float32([2])
+    first, second = (collections.namedtuple("Pair", fields) for fields in ("a b", "b a"))
+    nests = [{"a": x, "b": y}, {"a": x, "c": y}, first(x, y), second(x, y), (x, y), [x, y], ((x,), y), (x, (y,))]
+    nests += [{"a": {"b": x}, "c": y}, {"a": {"d": x}, "c": y}, (x, (), y), (x, {}, y), {"b": x, "a": y}]
+    call = Engine(direct_calls=True).compile(lambda nest: [tf.nest.map_structure(tf.negative, nest)])
+    for nest in nests * 2:
+        (result,) = call(nest)
+        tf.nest.assert_same_structure(result, nest)
+        assert [-part.numpy() for part in tf.nest.flatten(result)] == tf.nest.flatten(nest)
