@@ -5,6 +5,9 @@ from hypothesis import settings
 
 # Tests run side by side, where idle BLAS threads would spin on each other's CPUs.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Expected values are those of a CPU in full float32, also in the processes that tests start.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

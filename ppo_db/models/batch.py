@@ -10,7 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.models.actions import action_vectors
+from ppo_db.models.frame_words import as_words, gather_stacks
 from ppo_db.models.scaling import Scaling
+from ppo_db.runtime.devices import on_gpu
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
@@ -32,7 +34,7 @@ class Finals(NamedTuple):
 class RolloutTensors(NamedTuple):
     """T steps of N envs on the device."""
 
-    frames: tf.Tensor  # As in a FrameStore
+    frames: tf.Tensor  # As in a FrameStore, except that a GPU holds images as `frame_words`
     stacks: tf.Tensor  # [N, T + 1, frames per stack], the rows of `frames` that make each observation
     actions: tf.Tensor  # [N · T, ...]
     embeddings: dict[str, tf.Tensor]  # What the bonus's `embed` returned, with a row per observation
@@ -57,7 +59,13 @@ class RolloutTensors(NamedTuple):
 
 def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
     rows = actions.reshape(-1, *spec.action.shape).astype(spec.action.dtype)
-    return RolloutTensors(tf.identity(store.frames), tf.identity(store.index), tf.identity(rows), {}, {})
+    frames = as_words(store.frames) if store.frames.dtype == np.uint8 and on_gpu() else store.frames
+    return RolloutTensors(tf.identity(frames), _index_to_device(store.index), tf.identity(rows), {}, {})
+
+
+def _index_to_device(index: np.ndarray) -> tf.Tensor:
+    # TensorFlow keeps an int32 tensor on the host, and would copy it to the GPU for every gather.
+    return tf.identity(index.astype(np.int64) if on_gpu() else index)
 
 
 def to_device_with_finals(spec: EnvSpec, steps: Steps) -> RolloutTensors:
@@ -78,7 +86,7 @@ def to_device_with_finals(spec: EnvSpec, steps: Steps) -> RolloutTensors:
     tensors = to_device(
         spec, FrameStore(store.spec, np.concatenate([store.frames, newest]), store.index), steps.actions
     )
-    return tensors._replace(finals=Finals(tf.identity(stacks), tf.identity(next_rows.ravel())))
+    return tensors._replace(finals=Finals(_index_to_device(stacks), tf.identity(next_rows.ravel())))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,6 +99,11 @@ class Source:
     seed: tf.Tensor
 
 
+def _noise_algorithm() -> str:
+    # The automatic choice is Philox too, but XLA's version of it reads only the lower 32 bits of each seed.
+    return "auto_select" if tf.__internal__.get_enclosing_xla_context() is None else "philox"
+
+
 class Rows:
     """Some rows of a rollout. Noise depends on the gradient step, the rows and its name, and on nothing else."""
 
@@ -101,11 +114,11 @@ class Rows:
 
     def normal(self, name: str, *shape: int) -> tf.Tensor:
         """Standard normal noise, [B, *shape]."""
-        return tf.random.stateless_normal((self.size, *shape), self._seed(name))
+        return tf.random.stateless_normal((self.size, *shape), self._seed(name), alg=_noise_algorithm())
 
     def uniform(self, name: str, *shape: int) -> tf.Tensor:
         """Noise on [0, 1), [B, *shape]."""
-        return tf.random.stateless_uniform((self.size, *shape), self._seed(name))
+        return tf.random.stateless_uniform((self.size, *shape), self._seed(name), alg=_noise_algorithm())
 
     def _seed(self, name: str) -> tf.Tensor:
         return tf.stack([self._source.seed, tf.cast(self._rows[0], tf.int64) * 2**32 + zlib.crc32(name.encode())])
@@ -117,12 +130,7 @@ class Observations(Rows):
     @functools.cached_property
     def raw(self) -> tf.Tensor:
         """As the env gave them: uint8 images or float32 vectors."""
-        frames = [tf.gather(self._source.tensors.frames, index) for index in tf.unstack(self._stacks, axis=1)]
-        if len(frames) != 4:
-            return tf.concat(frames, axis=-1)
-        # Four bytes make one integer, which interleaves them three times faster than a concatenation.
-        packed = functools.reduce(lambda high, low: high * 256 + low, (tf.cast(f, tf.uint32) for f in frames[::-1]))
-        return tf.bitcast(tf.squeeze(packed, -1), tf.uint8)
+        return self._gather(self._stacks)
 
     @functools.cached_property
     def scaled(self) -> tf.Tensor:
@@ -132,11 +140,23 @@ class Observations(Rows):
     @functools.cached_property
     def newest_frame(self) -> tf.Tensor:
         """The last frame of each stack, or the whole observation where there is no stack. Not scaled."""
-        return tf.gather(self._source.tensors.frames, self._stacks[:, -1])
+        return self._gather(self._stacks[:, -1:])
 
     def embedding(self, name: str) -> tf.Tensor:
         """What the bonus's `embed` returned under this name."""
         return tf.gather(self._source.tensors.embeddings[name], self._rows)
+
+    def _gather(self, stacks: tf.Tensor) -> tf.Tensor:
+        """The frames that each row of `stacks` names, joined along their last axis."""
+        stored = self._source.tensors.frames
+        if stored.dtype == tf.int64:
+            return gather_stacks(stored, stacks, self._source.spec.observation.frame.shape)
+        frames = [tf.gather(stored, index) for index in tf.unstack(stacks, axis=1)]
+        if len(frames) != 4:
+            return tf.concat(frames, axis=-1)
+        # Four bytes make one integer, which interleaves them three times faster than a concatenation.
+        packed = functools.reduce(lambda high, low: high * 256 + low, (tf.cast(f, tf.uint32) for f in frames[::-1]))
+        return tf.bitcast(tf.squeeze(packed, -1), tf.uint8)
 
     @functools.cached_property
     def _stacks(self) -> tf.Tensor:

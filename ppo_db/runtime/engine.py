@@ -37,6 +37,8 @@ def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:
     """One slice of a tensor, with a shape that is known while tracing."""
     if size == tensor.shape[0]:
         return tensor
+    if tensor.dtype == tf.uint8:  # A GPU slices only signed bytes.
+        return tf.bitcast(rows_of(tf.bitcast(tensor, tf.int8), first, size), tf.uint8)
     return tf.slice(tensor, [first, *[0] * (len(tensor.shape) - 1)], [size, *tensor.shape[1:]])
 
 

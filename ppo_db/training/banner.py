@@ -3,7 +3,7 @@
 from typing import Any
 
 from ppo_db.learners.base import Learner
-from ppo_db.runtime.devices import has_bfloat16
+from ppo_db.runtime.devices import has_bfloat16, missed_gpu
 from ppo_db.training.job import Job
 
 
@@ -28,7 +28,28 @@ def _rewards(job: Job) -> str:
     return line if config.ext_coeff else f"{line} (reward-free)"
 
 
+def _device_warnings(job: Job, device: str) -> list[str]:
+    config, warnings = job.config, []
+    devices, missed = zip(
+        *job.communicator.share((device, missed_gpu(config, job.spec.observation.has_images))), strict=True
+    )
+    for rank, reason in enumerate(missed):
+        if reason:
+            warnings.append(f"{f'rank {rank}' if len(missed) > 1 else 'this run'} trains on the CPU: {reason}")
+            break
+    if len(set(devices)) > 1:
+        first_ranks = ", ".join(f"rank {devices.index(name)} has {name}" for name in dict.fromkeys(devices))
+        warnings.append(
+            f"the ranks' devices differ: {first_ranks}. All wait for the slowest, and their weights may drift apart "
+            "by rounding. Ask for equal nodes, and give --device gpu or --device cpu."
+        )
+    if config.precision == "bfloat16" and not has_bfloat16():
+        warnings.append("this device has no bfloat16 instructions, so it will be slow. Use --precision auto.")
+    return warnings
+
+
 def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
+    """Its lines. All ranks must ask for them."""
     config = job.config
     lines = [
         f"Env      {config.env}{f', {config.variant}' if config.env_kind == 'atari' else ''}, seed {config.seed}",
@@ -37,6 +58,4 @@ def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
         f"Reward   {_rewards(job)}",
         f"Batch    {learner.describe_batch()}",
     ]
-    if config.precision == "bfloat16" and not has_bfloat16():
-        lines.append("Warning: this device has no bfloat16 instructions, so it will be slow. Use --precision auto.")
-    return lines
+    return lines + [f"Warning: {warning}" for warning in _device_warnings(job, conditions["device"])]
