@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import mpi4py
 import numpy as np
 
-from ppo_db.errors import UsageError
+from ppo_db.errors import TrainingFailure
 from ppo_db.runtime.communicator import Communicator, Value
 
 mpi4py.rc.initialize = False  # A library may crash when the wrong launcher started it, so look first.
@@ -25,24 +25,15 @@ def library() -> str:
     return f"{name} {'.'.join(map(str, version))}"
 
 
-def _mismatch(launcher: str, ranks: int) -> UsageError:
-    return UsageError(
-        f"the launcher ({launcher}, {ranks} ranks) does not match the MPI library ({library()}), so every "
-        "process would train alone. Use that library's own mpiexec, or follow docs/cluster.md to use the launcher's."
-    )
-
-
 class MpiCommunicator(Communicator):
-    def __init__(self, launcher: str, ranks: int) -> None:
-        if launcher != "Slurm" and (launcher == "Open MPI") != library().startswith("Open MPI"):
-            raise _mismatch(launcher, ranks)
+    def __init__(self) -> None:
         if not MPI.Is_initialized():
+            if "PMI_PORT" in os.environ:
+                os.environ.pop("PMI_FD", None)  # That of a Slurm step around the mpiexec, which MPICH would prefer.
             MPI.Init_thread()
             atexit.register(MPI.Finalize)
         self._world = MPI.COMM_WORLD
         self.rank, self.size = self._world.rank, self._world.size
-        if self.size != ranks:
-            raise _mismatch(launcher, ranks)
 
     def mean(self, array: np.ndarray) -> np.ndarray:
         with self._together():
@@ -75,8 +66,12 @@ class MpiCommunicator(Communicator):
     def _together(self) -> Iterator[None]:
         """Sleeps until all ranks are here. MPI's own wait spins, on a core that a slower rank may need."""
         self.waiting = True
-        arrival = self._world.Ibarrier()
-        while not arrival.Test():
-            time.sleep(_POLL_SECONDS)
-        yield
+        try:
+            arrival = self._world.Ibarrier()
+            while not arrival.Test():
+                time.sleep(_POLL_SECONDS)
+            yield
+        except MPI.Exception as error:
+            cause = str(error).partition("\n")[0].removesuffix(", error stack:")
+            raise TrainingFailure(f"another rank has died, or the network to it is down (MPI: {cause})") from error
         self.waiting = False
