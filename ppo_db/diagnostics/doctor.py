@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from ppo_db.diagnostics import probes
 from ppo_db.errors import TrainingFailure
+from ppo_db.runtime import cuda
 from ppo_db.runtime.machine import cpu_name, memory_limit, place
 from ppo_db_envs import AtariEnv
 from ppo_db_envs.games import single_player_games
@@ -53,14 +54,19 @@ def check_mpi() -> Finding:
 
 
 def check_devices() -> Finding:
+    on_the_cpu = "--device cpu trains without the GPU. See docs/cluster.md for the GPUs that TensorFlow supports."
     try:
         seen = probes.ask(probes.devices)
     except TrainingFailure as error:
-        return Finding("problem", f"TensorFlow does not load: {error}", "Reinstall ppo-db in a new environment.")
+        fix = on_the_cpu if cuda.sign_of_a_gpu() else "Reinstall ppo-db in a new environment."
+        return Finding("problem", f"TensorFlow does not load, or does not finish an update: {error}", fix)
     found = f"TensorFlow {seen['tensorflow']}, {seen['gpus']} GPU(s), {'with' if seen['bfloat16'] else 'no'} bfloat16"
-    if not seen["gpus"] and shutil.which("nvidia-smi"):
-        fix = 'Check CUDA_VISIBLE_DEVICES and, in your ppo-db checkout, run: pip install ".[cuda]"'
-        return Finding("note", f"{found}, although an NVIDIA driver is installed", fix)
+    if seen["failure"]:
+        fix = on_the_cpu if seen["gpus"] else "Reinstall ppo-db in a new environment."
+        return Finding("problem", f"{found}; an update fails on {seen['device']}: {seen['failure']}", fix)
+    found += f"; ran an update on {seen['device']}"
+    if not seen["gpus"] and (sign := cuda.sign_of_a_gpu()):
+        return Finding("note", f"{found}, although {sign}", cuda.why_no_gpu())
     return Finding("ok", found)
 
 

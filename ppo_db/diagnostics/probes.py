@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import ppo_db
 from ppo_db.errors import TrainingFailure, UsageError
 from ppo_db.quiet import import_tensorflow
 from ppo_db.runtime.launcher import connect, without_launcher
@@ -17,6 +18,17 @@ from ppo_db.runtime.launcher import connect, without_launcher
 _MATRIX_SIDE, _REPEATS = 2048, 40
 _DEFAULT_GRADIENTS = 5_500_000
 _SECONDS_TO_ANSWER = 120
+_SMALL_RUN: dict[str, Any] = {
+    "env": "ppo-db/Maze-v0",  # Which needs no ROM.
+    "env_kwargs": {"observation": "image"},
+    "bonus": "db",
+    "network": "cnn",
+    "envs_per_process": 2,
+    "nsteps_per_seg": 4,
+    "nepochs": 1,
+    "nminibatches": 1,
+    "workers": 0,
+}
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
@@ -39,13 +51,27 @@ def matmul_rate() -> float:
 
 
 def devices() -> dict[str, Any]:
+    """What TensorFlow finds, and whether one small update of the default agent works on the device that it takes."""
     import_tensorflow()
     import tensorflow as tf
 
     from ppo_db.runtime.devices import describe_device, has_bfloat16
 
+    try:
+        _update_once()
+        failure = ""
+    except (tf.errors.OpError, TrainingFailure) as error:
+        failure = str(error).strip().splitlines()[-1]
     gpus = len(tf.config.list_physical_devices("GPU"))
-    return describe_device() | {"tensorflow": tf.__version__, "gpus": gpus, "bfloat16": has_bfloat16()}
+    found = {"tensorflow": tf.__version__, "gpus": gpus, "bfloat16": has_bfloat16(), "failure": failure}
+    return describe_device() | found
+
+
+def _update_once() -> None:
+    config = ppo_db.configure(**_SMALL_RUN)
+    with ppo_db.make_envs(config) as envs:
+        agent = ppo_db.Agent(config, envs.spec)
+        ppo_db.PpoOptimizer(agent, ppo_db.Rollout(envs, agent.actor, config.rollout_steps)).step()
 
 
 def mpi_library() -> str:

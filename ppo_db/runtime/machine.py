@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import resource
 import socket
 from pathlib import Path
 from typing import NamedTuple
@@ -40,9 +41,13 @@ def cpu_quota() -> float:
     return min((int(quota) / int(period) for quota, period in limits if quota.isdigit()), default=float("inf"))
 
 
-def memory_limit() -> int:
-    limits = _cgroup_limits("memory.max") + _cgroup_limits("memory.limit_in_bytes")
-    return min([psutil.virtual_memory().total, *(int(limit) for (limit,) in limits if limit.isdigit())])
+def memory_limit(processes: int = 1) -> int:
+    """The bytes that this many processes may use together. `ulimit -v` and `ulimit -d` hold for each one alone."""
+    of_groups = _cgroup_limits("memory.max") + _cgroup_limits("memory.limit_in_bytes")
+    of_each = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits = [int(limit) for (limit,) in of_groups if limit.isdigit()]
+    limits += [limit * processes for limit in of_each if limit != resource.RLIM_INFINITY]
+    return min([psutil.virtual_memory().total, *limits])
 
 
 def _affinity(pid: int = 0) -> set[int]:

@@ -1,4 +1,6 @@
 import json
+import resource
+import sys
 
 import pytest
 
@@ -8,9 +10,8 @@ from ppo_db.config.resolve import env_spec
 from ppo_db.runtime import machine
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.devices import own_device
-from ppo_db.runtime.launcher import find_launcher
 from ppo_db.training.envs import count_workers
-from tests.support import TINY_CARTPOLE, flags
+from tests.support import TINY_CARTPOLE, flags, run
 
 
 @pytest.mark.parametrize(("devices", "expected"), [([], [[], [], []]), (["a", "b"], [["a"], ["b"], ["a"]])])
@@ -49,10 +50,12 @@ def test_workers_fill_the_cpus_but_small_lumps_leave_one_to_the_policy(settings,
 def test_the_doctor_names_a_problem_and_its_fix(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("ALE_ROMS_DIR", str(tmp_path))
     assert main(["doctor"]) == 1
-    roms, fix, mpi, *others = [line for line in capsys.readouterr().out.splitlines() if "Loading" not in line]
+    roms, fix, mpi, devices, *others = [line for line in capsys.readouterr().out.splitlines() if "Loading" not in line]
     assert roms.startswith("problem  ROMs")
     assert "ALE_ROMS_DIR" in fix
     assert "ran two ranks" in mpi
+    assert devices.startswith("ok")
+    assert f"ran an update on {machine.cpu_name()}" in devices
     assert not [line for line in others if line.startswith("problem")]
 
 
@@ -65,9 +68,10 @@ def test_the_benchmark_reports_on_a_real_run(monkeypatch, capsys):
     assert (result["share"], result["ranks"]) == (None, 1)
 
 
-def test_slurms_own_pmi_is_told_from_an_mpiexec_within_slurm(monkeypatch):
-    monkeypatch.setenv("PMI_SIZE", "4")
-    monkeypatch.setenv("SLURM_STEP_ID", "0")
-    assert find_launcher() == ("Slurm", 4)
-    monkeypatch.setenv("MPI_LOCALNRANKS", "2")
-    assert find_launcher() == ("MPICH", 4)
+@pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA], ids=["ulimit -v", "ulimit -d"])
+def test_the_memory_limit_respects_a_ulimit_which_holds_for_each_process(kind):
+    code = (
+        f"import resource; from ppo_db.runtime.machine import memory_limit; resource.setrlimit({kind}, (10**9, -1)); "
+        "print(memory_limit(), memory_limit(2))"
+    )
+    assert run(sys.executable, "-c", code).stdout.split() == ["1000000000", "2000000000"]
