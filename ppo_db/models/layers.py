@@ -15,16 +15,18 @@ LEAK = 0.2
 _NORM_EPSILON = 1e-3
 
 
-# Registered once. `tf.custom_gradient` registers one for every use, and each keeps its graph alive for good.
+# What `tf.custom_gradient` builds, but registered once. It registers anew for every use, which keeps the graph alive.
 @tf.RegisterGradient("PpoDbLeakyRelu")
-def _gradient_from_output(op: tf.Operation, upstream: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.LeakyReluGrad(gradients=upstream, features=op.outputs[0], alpha=LEAK)
+def _gradient_from_outputs(both: tf.Operation, upstream: tf.Tensor, _: tf.Tensor) -> tuple[None, tf.Tensor]:
+    outputs = both.inputs[0]
+    return None, tf.raw_ops.LeakyReluGrad(gradients=upstream, features=outputs, alpha=LEAK)
 
 
 def leaky_relu(inputs: tf.Tensor) -> tf.Tensor:
     """A leaky ReLU whose gradient reads the output, so the input need not be kept and the op fuses into its layer."""
-    with tf.compat.v1.get_default_graph().gradient_override_map({"LeakyRelu": "PpoDbLeakyRelu"}):
-        return tf.nn.leaky_relu(inputs, LEAK)
+    outputs = tf.nn.leaky_relu(inputs, LEAK)
+    with tf.compat.v1.get_default_graph().gradient_override_map({"IdentityN": "PpoDbLeakyRelu"}):
+        return tf.identity_n([outputs, inputs])[0]
 
 
 def float32(tensor: tf.Tensor) -> tf.Tensor:
