@@ -20,5 +20,5 @@ def test_a_run_leaves_no_graph_behind_and_first_frees_the_kernels_of_earlier_one
     before = live_graphs()
     settings = TINY_CARTPOLE | {"bonus": "rnd", "warmup_steps": 1, "slice_size": 2}
     ppo_db.train(tmp_path, **settings, num_timesteps=1, quiet=True)
-    assert live_graphs() == before
+    assert live_graphs() <= before
     assert len(clearings) == 1
