@@ -62,10 +62,10 @@ class Watchdog:
         rank = self._communicator.rank
         try:
             faulthandler.dump_traceback(self._log)
-            cause = f"another rank is hung: rank {rank} waited" if waiting else f"rank {rank} is hung: no progress"
-            self._on_hang(
-                f"{cause} for over {limit:g} seconds, in the phase {self.phase}. "
-                "Its stack is in its log. If the run is only slow, raise --timeout."
-            )
+            when = f"for over {limit:g} seconds, in the phase {self.phase}"
+            cause = f"rank {rank} is hung: no progress {when}"
+            if waiting:
+                cause = f"another rank is hung, or the network to it is down: rank {rank} waited {when}"
+            self._on_hang(f"{cause}. Its stack is in its log. If the run is only slow, raise --timeout.")
         finally:
             self._communicator.abort(1)
