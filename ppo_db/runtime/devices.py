@@ -10,8 +10,8 @@ import tensorflow as tf
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.runtime import cuda
-from ppo_db.runtime.direct_call import release_kernels
 from ppo_db.runtime.engine import Engine
+from ppo_db.runtime.leftovers import release_earlier_agents
 from ppo_db.runtime.machine import Placement, cpu_has_bfloat16, cpu_name
 
 _MOST_LANES = 8
@@ -92,7 +92,7 @@ def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bo
         tf.config.threading.set_intra_op_parallelism_threads(placement.cpus // lanes if has_images else 1)
     if insist:
         _require_device(config)
-    release_kernels()
+    release_earlier_agents()
     # It would merge sums into AddN, whose result varies from run to run.
     tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
     tf.config.experimental.enable_tensor_float_32_execution(config.tf32)

@@ -6,12 +6,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context
-
-
-def release_kernels() -> None:
-    """Frees what earlier direct calls compiled, which TensorFlow keeps for good. Graphs in use compile again."""
-    context.context().clear_kernel_cache()
 
 
 def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
