@@ -262,7 +262,8 @@ class PolicyActor:
 
 
 def agent_of(model: SavedModel) -> Agent:
-    agent = Agent(model.config.model_copy(update={"eager": False}), model.spec)
+    config = model.config.model_copy(update={"eager": False})
+    agent = Agent(config, model.spec, set_up(config, model.spec.observation.has_images, place(), insist=False))
     agent.set_state(model.weights)
     agent.set_lifelong_memories(model.memories)
     return agent

@@ -96,10 +96,10 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
     config, communicator = job.config, job.communicator
     with job.supervised(), contextlib.ExitStack() as stack:
         job.say(f"Logging to {job.folder.path}")
-        if find_launcher() and job.placement.idle_cpus:
+        if (launcher := find_launcher()) and job.placement.idle_cpus:
             job.warn(
                 f"the launcher bound this rank to {job.placement.cpus} CPU(s) and left {job.placement.idle_cpus} "
-                "idle. Start it with --bind-to none."
+                f"idle. {launcher.unbinding}"
             )
         survey = None
         if communicator.is_root and checkpoint is None and needs_survey(config):

@@ -80,11 +80,12 @@ def _fewest_weights(config: Config, spec: EnvSpec) -> float:
 
 def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placement: Placement) -> None:
     needs = {name: size * placement.local_ranks for name, size in memory_needs(config, spec, envs, workers).items()}
-    if sum(needs.values()) > memory_limit():
+    limit = memory_limit(placement.local_ranks)
+    if sum(needs.values()) > limit:
         sizes = ", ".join(f"{size / 1e9:,.1f} GB for {name}" for name, size in needs.items())
         fix = _FIXES.get(max(needs, key=needs.__getitem__), "Lower --envs_per_process or --nsteps_per_seg.")
         raise UsageError(
             f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps, with observations of shape "
-            f"{spec.observation.shape}, need more memory than the limit here of {memory_limit() / 1e9:.1f} GB: "
+            f"{spec.observation.shape}, need more memory than the limit here of {limit / 1e9:.1f} GB: "
             f"{sizes}. {fix}"
         )

@@ -16,7 +16,7 @@ from ppo_db.learning.fine_tuning import inherited_settings, read_parent
 from ppo_db.runs.folder import RunFolder
 from ppo_db.runs.trackers import require_tracker
 from ppo_db.runs.trust import vet_modules
-from ppo_db.runtime.launcher import find_launcher
+from ppo_db.runtime.launcher import count_ranks
 from ppo_db.runtime.machine import Placement
 from ppo_db.training.callbacks import Callback
 from ppo_db.training.limits import check_limits, check_memory
@@ -51,7 +51,7 @@ def checked_request(
     require_tracker(config.track)
     if config.callback:
         callbacks.append(_named_callback(config.callback))
-    ranks = launcher.ranks if (launcher := find_launcher()) else 1
+    ranks = count_ranks()
     check_limits(config, spec, ranks)
     check_sizes(config, ranks)
     # Playing the env may already need too much. The node's other ranks are counted once they have met.

@@ -41,7 +41,7 @@ class Trainer:
         self._config = config = job.config
         self._communicator = job.communicator
         self._envs = envs
-        engine = set_up(config, job.spec.observation.has_images, job.placement)
+        engine = job.communicator.agree(lambda: set_up(config, job.spec.observation.has_images, job.placement))
         self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
         if is_plug_in(config.bonus):
             job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))

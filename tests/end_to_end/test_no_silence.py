@@ -159,7 +159,7 @@ def test_a_failure_before_the_first_checkpoint_promises_none(tmp_path):
     ],
 )
 def test_what_is_too_large_is_refused_with_its_limit(settings, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("ppo_db.training.limits.memory_limit", lambda: 32e9)
+    monkeypatch.setattr("ppo_db.training.limits.memory_limit", lambda ranks: 32e9)
     with pytest.raises(ppo_db.UsageError, match=message):
         ppo_db.train(tmp_path / "run", **settings)
     assert not list(tmp_path.iterdir())
