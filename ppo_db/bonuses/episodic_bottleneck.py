@@ -56,8 +56,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
             return ((keys - centre) / spread).astype(np.float32)
 
         visits = self._soft_visits(standardised(play.codes["keys"].after), standardised(past))
-        lifelong = (self.settings.lifelong_prior + visits) ** -self.settings.lifelong_power
-        return self._episodic_novelty(play, standardised) * lifelong
+        return self._episodic_novelty(play, standardised) * (1 + visits) ** -self.settings.lifelong_power
 
     def loss(self, batch: Transitions) -> BonusLoss:
         return DynamicBottleneck.loss(self, batch)

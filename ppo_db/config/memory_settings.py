@@ -140,9 +140,7 @@ class EpisodicBottleneckSettings(DynamicBottleneckSettings, EpisodicSettings):
     lifelong_radius: Positive = 0.5
     """How near a past observation must be to count as a visit, where 1 is the latent's spread."""
     lifelong_power: Weight = 0.5
-    """The lifelong factor is (prior + visits) to minus this power; 0 is off."""
-    lifelong_prior: Positive = 1.0
-    """The visits that everything starts with. The lower, the more the very rare stands out."""
+    """The lifelong factor is (1 + visits) to minus this power; 0 is off."""
 
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         observation = math.prod(spec.observation.shape) * spec.observation.dtype.itemsize

@@ -81,8 +81,7 @@ class GridEncoder(Module):
             self.convolutions.append([])
             for filters in self.FILTERS:
                 side = min(2, rows, columns)
-                shape = side, side, channels, filters
-                self.convolutions[-1].append(Convolution(layers, shape, 1, style.hidden_initializer))
+                self.convolutions[-1].append(layers.convolution(channels, filters, side, 1, style.hidden_initializer))
                 rows, columns, channels = rows - side + 1, columns - side + 1, filters
             features += rows * columns * channels - grid.size
         self.dense = layers.dense(features, width, style.output_initializer)

@@ -60,6 +60,11 @@ class Layers:
     def dense(self, inputs: int, outputs: int, initializer: Initializer = glorot) -> "Dense":
         return Dense(self, (inputs, outputs), initializer)
 
+    def convolution(
+        self, channels: int, filters: int, size: int, stride: int = 1, initializer: Initializer = glorot
+    ) -> "Convolution":
+        return Convolution(self, (size, size, channels, filters), stride, initializer)
+
 
 class Affine(Module):
     def __init__(self, layers: Layers, shape: tuple[int, ...], initializer: Initializer) -> None:

@@ -111,6 +111,8 @@ class Engine:
         if size == count:
             return function(tf.constant(0), count)
         of_slice = self._reusable(function, size)
+        if not self.eager and not tf.nest.flatten(of_slice.structured_outputs):
+            return of_slice.structured_outputs  # A loop cannot return nothing, as a bonus without embeddings does.
         if self.eager or whole <= 2:
             parts = [of_slice(tf.constant(index * size)) for index in range(whole)]
         else:

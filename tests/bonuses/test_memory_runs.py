@@ -133,3 +133,10 @@ def test_db_episodic_explores_where_no_bonus_does_not(tmp_path):
         return int(read_rows(tmp_path / bonus / "progress.csv")[-1]["coverage"])
 
     assert cells("db-episodic") > 1.3 * cells("none")
+
+
+def test_a_bonus_without_networks_scores_a_rollout_of_many_slices(tmp_path):
+    ppo_db.train(tmp_path, **TINY_MAZE, bonus="episodic-count", slice_size=8, num_timesteps=32)
+    ppo_db.train(whole := tmp_path / "whole", **TINY_MAZE, bonus="episodic-count", num_timesteps=32)
+    sliced, unsliced = (read_rows(folder / "progress.csv")[0]["bonus_mean"] for folder in (tmp_path, whole))
+    assert sliced == unsliced

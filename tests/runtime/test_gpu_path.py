@@ -32,6 +32,8 @@ SPACES = {
     "image, continuous": (IMAGE, VECTOR),
     "image within a vector, choice": (spaces.Dict(picture=IMAGE, rest=VECTOR), CHOICE),
     "vector, continuous": (VECTOR, VECTOR),
+    "stack of float images, several choices": (spaces.Box(0, 1, (2, 45, 45, 1)), spaces.MultiDiscrete([2, 3])),
+    "grid, scaled": (spaces.Box(0, 9, (5, 5, 2)), spaces.Box(15, 27, (2,))),
 }
 SMALL = {"envs_per_process": 2, "nsteps_per_seg": 4, "nsegs_per_env": 1, "workers": 0, "scaling_steps": 4}
 ON_THE_GPU = {"device": "gpu", "deterministic": False}  # Determinism would stay on for the whole process.
