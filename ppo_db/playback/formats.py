@@ -4,7 +4,6 @@ import errno
 import importlib.util
 import itertools
 import math
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from ppo_db.errors import UsageError
+from ppo_db.quiet import without_stderr
 from ppo_db.runs.atomic import replacing
 
 _MOST_GIF_FPS = 50
@@ -48,14 +48,8 @@ def _write_webm(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int,
 
 def _open_webm(path: Path, size: tuple[int, int], fps: float) -> cv2.VideoWriter:
     # OpenCV prints that the tag is unsupported, though WebM has no tags and the codec is right.
-    stderr = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        os.dup2(nowhere.fileno(), 2)
-    try:
+    with without_stderr():
         writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP90"), fps, size)
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
     if not writer.isOpened():
         raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
     return writer

@@ -10,8 +10,9 @@ import os
 import runpy
 import signal
 import sys
-from collections.abc import Iterator
 from multiprocessing.connection import Connection
+
+from ppo_db.quiet import hides_tensorflows_logs, without_stderr
 
 _HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}
 
@@ -45,29 +46,15 @@ def _exit_status(child: int) -> int:
             return os.waitstatus_to_exitcode(status)
 
 
-@contextlib.contextmanager
-def _without_notices() -> Iterator[None]:
-    """Hides what TensorFlow prints before its log settings apply, unless the user has asked for its logs."""
-    stderr = os.dup(2)
-    if _is_quiet():
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
-
-
-def _is_quiet() -> bool:
-    return os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
+def _without_notices() -> contextlib.AbstractContextManager[None]:
+    return without_stderr() if hides_tensorflows_logs() else contextlib.nullcontext()
 
 
 def _become_a_fresh_process() -> None:
     """Does what a run's own imports would have done, and the server could not."""
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed()  # Or an env or plug-in that draws unseeded numbers would get the same in every run.
-    if (tensorflow := sys.modules.get("tensorflow")) and _is_quiet():
+    if (tensorflow := sys.modules.get("tensorflow")) and hides_tensorflows_logs():
         tensorflow.get_logger().setLevel("ERROR")
         with _without_notices():
             tensorflow.config.list_physical_devices()  # This starts CUDA, which does not survive a fork.
