@@ -47,6 +47,11 @@ def evaluate(
                 played.append(episode)
 
     with open_side_envs(agent.config, env_factory(agent.config, given=env), agent.spec, count) as envs:
+        if (shape := envs.spec.observation.shape) != agent.spec.observation.shape:
+            raise UsageError(
+                f"the env's observations have shape {shape}, but the agent's have {agent.spec.observation.shape}. "
+                "Give an env like that of training, without the run's own wrappers, which are added to it."
+            )
         if max_steps or not agent.config.max_episode_steps:
             envs.limit_episodes(max_steps or ENDLESS_AFTER)
         envs.reset(env_seeds(seed, "evaluation envs", count))

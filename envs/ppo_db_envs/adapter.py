@@ -13,7 +13,7 @@ from ppo_db_envs.global_random import OwnGenerators
 from ppo_db_envs.replaying import GymnasiumAdapter
 from ppo_db_envs.spaces import action_spec, observation_spec
 from ppo_db_envs.spec import EnvSpec
-from ppo_db_envs.wrapped import Wrapped, WrappedGame
+from ppo_db_envs.wrapped import Wrapped, WrappedGame, wrappers_of
 
 EnvFactory = Callable[[], gymnasium.Env]
 ArrayEnv = AtariEnv | GymnasiumAdapter
@@ -49,13 +49,18 @@ def _describe_game(game: AtariEnv) -> EnvSpec:
 
 def _describe_wrapped(env: WrappedGame) -> EnvSpec:
     """Frames are stored once, as the bare game's are, if a few steps show that the wrappers leave them alone."""
-    env.reset(seed=0)
     action = env.env_spec.action
-    for _ in range(_STEPS_TO_SEE_WRAPPERS):
-        if any(env.step(np.zeros(action.shape, action.dtype))[2:4]):
-            env.reset()
-    layer, edits_frames = env.env, not env.shows_own_frames
-    while isinstance(layer, gymnasium.Wrapper):
-        layer, edits_frames = layer.env, edits_frames or isinstance(layer, gymnasium.ObservationWrapper)
+    try:
+        env.reset(seed=0)
+        for _ in range(_STEPS_TO_SEE_WRAPPERS):
+            if any(env.step(np.zeros(action.shape, action.dtype))[2:4]):
+                env.reset()
+    except Exception as error:
+        raise UnusableEnv(
+            f"the wrapped game {env.env} failed: {type(error).__name__}: {error}. Check --wrapper."
+        ) from error
+    edits_frames = not env.shows_own_frames or any(
+        isinstance(layer, gymnasium.ObservationWrapper) for layer in wrappers_of(env.env)
+    )
     observation = env.env_spec.observation if edits_frames else _describe_game(env.game).observation
     return EnvSpec(observation, action, FRAME_SKIP)

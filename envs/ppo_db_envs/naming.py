@@ -1,5 +1,6 @@
 """Names an env that a Python function made, so that runs on different envs are never taken for one game."""
 
+import inspect
 import re
 from typing import Any
 
@@ -7,30 +8,40 @@ import gymnasium
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from ppo_db_envs.atari import AtariEnv, AtariOptions
+from ppo_db_envs.wrapped import wrappers_of
 
 _ADDED_BY_MAKE = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
 
 
 def name_of(env: gymnasium.Env) -> str:
-    """What tells this env from others: its id or class, its arguments if it has an id, and its wrappers."""
-    layers = [env]
-    while isinstance(layers[-1], gymnasium.Wrapper):
-        layers.append(layers[-1].env)
-    core = layers.pop()
-    name = type(core).__name__
+    """What tells this env from others: its id or class, and its wrappers, with the arguments that Gymnasium records."""
+    core, layers = env.unwrapped, wrappers_of(env)
+    name, arguments, usual_limit = type(core).__name__, {}, None
     if isinstance(core, AtariEnv):
-        changed = {key: value for key, value in vars(core.options).items() if value != getattr(AtariOptions, key)}
-        name = _with_arguments(core.game.env_id, changed)
+        name, arguments = core.game.env_id, _differing(vars(core.options), vars(AtariOptions()))
     elif core.spec is not None:
         usual = gymnasium.registry.get(core.spec.id, core.spec)
-        given = {
-            key: value for key, value in core.spec.kwargs.items() if _shown(value) != _shown(usual.kwargs.get(key))
-        }
-        given.pop("render_mode", None)
-        limit = next((vars(layer)["_max_episode_steps"] for layer in layers if isinstance(layer, TimeLimit)), None)
-        given |= {} if limit == usual.max_episode_steps else {"max_episode_steps": limit}
-        name = _with_arguments(core.spec.id, given)
-    return "+".join([name, *(type(layer).__name__ for layer in layers[::-1] if not isinstance(layer, _ADDED_BY_MAKE))])
+        name, arguments, usual_limit = core.spec.id, _differing(core.spec.kwargs, usual.kwargs), usual.max_episode_steps
+    limit = min((_recorded(layer)["max_episode_steps"] for layer in layers if type(layer) is TimeLimit), default=None)
+    if limit != usual_limit:
+        arguments["max_episode_steps"] = limit
+    others = [layer for layer in layers if type(layer) not in _ADDED_BY_MAKE]
+    return "+".join([_with_arguments(name, arguments), *map(_wrapper_name, others)])
+
+
+def _wrapper_name(wrapper: gymnasium.Wrapper) -> str:
+    defaults = {name: parameter.default for name, parameter in inspect.signature(type(wrapper)).parameters.items()}
+    return _with_arguments(type(wrapper).__name__, _differing(_recorded(wrapper), defaults))
+
+
+def _recorded(wrapper: gymnasium.Wrapper) -> dict[str, Any]:
+    return vars(wrapper).get("_saved_kwargs", {})
+
+
+def _differing(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value for key, value in given.items() if _shown(value) != _shown(usual.get(key)) and key != "render_mode"
+    }
 
 
 def _with_arguments(name: str, arguments: dict[str, Any]) -> str:

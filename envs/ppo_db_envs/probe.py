@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from ppo_db_envs.adapter import EnvFactory, describe, open_env
 from ppo_db_envs.spaces import is_mission, leaves, value_at
 from ppo_db_envs.survey import random_actions
+from ppo_db_envs.wrapped import wrappers_of
 
 _MOST_STEPS = 5000
 _ENOUGH_EPISODES = 2
@@ -49,6 +51,16 @@ def differing_missions(factory: EnvFactory) -> list[str]:
         first_observations = [env.reset(seed=seed)[0] for seed in range(_MISSIONS_COMPARED if paths else 0)]
     missions = sorted({str(value_at(observation, paths[0])) for observation in first_observations})
     return missions if len(missions) > 1 else []
+
+
+def running_normalisers(factory: EnvFactory) -> list[str]:
+    """The names of those of Gymnasium's wrappers around the env whose statistics outlive episodes."""
+    with contextlib.closing(factory()) as env:
+        return [
+            type(layer).__name__
+            for layer in wrappers_of(env)
+            if isinstance(layer, NormalizeObservation | NormalizeReward)
+        ]
 
 
 def is_continuous(factory: EnvFactory, key: str = "") -> bool:

@@ -78,12 +78,12 @@ class ObservationSpec:
 
     @property
     def grids(self) -> list[Picture]:
-        """A vector's arrays that have rows and columns. Of three axes, the shorter of the outer two is the channels."""
+        """A vector's arrays that have rows and columns."""
         start, grids = 0, []
         for part in self.parts:
             shape = part.shape
             if len(shape) > 1 and not part.counts:
-                first = 0 if len(shape) == 2 else len(shape) - 3 + (shape[-3] < shape[-1])
+                first = _axis_of_rows(shape)
                 before, sides, after = shape[:first], shape[first : first + 2], shape[first + 2 :]
                 grids.append(Picture(start, math.prod(before), sides[0], sides[1], math.prod(after)))
             start += part.width
@@ -165,6 +165,15 @@ class EnvSpec:
         observation["parts"] = tuple(Part(*part) for part in observation.get("parts", ()))
         action["part"] = Part(*action["part"]) if action.get("part") else None
         return cls(ObservationSpec(**observation), ActionSpec(**action), fields["frames_per_step"])
+
+
+def _axis_of_rows(shape: tuple[int, ...]) -> int:
+    """Of the last three axes, the channels are the outer one that makes the others square, or else the shorter."""
+    if len(shape) == 2:
+        return 0
+    first, middle, last = shape[-3:]
+    channels_first = first != middle and (middle == last or first < last)
+    return len(shape) - 3 + channels_first
 
 
 def _tuples(value: Any) -> Any:

@@ -12,6 +12,11 @@ from ppo_db_envs.global_random import OwnGenerators
 from ppo_db_envs.replaying import GymnasiumAdapter
 
 
+def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
+    """Innermost first."""
+    return [*wrappers_of(env.env), env] if isinstance(env, gymnasium.Wrapper) else []
+
+
 @dataclasses.dataclass(frozen=True)
 class Wrapped:
     """An env factory."""

@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,7 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    changes = dict(_pair("--set", text, "num_timesteps=1e7") for text in arguments.set)
+    pairs = [_pair("--set", text, "num_timesteps=1e7") for text in arguments.set]
+    changes = dict(pairs)
+    if len(wrappers := [value for name, value in pairs if name == "wrapper"]) > 1:
+        changes["wrapper"] = json.dumps(wrappers)  # As with train's --wrapper, they add up.
     axis_texts = [_pair("--axis", text, "lr=1e-4,3e-4") for text in arguments.axis]
     chosen = {axis: ",".join(lists).split(",") for axis in _AXES if (lists := getattr(arguments, axis))}
     if arguments.jobs > 1:

@@ -6,6 +6,7 @@ import sys
 from ppo_db.cli.flags import add_flags_of_run, add_setting_flags, add_unknown_flags
 from ppo_db.cli.main import STOPPED, Parser
 from ppo_db.errors import UsageError
+from ppo_db.runs.folder import RunFolder
 
 __all__ = ["add_arguments", "add_unknown_flags", "help_for", "run"]
 
@@ -17,7 +18,7 @@ _EXAMPLES = """examples:
   ppo-db train --env Pendulum-v1 --bonus my_module:MyBonus --help
 """
 _FOR_ALL = """Defaults, in brackets, are those of Atari. Give --env, --algo, --bonus or --preset
-with --help to see only the flags that apply, with the values they would have."""
+with --help to see the flags of such a run, with the values they would have."""
 _FOR_ONE = """These are the flags of {config.algo} on {config.env}, with the bonus {config.bonus}.
 Brackets hold the values that such a run would have."""
 
@@ -30,12 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def help_for(arguments: argparse.Namespace) -> str | None:
     """The help that suits the other arguments, unless there are none that it depends on."""
     settings = {name: value for name, value in vars(arguments).items() if name not in ("out", "resume", "quiet")}
-    if not any(settings.values()):
+    resumed = (
+        RunFolder(arguments.out or "") if arguments.resume and RunFolder(arguments.out or "").holds_run() else None
+    )
+    if not (resumed or any(settings.values())):
         return None
-    from ppo_db.training.request import new_config
+    from ppo_db.training.request import resolved_config
 
     try:
-        config = new_config(settings.pop("config"), settings, quiet=False)
+        config = resolved_config(resumed, settings.pop("config"), settings, quiet=False)
     except UsageError as error:
         print(f"Note: this is the general help, since {error}", file=sys.stderr)
         return None

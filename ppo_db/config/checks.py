@@ -25,7 +25,7 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
         "max_episode_steps does not reach into an env factory. Wrap the env in TimeLimit instead.": (
             config.env_kind == "factory" and config.max_episode_steps
         ),
-        f"aug shifts images, which {config.env} does not give. Leave it out.": (
+        f"aug shifts images, which {config.env} does not give as one plain uint8 array. Leave it out.": (
             not is_plug_in(config.bonus) and config.bonus_settings.get("aug") and not observation.is_image
         ),
         f"recurrent works with {recurrent_algos}, not with {config.algo}. Change --algo, or leave it out.": (

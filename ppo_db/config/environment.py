@@ -66,12 +66,8 @@ def _named_env(config: Config, render_mode: str | None) -> EnvFactory:
 
 
 def open_side_envs(config: Config, factory: EnvFactory, spec: EnvSpec, count: int) -> VecEnv:
-    """Envs beside those of training: in this process, unless the env needs a process to itself.
-
-    It does if training gave each a worker, or if this process cannot make so many. A worker reports any other fault.
-    """
-    envs = config.total_envs or config.envs_per_process
-    if config.env_kind == "atari" or (config.workers or 0) < envs:
-        with contextlib.suppress(Exception):
-            return InProcessVecEnv(factory, count)
-    return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout, spec=spec)
+    """Envs beside those of training: in this process or, if it cannot hold so many, in a worker each."""
+    try:
+        return InProcessVecEnv(factory, count)
+    except Exception:  # If the cause is another, a worker meets it too, and reports it.
+        return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout, spec=spec)

@@ -56,7 +56,7 @@ def _numbers(value: Any) -> Any:
 def _texts(value: Any) -> Any:
     """One text or a list. A study passes its list on as JSON."""
     if isinstance(value, str):
-        return json.loads(value) if value.startswith("[") else [value.strip()] * bool(value.strip())
+        return _texts(json.loads(value)) if value.startswith("[") else [value.strip()] * bool(value.strip())
     if not isinstance(value, list | tuple):
         return value
     return [text for part in value for text in (_texts(part) if isinstance(part, str) else [part])]

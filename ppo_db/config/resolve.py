@@ -96,7 +96,7 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
 
 def reconfigure(stored: Config, config: str | Path | None = None, **settings: Any) -> Config:
     """The settings of a resumed run: its own, with only those changes that leave its learning alone."""
-    given = {"max_time": 0, "profile": False, "trust": False} | explicit_settings(
+    given = {"max_time": 0, "profile": False, OURS + "trust": False} | explicit_settings(
         config, settings
     )  # These are one job's.
     if "env" in given:

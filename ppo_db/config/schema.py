@@ -110,9 +110,9 @@ class PolicySettings(Settings):
     scaling_steps: Count = 10_000
     """Random steps from which the input scaling starts."""
     find_images: bool = False
-    """Use convolutions on every array of at least 36 × 36, not only on plain uint8 images. New runs do."""
+    """Use convolutions on every array of at least 36 × 36, not only on plain uint8 images. On if there is one."""
     scale_actions: bool = False
-    """Learn continuous actions as if their bounds were ±1. New runs do."""
+    """Learn continuous actions as if their bounds were ±1. On in new runs whose bounds are others."""
     init_from: str = ""
     """Start from the weights and input scaling of this run folder."""
 

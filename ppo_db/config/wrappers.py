@@ -2,12 +2,14 @@
 
 import ast
 import functools
+import math
 import re
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from ppo_db.config.plug_ins import load, reference
 from ppo_db.errors import UsageError, described, suggest
@@ -19,16 +21,27 @@ _FORM = "Write Name(argument=1) for one of gymnasium.wrappers, or module:Class(a
 def wrapper_text(wrapper: Any) -> Any:
     """A class, a function or a `functools.partial` of one, as settings store it."""
     if isinstance(wrapper, functools.partial) and not wrapper.args:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in wrapper.keywords.items())
+        arguments = ", ".join(f"{name}={_plain(value)!r}" for name, value in wrapper.keywords.items())
         return f"{reference(wrapper.func)}({arguments})"
     return reference(wrapper) if callable(wrapper) else wrapper
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic) else value
+
+
+class _Infinity(ast.NodeTransformer):
+    """Reads `inf`, which Python prints but has no literal for."""
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(math.inf) if node.id == "inf" else node
 
 
 def load_wrapper(text: str) -> Callable[[gymnasium.Env], gymnasium.Env]:
     """Nothing in the text is evaluated, since a stored run may come from anyone."""
     try:
         parts = _CALL.fullmatch(text).groupdict("()")  # type: ignore[union-attr]
-        call: Any = ast.parse(f"wrapper{parts['arguments']}", mode="eval").body
+        call: Any = _Infinity().visit(ast.parse(f"wrapper{parts['arguments']}", mode="eval").body)
         if not isinstance(call.func, ast.Name):
             raise ValueError
         arguments = list(map(ast.literal_eval, call.args))

@@ -1,6 +1,7 @@
 """The contract that every bonus keeps, checked on a few transitions."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ppo_db.config.names import RESERVED_COLUMNS
 from ppo_db.config.resolve import configure, env_spec
 from ppo_db.contract.rules import (
     NEVER_FOUND,
+    Breach,
     checking,
     require,
     require_no_hidden_weights,
@@ -39,10 +41,16 @@ def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any
     check_agent_bonus(Agent(config, env_spec(config, env)), env_factory(config, given=env))
 
 
-def check_agent_bonus(agent: Agent, factory: EnvFactory) -> None:
-    """Leaves the agent as it was."""
+def check_agent_bonus(agent: Agent, factory: EnvFactory, warn: Callable[[str], None] | None = None) -> None:
+    """Leaves the agent as it was. With `warn`, hidden weights get only a warning: 0.1.0 began runs that had them."""
     with checking(agent, f"the bonus {agent.config.bonus}"):
-        _exercise(agent, factory)
+        loss = _exercise(agent, factory)
+        try:
+            _look_for_hidden_weights(agent, loss)
+        except Breach as fault:
+            if warn is None:
+                raise
+            warn(f"the bonus {agent.config.bonus} breaks the contract: {fault}. This run goes on as it began.")
 
 
 def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
@@ -65,7 +73,8 @@ def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
     return tensors
 
 
-def _exercise(agent: Agent, factory: EnvFactory) -> None:
+def _exercise(agent: Agent, factory: EnvFactory) -> Callable[[], tf.Tensor]:
+    """Returns what computes the loss on its example."""
     bonus, spec, rng, count = agent.bonus, agent.spec, np.random.default_rng(0), _ENVS * _STEPS
     require(isinstance(bonus, Bonus), "it does not extend ppo_db.Bonus")
     assert bonus is not None
@@ -120,8 +129,17 @@ def _exercise(agent: Agent, factory: EnvFactory) -> None:
     require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
     for name, weight in agent.get_state().items():
         require(np.array_equal(weight, state[name]), f"scoring or the loss changes {name}")
-    require_no_hidden_weights(bonus, lambda: bonus.loss(batch()).total, "its loss")
+    return lambda: bonus.loss(batch()).total
+
+
+def _look_for_hidden_weights(agent: Agent, loss: Callable[[], tf.Tensor]) -> None:
+    bonus = agent.scorers["bonus"].bonus
     hidden = {name: weight.numpy() for name, weight in bonus.hidden_weights().items()}
     agent.engine.compile(bonus.end_epoch)()
-    for name, weight in bonus.hidden_weights().items():
-        require(np.array_equal(weight, hidden[name]), f"end_epoch changes {name}, {NEVER_FOUND}")
+    changed = {
+        name: weight for name, weight in bonus.hidden_weights().items() if (weight.numpy() != hidden[name]).any()
+    }
+    for name, weight in changed.items():
+        weight.assign(hidden[name])
+    require(not changed, f"end_epoch changes {', '.join(changed)}, {NEVER_FOUND}")
+    require_no_hidden_weights(bonus, loss, "its loss")

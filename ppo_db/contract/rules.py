@@ -14,7 +14,7 @@ from ppo_db.models.module import Module
 
 NEVER_FOUND = (
     "which would never be trained or saved. Keep each network in an attribute whose name does not start with _: "
-    "itself, in a list or dict, or in a ppo_db.Module"
+    "itself, in a list or dict, or in a ppo_db.Module. Make one that is to stay fixed with layers.frozen()"
 )
 
 

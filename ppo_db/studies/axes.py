@@ -25,7 +25,7 @@ _LONGEST_VALUE, _LONGEST_SUFFIX = 32, 120
 def parse_values(text: str) -> list[Any]:
     """From `ppo,a2c`, `1e-4,3e-4`, or TOML's spelling such as `[64,64],[256,256]` and `{size=10},{size=20}`."""
     if not text.lstrip().startswith(("[", "{", '"', "'")):
-        return [_word_or_number(word.strip()) for word in text.split(",") if word.strip()]
+        return [_word_or_number(word.strip()) for word in _outside_parentheses(text) if word.strip()]
     try:
         return tomllib.loads(f"values = [{text}]")["values"]
     except tomllib.TOMLDecodeError as error:
@@ -65,6 +65,17 @@ def names_taken_by(settings: Mapping[str, Any]) -> set[str]:
     bonus = chosen.get("bonus") or default_bonus(atari=identify(settings["env"])["env_kind"] == "atari")
     ours = (set(SETTING_NAMES) - ON_POLICY_NAMES) | set(algorithm.settings.model_fields)
     return {*ours, *(OURS + name for name in ours), *settings_class(str(bonus)).model_fields}
+
+
+def _outside_parentheses(text: str) -> list[str]:
+    """Splits at commas, but not at those between a wrapper's arguments."""
+    words: list[str] = []
+    for piece in text.split(","):
+        if words and words[-1].count("(") > words[-1].count(")"):
+            words[-1] += f",{piece}"
+        else:
+            words.append(piece)
+    return words
 
 
 def _word_or_number(word: str) -> Any:

@@ -1,7 +1,10 @@
 """The runs of a study: their folders, their commands and how far they have come."""
 
+import contextlib
 import dataclasses
 import fcntl
+import functools
+import glob
 import json
 import os
 import re
@@ -72,6 +75,7 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
     study.check_size()
     tasks: dict[str, Task] = {}
+    stored_seed = functools.cache(_a_stored_seed)
     for place in study.grid():
         game, variant, entry, seed, point = place
         name = f"{_folder_name(game)}/{variant}/{_folder_name(entry)}{folder_suffix(point)}-{seed}"
@@ -82,6 +86,8 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         folder = RunFolder(out / name)
         try:
             settings = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
+            if not folder.holds_run():
+                settings |= _as_in_other_seeds(settings, stored_seed(out / name.rpartition("-")[0]))
             config = _checked(settings, folder)
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
@@ -133,6 +139,25 @@ def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
             change = str(error).partition(". Leave")[0]
             raise UsageError(f"{change}. Restore the study's settings, or choose another --out.") from error
     return config
+
+
+def _a_stored_seed(stem: Path) -> Config | None:
+    """The settings of any run whose folder is `stem` and a seed."""
+    for path in sorted(stem.parent.glob(f"{glob.escape(stem.name)}-*")):
+        if path.name.removeprefix(f"{stem.name}-").isdecimal():
+            with contextlib.suppress(UsageError):  # Its own task reports that.
+                return RunFolder(path).read_config()
+    return None
+
+
+def _as_in_other_seeds(settings: dict[str, Any], stored: Config | None) -> dict[str, str]:
+    """The flags that keep a new seed in the method of one that began before some of today's defaults."""
+    if stored is None:
+        return {}
+    config = configure(**settings)
+    theirs, ours = stored.stored(), config.stored()
+    lacking = ours.keys() - _asked_of(stored, config, settings).keys()
+    return {name: _flag_value(theirs[name]) for name in sorted(lacking) if theirs.get(name, ours[name]) != ours[name]}
 
 
 def _asked_of(stored: Config, config: Config, settings: dict[str, Any]) -> dict[str, Any]:

@@ -84,6 +84,8 @@ def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placeme
     if sum(needs.values()) > limit:
         sizes = ", ".join(f"{size / 1e9:,.1f} GB for {name}" for name, size in needs.items())
         fix = _FIXES.get(max(needs, key=needs.__getitem__), "Lower --envs_per_process or --nsteps_per_seg.")
+        if needs["the networks"] > limit:  # Then no smaller rollout helps.
+            fix = _FIXES["the networks"]
         raise UsageError(
             f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps, with observations of shape "
             f"{spec.observation.shape}, need more memory than the limit here of {limit / 1e9:.1f} GB: "

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ppo_db.config.names import is_plug_in
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.games import promises_random_skip
-from ppo_db_envs.probe import differing_missions
+from ppo_db_envs.probe import differing_missions, running_normalisers
 from ppo_db_envs.spaces import SMALLEST_IMAGE
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
@@ -30,7 +32,20 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
     if config.env_kind != "atari" and (missions := differing_missions(factory)):
         found.append(
             f"the mission is dropped, though it differs between episodes: {missions[0]!r}, {missions[1]!r}. If the "
-            "agent needs it, wrap the env so that it gives the mission as numbers, as DictObservationSpaceWrapper does."
+            "agent needs it, wrap the env so that it gives the mission as numbers, "
+            "as --wrapper minigrid.wrappers:DictObservationSpaceWrapper does."
+        )
+    if config.env_kind != "atari" or config.wrapper:
+        found += [
+            f"{name} keeps statistics that are not saved, so they start afresh in evaluations, videos and resumes. "
+            "Leave it out: ppo-db scales inputs and rewards itself, and saves those scales."
+            for name in running_normalisers(factory)
+        ]
+    centre, reach = spec.action.centre_and_reach()
+    if not spec.action.scaled and (np.abs(centre) > 2).any() | (reach > 5).any() | (reach < 0.2).any():
+        found.append(
+            "actions start around 0 with a spread of 1, which does not suit their bounds, so learning may stall. "
+            "A new run with --scale_actions, from no older parent, fits them."
         )
     if config.algorithm.one_step_per_rollout and config.nepochs * config.nminibatches > 1:
         found.append(
@@ -38,7 +53,7 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
             "where it is meant to take one. Give --nepochs 1 --nminibatches 1."
         )
     return found + [
-        f"an array of shape {shape} is flattened into a vector. Convolutions need at least "
+        f"an array of shape {shape} is flattened into a vector. For convolutions, a new run needs at least "
         f"{SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels and --find_images, or else --network grid."
         for shape in _large_flattened_shapes(spec.observation)
         if config.network != "grid" and not is_plug_in(config.network)

@@ -5,8 +5,7 @@ import shutil
 import time
 from typing import Any
 
-from ppo_db.config.names import RESERVED_SETTINGS
-from ppo_db.config.schema import CHANGEABLE_ON_RESUME, CHANGEABLE_WITH_NOTICE
+from ppo_db.config.schema import CHANGEABLE_ON_RESUME, CHANGEABLE_WITH_NOTICE, SETTING_NAMES
 from ppo_db.errors import UsageError
 from ppo_db.runs.archive import DamagedArchive
 from ppo_db.runs.checkpoints import load_checkpoint
@@ -80,13 +79,16 @@ def _latest_model(job: Job) -> SavedModel | None:
 def _check_settings(job: Job, trained_with: dict[str, Any]) -> None:
     """Finds edits of config.toml, which the comparison of flags with that file cannot."""
     now = job.config.stored()
-    names = trained_with.keys() | (now.keys() & RESERVED_SETTINGS)  # A plug-in may have gained a setting.
+    names = trained_with.keys() | (
+        now.keys() & set(map(job.config.stored_name, SETTING_NAMES))
+    )  # A plug-in may have gained a setting.
     changes = {
         name: f"{name} from {trained_with.get(name)!r} to {now.get(name)!r}"
         for name in sorted(names - set(map(job.config.stored_name, CHANGEABLE_ON_RESUME)))
         if json.dumps(trained_with.get(name), sort_keys=True) != json.dumps(now.get(name), sort_keys=True)
     }
-    if refused := [change for name, change in changes.items() if name not in CHANGEABLE_WITH_NOTICE]:
+    with_notice = set(map(job.config.stored_name, CHANGEABLE_WITH_NOTICE))
+    if refused := [change for name, change in changes.items() if name not in with_notice]:
         raise UsageError(
             f"a resumed run cannot change {', '.join(refused)}. "
             f"Undo that edit of {job.folder.config}, or start a new run with --init-from."

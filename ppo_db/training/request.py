@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ppo_db.config.environment import env_factory
-from ppo_db.config.names import OURS
+from ppo_db.config.names import OURS, is_plug_in
 from ppo_db.config.plug_ins import load
 from ppo_db.config.resolve import configure, env_spec, explicit_settings, reconfigure
-from ppo_db.config.schema import Config
+from ppo_db.config.schema import Config, RunSettings
 from ppo_db.config.sizes import check_sizes
-from ppo_db.config.sources import canonical, read_toml
+from ppo_db.config.sources import canonical, read_toml, validated
 from ppo_db.errors import UsageError
 from ppo_db.learning.fine_tuning import inherited_settings, read_parent
 from ppo_db.runs.folder import RunFolder
@@ -38,13 +38,7 @@ def checked_request(
     resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
 ) -> Request:
     settings, callbacks = _without_functions(settings)
-    stored = resumed.read_config() if resumed else None
-    if resumed and stored:
-        _vet_config_file(file, settings, quiet)
-        vet_modules(stored.stored(), resumed.path, trust=_trusts(settings), quiet=quiet)
-        config = reconfigure(stored, file, **settings)
-    else:
-        config = new_config(file, settings, quiet)
+    config = resolved_config(resumed, file, settings, quiet)
     factory = env_factory(config, given=settings.get("env"))
     spec = env_spec(config, factory)
 
@@ -63,8 +57,14 @@ def checked_request(
     return Request(config, spec, factory, warnings + notices(config, spec, factory, asked_env, file), callbacks)
 
 
-def new_config(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> Config:
+def resolved_config(
+    resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
+) -> Config:
     _vet_config_file(file, settings, quiet)
+    if resumed:
+        stored = resumed.read_config()
+        _vet(stored.stored(), resumed.path, settings, quiet)
+        return reconfigure(stored, file, **settings)
     config = configure(file, **settings)
     if config.init_from and (inherited := inherited_settings(config, explicit_settings(file, settings))):
         return configure(file, **settings, **inherited)
@@ -74,7 +74,7 @@ def new_config(file: str | Path | None, settings: dict[str, Any], quiet: bool) -
 def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
     """The config of a run may be someone else's. Any other is the user's own word."""
     if file and RunFolder(Path(file).parent).holds_run():
-        vet_modules(read_toml(file), file, trust=_trusts(settings), quiet=quiet)
+        _vet(read_toml(file), file, settings, quiet)
 
 
 def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:
@@ -93,7 +93,9 @@ def _named_callback(name: str) -> Callback:
     return callback
 
 
-def _trusts(settings: dict[str, Any]) -> bool:
-    """Only the user's own word counts, never a file's. A plug-in may have a `trust` that is no switch."""
+def _vet(stored: dict[str, Any], source: str | Path, settings: dict[str, Any], quiet: bool) -> None:
+    """Only the user's own word gives trust, never a file's, and never the value of a plug-in's setting of that name."""
+    is_plug_ins = is_plug_in(str(stored.get("bonus"))) and "trust" in stored
     given = canonical(settings)
-    return str(given.get(OURS + "trust", given.get("trust"))).lower() in ("true", "1", "yes", "on")
+    word = given.get(OURS + "trust", False if is_plug_ins else given.get("trust", False))
+    vet_modules(stored, source, trust=validated(RunSettings, {"trust": word}).trust, quiet=quiet)

@@ -45,7 +45,8 @@ class Trainer:
         self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
         if is_plug_in(config.bonus):
             job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
-            job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory))
+            warn = job.warn if job.communicator.broadcast(job.folder.checkpoints.exists()) else None
+            job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory, warn))
         if is_plug_in(config.network):
             job.communicator.agree(lambda: check_agent_network(self._agent))
         learner_class = pkgutil.resolve_name(config.algorithm.learner)

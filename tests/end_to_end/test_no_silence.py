@@ -30,6 +30,8 @@ def warnings(file=None, **settings):
         ({"env": "BabyAI-GoToLocal-v0"}, "the mission is dropped"),
         ({"env": "Pong-v4"}, "2 to 4 frames at random"),
         ({"env": "CartPole-v1", "algo": "a2c", "nepochs": 3}, "a2c takes 3 unclipped gradient steps"),
+        ({"env": "CartPole-v1", "wrapper": "NormalizeObservation"}, "keeps statistics that are not saved"),
+        (odd("Heater") | {"scale_actions": False}, "does not suit their bounds"),
         (odd("Screen", shape=[32, 32, 3]), "shape (32, 32, 3) is flattened"),
     ],
 )

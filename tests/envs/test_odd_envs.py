@@ -84,6 +84,9 @@ def test_a_factory_is_named_by_the_env_that_it_makes():
         "CartPole-v1": lambda: gymnasium.make("CartPole-v1", render_mode="rgb_array"),
         "Pendulum-v1(g=3.0, max_episode_steps=9)": lambda: gymnasium.make("Pendulum-v1", g=3.0, max_episode_steps=9),
         "Acrobot-v1+NormalizeReward": lambda: gymnasium.wrappers.NormalizeReward(gymnasium.make("Acrobot-v1")),
+        "Quiz(max_episode_steps=5)+ClipReward(max_reward=0.5)": lambda: gymnasium.wrappers.ClipReward(
+            gymnasium.wrappers.TimeLimit(odd_envs.Quiz(), 5), max_reward=0.5
+        ),
         "Quiz": lambda: odd_envs.Quiz(),
         "PongNoFrameskip-v4(sticky=True)": lambda: AtariEnv("pong", AtariOptions(sticky=True)),
     }

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from gymnasium.spaces import Box
 
 import ppo_db
 from examples.residual_network import Residual
 from ppo_db.config.resolve import env_spec
+from ppo_db_envs.spaces import observation_spec
 from tests.support import PPO_DB, TINY_CARTPOLE, assert_same_run, rewound, run
 from tests.toy_bonuses import Constant
 
@@ -28,6 +30,13 @@ def test_the_dense_layers_are_as_wide_as_asked(settings, kernels):
     agent = agent_with(**settings)
     assert [weight.shape for weight in agent.policy.get_state().values() if weight.ndim == 2] == kernels
     assert agent.act(np.zeros((3, *agent.spec.observation.shape))).actions.shape == (3,)
+
+
+@pytest.mark.parametrize(
+    ("shape", "grid"), [((7, 7, 20), (7, 7, 20)), ((20, 7, 7), (7, 7, 20)), ((2, 5, 9), (5, 9, 2)), ((5, 9), (5, 9, 1))]
+)
+def test_a_grids_channels_are_found_at_either_end(shape, grid):
+    assert observation_spec(Box(0, 1, shape)).grids[0].shape == grid
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import functools
 
 import gymnasium
+import numpy as np
 import pytest
 
 import ppo_db
@@ -92,3 +93,30 @@ def test_a_list_as_a_study_passes_it():
         "FlattenObservation",
         "ClipAction",
     )
+
+
+def test_a_partial_may_hold_infinity_and_numpys_numbers():
+    wrapper = functools.partial(gymnasium.wrappers.ClipReward, min_reward=np.int64(2), max_reward=np.inf)
+    with ppo_db.make_envs(ppo_db.configure(env="CartPole-v1", envs_per_process=1, wrapper=wrapper)) as envs:
+        envs.reset([0])
+        assert envs.step([0]).rewards.tolist() == [2]
+
+
+def test_one_that_fails_on_a_game_is_named():
+    with pytest.raises(ppo_db.UsageError, match=r"wrapped game <TransformReward.* Check --wrapper"):
+        ppo_db.configure(env="Breakout", wrapper="TransformReward(3)")
+
+
+@pytest.mark.parametrize(
+    ("words", "wrappers"),
+    [
+        (["--set", "wrapper=TimeLimit(3)", "--set", "wrapper=ClipReward(0,1)"], {("TimeLimit(3)", "ClipReward(0,1)")}),
+        (["--axis", "wrapper=ClipReward(-8,0),ClipReward(-1,0)"], {("ClipReward(-8,0)",), ("ClipReward(-1,0)",)}),
+    ],
+)
+def test_a_sweep_takes_several(words, wrappers, tmp_path, monkeypatch):
+    planned = []
+    monkeypatch.setattr("ppo_db.studies.tasks.describe_tasks", lambda tasks: planned.extend(tasks) or [])
+    (tmp_path / "s.toml").write_text('games = ["CartPole-v1"]\nbonuses = ["none", "random"]')
+    assert main(["sweep", str(tmp_path / "s.toml"), "--out", str(tmp_path / "out"), "--dry-run", *words]) == 0
+    assert {task.config.wrapper for task in planned} == wrappers
