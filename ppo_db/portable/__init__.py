@@ -1,0 +1,1 @@
+"""Bonuses for other learners: NumPy arrays in, rewards out."""
