@@ -13,6 +13,9 @@ from ppo_db.runs.archive import read_archive, write_archive
 from ppo_db.runs.folder import RunFolder, stored_config
 from ppo_db_envs.spec import EnvSpec
 
+SHARED_SETTINGS = "settings.toml"
+"""Marks a folder that `ppo-db export` wrote. It has no config.toml, so that nothing takes it for a run to resume."""
+
 
 @dataclasses.dataclass(frozen=True)
 class SavedModel:
@@ -30,8 +33,12 @@ class SavedModel:
 
     @classmethod
     def read(cls, source: str | os.PathLike[str]) -> Self:
-        """From a run folder's latest model, or from a model file."""
+        """From a run folder's latest model, from an exported folder, or from a model file."""
         path = Path(source).expanduser()
+        if os.path.isfile(path / SHARED_SETTINGS) and not RunFolder(path).holds_run():  # noqa: PTH113  (Path's may raise.)
+            path = RunFolder(path).model
+            if not path.is_file():
+                raise UsageError(f"{path} is missing. Copy the whole exported folder.")
         if not path.is_file():
             folder = RunFolder(path)
             folder.read_about()

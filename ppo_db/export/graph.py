@@ -1,0 +1,73 @@
+"""`Agent.predict` as one TensorFlow function of a batch, from the env's own observations to its own actions."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.agent import Agent
+from ppo_db_envs.spaces import SMALLEST_IMAGE
+from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part
+
+
+def input_name(part: Part) -> str:
+    """`observation`, or such as `observation.goal` for a part of a Dict and `observation.0` for one of a Tuple."""
+    return ".".join(["observation", *map(str, part.path)])
+
+
+def input_specs(agent: Agent, batch: int | None) -> dict[str, tf.TensorSpec]:
+    """The arguments of `greedy_step`, in order."""
+    specs = {input_name(part): tf.TensorSpec((batch, *part.shape), part.dtype) for part in agent.spec.observation.parts}
+    if width := agent.policy.memory_width:
+        specs["memory"] = tf.TensorSpec((batch, width), tf.float32)
+    return specs
+
+
+def greedy_step(agent: Agent, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+    """The likeliest `action`, the `logits` of `Agent.logits` and, if the policy is recurrent, its `next_memory`."""
+    spec, is_recurrent = agent.spec, agent.policy.memory_width > 0
+    observations = _encoded(spec.observation, inputs[: len(spec.observation.parts)])
+    distribution, _, memory = agent.policy(agent.scaling(observations), inputs[-1] if is_recurrent else None)
+    actions = distribution.sample(tf.zeros(spec.action.size))
+    outputs = {"action": _decoded(spec.action, actions), "logits": distribution.parameters}
+    return outputs | ({"next_memory": memory} if is_recurrent else {})
+
+
+def _encoded(spec: ObservationSpec, values: tuple[tf.Tensor, ...]) -> tf.Tensor:
+    """As `ObservationCodec.encode`, in float32."""
+    rows = []
+    for part, value in zip(spec.parts, values, strict=True):
+        if part.counts:
+            rows.append(_one_hot(part, value))
+            continue
+        numbers = tf.cast(value, tf.float32)
+        if _has_channels_first(part):
+            numbers = tf.transpose(numbers, (0, 2, 3, 1))
+        rows.append(tf.reshape(numbers, (-1, part.width)))
+    return tf.reshape(tf.concat(rows, axis=1), (-1, *spec.shape))
+
+
+def _has_channels_first(part: Part) -> bool:
+    is_byte_array = part.dtype == "uint8" and len(part.shape) == 3
+    return is_byte_array and part.shape[0] < SMALLEST_IMAGE <= min(part.shape[1:])
+
+
+def _one_hot(part: Part, values: tf.Tensor) -> tf.Tensor:
+    """Each column of the result belongs to one element, and asks whether that has one value."""
+    elements = np.repeat(np.arange(len(part.counts)), part.counts)
+    options = np.concatenate([start + np.arange(count) for start, count in zip(part.starts, part.counts, strict=True)])
+    flat = tf.reshape(tf.cast(values, tf.int64), (-1, math.prod(part.shape)))
+    return tf.cast(tf.gather(flat, elements, axis=1) == options, tf.float32)
+
+
+def _decoded(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
+    """As `ActionCodec.decode`."""
+    part = spec.part
+    assert part
+    if spec.is_discrete:
+        actions = tf.cast(actions, tf.int64) + np.array(part.starts, np.int64)
+    else:
+        precise = np.promote_types(part.dtype, np.float32)
+        low, high = (np.array(bound, precise) for bound in (spec.low, spec.high))
+        actions = tf.minimum(tf.maximum(tf.cast(actions, precise), low), high)
+    return tf.reshape(tf.cast(actions, part.dtype), (-1, *part.shape))
