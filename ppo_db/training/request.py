@@ -72,8 +72,8 @@ def resolved_config(
 
 
 def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
-    """The config of a run may be someone else's. Any other is the user's own word."""
-    if file and RunFolder(Path(file).parent).holds_run():
+    """The config of a run or of an exported folder may be someone else's. Any other is the user's own word."""
+    if file and RunFolder(Path(file).parent).about.exists():
         _vet(read_toml(file), file, settings, quiet)
 
 
