@@ -1,11 +1,12 @@
 """Runs one bonus over stored play, whether it scores in a graph or with a memory."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.memory import MemoryBonus
@@ -20,6 +21,8 @@ from ppo_db_rollouts.play import Codes, Memory, Play, Steps
 
 _OBSERVATIONS_AT_ONCE = 512
 """Other observations than the rollout's are encoded in batches of one size, which needs only one graph."""
+
+_thread_pools = functools.cache(ThreadpoolController)  # Finding the libraries takes milliseconds.
 
 
 @dataclasses.dataclass
@@ -76,7 +79,7 @@ class Scorer:
         codes, rng = self._codes(tensors, seed), np.random.default_rng(seed)
         play = Play(steps, memories.episodes, memories.lifelong, codes, lambda raw: self._encode_raw(raw, seed), rng)
         # Several threads would take the other ranks' CPUs, and add in an order that depends on their number.
-        with threadpool_limits(1, "blas"):
+        with _thread_pools().limit(limits=1, user_api="blas"):
             scores = np.asarray(self.bonus.score_play(play), np.float64)
         if scores.shape != play.shape:
             raise TrainingFailure(f"score_play returned shape {scores.shape}, not {play.shape}")
