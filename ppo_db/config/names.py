@@ -24,7 +24,7 @@ _RESERVED = """
 """
 RESERVED_SETTINGS = frozenset(_RESERVED.split())
 ALWAYS_STORED = RESERVED_SETTINGS - {"workers", "ext_gamma"}
-"""Every run's config.toml has these."""
+"""The config.toml of every on-policy run has these."""
 RESERVED_COLUMNS = re.compile(
     r"(opt|secs)_.*|policy_(grad_norm|step_.*)|bonus_(mean|std|p\d\d|grad_norm)|feature_(means|square)|"
     r"(adv|ret|vpred)(mean|std)|DB_rew(_norm)?|reward_scale|ev|lr|gradient_steps|"

@@ -80,8 +80,8 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
     our_names = setting_names(asked.algo)
 
     ours = defaults(asked, spec) | preset
-    if asked.algo != preset.get("algo", "ppo"):
-        ours |= asked.algorithm.defaults  # What makes an algorithm what it is beats a preset for another.
+    if "algo" not in preset:
+        ours |= asked.algorithm.defaults  # What makes an algorithm what it is beats a preset, which was made for PPO.
     if is_whole:
         ours = {}  # A run's whole config, which may be older than some settings: those keep their old behaviour.
     ours = {name: value for name, value in ours.items() if name in our_names}

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import tomli_w
 
+from ppo_db.config.algorithms import ON_POLICY_NAMES
 from ppo_db.config.names import ALWAYS_STORED, RESERVED_SETTINGS, is_plug_in, parted
 from ppo_db.config.schema import CHANGEABLE_ON_RESUME, SETTING_NAMES, Config, setting_names
 from ppo_db.config.sources import read_toml, validated
@@ -100,7 +101,7 @@ class RunFolder:
         """The run's settings. A plug-in is not imported."""
         self.read_about()
         values = read_toml(self.config)
-        if lacking := sorted(ALWAYS_STORED - values.keys() - CHANGEABLE_ON_RESUME):
+        if lacking := sorted(ALWAYS_STORED - ON_POLICY_NAMES - CHANGEABLE_ON_RESUME - values.keys()):
             raise UsageError(f"{self.config} lacks settings, such as {lacking[0]}. Restore it from a copy of the run.")
         return stored_config(values)
 

@@ -110,7 +110,7 @@ REFUSALS = {
     "--env ppo-db/Maze-v0 --bonus count --count_key cell": "has no 'cell'",
     "--env tests.toys:Ring-v0 --info-keys name": "is text, which has no mean",
     "--env tests.toys:Ring-v0 --coverage-key luck": "'luck' is continuous",
-    "--env CartPole-v1 --bonus e3b --key_width 1e6": "GB for the bonus's memory",
+    "--env CartPole-v1 --bonus e3b --key_width 16000 --envs_per_process 4096": "GB for the bonus's memory",
     "--bonus db-episodic --lifelong_memory 1e9": "Lower the bonus's",
     "--env CartPole-v1 --episodic e3b": "episodic multiplies a bonus, and there is none",
     """--episodic e3b --episodic_settings '{"rige": 1}'""": "Did you mean ridge?",

@@ -29,7 +29,7 @@ REFUSALS = {
     "--max-time soon": "max_time cannot be 'soon'",
     "--envs_per_process 12": "Use --nminibatches 4 or 6 or 12",
     "--nlumps 5": "nlumps 5 does not divide 128",
-    "--envs_per_process 1e7": "GB for the rollout",
+    "--envs_per_process 65536 --nsteps_per_seg 4096": "GB for the rollout",
     "--bonus rdn": "unknown bonus 'rdn'",
     "--bonus nowhere:Bonus": "cannot import the bonus 'nowhere:Bonus'",
     "--bonus icm --momentum_tau 0.1": "momentum_tau is a setting of the bonus db or db-episodic, not of icm",

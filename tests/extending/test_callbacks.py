@@ -1,5 +1,5 @@
-import json
 import signal
+import sys
 
 import numpy as np
 import optuna
@@ -8,7 +8,7 @@ import pytest
 import ppo_db
 from examples import optuna_search
 from ppo_db.cli.main import main
-from tests.support import MPIEXEC, PPO_DB, TINY_CARTPOLE, assert_same_run, flags, read_rows, run
+from tests.support import MPIEXEC, TINY_CARTPOLE, assert_same_run, flags, read_rows, run
 from tests.toy_callbacks import stop_at_2
 
 SETTINGS = TINY_CARTPOLE | {"bonus": "count", "count_width": 0.5, "num_timesteps": 128, "max_episode_steps": 9}
@@ -46,15 +46,15 @@ def test_one_that_stops_leaves_a_run_that_resumes_exactly(plain, tmp_path):
 
 
 def test_the_same_on_two_ranks(tmp_path):
-    def job(name, *more):
-        run(
-            *MPIEXEC, "-n", 2, *PPO_DB, "train", *flags(**SETTINGS | {"num_timesteps": 192}, out=tmp_path / name), *more
-        )
-        status = json.loads((tmp_path / name / "status.json").read_text())
-        return status["state"], status["update"]
-
-    assert job("stopped", "--callback", "tests.toy_callbacks:stop_at_2") == ("stopped", 2)
-    assert job("stopped", "--resume") == job("whole") == ("finished", 3)
+    settings = SETTINGS | {"num_timesteps": 192, "input_scaling": "none"}
+    script = f"""
+import ppo_db
+stopped = ppo_db.train("stopped", **{settings}, callback="tests.toy_callbacks:stop_at_2")
+assert (stopped.state, stopped.steps) == ("stopped", 128)
+assert ppo_db.train("stopped", resume=True).steps == ppo_db.train("whole", **{settings}).steps == 192
+"""
+    result = run(*MPIEXEC, "-n", 2, sys.executable, "-c", script, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
     assert_same_run(tmp_path / "whole", tmp_path / "stopped")
 
 
