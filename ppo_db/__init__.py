@@ -24,6 +24,7 @@ _HOMES = {
     "Module": "ppo_db.models.module",
     "Network": "ppo_db.models.network",
     "PpoOptimizer": "ppo_db.learners.on_policy.optimizer",
+    "ReplayOptimizer": "ppo_db.learners.off_policy.optimizer",
     "RewardForwardFilter": "ppo_db_rollouts",
     "Rollout": "ppo_db_rollouts",
     "Settings": "ppo_db.config.fields",

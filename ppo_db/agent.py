@@ -77,7 +77,7 @@ class Agent(Module):
         """True until a learner has prepared it, or it has been given weights."""
         self.scaling = _build_scaling(config, spec)
         make_policy = pkgutil.resolve_name(config.algorithm.policy)
-        self.policy = make_policy(config, spec, Layers(generator(config.seed, "policy"), engine.dtype))
+        self.policy = make_policy(config, spec, self.layers("policy"))
         self.bonus = None if config.bonus == "none" else _build_bonus(config, spec, engine)
         self.factor = None if config.episodic == "none" else _build_factor(config, spec, engine)
         """The episodic factor that multiplies the bonus."""
@@ -89,6 +89,10 @@ class Agent(Module):
 
         learns = config.algorithm.learns
         self.actor: Actor = PolicyActor(self) if learns else UniformActor(spec.action, config.value_heads)
+
+    def layers(self, purpose: str) -> Layers:
+        """Makes layers whose first weights depend on the seed and the purpose alone."""
+        return Layers(generator(self.config.seed, purpose), self.engine.dtype)
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         super().set_state(state)

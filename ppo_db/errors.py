@@ -3,7 +3,7 @@
 import difflib
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _OUR_PACKAGES = ("ppo_db", "ppo_db_envs", "ppo_db_rollouts")
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
@@ -25,6 +25,11 @@ def described(error: BaseException) -> str:
         if package not in _OUR_PACKAGES and not file.startswith((*_LIBRARIES, "<frozen")):
             return f"{text} ({file}, line {line})"
     return text
+
+
+def either(names: Sequence[str]) -> str:
+    """`a`, `a or b`, `a, b or c`."""
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str | None = None) -> str:

@@ -118,6 +118,12 @@ class ActionSpec:
         return not self.low
 
     @property
+    def kind(self) -> Literal["choice", "choices", "bounded", "unbounded"]:
+        if self.is_discrete:
+            return "choices" if self.choices else "choice"
+        return "bounded" if np.abs([*self.low, *self.high]).max() < _NO_REAL_BOUND else "unbounded"
+
+    @property
     def shape(self) -> tuple[int, ...]:
         if self.choices:
             return (len(self.choices),)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ppo_db.analysis.logs import is_wanted
 from ppo_db.analysis.text import listed
-from ppo_db.config.algorithms import ALGORITHMS, OnPolicy
+from ppo_db.config.algorithms import ALGORITHMS, OffPolicy, OnPolicy
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import Config
 
@@ -23,6 +23,8 @@ def expected_columns(config: Config) -> list[str]:
         expected += ["bonus_mean", "opt_db"]
     if learns_on_policy and config.bonus == "db":
         expected += ["opt_feat_var", "DB_KLLoss"]
+    if isinstance(algorithm, OffPolicy) and config.bonus != "none":
+        expected.append("bonus_mean")
     if config.coverage_key:
         expected.append("coverage")
     if config.env_kind == "atari" and config.env.startswith("MontezumaRevenge"):

@@ -5,11 +5,13 @@ import datetime
 import numpy as np
 
 from ppo_db.analysis.logged_run import Run, episodic_factor
+from ppo_db.config.algorithms import ALGORITHMS
 
-HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean", "DB_KLLoss", "epcount")
+HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean", "DB_KLLoss", "epcount", "opt_q_outside")
 
 _RECENT_UPDATES = 5
 _LEAST_ENTROPY = 0.05
+_MOST_OUTSIDE = 0.2
 _LEAST_SHARE, _AS_GOOD_AS_ZERO = 1e-3, 1e-8
 _DIP_SHARE = 0.01
 _COUNTS = ("count", "episodic-count")
@@ -30,10 +32,16 @@ def warnings_about(run: Run) -> list[str]:
         found.append(f"Failed: {run.status.get('message', '')}")
     # A Gaussian policy's entropy passes through this range on its way below zero, but does not stay.
     entropy = run.values("opt_ent")[-_RECENT_UPDATES:]
-    if entropy.size and entropy.min() >= 0 and entropy.max() < _LEAST_ENTROPY:
+    if entropy.size and not _has_temperature(run) and entropy.min() >= 0 and entropy.max() < _LEAST_ENTROPY:
         found.append(
             f"Collapsed entropy ({entropy[-1]:.2g}): the policy almost always takes the same action in a state, "
             "so it has stopped exploring. Try a higher --ent_coeff or a lower --lr."
+        )
+    outside = run.values("opt_q_outside")[-_RECENT_UPDATES:]
+    if outside.size and outside.min() > _MOST_OUTSIDE:
+        found.append(
+            f"Returns out of range ({outside[-1]:.0%} of the targets): the network cannot tell them apart. "
+            "Start a run with a lower --v_min or a higher --v_max."
         )
     bonus = run.settings.get("bonus")
     if bonus not in _COUNTS and (fall := _fall_to_nothing(run, "opt_feat_var")):
@@ -49,6 +57,12 @@ def warnings_about(run: Run) -> list[str]:
     elif bonus == "db" and run.settings.get("env_kind") != "atari" and (fall := _deep_dip(run)):
         found.append(f"Collapsed KL ({fall}): for a time the latent said almost nothing.{_DB_REMEDY}")
     return found
+
+
+def _has_temperature(run: Run) -> bool:
+    """Then a low entropy is what it was asked for."""
+    algorithm = ALGORITHMS.get(run.settings.get("algo", ""))
+    return algorithm is not None and "temperature" in algorithm.settings.model_fields
 
 
 def _deep_dip(run: Run) -> str:

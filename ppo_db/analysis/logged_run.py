@@ -18,7 +18,7 @@ from ppo_db.analysis.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.peer_runs import LENGTH_MARGIN, read_peer_run
 from ppo_db.analysis.text import counted
 from ppo_db.analysis.variants import game_name, variant_name
-from ppo_db.config.algorithms import ALGORITHMS
+from ppo_db.config.algorithms import ALGORITHMS, OffPolicy
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
 from ppo_db.errors import UsageError
@@ -142,6 +142,13 @@ def with_factor(method: str, settings: Mapping[str, Any]) -> str:
     return f"{method} × {factor}" if factor and method == settings["bonus"] else method
 
 
+def with_learner(method: str, config: Config) -> str:
+    """`dqn+rnd` or `dqn`, if the method is named after the bonus of an off-policy run."""
+    if not (isinstance(ALGORITHMS.get(config.algo), OffPolicy) and method.split(" × ")[0] == config.bonus):
+        return method
+    return config.algo if config.bonus == "none" else f"{config.algo}+{method}"
+
+
 def read_run(found: Found, columns: Collection[str] | None) -> Run:
     """A run whose files cannot be read has the state `unreadable`, and the cause as its note."""
     folder, planned, goal, study_methods = found
@@ -181,7 +188,8 @@ def _read_ours(run: Run, columns: Collection[str] | None) -> None:
     about = run.folder.read_about()
     _identify(run, config.flat() | {"ranks": about.get("ranks", 1)})
     has_bonus = config.bonus != "none" or episodic_factor(run.settings)
-    run.method = run.method or (with_factor(config.bonus, run.settings) if has_bonus else config.algo)
+    of_bonus = with_learner(with_factor(config.bonus, run.settings), config)
+    run.method = run.method or (of_bonus if has_bonus else config.algo)
     run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, columns)
     run.notes += _rank_changes(run.folder, about)

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ppo_db.analysis.logged_run import Run
-from ppo_db.analysis.summary import LATEST, summarise
+from ppo_db.analysis.summary import LATEST, own_column, summarise
 from ppo_db.analysis.text import compact, number, printable
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -48,9 +48,8 @@ def overview(runs: Sequence[Run], *, trends: bool = True) -> Group:
         table.add_column(_HEADINGS[name], justify="right", overflow="fold")
     remarks = []
     for run, row in zip(runs, rows, strict=True):
-        cells = [
-            _two_lines(number(row[name]), trend(run.values(_TREND_COLUMNS[name])) if trends else "") for name in figures
-        ]
+        series = {name: run.values(own_column(run, _TREND_COLUMNS[name])) for name in figures}
+        cells = [_two_lines(number(row[name]), trend(series[name]) if trends else "") for name in figures]
         seed = "" if run.seed is None else f" seed {run.seed}"
         what = f"{run.game} {run.variant} {run.method}{seed}" if run.game else ""
         state = _two_lines(run.state, _steps(run, row), _STYLES.get(run.state, "yellow"))

@@ -15,8 +15,16 @@ LATEST = {
     "steps_per_second": "tps",
 }
 """The figures that are the last value of a column."""
+_OF_OFF_POLICY_RUNS = {"opt_pg": ("opt_actor_loss", "opt_path_loss"), "opt_vf": ("opt_q_loss",)}
 ROOM_COLUMNS = ("rooms_seen", "visited_rooms")
-SUMMARY_COLUMNS = frozenset({*LATEST.values(), *SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS})
+SUMMARY_COLUMNS = frozenset(LATEST.values()).union(
+    SCORE_COLUMNS, HEALTH_COLUMNS, ROOM_COLUMNS, *_OF_OFF_POLICY_RUNS.values()
+)
+
+
+def own_column(run: Run, column: str) -> str:
+    """This column, or the one that stands for it in an off-policy run."""
+    return next((name for name in _OF_OFF_POLICY_RUNS.get(column, ()) if run.values(name).size), column)
 
 
 def identity(run: Run) -> dict[str, Any]:
@@ -35,7 +43,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "steps": run.steps,
         "target_steps": run.settings.get("num_timesteps"),
         "final_score": run.final_score() if run.state == "finished" else None,
-        **{name: run.latest(column) for name, column in LATEST.items()},
+        **{name: run.latest(own_column(run, column)) for name, column in LATEST.items()},
         "rooms": rooms_found(run),
         "comments": run.settings.get("comments", ""),
         "warnings": warnings_about(run),

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from ppo_db.config.algorithms import ALGORITHMS, OnPolicySettings
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import BUILT_IN, settings_class
 from ppo_db.config.fields import Settings
 from ppo_db.config.memory_settings import CountingSettings, EpisodicSettings, Re3Settings
@@ -81,8 +81,10 @@ def given_flags(arguments: argparse.Namespace, settings: type[Group]) -> Group:
 
 def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     added: set[str] = set()
-    groups: list[type[Settings]] = [*GROUPS, OnPolicySettings]
-    groups += [algorithm.settings for algorithm in ALGORITHMS.values()]
+    groups: list[type[Settings]] = list(GROUPS)
+    for algorithm in ALGORITHMS.values():
+        # Bases first, so that a flag stands under the title of all the algorithms that share it.
+        groups += [base for base in reversed(algorithm.settings.__mro__) if issubclass(base, Settings)]
     groups += [
         DynamicBottleneckSettings,
         DistillationSettings,
@@ -107,7 +109,8 @@ def add_flags_of_run(parser: argparse.ArgumentParser, config: Config) -> None:
         group = parser.add_argument_group(settings.__doc__ if settings in groups else f"Algorithm {config.algo}")
         for name, field in settings.model_fields.items():
             spelling = OURS + name if name in of_bonus.model_fields else name
-            _add_flag(group, spelling, field, values.get(spelling))
+            if name not in config.algorithm.lacks:
+                _add_flag(group, spelling, field, values.get(spelling))
     group = parser.add_argument_group(f"Bonus {config.bonus}".replace("%", "%%"))
     for name, field in of_bonus.model_fields.items():
         _add_flag(group, name, field, values.get(name))

@@ -2,9 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from ppo_db.config import replay_defaults as tuned
+from ppo_db.config import replay_settings as replay
 from ppo_db.config.fields import Count, Positive, Settings, Weight
+from ppo_db.config.replay_sizes import check_replay
 from ppo_db.config.sizes import check_minibatches
 from ppo_db.errors import UsageError, suggest
 
@@ -52,6 +56,13 @@ class NaturalGradientSettings(OnPolicySettings):
 
 
 ON_POLICY_NAMES = frozenset({*PpoSettings.model_fields, *NaturalGradientSettings.model_fields})
+ACTION_KINDS = {
+    "choice": "one discrete choice",
+    "choices": "several discrete choices at once",
+    "bounded": "continuous actions with bounds",
+    "unbounded": "continuous actions without bounds",
+}
+"""By `ActionSpec.kind`."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -77,6 +88,18 @@ class Algorithm:
     """Whether nothing keeps a second gradient step on the same rollout sound."""
     learns: bool = True
     """False for uniform play, which reports show as the floor."""
+    actions: frozenset[str] = frozenset(ACTION_KINDS)
+    """The kinds of action space that it takes."""
+    lacks: frozenset[str] = frozenset()
+    """Common settings that mean nothing to it, and are refused."""
+    policy_kind: str = "an actor-critic"
+    """`--init-from` takes the runs of any algorithm with the same one."""
+    is_judged_greedily: bool = False
+    """Whether its noise serves only to explore, so that `--eval-every` leaves it out."""
+
+    def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
+        """Those that make it what it is. They beat a preset, which was made for PPO."""
+        return self.defaults
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -91,7 +114,53 @@ class OnPolicy(Algorithm):
     check: Callable[["Config", int], None] = check_minibatches
 
 
-_RULES = "ppo_db.learners.on_policy"
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OffPolicy(Algorithm):
+    """An algorithm that `ReplayOptimizer` runs, with a `ReplayRule` of its own."""
+
+    rule: str
+    """`module:Class` of that rule."""
+    image_defaults: Mapping[str, Any]
+    learner: str = "ppo_db.learners.off_policy.optimizer:ReplayOptimizer"
+    check: Callable[["Config", int], None] = check_replay
+    lacks: frozenset[str] = frozenset(
+        {"gae_lambda", "use_news", "bootstrap_timeouts", "true_final_observations"}
+        | {"two_streams", "ext_gamma", "norm_ext_rew", "hide_unweighted_reward"}
+    )
+
+    def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
+        return {
+            **tuned.COMMON,
+            **(tuned.WITH_A_BONUS if asked.bonus != "none" else {}),
+            **(tuned.WITH_IMAGES | dict(self.image_defaults) if has_images else self.vector_defaults),
+            **(tuned.RECURRENT_CONTROL if asked.recurrent else {}),
+            **self.defaults,
+        }
+
+
+_RULES, _REPLAY_RULES = "ppo_db.learners.on_policy", "ppo_db.learners.off_policy"
+_DQN = OffPolicy(
+    rule=f"{_REPLAY_RULES}.q_learning:QLearning",
+    policy="ppo_db.models.q_policy:QPolicy",
+    policy_kind="Q values",
+    settings=replay.DqnSettings,
+    vector_defaults=tuned.Q_VECTORS,
+    image_defaults=tuned.Q_IMAGES,
+    actions=frozenset({"choice"}),
+    is_judged_greedily=True,
+)
+_AL = replace(_DQN, rule=f"{_REPLAY_RULES}.advantage_learning:AdvantageLearning", settings=replay.ActionGapSettings)
+_DDPG = OffPolicy(
+    rule=f"{_REPLAY_RULES}.ddpg:Ddpg",
+    policy="ppo_db.models.control_policies:DeterministicPolicy",
+    policy_kind="a deterministic actor",
+    settings=replay.DdpgSettings,
+    vector_defaults=tuned.CONTROL_VECTORS,
+    image_defaults=tuned.CONTROL_IMAGES,
+    actions=frozenset({"bounded"}),
+    is_judged_greedily=True,
+    recurrent=True,
+)
 
 ALGORITHMS: dict[str, Algorithm] = {
     "ppo": OnPolicy(rule=f"{_RULES}.ppo:Ppo", settings=PpoSettings, recurrent=True),
@@ -110,6 +179,50 @@ ALGORITHMS: dict[str, Algorithm] = {
         rule=f"{_RULES}.trpo:Trpo", settings=NaturalGradientSettings, vector_defaults={"nsteps_per_seg": 256}
     ),
     "random": OnPolicy(rule=f"{_RULES}.uniform:NoUpdate", learns=False, check=lambda config, envs: None),
+    "dqn": _DQN,
+    "double-dqn": replace(_DQN, defaults={"double": True}),
+    "al": _AL,
+    "pal": replace(_AL, defaults={"persistent": True}),
+    "c51": replace(
+        _DQN,
+        rule=f"{_REPLAY_RULES}.c51:CategoricalQLearning",
+        policy="ppo_db.models.q_policy:CategoricalQPolicy",
+        policy_kind="distributions of returns",
+        settings=replay.C51Settings,
+        vector_defaults=tuned.C51_VECTORS,
+        image_defaults=tuned.C51_IMAGES,
+    ),
+    "nstep-q": replace(
+        _DQN,
+        rule=f"{_REPLAY_RULES}.nstep_q:NStepQLearning",
+        settings=replay.NStepQSettings,
+        vector_defaults=tuned.NSTEP_Q_VECTORS,
+        image_defaults=tuned.NSTEP_Q_IMAGES,
+    ),
+    "sac": replace(
+        _DDPG,
+        rule=f"{_REPLAY_RULES}.sac:Sac",
+        policy="ppo_db.models.control_policies:SquashedPolicy",
+        policy_kind="a squashed Gaussian actor",
+        settings=replay.SacSettings,
+        recurrent=False,
+    ),
+    "ddpg": _DDPG,
+    "td3": replace(_DDPG, defaults=tuned.TD3),
+    "acer": OffPolicy(
+        rule=f"{_REPLAY_RULES}.acer:make_acer",
+        policy="ppo_db.models.policies:make_acer_policy",
+        settings=replay.AcerSettings,
+        vector_defaults=tuned.ACER_VECTORS,
+        image_defaults=tuned.ACER_IMAGES,
+        actions=frozenset({"choice", "bounded", "unbounded"}),
+    ),
+    "pcl": OffPolicy(
+        rule=f"{_REPLAY_RULES}.pcl:Pcl",
+        settings=replay.PclSettings,
+        vector_defaults=tuned.PCL_VECTORS,
+        image_defaults=tuned.PCL_IMAGES,
+    ),
 }
 
 
@@ -120,4 +233,7 @@ def find_algorithm(name: str) -> Algorithm:
 
 
 def algorithms_with(setting: str) -> list[str]:
+    """Those that take a setting which not all take."""
+    if any(setting in algorithm.lacks for algorithm in ALGORITHMS.values()):
+        return [name for name, algorithm in ALGORITHMS.items() if setting not in algorithm.lacks]
     return [name for name, algorithm in ALGORITHMS.items() if setting in algorithm.settings.model_fields]

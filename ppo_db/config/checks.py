@@ -1,22 +1,24 @@
 """Refuses combinations of settings that cannot run."""
 
-from ppo_db.config.algorithms import ALGORITHMS, algorithms_with
+from ppo_db.config.algorithms import ACTION_KINDS, ALGORITHMS, algorithms_with
 from ppo_db.config.names import is_plug_in
 from ppo_db.config.network_settings import check_network
 from ppo_db.config.schema import AtariSettings, Config
-from ppo_db.errors import UsageError
-from ppo_db_envs.spec import ObservationSpec
+from ppo_db.errors import UsageError, either
+from ppo_db_envs.spec import EnvSpec
 
 
-def check_combination(config: Config, observation: ObservationSpec) -> None:
+def check_combination(config: Config, spec: EnvSpec) -> None:
+    observation = spec.observation
     atari = config.env_kind == "atari"
     for name, field in AtariSettings.model_fields.items():
         if not atari and getattr(config, name) != field.default:
             raise UsageError(f"{name} applies only to Atari games, not to {config.env}. Leave it out.")
     check_network(config, observation)
+    _check_actions(config, spec)
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
     algorithm = config.algorithm
-    recurrent_algos = " and ".join(name for name, other in ALGORITHMS.items() if other.recurrent)
+    recurrent_algos = either([name for name, other in ALGORITHMS.items() if other.recurrent])
     refusals = {
         "env_kwargs applies only to Gymnasium ids. Leave it out; Atari has flags, such as --mode and --difficulty.": (
             config.env_kwargs and config.env_kind != "gymnasium"
@@ -65,3 +67,17 @@ def check_combination(config: Config, observation: ObservationSpec) -> None:
     for message, applies in refusals.items():
         if applies:
             raise UsageError(message)
+
+
+def _check_actions(config: Config, spec: EnvSpec) -> None:
+    action, taken = spec.action, config.algorithm.actions
+    if action.kind not in taken:
+        fitting = [name for name, other in ALGORITHMS.items() if other.learns and action.kind in other.actions]
+        alike = [name for name in fitting if type(ALGORITHMS[name]) is type(config.algorithm)]
+        size = action.choices or action.size
+        raise UsageError(
+            f"{config.algo} takes {either([text for kind, text in ACTION_KINDS.items() if kind in taken])}, but "
+            f"{config.env} has {ACTION_KINDS[action.kind]}, of size {size}. Use --algo {either([*alike, fitting[0]])}."
+        )
+    if taken == {"bounded"} and not (config.scale_actions or action.has_unit_bounds):
+        raise UsageError(f"{config.algo} always maps its actions onto their bounds. Leave --scale_actions out.")

@@ -1,7 +1,10 @@
 """The defaults of new runs, by env, bonus and algorithm. The schema's own suit DB on Atari."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from ppo_db.config import replay_defaults
+from ppo_db.config.algorithms import ALGORITHMS, OffPolicy
 from ppo_db.config.bonus_settings import has_memory
 from ppo_db.config.schema import Config
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
@@ -48,8 +51,10 @@ _IMAGES = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs"
 _RECURRENT = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
 
 
-def default_bonus(*, atari: bool) -> str:
-    return "db" if atari else "none"
+def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
+    """`chosen` are the user's settings. An off-policy algorithm comes plain, unless a preset was made for db."""
+    is_off_policy = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy)
+    return "db" if atari and (chosen.get("preset") or not is_off_policy) else "none"
 
 
 def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
@@ -70,7 +75,9 @@ def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
         values |= _WITH_MEMORY
         if not asked.two_streams:
             values |= _IN_ONE_STREAM
-    return {**values, **asked.algorithm.defaults}
+    if asked.env_kind == "atari" and isinstance(asked.algorithm, OffPolicy) and not asked.preset:
+        values |= replay_defaults.ON_ATARI
+    return {**values, **asked.algorithm.own_defaults(asked, spec.observation.has_images)}
 
 
 def _remembers(asked: Config) -> bool:

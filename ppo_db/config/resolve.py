@@ -28,7 +28,7 @@ from ppo_db.config.schema import (
 )
 from ppo_db.config.sources import canonical, read_preset, read_toml, validated
 from ppo_db.config.wrappers import wrapper_text
-from ppo_db.errors import UsageError, suggest
+from ppo_db.errors import UsageError, either, suggest
 from ppo_db_envs.adapter import describe
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
@@ -68,20 +68,20 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
         preset = {name: value for name, value in preset.items() if name not in foreign}
 
     # A first pass finds what the defaults depend on.
-    first = {"max_episode_steps": 0, "bonus": default_bonus(atari=atari)} | preset | given
+    first = {"max_episode_steps": 0, "bonus": default_bonus(given, atari=atari)} | preset | given
     bonus_names = settings_class(validated(RewardSettings, {"bonus": first["bonus"]}).bonus).model_fields
     asked = validated(
         Config, {name: value for name, value in parted(first, bonus_names)[0].items() if name in SETTING_NAMES}
     )
-    is_whole = given.keys() >= ALWAYS_STORED
+    our_names = setting_names(asked.algo)
+    is_whole = given.keys() >= ALWAYS_STORED.intersection(our_names)
     if "find_images" not in asked.model_fields_set and not is_whole:
         asked = asked.model_copy(update={"find_images": True})
     spec = _ATARI_SPEC if atari and not asked.wrapper else env_spec(asked, env)
-    our_names = setting_names(asked.algo)
 
     ours = defaults(asked, spec) | preset
     if "algo" not in preset:
-        ours |= asked.algorithm.defaults  # What makes an algorithm what it is beats a preset, which was made for PPO.
+        ours |= asked.algorithm.own_defaults(asked, spec.observation.has_images)
     if is_whole:
         ours = {}  # A run's whole config, which may be older than some settings: those keep their old behaviour.
     ours = {name: value for name, value in ours.items() if name in our_names}
@@ -90,7 +90,7 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
         theirs = loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant) | theirs
     given_ours, given_theirs = parted(given, bonus_names)
     resolved = _assembled(ours | given_ours, theirs | given_theirs)
-    check_combination(resolved, spec.observation)
+    check_combination(resolved, spec)
     return resolved
 
 
@@ -183,8 +183,8 @@ def _why_unknown(name: str, config: Config, known: list[str]) -> str:
         )
     if owners := algorithms_with(name):
         return (
-            f"{name} is a setting of the algo {' or '.join(owners)}, not of {config.algo}. "
-            f"Leave it out, or use --algo {owners[0]}."
-        )
-    hint = our_name_for(name) or suggest(name, [*known, *ORIGINAL_SPELLINGS], "ppo-db train --help lists them.")
+            f"{name} is a setting of the algo {either(owners)}, not of {config.algo}. "
+            f"Leave it out, or use --algo {owners[0]}. {our_name_for(name, known)}"
+        ).strip()
+    hint = our_name_for(name, known) or suggest(name, [*known, *ORIGINAL_SPELLINGS], "ppo-db train --help lists them.")
     return f"unknown setting {name!r}. {hint}"

@@ -83,7 +83,7 @@ class RolloutSettings(Settings):
     total_envs: Whole = 0
     """Divide this many envs among the ranks instead."""
     nsteps_per_seg: Count = 128
-    """Steps per segment."""
+    """Steps per segment. An off-policy algorithm trains after each segment, which makes a round."""
     nsegs_per_env: Count = 1
     """Segments that each env plays per update."""
     nlumps: Count = 1
@@ -104,7 +104,7 @@ class PolicySettings(Settings):
     network_settings: Keywords = Field(default_factory=dict)
     """The settings of a module:Class network, as a JSON object."""
     recurrent: bool = False
-    """Give the policy a GRU (ppo and a2c)."""
+    """Give the policy a GRU (ppo, a2c, ddpg and td3)."""
     input_scaling: Literal["fixed", "running", "unit", "none"] = "fixed"
     """Standardise observations once from random play, keep doing so, divide by 255, or leave them."""
     scaling_steps: Count = 10_000
@@ -333,6 +333,12 @@ class Config(
         return find_algorithm(self.algo)
 
     @property
+    def learner_settings(self) -> Settings:
+        """The algorithm's own settings, in its own class."""
+        group = self.algorithm.settings
+        return group(**self.model_dump(include=set(group.model_fields)) | self.algo_settings)
+
+    @property
     def rollout_steps(self) -> int:
         return self.nsteps_per_seg * self.nsegs_per_env
 
@@ -367,7 +373,9 @@ def setting_names(algo: str) -> list[str]:
     common = [name for name in SETTING_NAMES if name not in ON_POLICY_NAMES]
     if algo not in ALGORITHMS:  # A stored run can be read without its algorithm.
         return common
-    return [*common, *ALGORITHMS[algo].settings.model_fields, *sorted(ALGORITHMS[algo].tolerates)]
+    algorithm = ALGORITHMS[algo]
+    kept = [name for name in common if name not in algorithm.lacks]
+    return [*kept, *algorithm.settings.model_fields, *sorted(algorithm.tolerates)]
 
 
 def _with_values(settings: dict[str, Any]) -> dict[str, Any]:

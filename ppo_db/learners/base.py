@@ -1,7 +1,9 @@
 """All that the trainer knows of an algorithm."""
 
 import abc
-from collections.abc import Callable
+import contextlib
+import time
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +11,9 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.learning.preparation import prepare, reset_envs
 from ppo_db.learning.survey import InputSurvey
+from ppo_db.runs.folder import RunFolder
 from ppo_db.runtime.communicator import Communicator
+from ppo_db.runtime.seeds import generator
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
@@ -17,6 +21,7 @@ from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
 Columns = dict[str, float | None]
 State = dict[str, Any]
 """A nest of dicts, lists, arrays and JSON values. It holds copies, which later updates leave alone."""
+_STEPS_BETWEEN_REPORTS = 16
 
 
 class Played(NamedTuple):
@@ -95,6 +100,16 @@ class Learner(abc.ABC):
         """Takes what it can of a state from a job with another number of ranks. All episodes restart."""
         reset_envs(self.agent.config, self.envs, self.communicator, f"envs after update {self.updates}")
 
+    def write_files(self, own: State, folder: RunFolder, keep_up: Callable[[], None]) -> list[str]:
+        """Saves what belongs to this `own_state` but is too large for each checkpoint. Returns the files' names.
+
+        They lie in `folder.replay`, and stay while a checkpoint lists them.
+        """
+        return []
+
+    def read_files(self, names: list[str], folder: RunFolder, keep_up: Callable[[], None]) -> None:  # noqa: B027
+        """Undoes `write_files`, also for the files of another rank."""
+
     def get_state(self) -> State:
         """Everything that this rank needs to go on exactly, for a loop of your own."""
         if self.agent.is_new:
@@ -123,3 +138,23 @@ class Learner(abc.ABC):
         self.steps += steps
         frames = self.steps * self.agent.spec.frames_per_step
         return self.episodes.columns() | {"n_updates": self.updates, "tcount": self.steps, "frames": frames}
+
+    def _generator(self, purpose: str) -> np.random.Generator:
+        return generator(self.agent.config.seed, purpose, self.communicator.rank, self.updates)
+
+    def _annealed(self) -> float:
+        """The share of the learning rate and clip range that is left."""
+        anneal_steps = self.agent.config.anneal_steps
+        return max(0.0, 1 - self.steps / anneal_steps) if anneal_steps else 1.0
+
+    def _while_collecting(self, time_step: int) -> None:
+        if (time_step + 1) % _STEPS_BETWEEN_REPORTS == 0:
+            self.progress("collect")
+
+    @contextlib.contextmanager
+    def _phase(self, name: str, columns: Columns) -> Iterator[None]:
+        """Adds the time that it takes to its column."""
+        self.progress(name)
+        started = time.perf_counter()
+        yield
+        columns[f"secs_{name}"] = (columns.get(f"secs_{name}") or 0.0) + time.perf_counter() - started

@@ -20,6 +20,7 @@ class Scored(NamedTuple):
     bonus: np.ndarray  # [N, T], before any weight or scale
     tensors: RolloutTensors  # The rollout on the device, with the embeddings and notes that the bonus's loss reads
     columns: dict[str, float]
+    remembered: np.ndarray | None = None  # [N, T], the factor of `bonus` that came from memories, if there are any
 
 
 class Curiosity:
@@ -37,15 +38,17 @@ class Curiosity:
         if agent.bonus is None:
             return Scored(np.zeros(trajectory.game_rewards.shape), tensors, {})
         agent.embed(tensors, draw_seed(rng))
-        scores = np.ones(trajectory.game_rewards.shape)
-        for scorer in agent.scorers.values():
+        factors = {}
+        for name, scorer in agent.scorers.items():
             self._progress()
-            scores *= scorer.score(steps, tensors, scorer.memories, draw_seed(rng))
-        columns = self._statistics(scores)
+            factors[name] = scorer.score(steps, tensors, scorer.memories, draw_seed(rng))
+        scores = np.prod(list(factors.values()), axis=0, dtype=np.float64)
+        remembered = np.prod([factors[name] for name in self._remembering], axis=0) if self._remembering else None
+        columns = self.statistics(scores)
         if agent.bonus.observes_frames:
             agent.bonus.observe(self._communicator.pool(Moments.of(trajectory.store.newest_frames())))
             agent.embed(tensors, draw_seed(rng))
-        return Scored(scores, tensors, columns)
+        return Scored(scores, tensors, columns, remembered)
 
     def get_state(self) -> dict[str, Any]:
         return {name: scorer.memories.get_state() for name, scorer in self._remembering.items()}
@@ -56,7 +59,8 @@ class Curiosity:
             if episodes_restart:
                 scorer.memories.episodes = []
 
-    def _statistics(self, scores: np.ndarray) -> dict[str, float]:
+    def statistics(self, scores: np.ndarray) -> dict[str, float]:
+        """The columns that describe these scores, and those of the other ranks."""
         pooled = np.stack(self._communicator.share(scores))
         require_finite({f"the bonus {self._agent.config.bonus}": pooled.sum()})
         columns = {"bonus_mean": float(pooled.mean()), "bonus_std": float(pooled.std())}

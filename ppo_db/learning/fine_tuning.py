@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ppo_db.config.algorithms import OnPolicy
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
@@ -20,6 +21,7 @@ _MEANING_OF_VALUES = {
 
 def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
     return {
+        "the range of returns": [config.algo_settings.get(name) for name in ("v_min", "v_max", "atoms")],
         "the observation shape": spec.observation.shape,
         "the actions": f"{spec.action.size} {'discrete' if spec.action.is_discrete else 'continuous'}",
         "the choices": spec.action.choices,
@@ -45,6 +47,11 @@ def inherited_settings(config: Config, asked: Collection[str]) -> dict[str, Any]
 
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
     parent = SavedModel.read(config.init_from)
+    if parent.config.algorithm.policy_kind != config.algorithm.policy_kind:
+        raise UsageError(
+            f"cannot start from {config.init_from}: {parent.config.algo} learns {parent.config.algorithm.policy_kind}, "
+            f"and {config.algo} {config.algorithm.policy_kind}. Use --algo {parent.config.algo}, or another run."
+        )
     theirs, ours = _shapes(parent.config, parent.spec), _shapes(config, spec)
     if not (parent.spec.action.has_unit_bounds or spec.action.has_unit_bounds):
         theirs["scale_actions"], ours["scale_actions"] = parent.config.scale_actions, config.scale_actions
@@ -58,15 +65,21 @@ def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
     return parent
 
 
+def _meaning_of_values(config: Config) -> dict[str, Any]:
+    """All on-policy algorithms learn the same value. Each other one has critics of its own kind."""
+    critics = None if isinstance(config.algorithm, OnPolicy) else (config.algo, config.algo_settings.get("critics"))
+    return config.model_dump(include=_MEANING_OF_VALUES) | {"critics": critics}
+
+
 def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The parent's policy and input scaling. Its bonus and value head come too, if they mean the same here."""
+    """The parent's policy and input scaling. Its bonus and critics come too, if they mean the same here."""
     skipped: tuple[str, ...] = ()
     if parent.config.bonus != config.bonus:
         skipped += ("bonus/",)
     if parent.config.episodic != config.episodic:
         skipped += ("factor/",)
-    if parent.config.model_dump(include=_MEANING_OF_VALUES) != config.model_dump(include=_MEANING_OF_VALUES):
-        skipped += ("policy/value/",)
+    if _meaning_of_values(parent.config) != _meaning_of_values(config):
+        skipped += ("policy/value/", "policy/critics/")
     inherited = {name: parent.weights.get(name) for name in fresh if not name.startswith(skipped)}
     for name, weight in inherited.items():
         if weight is None or weight.shape != fresh[name].shape:

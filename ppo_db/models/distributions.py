@@ -1,6 +1,7 @@
 """Action distributions. Each is a batch of B, described by one [B, P] tensor of parameters."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -95,6 +96,37 @@ class DiagonalGaussian:
         spread = tf.exp(2 * self._log_std) + tf.square(self._mean - other._mean)
         terms = other._log_std - self._log_std + 0.5 * spread * tf.exp(-2 * other._log_std) - 0.5
         return tf.reduce_sum(terms, axis=1)
+
+
+class SquashedGaussian:
+    """The tanh of a diagonal Gaussian (Haarnoja et al., 2018). The parameters are the Gaussian's."""
+
+    def __init__(self, means: tf.Tensor, log_std: tf.Tensor, in_env_units: Callable[[tf.Tensor], tf.Tensor]) -> None:
+        self.parameters = tf.concat([means, log_std], axis=1)
+        self._means, self._log_std = means, log_std
+        self._in_env_units = in_env_units
+
+    def draw(self, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Actions within ±1, through which gradients flow, and their log-probabilities."""
+        unsquashed = self._means + tf.exp(self._log_std) * noise
+        # ln(1 − tanh²), in a form that stays exact where tanh has rounded to 1.
+        log_slopes = 2 * (math.log(2) - unsquashed - tf.nn.softplus(-2 * unsquashed))
+        log_probs = -tf.reduce_sum(0.5 * tf.square(noise) + HALF_LOG_TAU + self._log_std + log_slopes, axis=1)
+        return tf.tanh(unsquashed), log_probs
+
+    def sample(self, noise: tf.Tensor) -> tf.Tensor:
+        """In the env's units. Zero noise gives the squashed mean."""
+        return self._in_env_units(self.draw(noise)[0])
+
+
+class Deterministic:
+    """The parameters are the actions."""
+
+    def __init__(self, parameters: tf.Tensor) -> None:
+        self.parameters = parameters
+
+    def sample(self, noise: tf.Tensor) -> tf.Tensor:
+        return self.parameters
 
 
 Distribution = Categorical | MultiCategorical | DiagonalGaussian

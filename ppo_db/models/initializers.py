@@ -13,6 +13,11 @@ def glorot(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     return rng.uniform(-limit, limit, shape)
 
 
+def fan_in_uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Within ±1/√inputs, as in DDPG's paper and in PyTorch."""
+    return rng.uniform(-1, 1, shape) / math.sqrt(math.prod(shape[:-1]))
+
+
 def unit_columns(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     """baselines' normc(1)."""
     kernel = rng.standard_normal(shape)

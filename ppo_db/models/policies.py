@@ -12,7 +12,7 @@ import tensorflow as tf
 from ppo_db.config.network_settings import network_class, network_settings
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError, described
-from ppo_db.models.distributions import Distribution, distribution_type, sampling_noise
+from ppo_db.models.distributions import distribution_type, sampling_noise
 from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
 from ppo_db.models.layers import Activation, Dense, Layers, leaky_relu
@@ -24,7 +24,7 @@ from ppo_db_envs.spec import EnvSpec
 
 
 class PolicyOutput(NamedTuple):
-    distribution: Distribution
+    distribution: Any  # One of distributions.py
     values: tf.Tensor  # [B, value heads]
     memory: tf.Tensor  # [B, memory width], after the step
 
@@ -212,16 +212,13 @@ class MlpPolicy(ActorCritic):
 class PlugInPolicy(ActorCritic):
     """The user's `Network`, which actions and values share."""
 
-    def __init__(self, body: Network, spec: EnvSpec, layers: Layers, value_heads: int, recurrent: bool) -> None:
-        self.body = body
-        super().__init__(spec, layers, value_heads, recurrent)
+    def __init__(self, config: Config, spec: EnvSpec, layers: Layers, value_heads: int) -> None:
+        self.body, self._width = plug_in_body(config, spec, layers)
+        super().__init__(spec, layers, value_heads, config.recurrent)
 
     def _build(self, layers: Layers) -> None:
-        features = self.body(tf.zeros((2, *self._spec.observation.shape)))
-        if not (tf.is_tensor(features) and features.shape[:-1] == (2,)):
-            raise ValueError(f"it turns 2 observations into shape {np.shape(features)}, not into a tensor (2, width)")
-        self._add_memory(features.shape[1])
-        self._add_heads(features.shape[1], orthogonal(0.01), orthogonal(1.0))
+        self._add_memory(self._width)
+        self._add_heads(self._width, orthogonal(0.01), orthogonal(1.0))
 
     def _body(self, observations: tf.Tensor) -> tf.Tensor:
         return self.body(observations)
@@ -255,14 +252,30 @@ ACTIVATIONS: dict[str, Activation | None] = {
 }
 
 
-def make_actor_critic(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
-    common = spec, layers, config.value_heads, config.recurrent
-    if config.network in POLICIES:
-        return POLICIES[config.network](*common, config.hidden, ACTIVATIONS[config.activation])
+def plug_in_body(config: Config, spec: EnvSpec, layers: Layers) -> tuple[Network, int]:
+    """The user's network, and the width of its features."""
     kind, settings = network_class(config.network), network_settings(config)
     try:
-        return PlugInPolicy(kind(spec, settings, layers), *common)
+        body = kind(spec, settings, layers)
+        features = body(tf.zeros((2, *spec.observation.shape)))
+        if not (tf.is_tensor(features) and features.shape[:-1] == (2,)):
+            raise ValueError(f"it turns 2 observations into shape {np.shape(features)}, not into a tensor (2, width)")
     except Exception as error:
         raise UsageError(
             f"cannot build the network {config.network}: {described(error)}. See docs/plugins.md."
         ) from error
+    return body, features.shape[1]
+
+
+def make_actor_critic(config: Config, spec: EnvSpec, layers: Layers, value_heads: int = 0) -> ActorCritic:
+    """By default it has a value head for each stream of rewards."""
+    value_heads = value_heads or config.value_heads
+    if config.network not in POLICIES:
+        return PlugInPolicy(config, spec, layers, value_heads)
+    activation = ACTIVATIONS[config.activation]
+    return POLICIES[config.network](spec, layers, value_heads, config.recurrent, config.hidden, activation)
+
+
+def make_acer_policy(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
+    """Its value heads are each discrete action's Q. With continuous actions, its one head is V."""
+    return make_actor_critic(config, spec, layers, spec.action.size if spec.action.is_discrete else 1)

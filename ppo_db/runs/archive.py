@@ -3,8 +3,10 @@
 The zip container holds a CRC-32 of every member. Nothing is pickled.
 """
 
+import contextlib
 import json
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -51,18 +53,34 @@ def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False
 
 
 def read_archive(path: Path) -> dict[str, Any]:
+    require_whole(path)
+    with _reading(path), np.load(path, allow_pickle=False) as arrays:
+        text = arrays[_MANIFEST].tobytes()
+        check_format(json.loads(text)["format"], path)
+        return json.loads(text, object_hook=lambda o: arrays[o[_REFERENCE]] if _REFERENCE in o else o)["content"]
+
+
+def read_outline(path: Path) -> dict[str, Any]:
+    """The content without its arrays, which is quick."""
+    with _reading(path), np.load(path, allow_pickle=False) as arrays:
+        return json.loads(arrays[_MANIFEST].tobytes())["content"]
+
+
+def require_whole(path: Path) -> None:
+    with _reading(path), zipfile.ZipFile(path) as container:
+        if member := container.testzip():
+            raise ValueError(f"the checksum of {member} is wrong")
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as container:
-            if member := container.testzip():
-                raise ValueError(f"the checksum of {member} is wrong")
-        with np.load(path, allow_pickle=False) as arrays:
-            text = arrays[_MANIFEST].tobytes()
-            check_format(json.loads(text)["format"], path)
-            manifest = json.loads(text, object_hook=lambda o: arrays[o[_REFERENCE]] if _REFERENCE in o else o)
+        yield
     except UsageError:
         raise
     except PermissionError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Check its permissions.") from error
+    except FileNotFoundError as error:
+        raise DamagedArchive(f"{path} is missing.") from error
     except Exception as error:  # Damage surfaces as almost any kind of error, depending on where it hit.
         raise DamagedArchive(f"{path} is damaged ({error}).") from error
-    return manifest["content"]

@@ -1,11 +1,12 @@
 """Keeps the two newest checkpoints. Each is one file for all ranks, so it is atomic across them."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ppo_db.errors import UsageError
-from ppo_db.runs.archive import DamagedArchive, read_archive, write_archive
+from ppo_db.runs.archive import DamagedArchive, read_archive, read_outline, require_whole, write_archive
 from ppo_db.runs.atomic import UNFINISHED_SUFFIX
 from ppo_db.runs.folder import RunFolder
 
@@ -21,6 +22,22 @@ def save_checkpoint(folder: RunFolder, update: int, content: dict[str, Any]) -> 
     write_archive(folder.checkpoints / f"update-{update:09d}.npz", content)
     for path in [*_newest_first(folder)[KEPT:], *folder.checkpoints.glob(f".*{UNFINISHED_SUFFIX}")]:
         path.unlink()
+    if folder.replay.exists():
+        _remove_unlisted_files(folder)
+
+
+def _listed_files(checkpoint: dict[str, Any]) -> set[str]:
+    return {name for names in checkpoint.get("files", ()) for name in names}
+
+
+def _remove_unlisted_files(folder: RunFolder) -> None:
+    listed: set[str] = set()
+    for path in _newest_first(folder):
+        with contextlib.suppress(DamagedArchive):
+            listed |= _listed_files(read_outline(path))
+    for path in [*folder.replay.glob("rank*.npz"), *folder.replay.glob(f".*{UNFINISHED_SUFFIX}")]:
+        if path.name not in listed:
+            path.unlink()
 
 
 def load_checkpoint(folder: RunFolder, warn: Callable[[str], None]) -> dict[str, Any] | None:
@@ -29,6 +46,8 @@ def load_checkpoint(folder: RunFolder, warn: Callable[[str], None]) -> dict[str,
     for path in _newest_first(folder):
         try:
             content = read_archive(path)
+            for name in sorted(_listed_files(content)):
+                require_whole(folder.replay / name)
         except DamagedArchive as damage:
             damaged[path] = damage
             continue
@@ -37,6 +56,6 @@ def load_checkpoint(folder: RunFolder, warn: Callable[[str], None]) -> dict[str,
             skipped.replace(skipped.with_suffix(".damaged"))
         return content
     if damaged or (folder.progress.exists() and folder.progress.stat().st_size):
-        cause = " ".join(map(str, damaged.values())) or f"{folder.checkpoints} holds no checkpoint."
-        raise UsageError(f"cannot resume: {cause} Restore one from a copy, or start a new run with --init-from.")
+        cause = " ".join(dict.fromkeys(map(str, damaged.values()))) or f"{folder.checkpoints} holds no checkpoint."
+        raise UsageError(f"cannot resume: {cause} Restore it from a copy, or start a new run with --init-from.")
     return None

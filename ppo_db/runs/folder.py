@@ -44,6 +44,7 @@ class RunFolder:
         self.evaluations = self.path / "eval.csv"
         self.events = self.path / "tensorboard" / "events.out.tfevents.ppo-db"
         self.checkpoints = self.path / "checkpoints"
+        self.replay = self.path / "replay"
         self.model = self.path / "model.npz"
         self.best_model = self.path / "best.npz"
         self.profile = self.path / "tensorboard"
@@ -101,7 +102,8 @@ class RunFolder:
         """The run's settings. A plug-in is not imported."""
         self.read_about()
         values = read_toml(self.config)
-        if lacking := sorted(ALWAYS_STORED - ON_POLICY_NAMES - CHANGEABLE_ON_RESUME - values.keys()):
+        expected = ALWAYS_STORED.intersection(setting_names(str(values.get("algo", ""))))
+        if lacking := sorted(expected - ON_POLICY_NAMES - CHANGEABLE_ON_RESUME - values.keys()):
             raise UsageError(f"{self.config} lacks settings, such as {lacking[0]}. Restore it from a copy of the run.")
         return stored_config(values)
 

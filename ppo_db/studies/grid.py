@@ -176,7 +176,7 @@ class Study:
                 known |= taken
         if axis in known:
             raise UsageError(f"the axis {axis} varies no run, since [bonus] tables fix it. Remove it from one of them.")
-        hint = our_name_for(axis) or suggest(
+        hint = our_name_for(axis, known) or suggest(
             axis, known, "ppo-db train --help lists the settings of each algo and bonus."
         )
         raise UsageError(f"the axis {axis!r} is not a setting of any run of this study. {hint}")

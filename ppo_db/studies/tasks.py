@@ -15,7 +15,7 @@ from typing import Any
 import gymnasium
 
 from ppo_db.analysis.goals import Goal
-from ppo_db.analysis.logged_run import read_status, with_factor
+from ppo_db.analysis.logged_run import read_status, with_factor, with_learner
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.names import RESERVED_SETTINGS, parted
@@ -24,7 +24,7 @@ from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
-from ppo_db.studies.axes import folder_suffix, method_name
+from ppo_db.studies.axes import Point, folder_suffix, method_name
 from ppo_db.studies.grid import Study
 from ppo_db_envs.atari import FRAME_SKIP
 
@@ -92,11 +92,15 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        if "episodic" not in point:
-            method = method_name(with_factor(entry, config.flat()), point)
-        planned = Planned(name, game, variant, method, seed)
+        planned = Planned(name, game, variant, _method(entry, point, config), seed)
         tasks[name.casefold()] = Task(planned, folder, config, flags, study.games[game].goal)
     return list(tasks.values())
+
+
+def _method(entry: str, point: Point, config: Config) -> str:
+    of_bonus = entry if "episodic" in point else with_factor(entry, config.flat())
+    name = with_learner(of_bonus, config)
+    return method_name(name, {axis: point[axis] for axis in point if axis != "algo" or name == of_bonus})
 
 
 def record_plan(tasks: Sequence[Task], out: Path) -> None:

@@ -4,6 +4,7 @@
 |---|---|
 | `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics, visits |
 | `ranks` | Each rank's `own_state`: its envs, the memories of its policy and bonus, and its reward scale |
+| `files` | The names of each rank's files in `replay/`, if the learner has a replay |
 | `config` | The settings that it was trained with |
 | `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
 
@@ -11,6 +12,7 @@ It holds no generator of the learner's, since those derive from the seed and the
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +50,13 @@ def take_snapshot(job: Job, learner: Learner, totals: RunTotals) -> Snapshot:
     return Snapshot(common, learner.own_state(), learner.agent.get_lifelong_memories())
 
 
-def save(job: Job, snapshot: Snapshot) -> None:
+def _keeping_up(job: Job) -> Callable[[], None]:
+    return lambda: job.watchdog.progress("checkpoint")
+
+
+def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
     """Writes the checkpoint, and from it the run's model and visits."""
+    files = job.communicator.gather(learner.write_files(snapshot.own, job.folder, _keeping_up(job)))
     ranks = job.communicator.gather(snapshot.own)
     if job.communicator.is_root:
         state = snapshot.common["optimizer"]
@@ -60,7 +67,8 @@ def save(job: Job, snapshot: Snapshot) -> None:
         if job.config.coverage_key:
             visits = state["episodes"]["visits"] | {"key": job.config.coverage_key, "steps": state["steps"]}
             write_archive(job.folder.visits, visits)
-        save_checkpoint(job.folder, state["updates"], snapshot.common | {"ranks": ranks, "config": job.config.stored()})
+        content = snapshot.common | {"ranks": ranks, "files": files, "config": job.config.stored()}
+        save_checkpoint(job.folder, state["updates"], content)
     job.communicator.share(None)  # No rank exits before the checkpoint is safe.
 
 
@@ -72,6 +80,8 @@ def restore(job: Job, learner: Learner, totals: RunTotals, checkpoint: State | N
     shares = [own_states[rank % ranks_before] for rank in range(communicator.size)] if own_states else None
     own = communicator.scatter(shares)
     learner.set_common_state(common["optimizer"])
+    if files := common.get("files"):
+        learner.read_files(files[communicator.rank % ranks_before], job.folder, _keeping_up(job))
     totals.seconds, totals.best_evaluation = common["seconds"], common["best_evaluation"]
     job.say(f"Resuming after update {learner.updates}, at {learner.steps:,} steps.")
 

@@ -18,7 +18,7 @@ from ppo_db.runtime.machine import place
 from ppo_db.runtime.signals import StopSignals
 from ppo_db.training.envs import count_workers, open_envs
 from ppo_db.training.job import Interrupted, Job
-from ppo_db.training.limits import check_memory
+from ppo_db.training.limits import check_disk, check_memory
 from ppo_db.training.opening import open_run
 from ppo_db.training.request import checked_request
 from ppo_db.training.terminal import Terminal
@@ -71,6 +71,7 @@ def train(
         workers = count_workers(resolved, spec, envs, placement.cpus)
         communicator.agree(lambda: check_memory(resolved, spec, envs, workers, placement))
         folder = RunFolder(communicator.broadcast(out or fresh_path(resolved)))
+        communicator.agree(lambda: check_disk(resolved, spec, communicator.size, folder), root_only=True)
         claim = communicator.agree(lambda: Claim(folder, resume=resuming), root_only=True)
         if claim:
             stack.callback(claim.release)

@@ -1,14 +1,19 @@
-"""Refuses, before anything slow starts, a run that is past a stated limit or cannot fit in memory."""
+"""Refuses, before anything slow starts, a run that is past a stated limit or cannot fit in memory or on the disk."""
 
 import itertools
 import math
+import os
+import shutil
 
+from ppo_db.config.algorithms import OffPolicy
 from ppo_db.config.bonus_settings import bonus_parts
 from ppo_db.config.memory_settings import MemorySettings
 from ppo_db.config.names import is_plug_in
+from ppo_db.config.replay_sizes import batch_bytes, replay_bytes
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
+from ppo_db.runs.folder import RunFolder
 from ppo_db.runtime.machine import Placement, memory_limit
 from ppo_db_envs.spec import EnvSpec
 
@@ -28,7 +33,10 @@ _LEARNER, _WORKER, _EMULATOR, _ENV, _BESIDE_FRAME = 600e6, 40e6, 0.5e6, 10e3, 10
 _PER_WEIGHT = 16
 """Bytes for a weight, its gradient and Adam's two moments."""
 _UNTRAINED = ("none", "count", "episodic-count")
+_WITHOUT_REPLAY = "or use an --algo without a replay, such as ppo."
 _FIXES = {
+    "the replay": f"Lower --replay_size, {_WITHOUT_REPLAY}",
+    "a sample": "Lower --batch_size or --bonus_batch_size.",
     "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
     "the networks": "Wrap the env so that its observations or actions are smaller, or lower --hidden.",
 }
@@ -57,11 +65,18 @@ def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict
     remembered = sum(2 * settings.memory_bytes(spec, envs) for settings in remembering)
     return {
         **({"the bonus's memory": remembered} if remembering else {}),
+        **(_replay_needs(config, spec, envs) if isinstance(config.algorithm, OffPolicy) else {}),
         "the rollout": envs * (config.rollout_steps + spec.observation.frame_stack) * step,
         "the envs": workers * _WORKER + envs * (emulator + 2 * frame * spec.observation.frame_stack),
         "the networks": _PER_WEIGHT * _fewest_weights(config, spec),
         "the learner": _LEARNER,
     }
+
+
+def _replay_needs(config: Config, spec: EnvSpec, envs: int) -> dict[str, float]:
+    of_bonus = config.algo_settings["bonus_batch_size"] if config.bonus not in _UNTRAINED else 0
+    as_floats = 2 * 4 * math.prod(spec.observation.shape) * max(config.algo_settings.get("batch_size", 0), of_bonus)
+    return {"the replay": replay_bytes(config, spec, envs), "a sample": batch_bytes(config, spec) + as_floats}
 
 
 def _fewest_weights(config: Config, spec: EnvSpec) -> float:
@@ -90,4 +105,20 @@ def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placeme
             f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps, with observations of shape "
             f"{spec.observation.shape}, need more memory than the limit here of {limit / 1e9:.1f} GB: "
             f"{sizes}. {fix}"
+        )
+
+
+def check_disk(config: Config, spec: EnvSpec, ranks: int, folder: RunFolder) -> None:
+    """Checkpoints keep every rank's replay in the run's folder."""
+    if "replay_size" not in config.algo_settings:
+        return
+    filled = min(1.0, config.num_timesteps / ranks / config.algo_settings["replay_size"])
+    needed = filled * ranks * replay_bytes(config, spec, config.envs_per_rank(ranks))
+    existing = next(path for path in (folder.path, *folder.path.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+    room = shutil.disk_usage(existing).free + sum(path.stat().st_size for path in folder.replay.glob("*.npz"))
+    if needed > room:
+        raise UsageError(
+            f"checkpoints of {ranks} replay(s) of {config.algo_settings['replay_size']:,} steps need "
+            f"{needed / 1e9:,.1f} GB, but the disk of {folder.path} has room for {room / 1e9:,.1f} GB. "
+            f"Free some, choose another --out, lower --replay_size, {_WITHOUT_REPLAY}"
         )

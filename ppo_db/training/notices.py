@@ -52,6 +52,11 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
             f"{config.algo} takes {config.nepochs * config.nminibatches} unclipped gradient steps on each rollout, "
             "where it is meant to take one. Give --nepochs 1 --nminibatches 1."
         )
+    if config.algo_settings.get("learning_starts", 0) >= config.num_timesteps:
+        found.append(
+            f"the run ends before learning_starts, {config.algo_settings['learning_starts']:,} steps, so it never "
+            "trains on its replay. Raise --num_timesteps, or lower --learning_starts."
+        )
     return found + [
         f"an array of shape {shape} is flattened into a vector. For convolutions, a new run needs at least "
         f"{SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels and --find_images, or else --network grid."

@@ -178,7 +178,14 @@ class Trainer:
                 keep_up()
 
         config, learner, totals = self._config, self._learner, self._totals
-        played = evaluate(self._agent, config.eval_episodes, seed=config.seed, env=self._job.factory, on_step=on_step)
+        played = evaluate(
+            self._agent,
+            config.eval_episodes,
+            seed=config.seed,
+            greedy=config.algorithm.is_judged_greedily,
+            env=self._job.factory,
+            on_step=on_step,
+        )
         scores = [episode.score for episode in played]
         if totals.best_evaluation is None or fmean(scores) > totals.best_evaluation:
             totals.best_evaluation = fmean(scores)
@@ -200,7 +207,8 @@ class Trainer:
         job.watchdog.progress("checkpoint")
         if self._records:
             self._records.sync()
-        checkpointing.save(job, self._fallback or checkpointing.take_snapshot(job, self._learner, self._totals))
+        snapshot = self._fallback or checkpointing.take_snapshot(job, self._learner, self._totals)
+        checkpointing.save(job, self._learner, snapshot)
         self._saved_update, self._saved_at = job.status.update, time.monotonic()
 
     def _write_model(self, path: Path) -> None:

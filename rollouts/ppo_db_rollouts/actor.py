@@ -1,5 +1,6 @@
 """What the collector needs from a policy."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -26,13 +27,27 @@ class Actor(Protocol):
     def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision: ...
 
 
+class WithNoise:
+    """Another actor, which explores by another schedule."""
+
+    def __init__(self, actor: Actor, draw_noise: Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]) -> None:
+        self._actor = actor
+        self._draw_noise = draw_noise
+        self.value_heads, self.memory_width = actor.value_heads, actor.memory_width
+
+    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        return self._draw_noise(rng, shape)
+
+    def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
+        return self._actor.decide(observations, memory, noise)
+
+
 class UniformActor:
     """Plays uniformly at random."""
 
-    memory_width = 0
-
-    def __init__(self, spec: ActionSpec, value_heads: int = 1) -> None:
+    def __init__(self, spec: ActionSpec, value_heads: int = 1, memory_width: int = 0) -> None:
         self._spec = spec
+        self.memory_width = memory_width
         self.value_heads = value_heads
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

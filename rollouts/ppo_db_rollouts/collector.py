@@ -36,15 +36,15 @@ class Rollout:
         finals: dict[tuple[int, int], np.ndarray] = {}
         infos: list[list[Info]] = [[] for _ in range(self.envs.num_envs)]
 
-        def note_observation(time: int, rows: slice, decision: Decision) -> None:
+        def note_observation(time: int, rows: slice) -> None:
             if rows.start == 0:
                 on_step(time)
             self._store.record(rows, time, self.envs.observations[rows], loop.starts[rows])
             trajectory.starts[rows, time] = loop.starts[rows]
-            trajectory.values[rows, time] = decision.values
 
         def note_decision(time: int, rows: slice, decision: Decision) -> None:
-            note_observation(time, rows, decision)
+            note_observation(time, rows)
+            trajectory.values[rows, time] = decision.values
             trajectory.actions[rows, time] = decision.actions
             trajectory.log_probs[rows, time] = decision.log_probs
             trajectory.memory[rows, time] = loop.memory[rows]
@@ -61,7 +61,9 @@ class Rollout:
 
         loop.play(noise[:-1], note_decision, note_outcome)
         for rows in self.envs.lumps:
-            note_observation(self.steps, rows, loop.decide(rows, noise[-1]))
+            note_observation(self.steps, rows)
+            if self.actor.value_heads:
+                trajectory.values[rows, -1] = loop.decide(rows, noise[-1]).values
         spec = self.envs.spec.observation
         in_order = [finals[env_and_time] for env_and_time in sorted(finals)]
         trajectory.final_observations = np.array(in_order, spec.dtype).reshape(-1, *spec.shape)

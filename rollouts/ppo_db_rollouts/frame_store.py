@@ -1,5 +1,7 @@
 """A rollout's observations, with each frame of a stack stored once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ppo_db_envs.spec import ObservationSpec
@@ -28,6 +30,17 @@ class FrameStore:
         frames = np.stack(np.split(observations, spec.frame_stack, axis=-1), axis=2)
         index = np.arange(np.prod(frames.shape[:3]), dtype=np.int32).reshape(frames.shape[:3])
         return cls(spec, frames.reshape(-1, *spec.frame.shape).astype(spec.dtype), index)
+
+    @classmethod
+    def joined(cls, stores: Sequence["FrameStore"]) -> "FrameStore":
+        """Of rollouts that follow one another."""
+        offsets = np.cumsum([0, *(len(store.frames) for store in stores[:-1])], dtype=np.int32)
+        indices = [store.index + offset for store, offset in zip(stores, offsets, strict=True)]
+        index = np.concatenate([*(part[:, :-1] for part in indices), indices[-1][:, -1:]], axis=1)
+        return cls(stores[0].spec, np.concatenate([store.frames for store in stores]), index)
+
+    def copy(self) -> "FrameStore":
+        return FrameStore(self.spec, self.frames.copy(), self.index.copy())
 
     def record(self, envs: slice, time: int, observations: np.ndarray, starts: np.ndarray) -> None:
         """Adds what `envs` see at `time`. `starts` marks the first observations of episodes."""

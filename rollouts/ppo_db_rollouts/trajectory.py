@@ -1,6 +1,7 @@
 """The record of one rollout."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -32,6 +33,31 @@ class Trajectory:
     """
     infos: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     """[N, T, ...], the `info` values that the envs were asked to watch. They are NaN where a step had none."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
+        """One rollout from several of equal length that follow one another. Each needs a store of its own."""
+        length = parts[0].game_rewards.shape[1]
+
+        def along_time(name: str) -> np.ndarray:
+            arrays = [getattr(part, name) for part in parts]
+            return np.concatenate([*(array[:, :length] for array in arrays[:-1]), arrays[-1]], axis=1)
+
+        def info(key: str, example: np.ndarray) -> np.ndarray:
+            return np.concatenate([part.infos.get(key, np.full_like(example, np.nan)) for part in parts], axis=1)
+
+        arrays = ("actions", "log_probs", "values", "game_rewards", "starts", "end_values", "memory", "truncated")
+        finals = np.concatenate([part.steps().final_observations for part in parts])
+        envs_of_finals = np.concatenate([part.ends.nonzero()[0] for part in parts])
+        examples = {key: values for part in parts for key, values in part.infos.items()}
+        return cls(
+            store=FrameStore.joined([part.store for part in parts]),
+            episodes=[(n * length + time, episode) for n, part in enumerate(parts) for time, episode in part.episodes],
+            rooms=set().union(*(part.rooms for part in parts)),
+            final_observations=finals[np.argsort(envs_of_finals, kind="stable")],
+            infos={key: info(key, example) for key, example in examples.items()},
+            **{name: along_time(name) for name in arrays},
+        )
 
     def steps(self) -> Steps:
         """What a bonus may know of it."""

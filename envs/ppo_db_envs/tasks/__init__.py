@@ -16,6 +16,7 @@ TASKS: dict[str, tuple[str, dict[str, Any]]] = {
     "ppo-db/Maze-TV-v0": (_MAZE, {"noise": "tv"}),
     "ppo-db/Maze-Noise-v0": (_MAZE, {"noise": "constant"}),
     "ppo-db/DeepSea-v0": (_DEEP_SEA, {}),
+    "ppo-db/Catch-v0": ("ppo_db_envs.tasks.catch:Catch", {}),
     "ppo-db/MultiRoom-N7-S4-v0": (MINIGRID_ENTRY_POINT, _SEVEN_ROOMS),
     "ppo-db/MultiRoom-N7-S4-TV-v0": (MINIGRID_ENTRY_POINT, _SEVEN_ROOMS | {"tv": True}),
     "ppo-db/DoorKey-8x8-Noise-v0": (MINIGRID_ENTRY_POINT, {"level": "MiniGrid-DoorKey-8x8-v0", "noise_std": 0.1}),

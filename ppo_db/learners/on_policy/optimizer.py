@@ -1,12 +1,8 @@
 """One iteration of training, top to bottom: collect, score, estimate advantages, optimise."""
 
-import contextlib
 import pkgutil
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Self
-
-import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.config.algorithms import OnPolicy
@@ -19,11 +15,8 @@ from ppo_db.learners.on_policy.update_rule import UpdateRule
 from ppo_db.learning.curiosity import Curiosity
 from ppo_db.learning.gradient_step import require_finite
 from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import generator
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Rollout
-
-_STEPS_BETWEEN_REPORTS = 16
 
 
 class PpoOptimizer(Learner):
@@ -39,7 +32,7 @@ class PpoOptimizer(Learner):
         super().__init__(agent, rollout.envs, communicator or Communicator(), progress)
         config, algorithm = agent.config, agent.config.algorithm
         if not isinstance(algorithm, OnPolicy):
-            raise UsageError(f"PpoOptimizer cannot run {config.algo}, which is not on-policy. Use {algorithm.learner}.")
+            raise UsageError(f"PpoOptimizer cannot run {config.algo}, which is not on-policy. Use ReplayOptimizer.")
         self.rollout = rollout
         if config.bootstrap_timeouts and config.use_news:
             rollout.bootstrap_timeouts = True
@@ -107,22 +100,3 @@ class PpoOptimizer(Learner):
         super().adapt_own_state(state)
         self.curiosity.set_state(state.get("memories", {}), episodes_restart=True)
         self.rewards.set_state(state["rewards"])
-
-    def _generator(self, purpose: str) -> np.random.Generator:
-        return generator(self.agent.config.seed, purpose, self.communicator.rank, self.updates)
-
-    def _annealed(self) -> float:
-        """The share of the learning rate and clip range that is left."""
-        anneal_steps = self.agent.config.anneal_steps
-        return max(0.0, 1 - self.steps / anneal_steps) if anneal_steps else 1.0
-
-    def _while_collecting(self, time_step: int) -> None:
-        if (time_step + 1) % _STEPS_BETWEEN_REPORTS == 0:
-            self.progress("collect")
-
-    @contextlib.contextmanager
-    def _phase(self, name: str, columns: Columns) -> Iterator[None]:
-        self.progress(name)
-        started = time.perf_counter()
-        yield
-        columns[f"secs_{name}"] = time.perf_counter() - started

@@ -6,18 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppo_db.config.schema import Config
+from ppo_db.learning.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
 
 ADVANTAGE_EPSILON = 1e-7
-_LEAST_SCALE = 1e-30
-"""A scale that forgets can sink to 0."""
-GAME_REWARDS = {
-    "clip": lambda r: np.clip(r, -1, 1),
-    "sign": np.sign,
-    "raw": np.asarray,
-    "zero": np.zeros_like,
-}
 
 
 class Estimates(NamedTuple):
@@ -31,16 +24,14 @@ class Estimates(NamedTuple):
 class Stream:
     """The rewards that one value head learns."""
 
-    filter: RewardForwardFilter
+    returns: ReturnScale
     weight: float
     episodic: bool
     scaled: bool
-    momentum: float = 1.0  # Of its scale. A game's rewards may be rare, so their scale never forgets.
-    moments: Moments = dataclasses.field(default_factory=Moments.prior)
 
     @property
     def scale(self) -> float:
-        return max(float(self.moments.std), _LEAST_SCALE) if self.scaled else 1.0
+        return self.returns.scale if self.scaled else 1.0
 
 
 def critic_learns_game_reward(config: Config) -> bool:
@@ -60,22 +51,22 @@ class RewardStreams:
         self._config = config
         self._communicator = communicator
         first = RewardForwardFilter(config.gamma, num_envs)
-        self._bonus_moments = Moments.prior()
-        self.streams = [
-            Stream(first, 1.0, config.use_news, config.norm_rew, 1.0 if config.ext_coeff else config.scale_momentum)
-        ]
+        self._standardiser = Standardiser(config.scale_momentum)
+        momentum = 1.0 if config.ext_coeff else config.scale_momentum
+        self.streams = [Stream(ReturnScale(first, momentum), 1.0, config.use_news, config.norm_rew)]
         if config.two_streams:
             second = RewardForwardFilter(config.gamma if config.ext_gamma is None else config.ext_gamma, num_envs)
             self.streams = [
-                Stream(first, config.int_coeff, False, config.norm_rew, config.scale_momentum),
-                Stream(second, config.ext_coeff, config.use_news, config.norm_ext_rew),
+                Stream(ReturnScale(first, config.scale_momentum), config.int_coeff, False, config.norm_rew),
+                Stream(ReturnScale(second, 1.0), config.ext_coeff, config.use_news, config.norm_ext_rew),
             ]
 
     def estimate(self, trajectory: Trajectory, bonus: np.ndarray) -> Estimates:
         config = self._config
-        game = GAME_REWARDS[config.game_reward](trajectory.game_rewards)  # type: ignore[operator]
+        game = GAME_REWARDS[config.game_reward](trajectory.game_rewards)
         if config.standardise_bonus:
-            bonus = self._standardised(bonus)
+            self._standardiser.observe(bonus, self._communicator)
+            bonus = self._standardiser(bonus)
         if config.two_streams:
             rewards = [bonus, game if critic_learns_game_reward(config) else np.zeros_like(game)]
         else:
@@ -113,25 +104,14 @@ class RewardStreams:
         return Estimates(advantages, returns, self._game_returns(game, returns, trajectory), columns)
 
     def get_state(self) -> list[dict[str, Any]]:
-        state = [{"sums": stream.filter.sums.copy(), "moments": list(stream.moments)} for stream in self.streams]
-        state[0]["bonus_moments"] = list(self._bonus_moments)
+        state = [stream.returns.get_state() for stream in self.streams]
+        state[0] |= self._standardiser.get_state()
         return state
 
     def set_state(self, state: list[dict[str, Any]]) -> None:
-        """The filter sums of another number of envs are repeated or cut to fit."""
         for stream, saved in zip(self.streams, state, strict=True):
-            stream.filter.sums = np.resize(saved["sums"], stream.filter.sums.shape)
-            stream.moments = Moments(*saved["moments"])
-        self._bonus_moments = Moments(*state[0].get("bonus_moments", Moments.prior()))
-
-    def _standardised(self, bonus: np.ndarray) -> np.ndarray:
-        """Centred, so that merely staying alive earns nothing (Wan et al., 2023)."""
-        latest = self._communicator.pool(Moments.of(bonus.ravel()))
-        is_first = self._bonus_moments.samples < 1  # The prior's variance of 1 would drown a small bonus.
-        self._bonus_moments = (
-            latest if is_first else self._bonus_moments.faded(self._config.scale_momentum).merge(latest)
-        )
-        return (bonus - self._bonus_moments.mean) / (self._bonus_moments.std + 1e-8)
+            stream.returns.set_state(saved)
+        self._standardiser.set_state(state[0])
 
     def _stream_columns(self, values: np.ndarray, advantages: np.ndarray) -> dict[str, float | None]:
         """Of each value head: [N, T, heads] each."""
@@ -156,16 +136,12 @@ class RewardStreams:
         stream = self.streams[head]
         ends = trajectory.ends if stream.episodic else None
         if stream.scaled:
-            filtered = stream.filter.update(rewards, ends if self._config.reset_filter else None)
-            latest = self._communicator.pool(Moments.of(filtered.ravel()))
-            stream.moments = stream.moments.faded(stream.momentum).merge(latest)
-            rewards = rewards / stream.scale
-            if bound := self._config.reward_bound:
-                rewards = np.clip(rewards, -bound, bound)
+            stream.returns.observe(rewards, ends if self._config.reset_filter else None, self._communicator)
+            rewards = bounded(rewards / stream.scale, self._config.reward_bound)
         return generalized_advantages(
             rewards,
             trajectory.values[..., head].astype(np.float64),
-            stream.filter.gamma,
+            stream.returns.filter.gamma,
             self._config.gae_lambda,
             ends,
             trajectory.end_values[..., head],

@@ -1,0 +1,1 @@
+"""Learners with a replay: one loop, and a short file for each rule."""

@@ -1,0 +1,70 @@
+"""Networks with one output: those of Q learning, and the actors and critics of continuous control."""
+
+import itertools
+import math
+
+import tensorflow as tf
+
+from ppo_db.config.schema import Config
+from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
+from ppo_db.models.initializers import fan_in_uniform
+from ppo_db.models.layers import Layers
+from ppo_db.models.module import Module
+from ppo_db.models.policies import ACTIVATIONS, POLICIES, plug_in_body
+from ppo_db.models.recurrent import Gru
+from ppo_db_envs.spec import EnvSpec
+
+_USUAL_HIDDEN = {"mlp": (128, 128), "grid": (128,), "nature": (512,), "cnn": (512, 512, 512), "rnd": (256, 448)}
+"""An encoder's output is the first of them."""
+_WIDTH_FOR_ACTIONS = 256
+"""A critic must join the action to the features in a hidden layer. It gets this one if it has no other."""
+
+
+class Tower(Module):
+    """Scaled observations -> the body that `--network` names -> perhaps a GRU -> hidden layers -> `outputs` numbers.
+
+    A critic also takes `actions` numbers, which join the features before the hidden layers.
+    """
+
+    def __init__(self, config: Config, spec: EnvSpec, layers: Layers, outputs: int, actions: int = 0) -> None:
+        self._activation = ACTIVATIONS[config.activation] or tf.nn.relu
+        self.takes_actions = actions > 0
+        self._is_plug_in = config.network not in POLICIES
+        hidden = list(config.hidden or _USUAL_HIDDEN.get(config.network, ()))
+        style = EncoderStyle(self._activation, fan_in_uniform, fan_in_uniform, 4 if config.network == "rnd" else 3)
+        self.body: Module | None
+        if self._is_plug_in:
+            self.body, width = plug_in_body(config, spec, layers)
+        elif config.network == "mlp":
+            self.body, width = None, math.prod(spec.observation.shape)
+        else:
+            width = hidden.pop(0)
+            self.body = (GridEncoder if config.network == "grid" else make_encoder)(
+                layers, spec.observation, width, style
+            )
+
+        self.memory_width = 0
+        if config.recurrent:
+            self.memory_width = hidden.pop(0) if hidden else width
+            self.gru = Gru(layers, width + actions, self.memory_width)
+            width = self.memory_width
+        widths = [width + actions, *(hidden or [_WIDTH_FOR_ACTIONS] * bool(actions))]
+        self.hidden = [layers.dense(*pair, fan_in_uniform) for pair in itertools.pairwise(widths)]
+        self.output = layers.precise().dense(widths[-1], outputs, fan_in_uniform)
+
+    def __call__(self, observations: tf.Tensor, *actions: tf.Tensor) -> tf.Tensor:
+        """Without a GRU."""
+        return self.head(self.features(observations), *actions)
+
+    def features(self, observations: tf.Tensor) -> tf.Tensor:
+        if self.body is None:
+            return tf.reshape(observations, (-1, math.prod(observations.shape[1:])))
+        features = self.body(observations)  # type: ignore[operator]
+        return features if self._is_plug_in else self._activation(features)
+
+    def head(self, features: tf.Tensor, *actions: tf.Tensor) -> tf.Tensor:
+        """From features, or from the GRU's state, to [B, outputs]."""
+        inputs = [features, *actions]
+        for layer in self.hidden:
+            inputs = [self._activation(layer(*inputs))]
+        return self.output(*inputs)

@@ -1,0 +1,159 @@
+"""The replay: each env's latest steps, in a ring that stores every frame once.
+
+A step holds the newest frame of the observation that it led to, which at an episode's end is the true final one.
+The first frame of each episode is kept beside the ring. So a stored step never changes, and can be saved just once.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db_envs.spec import ObservationSpec
+from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.trajectory import Trajectory
+
+Stretch = dict[str, Any]
+"""Some consecutive steps of every env, as plain data. See `Replay.stretch`."""
+
+
+class Sample(NamedTuple):
+    """B sequences of L consecutive steps. A sequence may run on into its env's next episode."""
+
+    store: FrameStore
+    """[B · L, 2]: each step's observation, and the one that it led to."""
+    fields: dict[str, np.ndarray]
+    """[B, L, ...]: `actions`, `game_rewards`, `terminated`, `starts`, and whatever else was added."""
+    continues: np.ndarray
+    """[B, L]: true where the sequence's next entry is the next step of the same episode."""
+
+
+class Replay:
+    """Keeps the latest `capacity` steps of each env. Times count an env's steps from the start of the run.
+
+    It holds `spare` older steps too, which are not sampled, so that it can still be saved as it was that long ago.
+    """
+
+    def __init__(self, spec: ObservationSpec, num_envs: int, capacity: int, spare: int = 0) -> None:
+        self.capacity = capacity
+        self.num_envs = num_envs
+        self.time = 0
+        """That of the next step."""
+        self._spec = spec
+        self._slots = capacity + spec.frame_stack + spare
+        self._held_since = 0
+        self._ring: dict[str, np.ndarray] = {}  # [slots, envs, ...] each
+        self._first_frames: dict[int, dict[int, np.ndarray]] = {}  # By time, and then by env
+
+    def __len__(self) -> int:
+        """The steps that can be sampled."""
+        return (self.time - self._oldest) * self.num_envs
+
+    def add(self, trajectory: Trajectory, extras: Mapping[str, np.ndarray] | None = None) -> None:
+        """Appends a rollout. `extras` are more [N, T, ...] arrays to sample with it."""
+        store, starts = trajectory.store, trajectory.starts[:, :-1]
+        outcomes = store.frames[store.index[:, 1:, -1]]
+        outcomes[trajectory.ends] = trajectory.steps().final_observations[..., -outcomes.shape[-1] :]
+        fields = {
+            "outcomes": outcomes,
+            "actions": trajectory.actions,
+            "game_rewards": trajectory.game_rewards,
+            "terminated": trajectory.terminated,
+            "starts": starts,
+            **(extras or {}),
+        }
+        self.append(
+            {
+                "time": self.time,
+                "fields": {name: np.swapaxes(array, 0, 1) for name, array in fields.items()},
+                "first_frames": store.frames[store.index[:, :-1, -1].T[starts.T]],
+            }
+        )
+
+    def sample(self, rng: np.random.Generator, count: int, length: int = 1, *, whole: bool = False) -> Sample:
+        """Sequences that start at uniformly random steps.
+
+        One that reaches the newest step stops there: the rest repeats that step, and does not continue from it.
+        With `whole`, sequences start early enough not to.
+        """
+        latest_start = max(self._oldest, self.time - (length if whole else 1))
+        first_times = rng.integers(self._oldest, latest_start + 1, count)
+        return self.sequences(rng.integers(self.num_envs, size=count), first_times, length)
+
+    def newest(self, length: int) -> Sample:
+        """The last `length` steps of each env."""
+        return self.sequences(np.arange(self.num_envs), np.full(self.num_envs, self.time - length), length)
+
+    def sequences(self, envs: np.ndarray, first_times: np.ndarray, length: int) -> Sample:
+        wanted = first_times[:, None] + np.arange(length)
+        times, envs = np.minimum(wanted, self.time - 1), np.repeat(envs[:, None], length, axis=1)
+        fields = {name: self._read(name, times, envs) for name in self._ring if name != "outcomes"}
+        continues = np.zeros(times.shape, bool)
+        continues[:, :-1] = (wanted[:, 1:] < self.time) & ~fields["starts"][:, 1:]
+        return Sample(self._observations(times.ravel(), envs.ravel()), fields, continues)
+
+    def first_needed(self, time: int) -> int:
+        """The earliest step that sampling read when the replay was at `time`."""
+        return max(self._held_since, time - self.capacity - self._spec.frame_stack)
+
+    def stretch(self, first: int, stop: int) -> Stretch:
+        """A copy of the steps from `first` up to `stop`: `fields` [T, N, ...], and a frame for each start in them."""
+        slots = np.arange(first, stop) % self._slots
+        fields = {name: array[slots] for name, array in self._ring.items()}
+        frames = [frame for time in range(first, stop) for frame in self._first_frames.get(time, {}).values()]
+        first_frames = np.array(frames, self._spec.dtype).reshape(-1, *self._spec.frame.shape)
+        return {"time": first, "fields": fields, "first_frames": first_frames}
+
+    def append(self, stretch: Stretch) -> None:
+        """Undoes `stretch`. If that is of another number of envs, they are repeated or cut to fit."""
+        fields, first = stretch["fields"], stretch["time"]
+        if first != self.time:
+            self.clear(first)
+        steps, their_envs = fields["starts"].shape
+        envs, slots = np.arange(self.num_envs) % their_envs, np.arange(first, first + steps) % self._slots
+        for name, array in fields.items():
+            if name not in self._ring:
+                self._ring[name] = np.zeros((self._slots, self.num_envs, *array.shape[2:]), array.dtype)
+            self._ring[name][slots[-self._slots :]] = array[-self._slots :, envs]
+
+        frame_rows = np.cumsum(fields["starts"]).reshape(steps, their_envs) - 1
+        for step, env in np.argwhere(fields["starts"][:, envs]).tolist():
+            frame = stretch["first_frames"][frame_rows[step, envs[env]]]
+            self._first_frames.setdefault(first + step, {})[env] = frame.copy()
+        for time in range(first, first + steps):
+            self._first_frames.pop(time - self._slots, None)
+        self.time = first + steps
+
+    def clear(self, time: int = 0) -> None:
+        """Forgets all steps, and goes on from `time`."""
+        self.time = self._held_since = time
+        self._first_frames.clear()
+
+    def bytes_per_time(self) -> int:
+        """What one step of every env takes."""
+        return sum(array[0].nbytes for array in self._ring.values())
+
+    @property
+    def _oldest(self) -> int:
+        """The earliest step whose observation is whole, and which is among the latest `capacity`."""
+        first = self.first_needed(self.time)
+        return max(first + self._spec.frame_stack if self._held_since else 0, self.time - self.capacity)
+
+    def _read(self, name: str, times: np.ndarray, envs: np.ndarray) -> np.ndarray:
+        ring = self._ring[name]
+        return ring.reshape(-1, *ring.shape[2:]).take(times % self._slots * self.num_envs + envs, axis=0)
+
+    def _observations(self, times: np.ndarray, envs: np.ndarray) -> FrameStore:
+        """Each step takes a stack and one frame more: the observation is the first of them, its outcome the last."""
+        stack, count = self._spec.frame_stack, len(times)
+        # Frame k of a step is the newest one of the observation at `frame_times[:, k]`.
+        frame_times = times[:, None] + np.arange(1 - stack, 2)
+        frames = self._read("outcomes", frame_times - 1, envs[:, None])
+        is_start = self._read("starts", frame_times[:, :-1], envs[:, None]) & (frame_times[:, :-1] >= 0)
+        # A later start comes later here, and so replaces an earlier one.
+        for row, place in np.argwhere(is_start).tolist():
+            first_frame = self._first_frames[int(frame_times[row, place])][int(envs[row])]
+            frames[row, place] = first_frame
+            frames[row, :place] = first_frame if self._spec.stack_padding == "repeat" else 0
+        index = (stack + 1) * np.arange(count)[:, None, None] + np.arange(2)[:, None] + np.arange(stack)
+        return FrameStore(self._spec, frames.reshape(-1, *frames.shape[2:]), index.astype(np.int32))
