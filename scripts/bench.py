@@ -1,4 +1,4 @@
-"""Every speed and memory ratio of docs/performance.md, in one run. It takes about 25 minutes on two cores."""
+"""Every speed and memory ratio of docs/performance.md, in one run. It takes about half an hour on two cores."""
 
 import argparse
 import json
@@ -85,14 +85,37 @@ def plain_ppo(peers: str) -> Figures:
         "ppo-atari": {"updates": 5, "preset": "ppo-atari"},
         "CartPole": {"updates": 50, "env": "CartPole-v1"},
     }
+    yield from beside_stable_baselines3(peers, "stable-baselines3", cases)
+
+
+def off_policy(peers: str) -> Figures:
+    common = {"hidden": [128, 128], "learning_starts": 0}  # The usual widths, spelt out for the peer.
+    cases: dict[str, dict[str, Any]] = {
+        "DQN on CartPole": {"updates": 20, "env": "CartPole-v1", "algo": "dqn", **common},
+        "SAC on Pendulum": {"updates": 3, "env": "Pendulum-v1", "algo": "sac", **common},
+    }
+    yield from beside_stable_baselines3(peers, "stable-baselines3-replay", cases)
+
+
+def replay(peers: str) -> Figures:
+    """Fills a replay of 100,000 frames, saves it, and then trains on it for 10,240 more."""
+    config = timed_config(54, 1, env="Breakout", algo="dqn", learning_starts=102_400)
+    result = time_training(config.model_copy(update={"checkpoint_every": 50}))
+    yield "DQN on Breakout with a full replay, peak GB", result["peak_memory_gb"]
+    yield "its seconds to save 10,240 new frames", result["checkpoint_seconds"]
+
+
+def beside_stable_baselines3(peers: str, peer: str, cases: dict[str, dict[str, Any]]) -> Figures:
     for name, settings in cases.items():
         config = timed_config(ranks=1, **settings)
-        rounds = [(speed(**settings), peer_speed(peers, "stable-baselines3", config)) for _ in range(ROUNDS)]
+        rounds = [(speed(**settings), peer_speed(peers, peer, config)) for _ in range(ROUNDS)]
         yield f"{name}, steps/s", median(ours for ours, _ in rounds)
         yield f"{name} / Stable-Baselines3 speed", median(ours / theirs for ours, theirs in rounds)
 
 
-PARTS: dict[str, Callable[[str], Figures]] = {part.__name__: part for part in (default, variants, sizes, plain_ppo)}
+PARTS: dict[str, Callable[[str], Figures]] = {
+    part.__name__: part for part in (default, variants, sizes, plain_ppo, off_policy, replay)
+}
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Kills a small run with SIGKILL at random moments, and checks that it ends as an unbroken run does."""
 
 import argparse
+import contextlib
 import csv
 import random
 import subprocess
@@ -11,12 +12,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import psutil
 
+from ppo_db.config.schema import setting_names
 from ppo_db.runs.folder import RunFolder
 from ppo_db.runs.model import SavedModel
 
-SMALL = "--envs_per_process 2 --nsteps_per_seg 8 --nminibatches 2 --nepochs 2 --max-episode-steps 21 --scaling_steps 50"
-STEPS_PER_UPDATE = 16
+SMALL = {"envs_per_process": 2, "nsteps_per_seg": 8, "nsegs_per_env": 1, "max_episode_steps": 21, "scaling_steps": 50}
+SMALL |= {"nminibatches": 2, "nepochs": 2, "replay_size": 24, "learning_starts": 16, "batch_size": 4}
+"""A run takes those that its algorithm has. A replay of this size wraps within the first few updates."""
 MOMENTS = ("save", "update", "start-up", "update", "save")
 
 
@@ -54,14 +58,21 @@ def kill_once(command: list[str], folder: RunFolder, moment: str, rng: random.Ra
             time.sleep(rng.uniform(0, 0.6))
         if moment == "save":
             wait_for(lambda: half_written(folder))
-        job.kill()
+        # A launcher's ranks would outlive it.
+        for process in [*psutil.Process(job.pid).children(recursive=True), job] if "mpiexec" in command[0] else [job]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to ppo-db train.")
     parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--ranks", type=int, default=1)
+    parser.add_argument("--algo", default="ppo")
     options, others = parser.parse_known_args()
-    train = [sys.executable, "-m", "ppo_db", "train", *SMALL.split(), *others, "--resume"]
+    small = [f"--{name}={value}" for name, value in SMALL.items() if name in setting_names(options.algo)]
+    launcher = [str(Path(sys.executable).with_name("mpiexec")), "-n", str(options.ranks)] if options.ranks > 1 else []
+    train = [*launcher, sys.executable, "-m", "ppo_db", "train", "--algo", options.algo, *small, *others, "--resume"]
     rng, saves_hit = random.Random(0), 0
     with tempfile.TemporaryDirectory() as directory:
         whole, broken = RunFolder(Path(directory, "whole")), RunFolder(Path(directory, "broken"))
@@ -70,8 +81,9 @@ def main() -> None:
             kill_once([*train, "--out", str(broken.path), "--checkpoint-every", "1"], broken, moment, rng)
             saves_hit += moment != "start-up" and half_written(broken)
         updates = len(untimed(broken.progress)) + 2
+        steps = updates * int(untimed(broken.progress)[0]["tcount"])
         for folder in (broken, whole):
-            ending = ["--out", str(folder.path), "--num_timesteps", str(updates * STEPS_PER_UPDATE), "--quiet"]
+            ending = ["--out", str(folder.path), "--num_timesteps", str(steps), "--quiet"]
             subprocess.run([*train, *ending], check=True)
         found = differences(whole, broken)
     print(f"{options.kills} kills in {updates} updates, {saves_hit} of them with a checkpoint half written.")

@@ -43,6 +43,34 @@ def stable_baselines3(settings: dict[str, Any]) -> float:
         seed=0,
         device="cpu",
     )
+    return _after_the_first_update(model, settings)
+
+
+def stable_baselines3_replay(settings: dict[str, Any]) -> float:
+    import stable_baselines3
+    from stable_baselines3.common.env_util import make_vec_env
+
+    count, steps = settings["envs_per_process"], settings["nsteps_per_seg"]
+    of_dqn = {"target_update_interval": settings["target_every"]} if "target_every" in settings else {}
+    model = getattr(stable_baselines3, settings["algo"].upper())(
+        "MlpPolicy",
+        make_vec_env(settings["env"], count, seed=0),
+        learning_rate=settings["lr"],
+        buffer_size=settings["replay_size"],
+        learning_starts=settings["learning_starts"],
+        batch_size=settings["batch_size"],
+        train_freq=steps,
+        gradient_steps=round(count * steps * settings["replay_ratio"]),
+        policy_kwargs={"net_arch": settings["hidden"]},
+        seed=0,
+        device="cpu",
+        **of_dqn,
+    )
+    return _after_the_first_update(model, settings)
+
+
+def _after_the_first_update(model: Any, settings: dict[str, Any]) -> float:
+    per_update = settings["envs_per_process"] * settings["nsteps_per_seg"] * settings["nsegs_per_env"]
     model.learn(per_update)
     steps, started = settings["num_timesteps"] - per_update, time.perf_counter()
     model.learn(steps, reset_num_timesteps=False)
@@ -50,7 +78,11 @@ def stable_baselines3(settings: dict[str, Any]) -> float:
 
 
 if __name__ == "__main__":
-    peers = {"ale-native": ale_native, "stable-baselines3": stable_baselines3}
+    peers = {
+        "ale-native": ale_native,
+        "stable-baselines3": stable_baselines3,
+        "stable-baselines3-replay": stable_baselines3_replay,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=peers)
     parser.add_argument("settings", type=json.loads, help="A ppo-db run's settings, as JSON.")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ppo_db.config.schema import setting_names
 from ppo_db.runs.model import SavedModel
 
 DATA = Path(__file__).parent / "data"
@@ -30,10 +31,19 @@ TINY_ATARI = {
 }
 TINY_CARTPOLE = {"env": "CartPole-v1", "envs_per_process": 2, "nsteps_per_seg": 16, "nepochs": 2, "scaling_steps": 20}
 TINY_MAZE = TINY_CARTPOLE | {"env": "ppo-db/Maze-v0", "max_episode_steps": 11}
+TINY_REPLAY = {"envs_per_process": 2, "nsteps_per_seg": 4, "nsegs_per_env": 2, "scaling_steps": 20, "workers": 0} | {
+    "replay_size": 28,
+    "learning_starts": 16,
+    "batch_size": 4,
+}
 
 
 def flags(**settings):
     return [word for name, value in settings.items() for word in (f"--{name}", str(value))]
+
+
+def those_it_has(algo, **settings):
+    return {name: value for name, value in settings.items() if name in setting_names(algo)}
 
 
 def environment():

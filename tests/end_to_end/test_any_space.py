@@ -86,10 +86,13 @@ def test_several_choices_have_the_probabilities_of_a_product():
     assert action_vectors(action_spec(spaces.MultiDiscrete([2, 3])), [[1, 0]]).numpy().tolist() == [[0, 1, 1, 0, 0]]
 
 
-@pytest.mark.parametrize("algo", [name for name, algorithm in ALGORITHMS.items() if algorithm.learns])
+@pytest.mark.parametrize(
+    "algo", [name for name, algorithm in ALGORITHMS.items() if algorithm.learns and "choices" in algorithm.actions]
+)
 def test_every_rule_learns_several_choices_at_once(algo, tmp_path):
     env = odd("Switches" if algo in ("a2c", "npg") else "TwoDials")
     steps = {"num_timesteps": 2560, "envs_per_process": 4, "nsteps_per_seg": 32, "scaling_steps": 20}
+    steps |= {"nsegs_per_env": 1}
     ppo_db.train(tmp_path, **env, **steps, algo=algo, gamma=0, lr=3e-3)
     played = ppo_db.evaluate(ppo_db.load_agent(tmp_path), 4, greedy=True)
     assert [episode.score for episode in played] == [10] * 4

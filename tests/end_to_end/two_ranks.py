@@ -6,17 +6,20 @@ from pathlib import Path
 import numpy as np
 
 import ppo_db
+from ppo_db.learners.base import Learner
 from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learning.gradient_step import GradientStep
 from ppo_db.runtime.launcher import connect
 from ppo_db_rollouts import Trajectory
-from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, rewound
+from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, TINY_REPLAY, rewound
 
 CASES = {
     "atari": TINY_ATARI | {"sticky": True, "pixel_noise": True, "box_noise": True, "aug": True, "nsteps_per_seg": 4},
     "trpo-rnd": TINY_CARTPOLE | {"algo": "trpo", "bonus": "rnd", "nsteps_per_seg": 4, "max_episode_steps": 7},
     "icm": TINY_CARTPOLE | {"bonus": "icm", "target_kl": 1e-9, "nsteps_per_seg": 4, "max_episode_steps": 7},
     "memory": TINY_MAZE | {"bonus": "db-episodic", "episodic": "e3b", "nsteps_per_seg": 4, "save_rollouts": 1},
+    "sac": TINY_REPLAY
+    | {"env": "Pendulum-v1", "algo": "sac", "nsegs_per_env": 1, "max_episode_steps": 7, "replay_size": 16},
 }
 
 
@@ -39,12 +42,12 @@ def main(out):
     communicator = connect()
     own_rows = slice(2 * communicator.rank, 2 * communicator.rank + 2)
     np.savez(out / f"estimates-{communicator.rank}", **estimates_of(own_rows, communicator))
-    step, gradient_step = ppo_db.PpoOptimizer.step, GradientStep.__call__
+    annealed, gradient_step = Learner._annealed, GradientStep.__call__
     latest = {}
 
-    def noting_step(optimizer):
-        latest["agent"] = optimizer.agent
-        return step(optimizer)
+    def noting_agent(learner):
+        latest["agent"] = learner.agent
+        return annealed(learner)
 
     def noting_first_gradient_step(self, minibatch):
         GradientStep.__call__ = gradient_step
@@ -58,7 +61,7 @@ def main(out):
         np.savez(out / f"applied-{communicator.rank}", **{name: 10 * m for name, m in self.adam.first.items()})
         return metrics
 
-    ppo_db.PpoOptimizer.step, GradientStep.__call__ = noting_step, noting_first_gradient_step
+    Learner._annealed, GradientStep.__call__ = noting_agent, noting_first_gradient_step
     for name, settings in CASES.items():
         settings = settings | {"total_envs": 4, "num_timesteps": 96, "checkpoint_every": 3}
         ppo_db.train(out / name, **settings, **{"db_grad_clip": 0} if name == "atari" else {})

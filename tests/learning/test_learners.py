@@ -8,11 +8,16 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.config.algorithms import ALGORITHMS
+from ppo_db.config.algorithms import ALGORITHMS, OffPolicy
 from tests import toy_learner
-from tests.support import ROOT, assert_same_run, flags, read_rows, rewound
+from tests.support import ROOT, assert_same_run, flags, read_rows, rewound, those_it_has
 
 CUE = {"env": "tests.toys:Cue-v0", "envs_per_process": 4, "nsteps_per_seg": 32, "input_scaling": "none"}
+IN_A_HURRY = {"nsteps_per_seg": 8, "nsegs_per_env": 4, "hidden": "16", "lr": 0.01, "learning_starts": 128} | {
+    "replay_ratio": 0.1,
+    "epsilon_steps": 1000,
+    "mixed_epsilons": False,
+}
 
 
 @pytest.fixture
@@ -35,7 +40,7 @@ def test_a_learner_from_the_table_alone_trains_resumes_and_is_evaluated(tally, t
 
 
 def test_another_algorithms_setting_is_refused(tally):
-    with pytest.raises(ppo_db.UsageError, match="tau is a setting of the algo tally, not of ppo"):
+    with pytest.raises(ppo_db.UsageError, match=r"tau is a setting of the algo dqn, .* or tally, not of ppo"):
         ppo_db.configure(env="CartPole-v1", tau=0.1)
     with pytest.raises(ppo_db.UsageError, match="clip_range is a setting of the algo ppo, not of tally"):
         ppo_db.configure(env="CartPole-v1", algo="tally", clip_range=0.3)
@@ -64,9 +69,17 @@ def test_no_module_compares_an_algorithms_name():
     assert not found
 
 
-@pytest.mark.parametrize("continuous", [False, True], ids=["discrete", "continuous"])
-@pytest.mark.parametrize("algo", [name for name, algorithm in ALGORITHMS.items() if algorithm.learns])
-def test_each_algorithm_learns_to_follow_a_cue(algo, continuous, tmp_path):
-    ppo_db.train(tmp_path, **CUE, env_kwargs={"continuous": continuous}, algo=algo, num_timesteps=128 * 30)
+@pytest.mark.parametrize(
+    ("algo", "kind"),
+    [
+        (name, kind)
+        for name, row in ALGORITHMS.items()
+        for kind in ("choice", "bounded")
+        if row.learns and kind in row.actions
+    ],
+)
+def test_each_algorithm_learns_to_follow_a_cue(algo, kind, tmp_path):
+    settings = CUE | those_it_has(algo, **IN_A_HURRY) if isinstance(ALGORITHMS[algo], OffPolicy) else CUE
+    ppo_db.train(tmp_path, **settings, env_kwargs={"continuous": kind == "bounded"}, algo=algo, num_timesteps=128 * 30)
     scores = [float(row["eprew_recent"]) for row in read_rows(tmp_path / "progress.csv")]
     assert scores[0] < 0.7 < 0.85 < np.mean(scores[-3:])

@@ -20,6 +20,7 @@ from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
 from tests.runtime.gpu_kernels import FAKE_GPU, Tracer, lists_gpu_kernels, nodes_of, off_the_gpu
+from tests.support import those_it_has
 from tests.toys import AnySpaces
 
 needs_kernels = pytest.mark.skipif(not lists_gpu_kernels(), reason="this TensorFlow is built without CUDA")
@@ -34,8 +35,18 @@ SPACES = {
     "vector, continuous": (VECTOR, VECTOR),
     "stack of float images, several choices": (spaces.Box(0, 1, (2, 45, 45, 1)), spaces.MultiDiscrete([2, 3])),
     "grid, scaled": (spaces.Box(0, 9, (5, 5, 2)), spaces.Box(15, 27, (2,))),
+    "grid, choice": (spaces.Box(0, 9, (5, 5, 2)), CHOICE),
 }
 SMALL = {"envs_per_process": 2, "nsteps_per_seg": 4, "nsegs_per_env": 1, "workers": 0, "scaling_steps": 4}
+SMALL |= {
+    "nepochs": 1,
+    "nminibatches": 1,
+    "replay_size": 16,
+    "learning_starts": 0,
+    "batch_size": 2,
+    "sequence_length": 2,
+}
+SMALL |= {"replay_ratio": 0.25, "burn_in": 1}
 ON_THE_GPU = {"device": "gpu", "deterministic": False}  # Determinism would stay on for the whole process.
 MOST_UPDATES = 20
 WRITING_OPS = ("ResourceApplyAdam", "AssignVariableOp")
@@ -62,6 +73,7 @@ CASES = [
     *in_turn(algo=LEARNING, network=POLICIES, space=IMAGE_SPACES),
     *({"space": name, "bonus": "icm", "network": "mlp"} for name in SPACES if name not in IMAGE_SPACES),
     {"env": "Breakout", "bonus": "db", "aug": True, "precision": "bfloat16", "network": "mlp", "ranks": 2},
+    {"algo": "td3", "recurrent": True, "network": "mlp", "bonus": "icm"},
     {"recurrent": True, "network": "mlp", "envs_per_process": 3, "slice_size": 1},
 ]
 
@@ -73,9 +85,7 @@ def fake_gpu(monkeypatch):
 
 def train_until_weights_are_written(tracer, space, ranks=1, **settings):
     factory = None if "env" in settings else functools.partial(AnySpaces, *SPACES[space])
-    one_step = {"nepochs": 1, "nminibatches": 1}
-    known = ALGORITHMS[settings.get("algo", "ppo")].settings.model_fields
-    small = SMALL | {name: value for name, value in one_step.items() if name in known}
+    small = those_it_has(settings.get("algo", "ppo"), **SMALL)
     config = ppo_db.configure(**{"env": factory} | small | ON_THE_GPU | settings)
     communicator = Communicator()
     with ppo_db.make_envs(config, factory) as envs:
