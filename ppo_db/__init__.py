@@ -20,6 +20,7 @@ _HOMES = {
     "CnnPolicy": "ppo_db.models.policies",
     "Config": "ppo_db.config.schema",
     "DynamicBottleneck": "ppo_db.bonuses.dynamic_bottleneck",
+    "LearnedReward": "ppo_db.bonuses.learned.base",
     "MemoryBonus": "ppo_db.bonuses.memory",
     "Module": "ppo_db.models.module",
     "Network": "ppo_db.models.network",
@@ -39,13 +40,14 @@ _HOMES = {
     "load_agent": "ppo_db.agent",
     "load_rollouts": "ppo_db.runs.saved_rollouts",
     "load_runs": "ppo_db.analysis.loading",
+    "load_simulator": "ppo_db.playback.learned_env",
     "make_bonus": "ppo_db.portable.making",
     "make_encoder": "ppo_db.models.encoders",
     "make_envs": "ppo_db.training.envs",
     "train": "ppo_db.training.launch",
 }
 __all__ = list(_HOMES)
-_NEED_TENSORFLOW = ("agent", "bonuses", "contract", "evaluation", "learners", "models")
+_NEED_TENSORFLOW = ("agent", "bonuses", "contract", "evaluation", "learners", "models", "playback")
 
 
 def __getattr__(name: str) -> Any:

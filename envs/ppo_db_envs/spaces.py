@@ -172,6 +172,24 @@ class ActionCodec:
         self._part = spec.part
         self._low, self._high = (np.array(bound, spec.part.dtype) for bound in (spec.low, spec.high))
 
+    def space(self) -> spaces.Space:
+        """One that takes the same actions."""
+        part = self._part
+        if not self.spec.is_discrete:
+            return spaces.Box(self._low.reshape(part.shape), self._high.reshape(part.shape), dtype=self._low.dtype.type)
+        if not self.spec.shape:
+            return spaces.Discrete(self.spec.size, start=part.starts[0])
+        return spaces.MultiDiscrete(np.reshape(part.counts, part.shape), start=np.reshape(part.starts, part.shape))
+
+    def encode(self, actions: Any) -> np.ndarray:
+        """From several of the env's actions to the policy's: [B, *the spec's shape]."""
+        flat, part = np.reshape(actions, (len(actions), -1)), self._part
+        if self.spec.is_discrete:
+            flat = flat - np.array(part.starts)
+            if ((flat < 0) | (flat >= part.counts) | (flat % 1 != 0)).any():
+                raise ValueError("an action lies outside its space")
+        return flat.astype(self.spec.dtype).reshape(len(actions), *self.spec.shape)
+
     def decode(self, action: np.ndarray) -> Any:
         part = self._part
         if not self.spec.shape:

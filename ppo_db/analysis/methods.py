@@ -18,7 +18,7 @@ GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
 ENV_SETTINGS = frozenset({*EnvSettings.model_fields, *AtariSettings.model_fields})
 MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
 _NO_EFFECT_ON_LEARNING = (
-    CHANGEABLE_ON_RESUME
+    (CHANGEABLE_ON_RESUME - {"demos"})
     | MEASURING_SETTINGS
     | {"nlumps", "eager", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
 )

@@ -15,16 +15,14 @@ LATEST = {
     "steps_per_second": "tps",
 }
 """The figures that are the last value of a column."""
-_OF_OFF_POLICY_RUNS = {"opt_pg": ("opt_actor_loss", "opt_path_loss"), "opt_vf": ("opt_q_loss",)}
+_STAND_INS = {"opt_pg": ("opt_pg", "opt_actor_loss", "opt_path_loss", "opt_cloning_loss"), "opt_vf": ("opt_q_loss",)}
 ROOM_COLUMNS = ("rooms_seen", "visited_rooms")
-SUMMARY_COLUMNS = frozenset(LATEST.values()).union(
-    SCORE_COLUMNS, HEALTH_COLUMNS, ROOM_COLUMNS, *_OF_OFF_POLICY_RUNS.values()
-)
+SUMMARY_COLUMNS = frozenset(LATEST.values()).union(SCORE_COLUMNS, HEALTH_COLUMNS, ROOM_COLUMNS, *_STAND_INS.values())
 
 
 def own_column(run: Run, column: str) -> str:
-    """This column, or the one that stands for it in an off-policy run."""
-    return next((name for name in _OF_OFF_POLICY_RUNS.get(column, ()) if run.values(name).size), column)
+    """This column, or the one that stands for it with another kind of learner."""
+    return next((name for name in _STAND_INS.get(column, ()) if run.values(name).size), column)
 
 
 def identity(run: Run) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.bonus_settings import BUILT_IN, settings_class
+from ppo_db.config.bonus_settings import BUILT_IN, LEARNED_REWARDS, settings_class
 from ppo_db.config.fields import Settings
+from ppo_db.config.imitation_settings import LearnedRewardSettings, PenaltySettings
 from ppo_db.config.memory_settings import CountingSettings, EpisodicSettings, Re3Settings
 from ppo_db.config.names import OURS, RESERVED_SETTINGS
 from ppo_db.config.schema import GROUPS, ORIGINAL_SPELLINGS, AtariSettings, Config
@@ -37,7 +38,7 @@ def _help(name: str, field: FieldInfo, default: Any) -> str:
     if name == "preset":
         text += f" One of {', '.join(preset_names())}."
     if name == "bonus":
-        text += f" Those are {', '.join(BUILT_IN)}."
+        text += f" Those are {', '.join(BUILT_IN)}; and with --demos, {', '.join(LEARNED_REWARDS)}."
     if name == "algo":
         text += f" One of {', '.join(ALGORITHMS)}."
     if default is not False and default not in (None, "", (), [], {}):
@@ -93,6 +94,7 @@ def add_setting_flags(parser: argparse.ArgumentParser) -> None:
         Re3Settings,
     ]  # Shared flags, under their own titles.
     groups += [built_in.settings for built_in in BUILT_IN.values()]
+    groups += [LearnedRewardSettings, PenaltySettings, *(reward.settings for reward in LEARNED_REWARDS.values())]
     for settings in dict.fromkeys(groups):
         group = parser.add_argument_group(settings.__doc__)
         for name, field in settings.model_fields.items():

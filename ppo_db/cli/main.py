@@ -22,6 +22,7 @@ COMMANDS = {
     "stats": "summarise runs, and flag trouble",
     "eval": "score a trained agent",
     "video": "record an agent playing, with its bonus",
+    "record": "store an agent's episodes as a Minari dataset, to learn from",
     "export": "write a policy as ONNX, or an agent as a folder to share",
     "plot": "draw any column of progress.csv",
     "report": "write one HTML page that compares runs",

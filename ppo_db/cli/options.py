@@ -40,6 +40,10 @@ def add_naming(parser: argparse.ArgumentParser) -> None:
 
 def add_play_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="DIR", help="A run folder, or a model file such as its best.npz.")
+    add_how_to_play(parser)
+
+
+def add_how_to_play(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="Fixes games and actions. [0]")
     parser.add_argument("--greedy", action="store_true", help="Take the likeliest action instead of sampling.")
     parser.add_argument("--trust", action="store_true", help="Let the folder run Python code that lies inside it.")
@@ -59,10 +63,16 @@ def output_path(name: str | Path, *suffixes: str) -> Path:
     path = Path(name).expanduser()
     if path.suffix.lower() not in suffixes:
         raise UsageError(f"cannot tell what to write to {path}. End --out in {' or '.join(suffixes)}.")
-    nearest = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-    if os.path.isdir(path) or not nearest.is_dir() or not os.access(nearest, os.W_OK):  # noqa: PTH112
-        raise UsageError(f"cannot write {path}: it is a folder, or not in one that can be written. Change --out.")
+    if os.path.isdir(path):  # noqa: PTH112
+        raise UsageError(f"cannot write {path}: it is a folder. Change --out.")
+    require_writable(path)
     return path
+
+
+def require_writable(path: Path) -> None:
+    nearest = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise UsageError(f"cannot write {path}: it is not in a folder that can be written. Change --out.")
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from ppo_db.config import imitation_defaults, imitation_settings
 from ppo_db.config import replay_defaults as tuned
 from ppo_db.config import replay_settings as replay
 from ppo_db.config.fields import Count, Positive, Settings, Weight
@@ -97,6 +98,11 @@ class Algorithm:
     is_judged_greedily: bool = False
     """Whether its noise serves only to explore, so that `--eval-every` leaves it out."""
 
+    plays: bool = True
+    """False if it learns from `demos` alone."""
+    needs_stored_rewards: bool = False
+    takes_images: bool = True
+
     def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
         """Those that make it what it is. They beat a preset, which was made for PPO."""
         return self.defaults
@@ -131,11 +137,24 @@ class OffPolicy(Algorithm):
     def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
         return {
             **tuned.COMMON,
-            **(tuned.WITH_A_BONUS if asked.bonus != "none" else {}),
+            **(tuned.WITH_A_BONUS if asked.bonus != "none" and not asked.demos else {}),
             **(tuned.WITH_IMAGES | dict(self.image_defaults) if has_images else self.vector_defaults),
+            **(imitation_defaults.WITH_A_REPLAY if asked.demos else {}),
             **(tuned.RECURRENT_CONTROL if asked.recurrent else {}),
             **self.defaults,
         }
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Offline(Algorithm):
+    """An algorithm that an `OfflineLearner` runs."""
+
+    plays: bool = False
+    is_judged_greedily: bool = True
+    lacks: frozenset[str] = imitation_defaults.SETTINGS_OF_PLAY
+
+    def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
+        return {**imitation_defaults.OFFLINE, "lr": 2.5e-4 if has_images else 1e-3, **self.defaults}
 
 
 _RULES, _REPLAY_RULES = "ppo_db.learners.on_policy", "ppo_db.learners.off_policy"
@@ -222,6 +241,24 @@ ALGORITHMS: dict[str, Algorithm] = {
         settings=replay.PclSettings,
         vector_defaults=tuned.PCL_VECTORS,
         image_defaults=tuned.PCL_IMAGES,
+    ),
+    "bc": Offline(
+        learner="ppo_db.learners.offline.cloning:Cloning",
+        settings=imitation_settings.OfflineSettings,
+        lacks=imitation_defaults.SETTINGS_OF_PLAY | {"gamma", "gae_lambda"},
+    ),
+    "bail": Offline(
+        learner="ppo_db.learners.offline.bail:Bail",
+        settings=imitation_settings.BailSettings,
+        lacks=imitation_defaults.SETTINGS_OF_PLAY | {"gae_lambda"},
+        needs_stored_rewards=True,
+    ),
+    "magail": Offline(
+        learner="ppo_db.learners.offline.magail:Magail",
+        policy="ppo_db.models.simulator:make_policy_with_simulator",
+        settings=imitation_settings.MagailSettings,
+        defaults=imitation_defaults.MAGAIL,
+        takes_images=False,
     ),
 }
 

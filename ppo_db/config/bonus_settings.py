@@ -5,6 +5,7 @@ import pkgutil
 from importlib import resources
 from typing import Any, NamedTuple
 
+from ppo_db.config import imitation_settings as imitating
 from ppo_db.config import memory_settings as remembering
 from ppo_db.config.fields import Settings
 from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in
@@ -46,6 +47,18 @@ BUILT_IN = {
     "ngu": BuiltIn("ngu:Ngu", remembering.NguSettings),
     "deir": BuiltIn("deir:Deir", remembering.DeirSettings),
 }
+LEARNED_REWARDS = {
+    "gail": BuiltIn("learned.adversarial:Gail", imitating.GailSettings),
+    "wasserstein": BuiltIn("learned.adversarial:Wasserstein", imitating.WassersteinSettings),
+    "loss-sensitive": BuiltIn("learned.adversarial:LossSensitive", imitating.LossSensitiveSettings),
+    "energy": BuiltIn("learned.adversarial:Energy", imitating.EnergySettings),
+    "gmmil": BuiltIn("learned.kernels:Gmmil", imitating.ReferenceSettings),
+    "learned-kernel": BuiltIn("learned.kernels:LearnedKernel", imitating.ReferenceSettings),
+    "sinkhorn": BuiltIn("learned.sinkhorn:Sinkhorn", imitating.SinkhornSettings),
+    "relative-entropy": BuiltIn("learned.relative_entropy:RelativeEntropy", imitating.LearnedRewardSettings),
+}
+"""Bonuses for being like the run's `demos`."""
+SHIPPED = BUILT_IN | LEARNED_REWARDS
 FACTORS = {
     "first-visit": BuiltIn("counts:EpisodicCount", remembering.FirstVisitSettings),
     "episodic-count": BUILT_IN["episodic-count"],
@@ -58,23 +71,27 @@ FACTORS = {
 
 def bonus_class(name: str) -> Any:
     """Imports a built-in bonus or a `module:Class` plug-in, and TensorFlow with it."""
-    return BUILT_IN[name].load() if name in BUILT_IN else load("bonus", name)
+    return SHIPPED[name].load() if name in SHIPPED else load("bonus", name)
 
 
 def settings_class(name: str) -> type[Settings]:
     if name == "none":
         return Settings
-    if name in BUILT_IN:
-        return BUILT_IN[name].settings
+    if name in SHIPPED:
+        return SHIPPED[name].settings
     if not is_plug_in(name):
-        choices = f"Choose from {', '.join(BUILT_IN)} and none, or give module:Class."
-        raise UsageError(f"unknown bonus {name!r}. {suggest(name, BUILT_IN, choices)}")
+        choices = f"Choose from {', '.join(SHIPPED)} and none, or give module:Class."
+        raise UsageError(f"unknown bonus {name!r}. {suggest(name, SHIPPED, choices)}")
     settings = getattr(bonus_class(name), "Settings", None)
     if not (isinstance(settings, type) and issubclass(settings, Settings)):
         raise UsageError(f"{name} must extend ppo_db.Bonus, and its Settings must extend ppo_db.Settings.")
     if taken := RESERVED_SETTINGS.intersection(settings.model_fields):
         raise UsageError(f"{name} has a setting called {min(taken)}, which ppo-db uses itself. Rename it.")
     return settings
+
+
+def is_learned_reward(name: str) -> bool:
+    return issubclass(settings_class(name), imitating.LearnedRewardSettings)
 
 
 def has_memory(name: str) -> bool:

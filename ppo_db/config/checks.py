@@ -1,6 +1,7 @@
 """Refuses combinations of settings that cannot run."""
 
 from ppo_db.config.algorithms import ACTION_KINDS, ALGORITHMS, algorithms_with
+from ppo_db.config.bonus_settings import is_learned_reward
 from ppo_db.config.names import is_plug_in
 from ppo_db.config.network_settings import check_network
 from ppo_db.config.schema import AtariSettings, Config
@@ -16,6 +17,7 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
             raise UsageError(f"{name} applies only to Atari games, not to {config.env}. Leave it out.")
     check_network(config, observation)
     _check_actions(config, spec)
+    _check_use_of_demos(config, spec)
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
     algorithm = config.algorithm
     recurrent_algos = either([name for name, other in ALGORITHMS.items() if other.recurrent])
@@ -61,7 +63,7 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
             config.input_scaling == "unit" and not observation.has_images
         ),
         "with no bonus and ext_coeff 0 there is no reward to learn from. Give --ext_coeff 1.": (
-            algorithm.learns and not config.ext_coeff and not bonus_weight
+            algorithm.learns and algorithm.plays and not config.ext_coeff and not bonus_weight
         ),
     }
     for message, applies in refusals.items():
@@ -69,10 +71,30 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
             raise UsageError(message)
 
 
+def _check_use_of_demos(config: Config, spec: EnvSpec) -> None:
+    algorithm = config.algorithm
+    if not algorithm.plays and config.bonus != "none":
+        raise UsageError(f"{config.algo} takes no env steps, so no bonus can pay it. Use --bonus none, or --algo ppo.")
+    if not algorithm.plays and config.envs_per_process > 1:
+        raise UsageError(f"{config.algo} takes no env steps. Leave --envs_per_process out.")
+    if spec.observation.has_images and not algorithm.takes_images:
+        raise UsageError(f"{config.algo} takes only vectors, but {config.env} gives images. Use --algo bc.")
+    reader = config.bonus if is_learned_reward(config.bonus) else "" if algorithm.plays else config.algo
+    if reader and not config.demos:
+        raise UsageError(f"{reader} learns from stored episodes. Give --demos, which ppo-db record makes.")
+    if config.demos and not reader:
+        raise UsageError(
+            f"neither {config.algo} nor the bonus {config.bonus} reads demos. Give --bonus gail or --algo bc, "
+            "or leave it out."
+        )
+
+
 def _check_actions(config: Config, spec: EnvSpec) -> None:
     action, taken = spec.action, config.algorithm.actions
     if action.kind not in taken:
-        fitting = [name for name, other in ALGORITHMS.items() if other.learns and action.kind in other.actions]
+        fitting = [
+            name for name, other in ALGORITHMS.items() if other.learns and other.plays and action.kind in other.actions
+        ]
         alike = [name for name in fitting if type(ALGORITHMS[name]) is type(config.algorithm)]
         size = action.choices or action.size
         raise UsageError(

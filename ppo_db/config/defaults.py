@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ppo_db.config import replay_defaults
-from ppo_db.config.algorithms import ALGORITHMS, OffPolicy
-from ppo_db.config.bonus_settings import has_memory
+from ppo_db.config import imitation_defaults, replay_defaults
+from ppo_db.config.algorithms import ALGORITHMS, Offline, OffPolicy
+from ppo_db.config.bonus_settings import has_memory, settings_class
+from ppo_db.config.imitation_settings import LearnedRewardSettings
 from ppo_db.config.schema import Config
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
@@ -52,9 +53,9 @@ _RECURRENT = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
 
 
 def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
-    """`chosen` are the user's settings. An off-policy algorithm comes plain, unless a preset was made for db."""
-    is_off_policy = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy)
-    return "db" if atari and (chosen.get("preset") or not is_off_policy) else "none"
+    """`chosen` are the user's settings. Only on-policy algorithms and presets were made for db."""
+    comes_plain = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy | Offline)
+    return "db" if atari and (chosen.get("preset") or not comes_plain) else "none"
 
 
 def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
@@ -75,6 +76,8 @@ def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
         values |= _WITH_MEMORY
         if not asked.two_streams:
             values |= _IN_ONE_STREAM
+    if issubclass(of_bonus := settings_class(asked.bonus), LearnedRewardSettings):
+        values |= imitation_defaults.LEARNED_REWARD | {"standardise_bonus": not of_bonus.has_own_scale}
     if asked.env_kind == "atari" and isinstance(asked.algorithm, OffPolicy) and not asked.preset:
         values |= replay_defaults.ON_ATARI
     return {**values, **asked.algorithm.own_defaults(asked, spec.observation.has_images)}

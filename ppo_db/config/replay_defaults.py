@@ -20,7 +20,7 @@ def _rounds(envs: int, steps: int, per_update: int) -> Values:
     return {"envs_per_process": envs, "nsteps_per_seg": steps, "nsegs_per_env": per_update // (envs * steps)}
 
 
-Q_VECTORS = _rounds(8, 16, 1024) | {
+_Q_VECTORS = _rounds(8, 16, 1024) | {
     "lr": 1e-3,
     "adam_epsilon": 1e-5,
     "max_grad_norm": 10.0,
@@ -28,6 +28,8 @@ Q_VECTORS = _rounds(8, 16, 1024) | {
     "final_epsilon": 0.02,
     "epsilon_steps": 10_000,
 }
+# With large rewards, the Huber loss lets many small errors outvote a terminal's large one, and Q can diverge.
+Q_VECTORS = _Q_VECTORS | {"norm_rew": True, "batch_size": 64, "replay_ratio": 0.5, "target_every": 128}
 Q_IMAGES = _rounds(8, 8, 2048) | {
     "lr": 1e-4,
     "adam_epsilon": 1e-6,
@@ -35,9 +37,10 @@ Q_IMAGES = _rounds(8, 8, 2048) | {
     "batch_size": 32,
     "learning_starts": 20_000,
 }
-C51_VECTORS = Q_VECTORS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0}
+C51_VECTORS = _Q_VECTORS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0}
 C51_IMAGES = Q_IMAGES | {"lr": 2.5e-4, "adam_epsilon": 0.01 / 32, "target_every": 10_000}
-NSTEP_Q_VECTORS = Q_VECTORS | _rounds(16, 5, 1600) | {"target_every": 800, "epsilon_steps": 30_000}
+NSTEP_Q_VECTORS = Q_VECTORS | _rounds(16, 5, 1600)
+NSTEP_Q_VECTORS |= {"target_every": 800, "epsilon_steps": 30_000, "activation": "tanh"}  # It diverges with ReLUs.
 NSTEP_Q_IMAGES = _rounds(16, 5, 4000) | {
     "lr": 2.5e-4,
     "adam_epsilon": 1e-5,

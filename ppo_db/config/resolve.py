@@ -8,7 +8,7 @@ from typing import Any
 import tomli_w
 
 from ppo_db.config.algorithms import algorithms_with
-from ppo_db.config.bonus_settings import BUILT_IN, factor_settings, loss_weights, settings_class
+from ppo_db.config.bonus_settings import SHIPPED, factor_settings, loss_weights, settings_class
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import default_bonus, defaults
 from ppo_db.config.environment import as_seen, env_factory, identify
@@ -176,7 +176,7 @@ def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
 
 
 def _why_unknown(name: str, config: Config, known: list[str]) -> str:
-    if owners := [bonus for bonus, built_in in BUILT_IN.items() if name in built_in.settings.model_fields]:
+    if owners := [bonus for bonus, built_in in SHIPPED.items() if name in built_in.settings.model_fields]:
         return (
             f"{name} is a setting of the bonus {' or '.join(owners)}, not of {config.bonus}. "
             f"Leave it out, or use --bonus {owners[0]}."

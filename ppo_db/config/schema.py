@@ -162,6 +162,13 @@ class RewardSettings(Settings):
     """With --two_streams and --ext_coeff 0, keep game rewards from the critic too. New runs do."""
 
 
+class DemonstrationSettings(Settings):
+    """Stored episodes"""
+
+    demos: str = ""
+    """A Minari dataset's folder or local id, for a learned reward such as gail, or for bc, bail and magail."""
+
+
 class MeasuringSettings(Settings):
     """Rollout statistics"""
 
@@ -259,6 +266,7 @@ GROUPS = (
     RolloutSettings,
     PolicySettings,
     RewardSettings,
+    DemonstrationSettings,
     MeasuringSettings,
     LearningSettings,
     ComputeSettings,
@@ -286,6 +294,7 @@ CHANGEABLE_ON_RESUME = frozenset(
         "exp_name",
     }
     | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes", "info_keys", "save_rollouts"}
+    | {"demos"}  # The dataset may move. Its content is checked.
 )
 CHANGEABLE_WITH_NOTICE = frozenset(ComputeSettings.model_fields)
 """These change only the rounding, and may be what lets a run go on, as a smaller `slice_size` does."""
@@ -298,6 +307,7 @@ class Config(
     PpoSettings,
     LearningSettings,
     MeasuringSettings,
+    DemonstrationSettings,
     RewardSettings,
     PolicySettings,
     RolloutSettings,

@@ -9,10 +9,13 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.base import Bonus, BonusLoss
+from ppo_db.bonuses.learned.base import LearnedReward
 from ppo_db.bonuses.memory import MemoryBonus
 from ppo_db.bonuses.scorer import Memories
+from ppo_db.config.bonus_settings import is_learned_reward
 from ppo_db.config.environment import env_factory, open_side_envs
 from ppo_db.config.names import RESERVED_COLUMNS
+from ppo_db.config.plug_ins import reference
 from ppo_db.config.resolve import configure, env_spec
 from ppo_db.contract.rules import (
     NEVER_FOUND,
@@ -37,6 +40,8 @@ _ENVS, _STEPS = 2, 3
 
 def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any) -> None:
     """Raises UsageError, which names the fault, unless the class works with `env`. Call it in your tests."""
+    if is_learned_reward(reference(bonus) if isinstance(bonus, type) else bonus):
+        settings = {"demos": "its own example"} | settings
     config = configure(env=env, bonus=bonus, **settings)
     check_agent_bonus(Agent(config, env_spec(config, env)), env_factory(config, given=env))
 
@@ -88,6 +93,8 @@ def _exercise(agent: Agent, factory: EnvFactory) -> Callable[[], tf.Tensor]:
     state = agent.get_state()
     if isinstance(bonus, MemoryBonus):
         tensors = _exercise_memory(agent, factory)
+    if isinstance(bonus, LearnedReward):
+        bonus.learn_from(tensors.only_play())
     agent.embed(tensors, np.int64(0))
     ones, memory = tf.ones(count), tf.zeros((count, agent.actor.memory_width))
     returns = tf.ones((count, agent.config.value_heads))

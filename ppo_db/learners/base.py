@@ -15,6 +15,7 @@ from ppo_db.runs.folder import RunFolder
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import generator
 from ppo_db_envs import VecEnv
+from ppo_db_envs.buffers import Episode
 from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
 
@@ -73,6 +74,10 @@ class Learner(abc.ABC):
     @abc.abstractmethod
     def step(self) -> Columns:
         """One update. Returns its row of progress.csv, less the columns that time the whole run."""
+
+    def note_evaluation(self, played: list[Episode]) -> Columns:
+        """On rank 0, after an update. Returns the columns that it changes, if it takes its scores from evaluations."""
+        return {}
 
     def common_state(self) -> State:
         """What all ranks have in common. A learner adds its optimisers."""

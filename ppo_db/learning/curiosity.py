@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.bonuses.learned.base import LearnedReward
 from ppo_db.bonuses.scorer import Memories
 from ppo_db.learning.gradient_step import require_finite
+from ppo_db.learning.imitation import Imitation
 from ppo_db.models.batch import RolloutTensors
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import draw_seed
@@ -31,6 +33,9 @@ class Curiosity:
         self._communicator = communicator
         self._progress = progress
         self._remembering = {name: scorer for name, scorer in agent.scorers.items() if scorer.remembers}
+        self._imitation = (
+            Imitation(agent, agent.bonus, communicator) if isinstance(agent.bonus, LearnedReward) else None
+        )
 
     def score(self, trajectory: Trajectory, rng: np.random.Generator) -> Scored:
         agent, steps = self._agent, trajectory.steps()
@@ -38,6 +43,8 @@ class Curiosity:
         if agent.bonus is None:
             return Scored(np.zeros(trajectory.game_rewards.shape), tensors, {})
         agent.embed(tensors, draw_seed(rng))
+        if self._imitation:
+            self._imitation.refer_to(tensors, rng)
         factors = {}
         for name, scorer in agent.scorers.items():
             self._progress()
@@ -66,4 +73,4 @@ class Curiosity:
         columns = {"bonus_mean": float(pooled.mean()), "bonus_std": float(pooled.std())}
         for percent, value in zip(BONUS_PERCENTILES, np.percentile(pooled, BONUS_PERCENTILES).tolist(), strict=True):
             columns[f"bonus_p{percent:02d}"] = value
-        return columns
+        return columns | (self._imitation.columns() if self._imitation else {})

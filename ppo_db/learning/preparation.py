@@ -35,7 +35,7 @@ def prepare(
 
     def scale_inputs(while_waiting: Callable[[], None]) -> None:
         if needs_survey(config) and not agent.scaling.is_fitted:
-            _fit_scaling(agent, survey.result(while_waiting) if survey else survey_here(config, envs.factory))
+            fit_scaling(agent, survey.result(while_waiting) if survey else survey_here(config, envs.factory))
 
     communicator.on_root(scale_inputs, lambda: progress("input scaling"))
     if communicator.size > 1:
@@ -50,7 +50,7 @@ def prepare(
     agent.is_new = False
 
 
-def _fit_scaling(agent: Agent, seen: Moments) -> None:
+def fit_scaling(agent: Agent, seen: Moments) -> None:
     if agent.config.input_scaling == "fixed":
         agent.scaling.fix(seen.mean, np.sqrt(seen.variance).mean() or 1.0)  # Nothing may have moved.
     else:

@@ -14,7 +14,7 @@ _SECONDS_PER_STEP = 0.1
 
 
 def needs_survey(config: Config) -> bool:
-    return config.input_scaling in ("fixed", "running") and not config.init_from
+    return config.input_scaling in ("fixed", "running") and not config.init_from and config.algorithm.plays
 
 
 def survey_here(config: Config, factory: EnvFactory) -> Moments:

@@ -191,6 +191,11 @@ class Transitions(Rows, Generic[TargetsType]):
             raise KeyError(name)
         return getattr(self.targets, name)
 
+    def drawn_from(self, others: RolloutTensors) -> "Transitions":
+        """As many random transitions of other play, which are scaled as these are."""
+        rows = tf.cast(self.uniform("other rows") * others.actions.shape[0], tf.int32)
+        return Transitions(dataclasses.replace(self._source, tensors=others), rows)
+
     def note(self, name: str) -> tf.Tensor:
         """What a bonus with memory put in `play.notes` under this name."""
         return tf.gather(self._source.tensors.notes[name], self._rows)

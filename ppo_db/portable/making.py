@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from ppo_db.config.bonus_settings import settings_class
+from ppo_db.config.bonus_settings import is_learned_reward, settings_class
 from ppo_db.config.environment import env_factory
 from ppo_db.config.names import is_plug_in, parted
 from ppo_db.config.plug_ins import reference
@@ -52,6 +52,8 @@ def make_bonus(name: str | type, env: Any, num_envs: int, **settings: Any) -> "P
     name = reference(name) if isinstance(name, type) else name
     if not isinstance(name, str) or name == "none":
         raise UsageError(f"the bonus cannot be {name!r}. Give a name such as db-episodic, or a plug-in's class.")
+    if is_learned_reward(name):
+        raise UsageError(f"{name} learns from demonstrations, which only ppo-db's own learners show it. Use train.")
     source = _name_or_factory(env, num_envs)
     config = _configure(name, source, num_envs, settings)
     spec = env_spec(config, source)

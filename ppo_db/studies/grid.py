@@ -12,7 +12,7 @@ from ppo_db.analysis.logged_run import FLOOR
 from ppo_db.analysis.methods import ENV_SETTINGS, MEASURING_SETTINGS
 from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import game_name, variant_name, variant_switches
-from ppo_db.config.bonus_settings import BUILT_IN, settings_class
+from ppo_db.config.bonus_settings import BUILT_IN, LEARNED_REWARDS, settings_class
 from ppo_db.config.environment import identify
 from ppo_db.config.names import OURS, is_plug_in
 from ppo_db.config.peers import our_name_for
@@ -32,6 +32,11 @@ def _names_of(plug_in: str) -> Set[str]:
         return settings_class(plug_in).model_fields.keys()
     except UsageError:  # Its own runs report that, if they are among those chosen.
         return set()
+
+
+def _bonus_names(settings: Mapping[str, Any]) -> list[str]:
+    """Without demos, the name of a learned reward is free for a label."""
+    return [*BUILT_IN, "none", *(LEARNED_REWARDS if "demos" in settings else ())]
 
 
 def usual_spelling(axis: str, entry: str) -> str:
@@ -136,7 +141,7 @@ class Study:
             settings = {name: settings[name] for name in settings if name in self._floor_settings} | {
                 "preset": "random"
             }
-        elif entry in (*BUILT_IN, "none") or ":" in entry or entry not in self.own_settings:
+        elif entry in _bonus_names(settings | self._own(game, entry)) or ":" in entry or entry not in self.own_settings:
             settings = settings | {"bonus": entry}
         return {"env": self.games[game].env} | settings | self._own(game, entry)
 

@@ -11,11 +11,15 @@ def _rewards(job: Job) -> str:
     config = job.config
     if not config.algorithm.learns:
         return "none: uniform play"
+    if not config.algorithm.plays:
+        return f"none: it learns from {config.demos}, and only evaluations play"
     game = f"{config.ext_coeff:g} × game reward"
     bonus = config.bonus if config.episodic == "none" else f"({config.bonus} × {config.episodic})"
     if config.standardise_bonus:
         bonus = f"standardised {bonus}"
     line = game if config.bonus == "none" else f"{config.int_coeff:g} × {bonus} bonus + {game}"
+    if config.demos:
+        return f"{line} (learned from {config.demos})"
     if config.bonus_settings.get("cb_game_rewards") and config.game_reward != "zero":
         return f"{line} (not reward-free: the bonus learns from game rewards)"
     if (

@@ -63,7 +63,7 @@ def train(
             RunFolder(out or "").require_whole_if_begun()
         resuming = resume and RunFolder(out or "").holds_run()
         resumed = RunFolder(out or "") if resuming else None
-        resolved, spec, factory, warnings, callbacks = checked_request(resumed, config, settings, quiet)
+        resolved, spec, factory, warnings, callbacks, fingerprint = checked_request(resumed, config, settings, quiet)
 
         communicator = connect()
         placement = place(communicator)
@@ -81,7 +81,7 @@ def train(
         job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
         job.callbacks = callbacks
         try:
-            checkpoint = communicator.agree(lambda: open_run(job, resuming), root_only=True)
+            checkpoint = communicator.agree(lambda: open_run(job, resuming, fingerprint), root_only=True)
             for warning in warnings:
                 job.warn(warning)
             _run(job, checkpoint, envs, workers)

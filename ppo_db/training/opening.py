@@ -17,7 +17,7 @@ from ppo_db.training.job import Job
 from ppo_db.training.provenance import versions
 
 
-def open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
+def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str, Any] | None:
     """Returns the checkpoint to go on from, if there is one. Whatever is refused is refused before anything is cut."""
     folder = job.folder
     try:
@@ -28,7 +28,8 @@ def open_run(job: Job, resuming: bool) -> dict[str, Any] | None:
             _check_resume(job, checkpoint, reached)
         job.records = Records(folder, job.config.env, reached, job.warn)
         if not resuming:
-            about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
+            about: dict[str, Any] = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
+            about |= {"demos_fingerprint": demos_fingerprint} if demos_fingerprint else {}
             folder.write_about(about | {"versions": versions()})
         else:
             _note_ranks(job, reached.steps)

@@ -118,7 +118,7 @@ class Trainer:
         speed = {"tps": (learner.steps - steps_before) / seconds, "ups": 1 / seconds}
         row |= speed | {"total_secs": self._totals.seconds, "rank": 0}
         if self._is_evaluated(learner.updates):
-            self._communicator.on_root(self._evaluate, lambda: self._progress("evaluate"))
+            self._communicator.on_root(lambda keep_up: self._evaluate(row, keep_up), lambda: self._progress("evaluate"))
         played = learner.latest and rollout_content(job.spec, *learner.latest, learner.steps)
         self._report(self._call_back(row, played) if job.callbacks else row)
         if config.save_rollouts and learner.updates % config.save_rollouts == 0 and played:
@@ -172,7 +172,7 @@ class Trainer:
         job.terminal.show_update(row)
         job.status.update, job.status.steps = self._learner.updates, self._learner.steps
 
-    def _evaluate(self, keep_up: Callable[[], None]) -> None:
+    def _evaluate(self, row: Columns, keep_up: Callable[[], None]) -> None:
         def on_step(step: int) -> None:
             if step % _EVALUATION_STEPS_BETWEEN_REPORTS == 1:
                 keep_up()
@@ -186,6 +186,7 @@ class Trainer:
             env=self._job.factory,
             on_step=on_step,
         )
+        row |= learner.note_evaluation(played)
         scores = [episode.score for episode in played]
         if totals.best_evaluation is None or fmean(scores) > totals.best_evaluation:
             totals.best_evaluation = fmean(scores)

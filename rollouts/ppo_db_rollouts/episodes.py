@@ -90,6 +90,11 @@ class EpisodeStatistics:
         if times and self._first_reward_step is None:
             self._first_reward_step = step_at(min(times))
 
+    def replace_recent(self, episodes: Sequence[Episode], steps: int) -> None:
+        """Takes an evaluation after `steps` steps as if it were play. Earlier ones then leave the recent means."""
+        self._recent.clear()
+        self.add([PlayReport([(0, episode) for episode in episodes], set(), None)], steps, total_envs=0)
+
     def _add_infos(self, reports: Sequence[PlayReport]) -> None:
         self._infos = {}
         for key in dict.fromkeys(key for part in reports for key in part.infos):

@@ -25,3 +25,4 @@ TASKS: dict[str, tuple[str, dict[str, Any]]] = {
 
 for _env_id, (_entry_point, _keywords) in TASKS.items():
     gymnasium.register(_env_id, _entry_point, kwargs=_keywords)
+gymnasium.register("ppo-db/CartPole-Fixed-v0", "ppo_db_envs.tasks.fixed_cartpole:FixedCartPole", max_episode_steps=500)

@@ -1,0 +1,1 @@
+"""Rewards that are learned from demonstrations: GAIL and its relatives."""

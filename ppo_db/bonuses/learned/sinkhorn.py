@@ -1,0 +1,47 @@
+"""Sinkhorn imitation (Papagiannis and Li, 2020): a step pays for carrying its mass to the expert's steps."""
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.bonuses.learned.base import NetworkReward
+from ppo_db.config.imitation_settings import SinkhornSettings
+from ppo_db.maths.imitation_losses import cosine_costs, transport_costs, transport_potentials
+from ppo_db.models.batch import Transitions
+from ppo_db.models.layers import Layers
+
+_STEPS_IN_THE_LOSS = 64
+"""Of each kind. A plan costs their square, for every iteration of every gradient step."""
+
+
+class Sinkhorn(NetworkReward):
+    """The codes are trained to make that dear.
+
+    The paper pairs whole episodes, which a rollout cuts. Here the plan is between samples of the two kinds of play.
+    Its potentials then give any other step the row of the plan that it would have had.
+    """
+
+    Settings = SinkhornSettings
+    outputs = 30
+
+    def build(self, layers: Layers) -> None:
+        super().build(layers)
+        self.reference_steps = self.settings.reference_steps
+        self.expert_codes = layers.frozen().variable(np.zeros((self.reference_steps, self.outputs)))
+        self.potentials = layers.frozen().variable(np.zeros(self.reference_steps))
+
+    def refer_to(self, expert: tf.Tensor, policy: tf.Tensor) -> None:
+        codes = self.codes(expert)
+        self.expert_codes.assign(codes)
+        self.potentials.assign(self._potentials(cosine_costs(self.codes(policy), codes)))
+
+    def reward(self, steps: tf.Tensor) -> tf.Tensor:
+        costs = cosine_costs(self.codes(steps), self.expert_codes)
+        return -2 * transport_costs(costs, self.potentials, self.settings.sinkhorn_epsilon)
+
+    def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
+        stride = max(1, batch.size // _STEPS_IN_THE_LOSS)  # Neighbouring rows may be steps of one segment.
+        costs = cosine_costs(self.codes(policy[::stride]), self.codes(expert[::stride]))
+        return -tf.reduce_mean(transport_costs(costs, self._potentials(costs), self.settings.sinkhorn_epsilon))
+
+    def _potentials(self, costs: tf.Tensor) -> tf.Tensor:
+        return transport_potentials(costs, self.settings.sinkhorn_epsilon, self.settings.sinkhorn_iterations)

@@ -1,0 +1,1 @@
+"""Stored episodes: reading and writing Minari datasets, without TensorFlow."""

@@ -1,0 +1,80 @@
+"""Stored episodes as arrays, in the form that the networks take."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ppo_db_envs.spec import ObservationSpec
+from ppo_db_rollouts import Moments
+from ppo_db_rollouts.frame_store import FrameStore
+
+_STACKS_AT_ONCE = 256
+
+
+class StoredEpisode(NamedTuple):
+    observations: np.ndarray  # [T + 1, ...]
+    actions: np.ndarray  # [T, ...]
+    rewards: np.ndarray  # [T]
+    terminated: bool  # Else it timed out, or was cut.
+
+
+@dataclasses.dataclass(frozen=True)
+class Demonstrations:
+    """The S steps of some episodes, one episode after another."""
+
+    store: FrameStore  # [S, 2]: each step's observation, and the one that it led to
+    actions: np.ndarray  # [S, ...]
+    rewards: np.ndarray  # [S]
+    episodes: list[range]  # The rows of each
+    terminated: list[bool]  # Of each episode
+
+    @classmethod
+    def of(cls, spec: ObservationSpec, episodes: Iterable[StoredEpisode]) -> "Demonstrations":
+        """Each distinct frame is kept once, so a stack of four takes no more memory than one."""
+        rows_of_frames: dict[bytes, int] = {}
+        indices, kept = [], []
+        for episode in episodes:
+            own = FrameStore.of(spec, episode.observations[None])
+            rows = np.array([rows_of_frames.setdefault(frame.tobytes(), len(rows_of_frames)) for frame in own.frames])
+            stacks = rows[own.index[0]]
+            indices.append(np.stack([stacks[:-1], stacks[1:]], axis=1))
+            kept.append(episode._replace(observations=np.zeros(0)))
+        frames = np.frombuffer(b"".join(rows_of_frames), spec.dtype).reshape(-1, *spec.frame.shape)
+        stops = np.cumsum([len(index) for index in indices]).tolist()
+        return cls(
+            FrameStore(spec, frames, np.concatenate(indices).astype(np.int32)),
+            np.concatenate([episode.actions for episode in kept]),
+            np.concatenate([episode.rewards for episode in kept]),
+            list(map(range, [0, *stops], stops)),
+            [episode.terminated for episode in kept],
+        )
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def pairs(self, rows: np.ndarray | range) -> np.ndarray:
+        """[B, 2, ...]: the observations before and after these steps."""
+        return self.store.stacked(self.store.index[rows])
+
+    def moments(self) -> Moments:
+        """Of each element of the observations that were acted on."""
+        parts = np.array_split(self.store.index[:, 0], 1 + len(self) // _STACKS_AT_ONCE)
+        return Moments.pool(Moments.of(self.store.stacked(index)) for index in parts)
+
+    def split(self, rng: np.random.Generator, held_out: float) -> tuple[np.ndarray, np.ndarray]:
+        """Rows to train on and rows to hold out, in whole episodes. The share is rounded down."""
+        is_held_out = rng.permutation(len(self.episodes)) < int(held_out * len(self.episodes))
+        of_rows = np.repeat(is_held_out, list(map(len, self.episodes)))
+        return np.flatnonzero(~of_rows), np.flatnonzero(of_rows)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Of the content alone, so that a dataset may be moved."""
+        digest = hashlib.sha256(repr((self.episodes, self.terminated)).encode())
+        for array in (self.store.frames, self.store.index, self.actions, self.rewards):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()

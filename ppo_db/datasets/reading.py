@@ -1,0 +1,140 @@
+"""Reads the Minari dataset of a run's `demos`, and refuses one that the run cannot learn from."""
+
+import contextlib
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ppo_db.config.imitation_settings import reads_actions
+from ppo_db.config.schema import Config
+from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
+from ppo_db.datasets.locating import METADATA, data_folder, require_minari
+from ppo_db.errors import UsageError, described
+from ppo_db_envs.errors import UnusableEnv
+from ppo_db_envs.nests import assembled
+from ppo_db_envs.spaces import ActionCodec, ObservationCodec, action_spec, leaves, observation_spec, value_at
+from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
+
+
+def read_demonstrations(config: Config, spec: EnvSpec, memory: float = math.inf) -> Demonstrations:
+    """`memory` is the most bytes that they may take."""
+    name, folder = config.demos, data_folder(config.demos)
+    require_minari()
+    with _reading(name):
+        dataset = _open(name, folder)
+        _check_spaces(config, spec, dataset)
+        _check_size(name, spec.observation, dataset.total_steps, memory)
+        episodes = (episode for episode in dataset.iterate_episodes() if len(episode.rewards))
+        data = Demonstrations.of(spec.observation, (_encoded(config, spec, episode) for episode in episodes))
+    if config.algorithm.needs_stored_rewards and not (np.isfinite(data.rewards).all() and data.rewards.any()):
+        raise UsageError(
+            f"{config.algo} ranks steps by their returns, but the rewards of {name} are missing or all 0. "
+            "Use --algo bc, or a dataset with rewards."
+        )
+    return data
+
+
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError:
+        raise
+    except ImportError as error:  # Minari names the extra that this dataset's format needs.
+        raise UsageError(f"cannot read the dataset {name}: {error}") from error
+    except Exception as error:  # Damage surfaces as almost any kind of error, depending on where it hit.
+        raise UsageError(
+            f"the dataset {name} is damaged or incomplete ({described(error)}). Restore it, or record it again."
+        ) from error
+
+
+def _open(name: str, folder: Path) -> Any:
+    import minari
+
+    if not {"observation_space", "action_space"} <= json.loads((folder / METADATA).read_bytes()).keys():
+        # Minari would import and run the code that the dataset names.
+        raise UsageError(f"the dataset {name} does not state its spaces. Save it again with a current Minari.")
+    dataset = minari.MinariDataset(folder)
+    if not dataset.total_steps:
+        raise UsageError(f"the dataset {name} is empty. Record some episodes.")
+    return dataset
+
+
+def _check_size(name: str, spec: ObservationSpec, steps: int, memory: float) -> None:
+    needed = 2 * steps * math.prod(spec.frame.shape) * spec.dtype.itemsize  # The device holds a copy.
+    if needed > memory:
+        raise UsageError(
+            f"the {steps:,} steps of {name} need {needed / 1e9:,.1f} GB of memory, and the limit here is "
+            f"{memory / 1e9:.1f} GB. Use fewer episodes."
+        )
+
+
+def _check_spaces(config: Config, spec: EnvSpec, dataset: Any) -> None:
+    if _numeric_parts(dataset.observation_space) != {part._replace(dtype="") for part in spec.observation.parts}:
+        difference = f"its observations are {_short(dataset.observation_space)}"
+        fix = ""
+    elif reads_actions(config) and not _same_actions(dataset.action_space, spec.action):
+        difference = f"its actions are {_short(dataset.action_space)}"
+        fix = _without_actions(config)
+    else:
+        return
+    origin = f"--env {dataset.env_spec.id}, on which it was recorded," if dataset.env_spec else "its own --env,"
+    raise UsageError(
+        f"the dataset {config.demos} has other spaces than {config.env}: {difference}. "
+        f"Give {origin} with the same wrappers.{fix}"
+    )
+
+
+def _numeric_parts(space: spaces.Space) -> set[Any]:
+    """Text, such as MiniGrid's mission, is dropped as it is in play."""
+    parts = set()
+    for path, leaf in leaves(space):
+        if not isinstance(leaf, spaces.Text):
+            (part,) = observation_spec(leaf).parts
+            parts.add(part._replace(path=path, dtype=""))
+    return parts
+
+
+def _same_actions(space: spaces.Space, ours: ActionSpec) -> bool:
+    try:
+        theirs = action_spec(space)
+    except UnusableEnv:
+        return False
+    assert theirs.part and ours.part
+    same_form = theirs.part._replace(dtype="") == ours.part._replace(dtype="")
+    return same_form and np.allclose([*theirs.low, *theirs.high], [*ours.low, *ours.high])
+
+
+def _short(space: spaces.Space) -> str:
+    text = " ".join(str(space).split())
+    return text if len(text) < 200 else f"{type(space).__name__} of shape {space.shape or '...'}"
+
+
+def _without_actions(config: Config) -> str:
+    hint = " A learned reward needs no actions with --reward_inputs state."
+    return hint if "reward_inputs" in config.bonus_settings else ""
+
+
+def _encoded(config: Config, spec: EnvSpec, episode: Any) -> StoredEpisode:
+    steps, codec = len(episode.rewards), ObservationCodec(spec.observation)
+    parts = {part.path: value_at(episode.observations, part.path) for part in spec.observation.parts}
+    if any(len(values) != steps + 1 for values in parts.values()):
+        raise ValueError(f"episode {episode.id} has {steps} steps, but not {steps + 1} observations")
+    observations = [codec.encode(assembled({path: parts[path][t] for path in parts})) for t in range(steps + 1)]
+
+    actions = np.zeros((steps, *spec.action.shape), spec.action.dtype)
+    if reads_actions(config):
+        if len(episode.actions) != steps or not np.isfinite(episode.actions).all():
+            raise UsageError(
+                f"episode {episode.id} of {config.demos} lacks actions. Use a dataset that has them."
+                + _without_actions(config)
+            )
+        actions = ActionCodec(spec.action).encode(episode.actions)
+    return StoredEpisode(
+        np.array(observations), actions, np.asarray(episode.rewards, float), bool(episode.terminations[-1])
+    )

@@ -1,0 +1,1 @@
+"""Learners that take no env steps, and only read stored episodes."""

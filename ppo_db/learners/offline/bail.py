@@ -1,0 +1,58 @@
+"""BAIL (Chen et al., 2020): cloning of only the best steps, those whose returns come nearest to an upper envelope."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ppo_db.datasets.demonstrations import Demonstrations
+from ppo_db.learners.offline.cloning import Cloning
+from ppo_db.learners.offline.envelope import Envelope
+from ppo_db.learning.survey import InputSurvey
+from ppo_db.runtime.seeds import generator
+from ppo_db_rollouts.windows import window_returns
+
+
+class Bail(Cloning):
+    """It chooses its steps once, before the first update."""
+
+    def start(self, survey: InputSurvey | None = None) -> None:
+        super().start(survey)
+        self.communicator.on_root(self._choose_rows, lambda: self.progress("envelope"))
+        self.rows = self.communicator.broadcast(self.rows)
+
+    def _choose_rows(self, keep_up: Callable[[], None]) -> None:
+        config, rows = self.agent.config, self.rows
+        returns = completed_returns(self.data, config.gamma)[rows]
+        envelope = Envelope(self.agent, lambda chosen: self.transitions(chosen).observations.scaled)
+        envelope.fit(rows, returns, self.settings.envelope_weight, generator(config.seed, "envelope steps"), keep_up)
+        self.rows = rows[best_steps(returns, envelope.values(rows), self.settings.kept_share)]
+
+
+def completed_returns(data: Demonstrations, gamma: float) -> np.ndarray:
+    """Each step's discounted return. Without more, the late steps of an episode that timed out would look special.
+
+    So such an episode goes on as it did from its state nearest to its last, among those with at least as long a
+    future as the step has a past.
+    """
+    returns = []
+    for rows, terminated in zip(data.episodes, data.terminated, strict=True):
+        count, always = len(rows), np.ones((1, len(rows)), bool)
+        own = window_returns(data.rewards[None, rows], ~always, always, gamma).returns[0]
+        if not terminated:
+            last = np.float32(data.pairs(rows[-1:])[0, 1])
+            distances = np.array(
+                [np.square(data.pairs(rows[row : row + 1])[0, 0] - last).sum() for row in range(count)]
+            )
+            is_nearest_so_far = distances == np.minimum.accumulate(distances)
+            nearest = np.maximum.accumulate(np.where(is_nearest_so_far, np.arange(count), 0))
+            left = count - np.arange(count)
+            own = own + gamma**left * own[nearest[np.minimum(left, count - 1)]]
+        returns.append(own)
+    return np.concatenate(returns)
+
+
+def best_steps(returns: np.ndarray, values: np.ndarray, share: float) -> np.ndarray:
+    """Their places, in order. The paper ranks by the ratio, which turns upside down where anything is negative."""
+    merits = returns / values if min(returns.min(), values.min()) > 0 else returns - values
+    return np.sort(np.argsort(-merits, kind="stable")[: math.ceil(share * len(merits))])
