@@ -127,6 +127,7 @@ class OffPolicy(Algorithm):
     rule: str
     """`module:Class` of that rule."""
     image_defaults: Mapping[str, Any]
+    bonus_defaults: Mapping[str, Any] = dataclasses.field(default_factory=tuned.WITH_A_BONUS.copy)
     learner: str = "ppo_db.learners.off_policy.optimizer:ReplayOptimizer"
     check: Callable[["Config", int], None] = check_replay
     lacks: frozenset[str] = frozenset(
@@ -137,7 +138,7 @@ class OffPolicy(Algorithm):
     def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
         return {
             **tuned.COMMON,
-            **(tuned.WITH_A_BONUS if asked.bonus != "none" and not asked.demos else {}),
+            **(self.bonus_defaults if asked.bonus != "none" and not asked.demos else {}),
             **(tuned.WITH_IMAGES | dict(self.image_defaults) if has_images else self.vector_defaults),
             **(imitation_defaults.WITH_A_REPLAY if asked.demos else {}),
             **(tuned.RECURRENT_CONTROL if asked.recurrent else {}),
@@ -176,6 +177,7 @@ _DDPG = OffPolicy(
     settings=replay.DdpgSettings,
     vector_defaults=tuned.CONTROL_VECTORS,
     image_defaults=tuned.CONTROL_IMAGES,
+    bonus_defaults=tuned.CONTROL_WITH_A_BONUS,
     actions=frozenset({"bounded"}),
     is_judged_greedily=True,
     recurrent=True,

@@ -5,7 +5,9 @@ from typing import Any
 Values = dict[str, Any]
 
 COMMON: Values = {"norm_rew": False, "reward_bound": 10.0, "scale_momentum": 0.9, "anneal_steps": 0}
-WITH_A_BONUS: Values = {"standardise_bonus": True, "int_coeff": 0.1}
+WITH_A_BONUS: Values = {"standardise_bonus": True, "int_coeff": 0.01}
+CONTROL_WITH_A_BONUS: Values = WITH_A_BONUS | {"int_coeff": 1.0}
+"""Such tasks pay or charge at every step, which would drown a smaller bonus."""
 WITH_IMAGES: Values = {"network": "nature", "input_scaling": "unit", "bonus_every": 256}
 ON_ATARI: Values = {
     "num_timesteps": 10_000_000,

@@ -65,7 +65,7 @@ def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any
     return {
         "steps_per_second": config.num_timesteps / (len(rows) + 1) / update_seconds,
         "update_seconds": update_seconds,
-        "phase_seconds": {phase: fmean(float(row[f"secs_{phase}"]) for row in rows) for phase in PHASES},
+        "phase_seconds": {phase: fmean(float(row.get(f"secs_{phase}", 0)) for row in rows) for phase in PHASES},
         "start_up_seconds": update_ends[0] - update_seconds,  # With the tracing that slows the first update.
         "checkpoint_seconds": lines[-1][0] - update_ends[-1],
         "peak_memory_gb": peak_bytes / 1e9,

@@ -87,7 +87,12 @@ def test_several_choices_have_the_probabilities_of_a_product():
 
 
 @pytest.mark.parametrize(
-    "algo", [name for name, algorithm in ALGORITHMS.items() if algorithm.learns and "choices" in algorithm.actions]
+    "algo",
+    [
+        name
+        for name, algorithm in ALGORITHMS.items()
+        if algorithm.learns and algorithm.plays and "choices" in algorithm.actions
+    ],
 )
 def test_every_rule_learns_several_choices_at_once(algo, tmp_path):
     env = odd("Switches" if algo in ("a2c", "npg") else "TwoDials")

@@ -11,6 +11,7 @@ from ppo_db.learning.gradient_step import Minibatch
 from ppo_db.models.batch import RolloutTensors
 from ppo_db.runtime.communicator import Communicator
 from tests.end_to_end.two_ranks import CASES, estimates_of
+from tests.imitation.datasets import dataset
 from tests.support import MPIEXEC, assert_same_run, read_rows, relative_error, run
 
 
@@ -46,6 +47,7 @@ def assert_scale_and_advantages_are_those_of_one_process_with_all_envs(out):
 
 
 def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, capsys):
+    dataset(tmp_path / "demos", "Pendulum-v1")
     result = run(*MPIEXEC, "-n", 2, sys.executable, "-m", "tests.end_to_end.two_ranks", tmp_path, timeout=500)
     assert result.returncode == 0, result.stderr
     assert (

@@ -11,13 +11,17 @@ from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learning.gradient_step import GradientStep
 from ppo_db.runtime.launcher import connect
 from ppo_db_rollouts import Trajectory
-from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, TINY_REPLAY, rewound
+from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, TINY_REPLAY, rewound, those_it_has
 
+IMITATING = {"env": "Pendulum-v1", "max_episode_steps": 7, "demos": True}
 CASES = {
     "atari": TINY_ATARI | {"sticky": True, "pixel_noise": True, "box_noise": True, "aug": True, "nsteps_per_seg": 4},
     "trpo-rnd": TINY_CARTPOLE | {"algo": "trpo", "bonus": "rnd", "nsteps_per_seg": 4, "max_episode_steps": 7},
     "icm": TINY_CARTPOLE | {"bonus": "icm", "target_kl": 1e-9, "nsteps_per_seg": 4, "max_episode_steps": 7},
     "memory": TINY_MAZE | {"bonus": "db-episodic", "episodic": "e3b", "nsteps_per_seg": 4, "save_rollouts": 1},
+    "gail": TINY_CARTPOLE | IMITATING | {"bonus": "gail", "nsteps_per_seg": 4},
+    "gmmil": TINY_CARTPOLE | IMITATING | {"bonus": "gmmil", "nsteps_per_seg": 4, "reference_steps": 5},
+    "bail": IMITATING | {"algo": "bail", "batch_size": 4, "rounds_per_update": 2, "hidden": "8", "eval_episodes": 1},
     "sac": TINY_REPLAY
     | {"env": "Pendulum-v1", "algo": "sac", "nsegs_per_env": 1, "max_episode_steps": 7, "replay_size": 16},
 }
@@ -63,7 +67,10 @@ def main(out):
 
     Learner._annealed, GradientStep.__call__ = noting_agent, noting_first_gradient_step
     for name, settings in CASES.items():
-        settings = settings | {"total_envs": 4, "num_timesteps": 96, "checkpoint_every": 3}
+        settings = settings | those_it_has(
+            settings.get("algo", "ppo"), total_envs=4, num_timesteps=96, checkpoint_every=3
+        )
+        settings |= {"demos": out / "demos"} if "demos" in settings else {}
         ppo_db.train(out / name, **settings, **{"db_grad_clip": 0} if name == "atari" else {})
         np.savez(out / f"{name}-final-{communicator.rank}", **latest["agent"].get_state())
         if communicator.is_root:

@@ -75,7 +75,7 @@ def test_no_module_compares_an_algorithms_name():
         (name, kind)
         for name, row in ALGORITHMS.items()
         for kind in ("choice", "bounded")
-        if row.learns and kind in row.actions
+        if row.learns and row.plays and kind in row.actions
     ],
 )
 def test_each_algorithm_learns_to_follow_a_cue(algo, kind, tmp_path):

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 import ppo_db
 from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.bonus_settings import BUILT_IN, FACTORS
+from ppo_db.config.bonus_settings import BUILT_IN, FACTORS, LEARNED_REWARDS
 from ppo_db.models.batch import Observations, Source, to_device_with_finals
 from ppo_db.models.policies import POLICIES
 from ppo_db.runtime import devices
@@ -19,6 +19,7 @@ from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
+from tests.imitation.datasets import dataset
 from tests.runtime.gpu_kernels import FAKE_GPU, Tracer, lists_gpu_kernels, nodes_of, off_the_gpu
 from tests.support import those_it_has
 from tests.toys import AnySpaces
@@ -46,7 +47,7 @@ SMALL |= {
     "batch_size": 2,
     "sequence_length": 2,
 }
-SMALL |= {"replay_ratio": 0.25, "burn_in": 1}
+SMALL |= {"replay_ratio": 0.25, "burn_in": 1, "rounds_per_update": 1, "horizon": 2}
 ON_THE_GPU = {"device": "gpu", "deterministic": False}  # Determinism would stay on for the whole process.
 MOST_UPDATES = 20
 WRITING_OPS = ("ResourceApplyAdam", "AssignVariableOp")
@@ -70,6 +71,7 @@ CASES = [
         for name, factor in FACTORS.items()
         if factor.location not in BONUS_CLASSES
     ),
+    *in_turn(bonus=LEARNED_REWARDS, space=IMAGE_SPACES, network=["mlp"]),
     *in_turn(algo=LEARNING, network=POLICIES, space=IMAGE_SPACES),
     *({"space": name, "bonus": "icm", "network": "mlp"} for name in SPACES if name not in IMAGE_SPACES),
     {"env": "Breakout", "bonus": "db", "aug": True, "precision": "bfloat16", "network": "mlp", "ranks": 2},
@@ -83,9 +85,12 @@ def fake_gpu(monkeypatch):
     monkeypatch.setattr(devices, "_gpu", lambda: FAKE_GPU)
 
 
-def train_until_weights_are_written(tracer, space, ranks=1, **settings):
+def train_until_weights_are_written(tracer, folder, space, ranks=1, **settings):
     factory = None if "env" in settings else functools.partial(AnySpaces, *SPACES[space])
     small = those_it_has(settings.get("algo", "ppo"), **SMALL)
+    plays = ALGORITHMS[settings.get("algo", "ppo")].plays
+    if settings.get("bonus") in LEARNED_REWARDS or not plays:
+        small |= {"demos": dataset(folder / space, factory(), episodes=1), "envs_per_process": 2 if plays else 1}
     config = ppo_db.configure(**{"env": factory} | small | ON_THE_GPU | settings)
     communicator = Communicator()
     with ppo_db.make_envs(config, factory) as envs:
@@ -103,12 +108,13 @@ def train_until_weights_are_written(tracer, space, ranks=1, **settings):
 
 @needs_kernels
 @pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(map(str, case.values())))
-def test_every_op_of_every_graph_has_a_gpu_kernel(case, fake_gpu, monkeypatch):
+def test_every_op_of_every_graph_has_a_gpu_kernel(case, fake_gpu, monkeypatch, tmp_path):
     tracer, refusals = Tracer(), []
+    monkeypatch.setattr("ppo_db.learners.offline.envelope._STEPS_BETWEEN_VALIDATIONS", 1)
     monkeypatch.setattr(tf, "function", tracer)
-    for space in [case.get("space", IMAGE_SPACES[0]), *(SPACES if "algo" in case else ())]:
+    for space in dict.fromkeys([case.get("space", IMAGE_SPACES[0]), *(SPACES if "algo" in case else ())]):
         try:
-            train_until_weights_are_written(tracer, **case | {"space": space})
+            train_until_weights_are_written(tracer, tmp_path, **case | {"space": space})
             break
         except ppo_db.UsageError as error:  # An algorithm may suit only some spaces.
             refusals.append(str(error))
