@@ -69,6 +69,8 @@ class ReferenceSettings(LearnedRewardSettings):
 class SinkhornSettings(ReferenceSettings):
     """Bonus sinkhorn"""
 
+    sinkhorn_reward: Literal["potential", "cost"] = "potential"
+    """Charge what more such steps would add to the distance or, as the paper does, what a step pays in the plan."""
     sinkhorn_epsilon: Positive = 0.01
     """The weight of the transport plan's entropy."""
     sinkhorn_iterations: Count = Field(30, le=10_000)

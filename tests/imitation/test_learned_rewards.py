@@ -108,14 +108,17 @@ def test_learned_kernel():
     assert_equals(reward, (k(OTHERS, EXPERT) - k(OTHERS, POLICY)).mean(axis=1), -discrepancy)
 
 
-def test_sinkhorn():
-    f = network_of(reward := made("sinkhorn", sinkhorn_epsilon=0.2, sinkhorn_iterations=200))
-    costs = cdist(f(POLICY), f(EXPERT), "cosine")
-    plan = np.exp(-costs / 0.2)
-    for _ in range(1000):
-        plan /= 8 * plan.sum(axis=0)
-        plan /= 8 * plan.sum(axis=1, keepdims=True)
-    assert_equals(reward, -2 * 8 * (plan * costs).sum(axis=1), -(plan * costs).sum(), POLICY)
+@pytest.mark.parametrize("form", ["cost", "potential"])
+def test_sinkhorn(form):
+    reward = made("sinkhorn", sinkhorn_reward=form, sinkhorn_epsilon=0.2, sinkhorn_iterations=200)
+    f = network_of(reward, spectral=True)
+    costs = cdist(*(np.c_[np.ones(8), f(steps)] for steps in (POLICY, EXPERT)), "cosine")
+    gibbs, columns = np.exp(-costs / 0.2), np.ones(8)
+    for _ in range(200):
+        columns = 1 / (gibbs.T @ (1 / (gibbs @ columns)))
+    rows = 1 / (gibbs @ columns)
+    paid = (rows[:, None] * gibbs * columns * costs).sum(axis=1)
+    assert_equals(reward, -2 * (paid if form == "cost" else 0.2 * np.log(rows)), -paid.mean(), POLICY)
 
 
 def test_a_cold_transport_plan_is_the_best_assignment():

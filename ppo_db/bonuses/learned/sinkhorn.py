@@ -22,12 +22,17 @@ class Sinkhorn(NetworkReward):
 
     Settings = SinkhornSettings
     outputs = 30
+    is_spectral = True
 
     def build(self, layers: Layers) -> None:
         super().build(layers)
         self.reference_steps = self.settings.reference_steps
-        self.expert_codes = layers.frozen().variable(np.zeros((self.reference_steps, self.outputs)))
+        self.expert_codes = layers.frozen().variable(np.zeros((self.reference_steps, 1 + self.outputs)))
         self.potentials = layers.frozen().variable(np.zeros(self.reference_steps))
+
+    def codes(self, steps: tf.Tensor) -> tf.Tensor:
+        """A constant and a bounded slope keep near steps at near angles. Else all costs become 2, and guide nothing."""
+        return tf.pad(super().codes(steps), [(0, 0), (1, 0)], constant_values=1.0)
 
     def refer_to(self, expert: tf.Tensor, policy: tf.Tensor) -> None:
         codes = self.codes(expert)
@@ -36,7 +41,10 @@ class Sinkhorn(NetworkReward):
 
     def reward(self, steps: tf.Tensor) -> tf.Tensor:
         costs = cosine_costs(self.codes(steps), self.expert_codes)
-        return -2 * transport_costs(costs, self.potentials, self.settings.sinkhorn_epsilon)
+        epsilon = self.settings.sinkhorn_epsilon
+        if self.settings.sinkhorn_reward == "cost":
+            return -2 * transport_costs(costs, self.potentials, epsilon)
+        return 2 * epsilon * tf.reduce_logsumexp(self.potentials - costs / epsilon, axis=1)
 
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
         stride = max(1, batch.size // _STEPS_IN_THE_LOSS)  # Neighbouring rows may be steps of one segment.
