@@ -216,7 +216,7 @@ class Agent(Module):
         return to_device(self.spec, store, actions)
 
     def steps_to_device(self, steps: Steps) -> RolloutTensors:
-        if self.remembers or (self.scorers and self.config.true_final_observations):
+        if self.remembers or (self.scorers and self.config.shows_final_observations):
             return to_device_with_finals(self.spec, steps)
         return to_device(self.spec, steps.store, steps.actions)
 

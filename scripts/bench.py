@@ -89,7 +89,7 @@ def plain_ppo(peers: str) -> Figures:
 
 
 def off_policy(peers: str) -> Figures:
-    common = {"hidden": [128, 128], "learning_starts": 0}  # The usual widths, spelt out for the peer.
+    common = {"hidden": [128, 128]}  # The usual widths, spelt out for the peer.
     cases: dict[str, dict[str, Any]] = {
         "DQN on CartPole": {"updates": 20, "env": "CartPole-v1", "algo": "dqn", **common},
         "SAC on Pendulum": {"updates": 3, "env": "Pendulum-v1", "algo": "sac", **common},

@@ -11,6 +11,8 @@ from ppo_db.cli.options import add_how_to_play, at_least, require_writable, writ
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
 
+_OF_THE_TASK = ("env", "env_kwargs", "wrapper", "variant", "mode", "difficulty", "full_action_space")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sources", nargs="+", metavar="RUN", help="A run folder or model file. Several give a mixture.")
@@ -38,9 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
     models, configs = zip(
         *(read_setting(s, arguments.variant, arguments.trust) for s in arguments.sources), strict=True
     )
-    for source, model in zip(arguments.sources, models, strict=True):
-        if model.config.env != configs[0].env or model.spec != models[0].spec:
-            raise UsageError(f"{source} has another env than {arguments.sources[0]}. Record each into its own dataset.")
+    for source, config in zip(arguments.sources, configs, strict=True):
+        if differing := [name for name in _OF_THE_TASK if getattr(config, name) != getattr(configs[0], name)]:
+            raise UsageError(
+                f"{source} has another {differing[0]} than {arguments.sources[0]}. Record each into its own dataset."
+            )
     import_tensorflow()
     from ppo_db.agent import agent_of
     from ppo_db.evaluation import ENDLESS_AFTER
@@ -48,21 +52,23 @@ def run(arguments: argparse.Namespace) -> None:
 
     how = {"greedy": arguments.greedy, "max_steps": arguments.max_steps or ENDLESS_AFTER}
 
+    factories = [env_factory(config.model_copy(update={"end_on_life_loss": False})) for config in configs]
+
     def episodes() -> Iterator[RawEpisode]:
         for number, (source, model) in enumerate(zip(arguments.sources, models, strict=True)):
             seeds = env_seeds(arguments.seed, "recorded envs", arguments.episodes, number * arguments.episodes)
             scores, steps = [], 0
-            for episode in demonstrate(agent_of(model), env, seeds, **how):
-                scores.append(sum(episode.rewards))
-                steps += len(episode.rewards)
-                yield episode
+            with contextlib.closing(factories[number]()) as env:
+                for episode in demonstrate(agent_of(model), env, seeds, **how):
+                    scores.append(sum(episode.rewards))
+                    steps += len(episode.rewards)
+                    yield episode
             played = f"{counted(len(scores), 'episode')}, {counted(steps, 'step')}"
             print(printable(f"{source}: {played}, mean score {fmean(scores):.2f}"))
 
-    whole_games = configs[0].model_copy(update={"end_on_life_loss": False})
     players = ", ".join(f"{model.config.algo} after {model.steps:,} steps" for model in models)
-    with contextlib.closing(env_factory(whole_games)()) as env, writing(out):
-        write_dataset(out, env, episodes(), f"{configs[0].env}, played by ppo-db's {players}.")
+    with contextlib.closing(factories[0]()) as first_env, writing(out):
+        write_dataset(out, first_env, episodes(), f"{configs[0].env}, played by ppo-db's {players}.")
     print(printable(f"Wrote {arguments.out}. Learn from it with --demos."))
 
 

@@ -76,11 +76,15 @@ def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
         values |= _WITH_MEMORY
         if not asked.two_streams:
             values |= _IN_ONE_STREAM
-    if issubclass(of_bonus := settings_class(asked.bonus), LearnedRewardSettings):
-        values |= imitation_defaults.LEARNED_REWARD | {"standardise_bonus": not of_bonus.has_own_scale}
     if asked.env_kind == "atari" and isinstance(asked.algorithm, OffPolicy) and not asked.preset:
         values |= replay_defaults.ON_ATARI
     return {**values, **asked.algorithm.own_defaults(asked, spec.observation.has_images)}
+
+
+def learned_reward_defaults(asked: Config) -> dict[str, Any]:
+    if not issubclass(of_bonus := settings_class(asked.bonus), LearnedRewardSettings):
+        return {}
+    return imitation_defaults.LEARNED_REWARD | {"standardise_bonus": not of_bonus.has_own_scale}
 
 
 def _remembers(asked: Config) -> bool:

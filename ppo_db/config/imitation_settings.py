@@ -19,7 +19,7 @@ class LearnedRewardSettings(Settings):
     reward_inputs: Literal["state-action", "state", "state-state"] = "state-action"
     """What the reward sees of a step. The last two need no actions in the dataset."""
     reward_hidden: Sizes = Field((64, 64), min_length=1)
-    """Widths of its network's hidden layers."""
+    """Widths of its network's hidden layers. gmmil and relative-entropy have none."""
 
 
 class PenaltySettings(LearnedRewardSettings):

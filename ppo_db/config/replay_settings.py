@@ -47,7 +47,7 @@ class QSettings(TargetSettings, OffPolicySettings):
     double: bool = False
     """Let the trained network choose the action that the target network values."""
     target_every: Count = 1000
-    """Steps between moves of the target network. It never moves within a round."""
+    """Steps between moves of the target network. Those that fall within a round are made together, before it trains."""
     initial_epsilon: Fraction = 1.0
     """The share of random actions at first."""
     final_epsilon: Fraction = 0.01

@@ -10,7 +10,7 @@ import tomli_w
 from ppo_db.config.algorithms import algorithms_with
 from ppo_db.config.bonus_settings import SHIPPED, factor_settings, loss_weights, settings_class
 from ppo_db.config.checks import check_combination
-from ppo_db.config.defaults import default_bonus, defaults
+from ppo_db.config.defaults import default_bonus, defaults, learned_reward_defaults
 from ppo_db.config.environment import as_seen, env_factory, identify
 from ppo_db.config.names import ALWAYS_STORED, OURS, is_plug_in, parted
 from ppo_db.config.network_settings import network_settings
@@ -82,6 +82,7 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
     ours = defaults(asked, spec) | preset
     if "algo" not in preset:
         ours |= asked.algorithm.own_defaults(asked, spec.observation.has_images)
+    ours |= learned_reward_defaults(asked)  # No preset was made for one.
     if is_whole:
         ours = {}  # A run's whole config, which may be older than some settings: those keep their old behaviour.
     ours = {name: value for name, value in ours.items() if name in our_names}
@@ -152,7 +153,7 @@ def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
     algo_group, bonus_group = config.algorithm.settings, settings_class(config.bonus)
     known = setting_names(config.algo)
     for name in ours:
-        if name not in known:
+        if name not in known and (name, ours[name]) != ("total_envs", 0):  # Which `envs_per_process` implies.
             raise UsageError(_why_unknown(name, config, [*known, *bonus_group.model_fields]))
     of_algo = validated(algo_group, {name: value for name, value in ours.items() if name in algo_group.model_fields})
     config = config.model_copy(

@@ -353,6 +353,11 @@ class Config(
         return self.nsteps_per_seg * self.nsegs_per_env
 
     @property
+    def shows_final_observations(self) -> bool:
+        """To a bonus. An algorithm without that setting always does."""
+        return self.true_final_observations or "true_final_observations" in self.algorithm.lacks
+
+    @property
     def value_heads(self) -> int:
         return 2 if self.two_streams else 1
 

@@ -17,8 +17,9 @@ import tomli_w
 from ppo_db.config.resolve import configure
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
+from ppo_db.config.sources import canonical
 from ppo_db.diagnostics.peak_memory import PeakMemory
-from ppo_db.errors import TrainingFailure
+from ppo_db.errors import TrainingFailure, UsageError
 from ppo_db.runs.folder import RunFolder
 from ppo_db.runtime.launcher import without_launcher
 from ppo_db.runtime.machine import cpu_has_bfloat16, cpu_name, memory_limit, place
@@ -39,6 +40,10 @@ def hardware() -> dict[str, Any]:
 def timed_config(updates: int, ranks: int, **settings: Any) -> Config:
     """The settings of a run that lasts one update to warm up, and `updates` more."""
     config = configure(**settings)
+    if not config.algorithm.plays:
+        raise UsageError(f"{config.algo} takes no env steps to time. A run's progress.csv has its samples/s as tps.")
+    if "learning_starts" in config.algo_settings and "learning_starts" not in canonical(settings):
+        config = config.model_copy(update={"algo_settings": config.algo_settings | {"learning_starts": 0}})
     check_sizes(config, ranks)
     steps = (1 + updates) * ranks * config.envs_per_rank(ranks) * config.rollout_steps
     return config.model_copy(update={"num_timesteps": steps, "max_episodes": 0, "checkpoint_every": 10**9})
@@ -65,7 +70,7 @@ def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any
     return {
         "steps_per_second": config.num_timesteps / (len(rows) + 1) / update_seconds,
         "update_seconds": update_seconds,
-        "phase_seconds": {phase: fmean(float(row.get(f"secs_{phase}", 0)) for row in rows) for phase in PHASES},
+        "phase_seconds": {phase: fmean(float(row[f"secs_{phase}"]) for row in rows) for phase in PHASES},
         "start_up_seconds": update_ends[0] - update_seconds,  # With the tracing that slows the first update.
         "checkpoint_seconds": lines[-1][0] - update_ends[-1],
         "peak_memory_gb": peak_bytes / 1e9,

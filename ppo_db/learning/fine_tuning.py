@@ -78,6 +78,8 @@ def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) ->
         skipped += ("bonus/",)
     if parent.config.episodic != config.episodic:
         skipped += ("factor/",)
+    if parent.config.algo != config.algo:
+        skipped += ("policy/simulator/",)
     if _meaning_of_values(parent.config) != _meaning_of_values(config):
         skipped += ("policy/value/", "policy/critics/")
     inherited = {name: parent.weights.get(name) for name in fresh if not name.startswith(skipped)}

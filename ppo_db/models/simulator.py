@@ -75,12 +75,8 @@ class Simulator(Module):
         log_std = tf.maximum(self.log_std, _LEAST_LOG_STD) + tf.math.log(self.change_spread)
         return Outcomes(self._stretches, outputs, means, tf.zeros_like(means) + log_std)
 
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self.longest_episode > 0)
-
     def fit(self, pairs: np.ndarray, starts: np.ndarray, longest_episode: int) -> None:
-        """Takes its units from logged observations [B, 2, D], before and after their steps."""
+        """Takes its range and units from logged observations [B, 2, D], before and after their steps."""
         changes = pairs[:, 1] - pairs[:, 0]
         lowest, highest = (
             extreme(np.vstack([pairs[:, 0], pairs[:, 1], starts]), axis=0) for extreme in (np.min, np.max)
@@ -90,8 +86,9 @@ class Simulator(Module):
                 lowest[columns], highest[columns] = 0, 1
         self.lowest.assign(lowest)
         self.highest.assign(highest)
-        self.mean_change.assign(changes.mean(axis=0))
-        self.change_spread.assign(np.maximum(changes.std(axis=0), _LEAST_SPREAD))
+        if self.longest_episode == 0:  # An inherited network keeps the units that it has learned in.
+            self.mean_change.assign(changes.mean(axis=0))
+            self.change_spread.assign(np.maximum(changes.std(axis=0), _LEAST_SPREAD))
         self.starts.assign(np.resize(starts, self.starts.shape))
         self.longest_episode.assign(longest_episode)
 

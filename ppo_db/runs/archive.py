@@ -35,21 +35,22 @@ def check_format(version: int, path: Path) -> None:
 def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False) -> None:
     """`content` is a nest of dicts, lists, arrays and JSON values."""
     arrays: dict[str, Any] = {}
-
-    def outline(key: str, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            arrays[key] = value
-            return {_REFERENCE: key}
-        if isinstance(value, dict):
-            return {name: outline(f"{key}/{name}".lstrip("/"), child) for name, child in value.items()}
-        if isinstance(value, list | tuple):
-            return [outline(f"{key}/{index}", child) for index, child in enumerate(value)]
-        return value
-
-    manifest = json.dumps({"format": FORMAT, "content": outline("", content)})
+    manifest = json.dumps({"format": FORMAT, "content": _outline("", content, arrays)})
     with replacing(path) as file:
         save = np.savez_compressed if compress else np.savez
         save(file, allow_pickle=False, **arrays, **{_MANIFEST: np.frombuffer(manifest.encode(), np.uint8)})
+
+
+def _outline(key: str, value: Any, arrays: dict[str, Any]) -> Any:
+    """Moves the arrays into `arrays`. As a closure it would be a cycle, and keep them until garbage is collected."""
+    if isinstance(value, np.ndarray | np.generic):
+        arrays[key] = value
+        return {_REFERENCE: key}
+    if isinstance(value, dict):
+        return {name: _outline(f"{key}/{name}".lstrip("/"), child, arrays) for name, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [_outline(f"{key}/{index}", child, arrays) for index, child in enumerate(value)]
+    return value
 
 
 def read_archive(path: Path) -> dict[str, Any]:

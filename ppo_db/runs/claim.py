@@ -9,7 +9,7 @@ import shutil
 import time
 from pathlib import Path
 
-from ppo_db.config.algorithms import OffPolicy
+from ppo_db.config.algorithms import OnPolicy
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.atomic import UNFINISHED_SUFFIX
@@ -19,7 +19,7 @@ from ppo_db.runs.folder import LIVE_SECONDS, RunFolder
 def fresh_path(config: Config) -> Path:
     """A new name under runs/, which ends in the seed as baselines' plotting expects."""
     game = config.env.removesuffix("NoFrameskip-v4")[:80]
-    algo = config.algo if isinstance(config.algorithm, OffPolicy) else ""
+    algo = "" if isinstance(config.algorithm, OnPolicy) else config.algo
     words = [game, algo, config.bonus, config.variant, config.comments[:60], time.strftime("%Y%m%d_%H%M%S")]
     name = re.sub(r"[^A-Za-z0-9.]+", "_", " ".join(filter(None, words)))
     candidates = (Path("runs", f"{name}{f'_{n}' if n else ''}-{config.seed}") for n in itertools.count())

@@ -8,7 +8,7 @@ import glob
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,12 @@ from ppo_db.analysis.goals import Goal
 from ppo_db.analysis.logged_run import read_status, with_factor, with_learner
 from ppo_db.analysis.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
+from ppo_db.config.imitation_settings import reads_actions
 from ppo_db.config.names import RESERVED_SETTINGS, parted
-from ppo_db.config.resolve import configure, reconfigure
+from ppo_db.config.resolve import configure, env_spec, reconfigure
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
+from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.runs.folder import RunFolder
 from ppo_db.studies.axes import Point, folder_suffix, method_name
@@ -75,6 +77,7 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
     study.check_size()
     tasks: dict[str, Task] = {}
+    fingerprints: dict[Hashable, str] = {}
     stored_seed = functools.cache(_a_stored_seed)
     for place in study.grid():
         game, variant, entry, seed, point = place
@@ -89,6 +92,8 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
             if not folder.holds_run():
                 settings |= _as_in_other_seeds(settings, stored_seed(out / name.rpartition("-")[0]))
             config = _checked(settings, folder)
+            if config.demos:
+                _check_demos(config, folder, fingerprints)
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]
@@ -143,6 +148,16 @@ def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
             change = str(error).partition(". Leave")[0]
             raise UsageError(f"{change}. Restore the study's settings, or choose another --out.") from error
     return config
+
+
+def _check_demos(config: Config, folder: RunFolder, fingerprints: dict[Hashable, str]) -> None:
+    """`fingerprints` are those found so far, so that each dataset is read once."""
+    spec = env_spec(config)
+    key = config.demos, spec, reads_actions(config), config.algorithm.needs_stored_rewards
+    if key not in fingerprints:
+        fingerprints[key] = fingerprint_of(config, spec)
+    if folder.holds_run():
+        require_same_episodes(folder, config.demos, fingerprints[key])
 
 
 def _a_stored_seed(stem: Path) -> Config | None:

@@ -21,7 +21,7 @@ _LARGE_ARRAY = 1000
 
 def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, file: str | Path | None) -> list[str]:
     """`asked_env` is the env as the user spelt it, and `file` their config file."""
-    found = []
+    found = list(_idle_settings(config, spec))
     if file and not read_toml(file):
         found.append(f"{file} holds no settings, so it changes nothing. Is it the right file, and saved?")
     if config.env_kind == "atari" and isinstance(asked_env, str) and promises_random_skip(asked_env):
@@ -63,6 +63,25 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
         for shape in _large_flattened_shapes(spec.observation)
         if config.network != "grid" and not is_plug_in(config.network)
     ]
+
+
+def _idle_settings(config: Config, spec: EnvSpec) -> Iterator[str]:
+    """Those of its algorithm that differ from their defaults, but that other settings leave nothing to do."""
+    of_algo, without_bonus = config.algo_settings, config.bonus == "none" and "without a --bonus"
+    not_recurrent = "burn_in" in of_algo and not config.recurrent and "without --recurrent"
+    reasons = {
+        "sequence_length": not_recurrent,
+        "burn_in": not_recurrent,
+        "target_noise_clip": not of_algo.get("target_noise") and "without --target_noise",
+        "bonus_batch_size": without_bonus,
+        "bonus_every": without_bonus,
+        "final_epsilon": of_algo.get("mixed_epsilons") and "on training without --mixed_epsilons 0",
+    }
+    usual = {name: field.default for name, field in config.algorithm.settings.model_fields.items()}
+    usual |= config.algorithm.own_defaults(config, spec.observation.has_images)
+    for name, reason in reasons.items():
+        if reason and name in of_algo and of_algo[name] != usual[name]:
+            yield f"{name} has no effect {reason}."
 
 
 def _large_flattened_shapes(observation: ObservationSpec) -> Iterator[tuple[int, ...]]:

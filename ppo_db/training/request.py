@@ -11,14 +11,14 @@ from ppo_db.config.resolve import configure, env_spec, explicit_settings, reconf
 from ppo_db.config.schema import Config, RunSettings
 from ppo_db.config.sizes import check_sizes
 from ppo_db.config.sources import canonical, read_toml, validated
-from ppo_db.datasets.reading import read_demonstrations
+from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.learning.fine_tuning import inherited_settings, read_parent
 from ppo_db.runs.folder import RunFolder
 from ppo_db.runs.trackers import require_tracker
 from ppo_db.runs.trust import vet_modules
 from ppo_db.runtime.launcher import count_ranks
-from ppo_db.runtime.machine import Placement, memory_limit
+from ppo_db.runtime.machine import Placement
 from ppo_db.training.callbacks import Callback
 from ppo_db.training.limits import check_limits, check_memory
 from ppo_db.training.notices import notices
@@ -54,7 +54,9 @@ def checked_request(
     check_memory(config, spec, config.envs_per_rank(ranks), 0, Placement(1))
     if config.init_from and not resumed:
         read_parent(config, spec)
-    fingerprint = _checked_demos(config, spec, resumed) if config.demos else ""
+    fingerprint = fingerprint_of(config, spec) if config.demos else ""
+    if fingerprint and resumed:
+        require_same_episodes(resumed, config.demos, fingerprint)
     warnings = probe_env(config, factory, math.prod(spec.observation.shape))
     asked_env = explicit_settings(file, settings).get("env")
     return Request(
@@ -74,17 +76,6 @@ def resolved_config(
     if config.init_from and (inherited := inherited_settings(config, explicit_settings(file, settings))):
         return configure(file, **settings, **inherited)
     return config
-
-
-def _checked_demos(config: Config, spec: EnvSpec, resumed: RunFolder | None) -> str:
-    """Returns their fingerprint."""
-    fingerprint = read_demonstrations(config, spec, memory_limit()).fingerprint
-    if resumed and resumed.read_about().get("demos_fingerprint") != fingerprint:
-        raise UsageError(
-            f"cannot resume: the episodes of {config.demos} are not those that the run began with. "
-            "Give --demos a copy of those, or start a new run with --init-from."
-        )
-    return fingerprint
 
 
 def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:

@@ -47,6 +47,9 @@ def test_minari_loads_a_recording_and_its_env_replays_it(tmp_path, monkeypatch, 
 
     assert main(["record", str(runs[0]), "--out", str(tmp_path / "data/swing-v0")]) == 2
     assert "already exists" in capsys.readouterr().err
+    moon = saved(tmp_path / "moon.npz", env="Pendulum-v1", env_kwargs={"g": 1.6})
+    assert main(["record", str(runs[0]), str(moon), "--out", str(tmp_path / "data/both")]) == 2
+    assert "has another env_kwargs" in capsys.readouterr().err
     assert [path.name for path in (tmp_path / "data").iterdir()] == ["swing-v0"]
 
 

@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import tensorflow as tf
+import tomli_w
 from gymnasium.utils.env_checker import check_env
 
 import ppo_db
@@ -15,6 +16,8 @@ from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
 from ppo_db.learners.offline.bail import best_steps, completed_returns
 from ppo_db.learners.offline.envelope import Envelope
 from ppo_db.runs.model import SavedModel
+from ppo_db.studies.study import read_study
+from ppo_db.studies.tasks import plan_tasks
 from ppo_db_envs.spec import ObservationSpec
 from tests.imitation.datasets import dataset, follow_the_cue
 from tests.support import TINY_CARTPOLE, TINY_REPLAY, assert_documented, assert_same_run, read_rows, rewound
@@ -39,13 +42,30 @@ def test_a_run_resumes_exactly_from_a_moved_dataset_and_not_from_a_changed_one(m
     whole, broken, moved = tmp_path / "whole", tmp_path / "broken", shutil.copytree(swings, tmp_path / "moved")
     ppo_db.train(whole, **RESUMED[method], demos=swings, num_timesteps=96, checkpoint_every=2)
     other = dataset(tmp_path / "other", "Pendulum-v1")
-    with pytest.raises(ppo_db.UsageError, match="not those that the run began with"):
+    with pytest.raises(ppo_db.UsageError, match=r"not those that .* began with"):
         ppo_db.train(rewound(whole, broken), resume=True, demos=other)
     ppo_db.train(broken, resume=True, demos=moved)
     assert_same_run(whole, broken)
     assert_documented(broken)
     (summary,) = ppo_db.load_runs(broken).summary.to_dict("records")
     assert summary["method"] == method and summary["score"] < 0
+
+
+def test_a_study_refuses_a_dataset_that_has_changed_since_its_runs(swings, tmp_path):
+    demos, file = shutil.copytree(swings, tmp_path / "demos"), tmp_path / "study.toml"
+    settings = OFFLINE | {"algo": "bc", "demos": str(demos), "num_timesteps": 24}
+    file.write_text(tomli_w.dumps({"games": [settings.pop("env")], "bonuses": ["none"], "settings": settings}))
+    (task,) = plan_tasks(read_study(str(file)), tmp_path / "out")
+    assert main(["train", *task.train_arguments()]) == 0
+    assert plan_tasks(read_study(str(file)), tmp_path / "out")[0].is_finished()
+    shutil.rmtree(demos)
+    dataset(demos, "Pendulum-v1")
+    with pytest.raises(ppo_db.UsageError, match="are not those"):
+        plan_tasks(read_study(str(file)), tmp_path / "out")
+
+
+def test_no_preset_lets_the_envs_reward_into_imitation():
+    assert ppo_db.configure(preset="ppo-atari", bonus="gail", demos="unread").ext_coeff == 0
 
 
 def test_gail_trains_on_images_from_states_alone(tmp_path):

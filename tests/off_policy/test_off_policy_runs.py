@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import weakref
 from collections import namedtuple
 
 import gymnasium
@@ -11,8 +12,18 @@ import pytest
 import ppo_db
 from ppo_db import UsageError
 from ppo_db.cli.main import main
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import BUILT_IN
+from ppo_db.config.environment import env_factory
+from ppo_db.config.resolve import env_spec, reconfigure
+from ppo_db.learners.off_policy.q_learning import QLearning
+from ppo_db.runs.archive import write_archive
 from ppo_db.runs.model import SavedModel
+from ppo_db.runtime.communicator import Communicator
+from ppo_db.studies.study import read_study
+from ppo_db.studies.tasks import plan_tasks
+from ppo_db.training import job, trainer
+from ppo_db.training.notices import notices
 from tests.elsewhere.test_export import assert_acts_as_predict, saved
 from tests.support import TINY_REPLAY, assert_documented, assert_same_run, flags, read_rows, rewound, those_it_has
 
@@ -56,8 +67,6 @@ def test_a_run_whose_ring_has_wrapped_resumes_exactly(method, whole, tmp_path):
 
 
 def test_an_update_that_is_abandoned_half_way_leaves_no_trace_in_the_replay(whole, tmp_path, monkeypatch):
-    from ppo_db.training import job, trainer
-
     def poll(self, phase):
         polls.append(self.status.update == 4 and phase == "train")
         if sum(polls) == 3:
@@ -124,6 +133,50 @@ def test_a_stored_step_is_scored_by_the_bonus_as_it_is_now():
     assert not np.allclose(rewards, 2 * learner.latest.bonus[:, -4:], rtol=1e-2)
 
 
+def test_fresh_and_stored_steps_earn_the_same_also_where_an_episode_ends():
+    config = ppo_db.configure(
+        **MAZE | {"max_episode_steps": 3, "bonus_every": 1000}, algo="dqn", bonus="icm", input_scaling="none"
+    )
+    with ppo_db.make_envs(config) as envs:
+        learner = ppo_db.ReplayOptimizer(agent := ppo_db.Agent(config, envs.spec), envs)
+        row = learner.step()
+    store, fields, _ = learner.replay.newest(8)
+    stored = agent.score_store(store, fields["actions"].reshape(-1, 1))
+    np.testing.assert_allclose(learner.latest.bonus.ravel(), stored.ravel(), rtol=1e-4)
+    assert "forward_loss" in row  # Or a plug-in's column would be ppo-db's in such a row.
+
+
+def test_polyak_moves_within_a_round_are_compounded():
+    config = ppo_db.configure(env="CartPole-v1", algo="dqn", tau=0.5, target_every=2)
+    rule = QLearning(agent := ppo_db.Agent(config, env_spec(config)), Communicator())
+    agent.policy.q.output.bias.assign([8, 16])
+    rule.begin_round(1, 7)
+    assert rule.target.q.output.bias.numpy().tolist() == [7, 14]
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS)
+def test_every_algorithm_reads_its_own_config(algo):
+    row = ALGORITHMS[algo]
+    env, demos = "CartPole-v1" if "choice" in row.actions else "Pendulum-v1", "" if row.plays else "unread"
+    config = ppo_db.configure(env=env, algo=algo, demos=demos)
+    assert ppo_db.configure(**config.flat()) == reconfigure(config, **config.stored()) == config
+
+
+def test_a_setting_that_others_leave_idle_gets_a_notice():
+    config = ppo_db.configure(env="Pendulum-v1", algo="ddpg", burn_in=2)
+    assert notices(config, env_spec(config), env_factory(config), None, None) == [
+        "burn_in has no effect without --recurrent."
+    ]
+
+
+def test_writing_an_archive_lets_its_arrays_go_at_once(tmp_path):
+    array = np.zeros(3)
+    reference = weakref.ref(array)
+    write_archive(tmp_path / "file.npz", {"array": array})
+    del array
+    assert reference() is None
+
+
 def test_more_envs_do_not_mean_less_training(tmp_path):
     for envs in (2, 4):
         settings = CARTPOLE | {"envs_per_process": envs, "learning_starts": 0, "replay_ratio": 0.1}
@@ -152,9 +205,6 @@ def test_an_exported_policy_acts_as_predict(method, tmp_path):
 
 
 def test_a_study_names_its_methods_by_learner_and_bonus(tmp_path):
-    from ppo_db.studies.study import read_study
-    from ppo_db.studies.tasks import plan_tasks
-
     file = tmp_path / "study.toml"
     file.write_text('games = ["CartPole-v1"]\nbonuses = ["none", "rnd"]\nseeds = [1]\n[axes]\nalgo = ["dqn", "a2c"]\n')
     methods = {task.planned.method for task in plan_tasks(read_study(str(file)), tmp_path / "out")}
@@ -172,6 +222,7 @@ def test_a_study_names_its_methods_by_learner_and_bonus(tmp_path):
         ({"replay_size": 1000}, "replay_size is a setting of the algo dqn"),
         ({"algo": "al", "action_gap": 1}, "action_gap cannot be"),
         ({"algo": "dqn", "buffer_size": 1000}, "Did you mean replay_size?"),
+        ({"algo": "dqn", "n_steps": 3}, "Did you mean n_step?"),
         ({"algo": "dqn", "replay_size": 10}, "Give at least --replay_size"),
         ({"algo": "c51", "v_min": 5, "v_max": 5}, "v_min 5 is not below v_max 5"),
         ({"algo": "dqn", "recurrent": 1}, "recurrent works with ppo, a2c, ddpg or td3"),

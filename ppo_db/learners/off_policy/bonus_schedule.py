@@ -1,6 +1,7 @@
 """Trains the bonus on samples of the replay, at a batch size and a period of its own."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -38,7 +39,6 @@ class BonusSchedule:
         self._settings: Any = agent.config.learner_settings
         self._progress = progress
         self._steps: list[dict[str, float]] = []  # The metrics since `take_columns`
-        self._last: Minibatch | None = None
         self._step: GradientStep | None = None
         if agent.bonus is not None:
             self._bonus = BonusTraining(agent, agent.bonus, communicator)
@@ -60,18 +60,19 @@ class BonusSchedule:
         for number in range(before // every + 1, after // every + 1):
             if self._step:
                 self._progress()
-                self._last = self._minibatch(replay, rng, remaining)
-                self._steps.append(self._step(self._last))
+                self._steps.append(self._step(self._minibatch(replay, rng, remaining)))
             if self._agent.bonus is not None and number % STEPS_PER_EPOCH == 0:
                 self._bonus.end_epoch()
 
-    def take_columns(self) -> tuple[dict[str, float], dict[str, float]]:
-        """Means over the gradient steps since the last call, and the bonus's own columns as they are at the end."""
+    def take_columns(self, replay: Replay, rng: np.random.Generator) -> tuple[dict[str, float], dict[str, float]]:
+        """Means over the gradient steps since the last call, and the bonus's own columns on one more sample."""
         steps, self._steps = self._steps, []
-        if not (steps and self._last):
+        if not self._step:
             return {}, {}
-        terms = self._bonus.terms(self._last)
-        return {name: fmean(step[name] for step in steps) for name in steps[0] if name not in terms}, terms
+        with self._explaining_what_it_lacks():
+            terms = self._bonus.terms(self._minibatch(replay, rng, 1.0))
+        names = [name for name in (steps[0] if steps else ()) if name not in terms]
+        return {name: fmean(step[name] for step in steps) for name in names}, terms
 
     def get_state(self) -> dict[str, np.ndarray]:
         return self._step.adam.get_state() if self._step else {}
@@ -89,8 +90,13 @@ class BonusSchedule:
         return Minibatch(tensors, np.arange(len(store.index), dtype=np.int32), draw_seed(rng), np.float32(remaining))
 
     def _objective(self, batch: Transitions, remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
-        try:
+        with self._explaining_what_it_lacks():
             return self._bonus.objective(batch)
+
+    @contextlib.contextmanager
+    def _explaining_what_it_lacks(self) -> Iterator[None]:
+        try:
+            yield
         except KeyError as error:
             if error.args[0] not in _OF_ON_POLICY_LEARNERS:
                 raise

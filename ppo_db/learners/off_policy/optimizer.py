@@ -84,7 +84,7 @@ class ReplayOptimizer(Learner):
             self.agent.scaling.update(self.communicator.pool(self.latest.trajectory.store.moments()))
         if self.agent.bonus is not None:
             columns |= self.curiosity.statistics(self.latest.bonus)
-        trained, terms = self.bonus_schedule.take_columns()
+        trained, terms = self.bonus_schedule.take_columns(self.replay, self._generator("bonus terms"))
         columns |= self.rewards.columns(self.latest) | self._bursts.take_columns() | trained
         columns |= {"lr": config.lr * self._annealed(), "replay_steps": len(self.replay) * self.communicator.size}
         columns |= self._finish_update(self.steps_per_update)

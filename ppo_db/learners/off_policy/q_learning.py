@@ -20,7 +20,7 @@ class QLearning(ReplayRule):
         super().__init__(agent, communicator)
         self.target = self._policy_copy()
         self.descent = self._descent(self._policy)
-        self._move_target = agent.engine.compile(lambda: self.target.move_toward(self._policy, self.settings.tau))
+        self._move_target = agent.engine.compile(lambda share: self.target.move_toward(self._policy, share))
 
     def gradient_step(self, batch: Sequences, rate: tf.Tensor) -> Metrics:
         steps = batch.first_steps if self.replays else batch.steps
@@ -40,8 +40,8 @@ class QLearning(ReplayRule):
         self.target.set_state(self._policy.get_state())
 
     def begin_round(self, before: int, after: int) -> None:
-        if after // self.settings.target_every > before // self.settings.target_every:
-            self._move_target()
+        if moves := after // self.settings.target_every - before // self.settings.target_every:
+            self._move_target(np.float32(1 - (1 - self.settings.tau) ** moves))
 
     def actor(self, steps: int) -> Actor:
         def draw_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

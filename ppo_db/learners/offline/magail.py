@@ -51,10 +51,8 @@ class Magail(OfflineLearner):
 
     def start(self, survey: InputSurvey | None = None) -> None:
         super().start(survey)
-        if not self.simulator.is_fitted:
-            firsts = [rows[0] for rows in self.data.episodes]
-            longest = max(map(len, self.data.episodes))
-            self.simulator.fit(self.data.pairs(self.rows), self.data.pairs(np.array(firsts))[:, 0], longest)
+        firsts, longest = np.array([rows[0] for rows in self.data.episodes]), max(map(len, self.data.episodes))
+        self.simulator.fit(self.data.pairs(self.rows), self.data.pairs(firsts)[:, 0], longest)
 
     def train_round(self, rng: np.random.Generator, rate: np.float32) -> Metrics:
         config, size, horizon = self.agent.config, self.settings.batch_size, self.settings.horizon

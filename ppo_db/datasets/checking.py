@@ -1,0 +1,21 @@
+"""Makes sure, before anything slow starts, that a run can learn from its dataset."""
+
+from ppo_db.config.schema import Config
+from ppo_db.datasets.reading import read_demonstrations
+from ppo_db.errors import UsageError
+from ppo_db.runs.folder import RunFolder
+from ppo_db.runtime.machine import memory_limit
+from ppo_db_envs.spec import EnvSpec
+
+
+def fingerprint_of(config: Config, spec: EnvSpec) -> str:
+    """Of the run's `demos`, which it reads in full."""
+    return read_demonstrations(config, spec, memory_limit()).fingerprint
+
+
+def require_same_episodes(run: RunFolder, demos: str, fingerprint: str) -> None:
+    if run.read_about().get("demos_fingerprint") != fingerprint:
+        raise UsageError(
+            f"the episodes of {demos} are not those that {run.path} began with. "
+            "Give demos a copy of those, or start a new run."
+        )
