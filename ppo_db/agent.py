@@ -22,6 +22,7 @@ from ppo_db.errors import UsageError, described
 from ppo_db.models.batch import RolloutTensors, Source, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
+from ppo_db.models.policy import Policy
 from ppo_db.models.scaling import Scaling
 from ppo_db.runs.model import SavedModel
 from ppo_db.runs.trust import vet_modules
@@ -32,7 +33,8 @@ from ppo_db.runtime.seeds import generator
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spaces import ActionCodec, ObservationCodec, require_bytes
 from ppo_db_envs.spec import EnvSpec
-from ppo_db_rollouts.actor import Actor, Decision, UniformActor
+from ppo_db_envs.teams.layout import TeamLayout
+from ppo_db_rollouts.actor import Actor, Decision, NotedDecision, UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.packing import pack, unpack
 from ppo_db_rollouts.play import Steps
@@ -78,8 +80,9 @@ class Agent(Module):
         self.scaling = _build_scaling(config, spec)
         make_policy = pkgutil.resolve_name(config.algorithm.policy)
         self.policy = make_policy(config, spec, self.layers("policy"))
-        self.bonus = None if config.bonus == "none" else _build_bonus(config, spec, engine)
-        self.factor = None if config.episodic == "none" else _build_factor(config, spec, engine)
+        has_bonus = config.bonus != "none" and not config.algorithm.bonus_is_in_parts
+        self.bonus = _build_bonus(config, spec, engine) if has_bonus else None
+        self.factor = None if config.episodic == "none" or not has_bonus else _build_factor(config, spec, engine)
         """The episodic factor that multiplies the bonus."""
         parts = {"bonus": self.bonus, "factor": self.factor}
         self.scorers = {
@@ -94,6 +97,9 @@ class Agent(Module):
         """Makes layers whose first weights depend on the seed and the purpose alone."""
         return Layers(generator(self.config.seed, purpose), self.engine.dtype)
 
+    def policy_inputs(self, observations: Any) -> tf.Tensor:
+        return self.policy.inputs(observations, self.scaling(observations))
+
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         super().set_state(state)
         self.is_new = False
@@ -103,7 +109,7 @@ class Agent(Module):
         observations = self._checked(observations)
         if memory is None:
             memory = np.zeros((len(observations), self.policy.memory_width), np.float32)
-        return self.policy(self.scaling(observations), memory).distribution.parameters.numpy()
+        return self.policy(self.policy_inputs(observations), memory).distribution.parameters.numpy()
 
     def act(
         self,
@@ -128,14 +134,17 @@ class Agent(Module):
         """From one observation as the env gives it to an action that the env takes, and the next call's `memory`.
 
         Leave `memory` out at an episode's start. A policy that is not recurrent returns None for it.
+        A team takes and gives dicts by agent.
         """
         observations, actions = self._codecs
+        team = TeamLayout(self.spec.members) if self.spec.members else None
         try:
-            encoded = observations.encode(observation)
+            encoded = (team or observations).encode(observation)
         except (TypeError, ValueError) as error:
             raise UsageError(f"predict takes one observation of {self.config.env}, but {error}.") from error
         decision = self.act(encoded[None], None if deterministic else self._predicting, memory)
-        return actions.decode(decision.actions[0]), decision.memory if self.actor.memory_width else None
+        action = team.decode(decision.actions[0], observation) if team else actions.decode(decision.actions[0])
+        return action, decision.memory if self.actor.memory_width else None
 
     @functools.cached_property
     def _codecs(self) -> tuple[ObservationCodec, ActionCodec]:
@@ -233,10 +242,10 @@ class Agent(Module):
 
 
 class PolicyActor:
-    """Lets the collector, which knows only NumPy, run an agent's policy."""
+    """Lets the collector, which knows only NumPy, run an agent's policy, or another on the agent's inputs."""
 
-    def __init__(self, agent: Agent) -> None:
-        self._policy = agent.policy
+    def __init__(self, agent: Agent, policy: Policy | None = None) -> None:
+        self._policy = policy = policy or agent.policy
         self._scaling = agent.scaling
         for_few = for_many = agent.engine
         if agent.engine.fewest_slices > 1:
@@ -244,21 +253,31 @@ class PolicyActor:
             for_few = dataclasses.replace(agent.engine, fewest_slices=1, direct_calls=True)
             for_many = dataclasses.replace(agent.engine, slice_size=_LARGEST_ACTING_SLICE)
         self._decide_few, self._decide_many = self._compile(for_few), self._compile(for_many)
-        self.value_heads = agent.policy.value_heads
-        self.memory_width = agent.policy.memory_width
+        self.value_heads, self.memory_width, self.note_width = (
+            policy.value_heads,
+            policy.memory_width,
+            policy.note_width,
+        )
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return self._policy.draw_noise(rng, shape)
 
     def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
         graph = self._decide_few if len(observations) <= _LARGEST_UNSLICED_DECISION else self._decide_many
-        return Decision(*(part.numpy() for part in graph(observations, memory, noise)))
+        parts = [part.numpy() for part in graph(observations, memory, noise)]
+        if not self.note_width:
+            return Decision(*parts)
+        decision = NotedDecision(*parts[:-1])
+        decision.notes = parts[-1]
+        return decision
 
     def _compile(self, engine: Engine) -> Callable[..., tuple[tf.Tensor, ...]]:
         def decide_graph(*inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
             def decide_slice(first: tf.Tensor, size: int) -> tuple[tf.Tensor, ...]:
                 observations, memory, noise = (rows_of(tensor, first, size) for tensor in inputs)
-                return self._policy.decide(self._scaling(observations), memory, noise)
+                return self._policy.decide(
+                    self._policy.inputs(observations, self._scaling(observations)), memory, noise
+                )
 
             return engine.map(decide_slice, inputs[0].shape[0])
 

@@ -4,6 +4,7 @@ from ppo_db_envs.atari import AtariEnv, AtariOptions
 from ppo_db_envs.errors import EnvFailure, UnusableEnv
 from ppo_db_envs.shmem import ShmemVecEnv
 from ppo_db_envs.tasks import TASKS
+from ppo_db_envs.teams.joint import JointEnv
 from ppo_db_envs.vector import InProcessVecEnv, VecEnv
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "AtariOptions",
     "EnvFailure",
     "InProcessVecEnv",
+    "JointEnv",
     "ShmemVecEnv",
     "UnusableEnv",
     "VecEnv",

@@ -26,7 +26,9 @@ def open_env(factory: EnvFactory, index: int = 0) -> ArrayEnv:
     generators = OwnGenerators(index)
     env = generators.run(lambda _: factory(), None)
     if not isinstance(env, gymnasium.Env):
-        raise UnusableEnv(f"the env factory returned {env!r}. It must return a gymnasium.Env.")
+        raise UnusableEnv(
+            f"the env factory returned {env!r}. It must return a gymnasium.Env. Wrap a team in ppo_db_envs.JointEnv."
+        )
     if isinstance(factory, Wrapped) and env is not env.unwrapped and isinstance(env.unwrapped, AtariEnv):
         return WrappedGame(env, generators)
     return env if isinstance(env, AtariEnv) else GymnasiumAdapter(env, generators)

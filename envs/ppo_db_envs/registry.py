@@ -11,6 +11,7 @@ from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.games import bare_name, find_game, single_player_games
 from ppo_db_envs.tasks import MINIGRID_ENTRY_POINT
 from ppo_db_envs.tasks.minigrid_view import speed_up_view
+from ppo_db_envs.teams.joint import make_team, team_function
 
 
 def require_extra(env_id: str, extra: str) -> None:
@@ -51,8 +52,12 @@ def make_gymnasium_env(env_id: str, registration: Any = None, /, **keywords: Any
     if entry_point == MINIGRID_ENTRY_POINT:
         require_extra(env_id, "minigrid")
     try:
+        if function := team_function(env_id):
+            return make_team(function, **keywords)
         # The adapter checks every observation, and names the env that breaks its space.
         env = gymnasium.make(env_id, disable_env_checker=True, **keywords)
+    except UnusableEnv:
+        raise
     except gymnasium.error.UnregisteredEnv as error:
         raise UnusableEnv(f"unknown game or env {env_id!r}. {_suggestion(env_id)}") from error
     except Exception as error:

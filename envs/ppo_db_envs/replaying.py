@@ -43,7 +43,9 @@ class GymnasiumAdapter:
         self._generators = generators or OwnGenerators(0)
         self._observations = ObservationCodec(env.observation_space)
         self._actions = ActionCodec(env.action_space)
-        self.env_spec = EnvSpec(self._observations.spec, self._actions.spec)
+        self.env_spec = EnvSpec(
+            self._observations.spec, self._actions.spec, members=getattr(env.unwrapped, "team_members", ())
+        )
         self._seed = 0
         self._replay = _Replay(0)
         self._witness: _Replay | None = None

@@ -148,15 +148,28 @@ class ActionSpec:
         return not centre.any() and bool((reach == 1).all())
 
 
+class Member(NamedTuple):
+    """One agent of a team."""
+
+    name: str
+    observation: ObservationSpec
+    action: ActionSpec
+
+
 @dataclasses.dataclass(frozen=True)
 class EnvSpec:
     observation: ObservationSpec
     action: ActionSpec
     frames_per_step: int = 1
+    members: tuple[Member, ...] = ()
+    """If the env is a team, whose observation and action are made of theirs."""
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, which cannot hold every key that a dict of observations may have."""
         fields = dataclasses.asdict(self)
+        del fields["members"]
+        if self.members:
+            fields["members"] = [[name, EnvSpec(*spaces).to_dict()] for name, *spaces in self.members]  # type: ignore[arg-type]
         if not all(isinstance(key, str | int) for part in self.observation.parts for key in part.path):
             fields["observation"]["parts"] = ()
         return fields
@@ -170,7 +183,9 @@ class EnvSpec:
         observation["pictures"] = tuple(Picture(*picture) for picture in observation.get("pictures", ()))
         observation["parts"] = tuple(Part(*part) for part in observation.get("parts", ()))
         action["part"] = Part(*action["part"]) if action.get("part") else None
-        return cls(ObservationSpec(**observation), ActionSpec(**action), fields["frames_per_step"])
+        specs = [(name, cls.from_dict(own)) for name, own in fields.get("members", ())]
+        members = tuple(Member(name, own.observation, own.action) for name, own in specs)
+        return cls(ObservationSpec(**observation), ActionSpec(**action), fields["frames_per_step"], members)
 
 
 def _axis_of_rows(shape: tuple[int, ...]) -> int:

@@ -18,7 +18,7 @@ from ppo_db.analysis.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.peer_runs import LENGTH_MARGIN, read_peer_run
 from ppo_db.analysis.text import counted
 from ppo_db.analysis.variants import game_name, variant_name
-from ppo_db.config.algorithms import ALGORITHMS, Offline, OffPolicy
+from ppo_db.config.algorithms import ALGORITHMS, Composite, Offline, OffPolicy
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
 from ppo_db.errors import UsageError
@@ -143,8 +143,11 @@ def with_factor(method: str, settings: Mapping[str, Any]) -> str:
 
 
 def with_learner(method: str, config: Config) -> str:
-    """`dqn+rnd`, `dqn` or `bc`, if the method is named after its bonus and the run is not on-policy."""
-    if not (isinstance(ALGORITHMS.get(config.algo), OffPolicy | Offline) and method.split(" × ")[0] == config.bonus):
+    """`dqn+rnd`, `dqn` or `bc`, if the method is named after its bonus and another learner than PPO's ran it."""
+    if not (
+        isinstance(ALGORITHMS.get(config.algo), OffPolicy | Offline | Composite)
+        and method.split(" × ")[0] == config.bonus
+    ):
         return method
     return config.algo if config.bonus == "none" else f"{config.algo}+{method}"
 

@@ -3,57 +3,27 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
+from ppo_db.config import composite_settings as composite
 from ppo_db.config import imitation_defaults, imitation_settings
 from ppo_db.config import replay_defaults as tuned
 from ppo_db.config import replay_settings as replay
-from ppo_db.config.fields import Count, Positive, Settings, Weight
+from ppo_db.config.fields import Settings
+from ppo_db.config.on_policy_settings import (
+    A3cSettings,
+    NaturalGradientSettings,
+    OnPolicySettings,
+    OptionSettings,
+    PpoSettings,
+)
 from ppo_db.config.replay_sizes import check_replay
 from ppo_db.config.sizes import check_minibatches
 from ppo_db.errors import UsageError, suggest
+from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
     from ppo_db.config.schema import Config
-
-
-class OnPolicySettings(Settings):
-    """Algorithms ppo, a2c, vpg, npg and trpo"""
-
-    nepochs: Count = 3
-    """Passes over each rollout."""
-    nminibatches: Count = 8
-    """Minibatches per pass."""
-    shuffle: Literal["segments", "samples", "none"] = "segments"
-    """What minibatches are drawn from."""
-    norm_adv: bool = True
-    """Standardise advantages."""
-    adv_scope: Literal["rollout", "minibatch"] = "rollout"
-    """Over what advantages are standardised."""
-    ent_coeff: Weight = 0.001
-    """Weight of the entropy."""
-    vf_coeff: Weight = 1.0
-    """Weight of the value loss, which is half the mean squared error."""
-
-
-class PpoSettings(OnPolicySettings):
-    """Algorithm ppo"""
-
-    clip_range: Positive = 0.1
-    """PPO clips the probability ratio to 1 ± this."""
-    target_kl: Weight = 0.0
-    """PPO skips its remaining epochs once one's approximate KL exceeds this; 0 is off."""
-
-
-class NaturalGradientSettings(OnPolicySettings):
-    """Algorithms npg and trpo"""
-
-    max_kl: Positive = 0.01
-    """The size of an npg step, and trpo's limit."""
-    cg_iterations: Count = 10
-    """Conjugate gradient steps of npg and trpo."""
-    cg_damping: Weight = 0.1
-    """Added to the Fisher matrix's diagonal."""
 
 
 ON_POLICY_NAMES = frozenset({*PpoSettings.model_fields, *NaturalGradientSettings.model_fields})
@@ -102,6 +72,12 @@ class Algorithm:
     """False if it learns from `demos` alone."""
     needs_stored_rewards: bool = False
     takes_images: bool = True
+    check_env: Callable[["Config", EnvSpec], None] = lambda config, spec: None
+    """Raises UsageError for an env that it cannot take with this config."""
+    options: frozenset[str] = frozenset()
+    """Those of `OptionSettings` that it can turn on."""
+    bonus_is_in_parts: bool = False
+    """Whether the bonus belongs to agents within its policy, as in a team."""
 
     def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
         """Those that make it what it is. They beat a preset, which was made for PPO."""
@@ -118,6 +94,24 @@ class OnPolicy(Algorithm):
     settings: type[Settings] = OnPolicySettings
     tolerates: frozenset[str] = ON_POLICY_NAMES  # Stored configs list them all, whatever their algorithm.
     check: Callable[["Config", int], None] = check_minibatches
+    options: frozenset[str] = frozenset({"average_reward", "critic_tau", "td_weight", "look_ahead"})
+
+    def rule_for(self, config: "Config") -> str:
+        if config.squash:
+            return f"{_RULES}.squashed:SquashedPpo"
+        return self.rule if config.opponent is None else f"{_RULES}.opponent:PpoWithOpponent"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Composite(Algorithm):
+    """An algorithm that is made of several PPO agents."""
+
+    check: Callable[["Config", int], None] = check_minibatches
+    lacks: frozenset[str] = frozenset(OptionSettings.model_fields)
+
+    def own_defaults(self, asked: "Config", has_images: bool) -> Mapping[str, Any]:
+        with_a_bonus = tuned.WITH_A_BONUS if asked.bonus != "none" else {}
+        return {"two_streams": False, **with_a_bonus, **self.defaults}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -183,8 +177,25 @@ _DDPG = OffPolicy(
     recurrent=True,
 )
 
+_WITH_NATURAL_STEPS = frozenset({"average_reward", "critic_tau", "td_weight"})
+_IPPO = Composite(
+    learner="ppo_db.learners.composite.team:TeamOptimizer",
+    policy="ppo_db.learners.composite.team_policy:TeamPolicy",
+    policy_kind="a team's actor-critics",
+    settings=composite.TeamSettings,
+    defaults=composite.TEAM_DEFAULTS,
+    check_env=composite.check_team,
+    bonus_is_in_parts=True,
+)
+
 ALGORITHMS: dict[str, Algorithm] = {
-    "ppo": OnPolicy(rule=f"{_RULES}.ppo:Ppo", settings=PpoSettings, recurrent=True),
+    "ppo": OnPolicy(
+        rule=f"{_RULES}.ppo:Ppo",
+        policy="ppo_db.models.ppo_policy:make_ppo_policy",
+        settings=PpoSettings,
+        recurrent=True,
+        options=frozenset(OptionSettings.model_fields),
+    ),
     "vpg": OnPolicy(rule=f"{_RULES}.vpg:Vpg", vector_defaults={"lr": 3e-3, "nepochs": 5}),
     "a2c": OnPolicy(
         rule=f"{_RULES}.a2c:A2c",
@@ -193,13 +204,39 @@ ALGORITHMS: dict[str, Algorithm] = {
         one_step_per_rollout=True,
         recurrent=True,
     ),
+    "a3c": OnPolicy(
+        rule=f"{_RULES}.a3c:A3c",
+        settings=A3cSettings,
+        defaults={"nepochs": 1, "nminibatches": 1, "norm_adv": False, "gae_lambda": 1.0},
+        vector_defaults={"nsteps_per_seg": 16, "nsegs_per_env": 1, "lr": 1e-3},
+        one_step_per_rollout=True,
+        recurrent=True,
+    ),
     "npg": OnPolicy(
-        rule=f"{_RULES}.npg:Npg", settings=NaturalGradientSettings, vector_defaults={"nsteps_per_seg": 256}
+        options=_WITH_NATURAL_STEPS,
+        rule=f"{_RULES}.npg:Npg",
+        settings=NaturalGradientSettings,
+        vector_defaults={"nsteps_per_seg": 256},
     ),
     "trpo": OnPolicy(
-        rule=f"{_RULES}.trpo:Trpo", settings=NaturalGradientSettings, vector_defaults={"nsteps_per_seg": 256}
+        options=_WITH_NATURAL_STEPS,
+        rule=f"{_RULES}.trpo:Trpo",
+        settings=NaturalGradientSettings,
+        vector_defaults={"nsteps_per_seg": 256},
     ),
-    "random": OnPolicy(rule=f"{_RULES}.uniform:NoUpdate", learns=False, check=lambda config, envs: None),
+    "random": OnPolicy(
+        rule=f"{_RULES}.uniform:NoUpdate", learns=False, options=frozenset(), check=lambda config, envs: None
+    ),
+    "ippo": _IPPO,
+    "mappo": replace(_IPPO, defaults=composite.TEAM_DEFAULTS | {"central_critic": True}),
+    "hierarchical-ppo": Composite(
+        learner="ppo_db.learners.composite.hierarchy:HierarchyOptimizer",
+        policy="ppo_db.learners.composite.hierarchy_policy:HierarchyPolicy",
+        policy_kind="a manager and a worker",
+        settings=composite.HierarchySettings,
+        check_env=composite.check_hierarchy,
+        takes_images=False,
+    ),
     "dqn": _DQN,
     "double-dqn": replace(_DQN, defaults={"double": True}),
     "al": _AL,
@@ -273,6 +310,6 @@ def find_algorithm(name: str) -> Algorithm:
 
 def algorithms_with(setting: str) -> list[str]:
     """Those that take a setting which not all take."""
-    if any(setting in algorithm.lacks for algorithm in ALGORITHMS.values()):
-        return [name for name, algorithm in ALGORITHMS.items() if setting not in algorithm.lacks]
-    return [name for name, algorithm in ALGORITHMS.items() if setting in algorithm.settings.model_fields]
+    owners = [name for name, algorithm in ALGORITHMS.items() if setting in algorithm.settings.model_fields]
+    is_common = not owners and any(setting in algorithm.lacks for algorithm in ALGORITHMS.values())
+    return [name for name in (ALGORITHMS if is_common else owners) if setting not in ALGORITHMS[name].lacks]

@@ -18,6 +18,8 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
     check_network(config, observation)
     _check_actions(config, spec)
     _check_use_of_demos(config, spec)
+    _check_options(config, spec)
+    config.algorithm.check_env(config, spec)
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
     algorithm = config.algorithm
     recurrent_algos = either([name for name, other in ALGORITHMS.items() if other.recurrent])
@@ -78,7 +80,8 @@ def _check_use_of_demos(config: Config, spec: EnvSpec) -> None:
     if not algorithm.plays and config.envs_per_process > 1:
         raise UsageError(f"{config.algo} takes no env steps. Leave --envs_per_process out.")
     if spec.observation.has_images and not algorithm.takes_images:
-        raise UsageError(f"{config.algo} takes only vectors, but {config.env} gives images. Use --algo bc.")
+        other = "ppo" if algorithm.plays else "bc"
+        raise UsageError(f"{config.algo} takes only vectors, but {config.env} gives images. Use --algo {other}.")
     reader = config.bonus if is_learned_reward(config.bonus) else "" if algorithm.plays else config.algo
     if reader and not config.demos:
         raise UsageError(f"{reader} learns from stored episodes. Give --demos, which ppo-db record makes.")
@@ -87,6 +90,19 @@ def _check_use_of_demos(config: Config, spec: EnvSpec) -> None:
             f"neither {config.algo} nor the bonus {config.bonus} reads demos. Give --bonus gail or --algo bc, "
             "or leave it out."
         )
+
+
+def _check_options(config: Config, spec: EnvSpec) -> None:
+    for name in ("average_reward", "critic_tau", "td_weight", "look_ahead", "squash", "opponent"):
+        if getattr(config, name) is not Config.model_fields[name].default and name not in config.algorithm.options:
+            takers = [algo for algo, other in ALGORITHMS.items() if name in other.options]
+            raise UsageError(f"{name} works with {either(takers)}, not with {config.algo}. Leave it out.")
+    if config.squash and spec.action.kind != "bounded":
+        raise UsageError(f"squash needs continuous actions with bounds, which {config.env} lacks. Leave it out.")
+    if config.opponent is not None and (config.squash or config.recurrent):
+        raise UsageError("an opponent can be neither squashed nor recurrent. Leave one of them out.")
+    if config.average_reward is not None and config.two_streams:
+        raise UsageError("average_reward is that of one stream of rewards. Leave --two_streams out.")
 
 
 def _check_actions(config: Config, spec: EnvSpec) -> None:
@@ -100,6 +116,14 @@ def _check_actions(config: Config, spec: EnvSpec) -> None:
         raise UsageError(
             f"{config.algo} takes {either([text for kind, text in ACTION_KINDS.items() if kind in taken])}, but "
             f"{config.env} has {ACTION_KINDS[action.kind]}, of size {size}. Use --algo {either([*alike, fitting[0]])}."
+        )
+    if (
+        len({member.action.is_discrete for member in spec.members}) > 1
+        and config.algorithm.learns
+        and not config.algorithm.bonus_is_in_parts
+    ):
+        raise UsageError(
+            f"one policy cannot take both kinds of action of {config.env}. Use --algo mappo --share_weights 0."
         )
     if taken == {"bounded"} and not (config.scale_actions or action.has_unit_bounds):
         raise UsageError(f"{config.algo} always maps its actions onto their bounds. Leave --scale_actions out.")

@@ -49,6 +49,8 @@ _MEASURED = {
 }
 """By the start of an env's id."""
 _IMAGES = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs": 4, "ent_coeff": 0.01}
+_WITHOUT_DISCOUNT = {"gamma": 1.0, "norm_rew": False, "two_streams": False}
+"""The spread of undiscounted sums would grow for ever."""
 _RECURRENT = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
 
 
@@ -76,6 +78,8 @@ def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
         values |= _WITH_MEMORY
         if not asked.two_streams:
             values |= _IN_ONE_STREAM
+    if asked.average_reward is not None:
+        values |= _WITHOUT_DISCOUNT
     if asked.env_kind == "atari" and isinstance(asked.algorithm, OffPolicy) and not asked.preset:
         values |= replay_defaults.ON_ATARI
     return {**values, **asked.algorithm.own_defaults(asked, spec.observation.has_images)}

@@ -46,7 +46,7 @@ def _keywords(value: Any) -> Any:
         raise ValueError("""it should be a JSON object, such as '{"g": 9.81}'""") from None
 
 
-def _numbers(value: Any) -> Any:
+def as_numbers(value: Any) -> Any:
     """One number, a list, or text such as 0.1,0.2."""
     if isinstance(value, str):
         return [part for part in re.split(r"[\s,\[\]()]+", value) if part]
@@ -80,7 +80,7 @@ Weight = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(_duration)]
 Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
-Widths = Annotated[tuple[Positive, ...], BeforeValidator(_numbers)]
-Sizes = Annotated[tuple[Count, ...], BeforeValidator(_numbers)]
+Widths = Annotated[tuple[Positive, ...], BeforeValidator(as_numbers)]
+Sizes = Annotated[tuple[Count, ...], BeforeValidator(as_numbers)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Names = Annotated[str, BeforeValidator(_names)]

@@ -12,8 +12,6 @@ from ppo_db.config.algorithms import (
     ALGORITHMS,
     ON_POLICY_NAMES,
     Algorithm,
-    NaturalGradientSettings,
-    PpoSettings,
     find_algorithm,
 )
 from ppo_db.config.fields import (
@@ -31,6 +29,7 @@ from ppo_db.config.fields import (
     Whole,
 )
 from ppo_db.config.names import OURS, RESERVED_SETTINGS, is_plug_in, joined
+from ppo_db.config.on_policy_settings import NaturalGradientSettings, PpoSettings
 
 
 class EnvSettings(Settings):
@@ -104,7 +103,7 @@ class PolicySettings(Settings):
     network_settings: Keywords = Field(default_factory=dict)
     """The settings of a module:Class network, as a JSON object."""
     recurrent: bool = False
-    """Give the policy a GRU (ppo, a2c, ddpg and td3)."""
+    """Give the policy a GRU (ppo, a2c, a3c, ddpg and td3)."""
     input_scaling: Literal["fixed", "running", "unit", "none"] = "fixed"
     """Standardise observations once from random play, keep doing so, divide by 255, or leave them."""
     scaling_steps: Count = 10_000
@@ -389,8 +388,8 @@ def setting_names(algo: str) -> list[str]:
     if algo not in ALGORITHMS:  # A stored run can be read without its algorithm.
         return common
     algorithm = ALGORITHMS[algo]
-    kept = [name for name in common if name not in algorithm.lacks]
-    return [*kept, *algorithm.settings.model_fields, *sorted(algorithm.tolerates)]
+    names = [*common, *algorithm.settings.model_fields, *sorted(algorithm.tolerates)]
+    return [name for name in names if name not in algorithm.lacks]
 
 
 def _with_values(settings: dict[str, Any]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def greedy_step(agent: Agent, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
     """The likeliest `action`, the `logits` of `Agent.logits` and, if the policy is recurrent, its `next_memory`."""
     spec, is_recurrent = agent.spec, agent.policy.memory_width > 0
     observations = _encoded(spec.observation, inputs[: len(spec.observation.parts)])
-    distribution, _, memory = agent.policy(agent.scaling(observations), inputs[-1] if is_recurrent else None)
+    distribution, _, memory = agent.policy(agent.policy_inputs(observations), inputs[-1] if is_recurrent else None)
     actions = distribution.sample(tf.zeros(spec.action.size))
     outputs = {"action": _decoded(spec.action, actions), "logits": distribution.parameters}
     return outputs | ({"next_memory": memory} if is_recurrent else {})

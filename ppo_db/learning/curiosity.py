@@ -8,6 +8,7 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.bonuses.learned.base import LearnedReward
 from ppo_db.bonuses.scorer import Memories
+from ppo_db.datasets.demonstrations import Demonstrations
 from ppo_db.learning.gradient_step import require_finite
 from ppo_db.learning.imitation import Imitation
 from ppo_db.models.batch import RolloutTensors
@@ -28,13 +29,22 @@ class Scored(NamedTuple):
 class Curiosity:
     """Scores each rollout of one rank. Its state is what the bonus and its episodic factor remember."""
 
-    def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        communicator: Communicator,
+        progress: Callable[[], None],
+        demonstrations: Demonstrations | None = None,
+    ) -> None:
+        """A learned reward gets the config's `demos`, unless `demonstrations` are given."""
         self._agent = agent
         self._communicator = communicator
         self._progress = progress
         self._remembering = {name: scorer for name, scorer in agent.scorers.items() if scorer.remembers}
         self._imitation = (
-            Imitation(agent, agent.bonus, communicator) if isinstance(agent.bonus, LearnedReward) else None
+            Imitation(agent, agent.bonus, communicator, demonstrations)
+            if isinstance(agent.bonus, LearnedReward)
+            else None
         )
 
     def score(self, trajectory: Trajectory, rng: np.random.Generator) -> Scored:
@@ -51,7 +61,7 @@ class Curiosity:
             factors[name] = scorer.score(steps, tensors, scorer.memories, draw_seed(rng))
         scores = np.prod(list(factors.values()), axis=0, dtype=np.float64)
         remembered = np.prod([factors[name] for name in self._remembering], axis=0) if self._remembering else None
-        columns = self.statistics(scores)
+        columns = self.statistics(trajectory.that_count(scores))
         if agent.bonus.observes_frames:
             agent.bonus.observe(self._communicator.pool(Moments.of(trajectory.store.newest_frames())))
             agent.embed(tensors, draw_seed(rng))
@@ -68,7 +78,7 @@ class Curiosity:
 
     def statistics(self, scores: np.ndarray) -> dict[str, float]:
         """The columns that describe these scores, and those of the other ranks."""
-        pooled = np.stack(self._communicator.share(scores))
+        pooled = np.concatenate(self._communicator.share(scores))
         require_finite({f"the bonus {self._agent.config.bonus}": pooled.sum()})
         columns = {"bonus_mean": float(pooled.mean()), "bonus_std": float(pooled.std())}
         for percent, value in zip(BONUS_PERCENTILES, np.percentile(pooled, BONUS_PERCENTILES).tolist(), strict=True):

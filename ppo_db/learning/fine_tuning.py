@@ -1,5 +1,6 @@
 """`--init-from`: which weights of a trained agent a new run takes over."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -17,6 +18,8 @@ _MEANING_OF_VALUES = {
     *("bonus", "episodic", "standardise_bonus", "int_coeff", "ext_coeff", "two_streams"),
     *("game_reward", "norm_rew", "norm_ext_rew", "gamma", "ext_gamma", "use_news", "end_on_life_loss"),
 }
+_OPTIONAL = ("policy/simulator/", "policy/opponent/", "policy/central_critic/")
+"""Networks that a parent with the same kind of policy may lack."""
 
 
 def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
@@ -31,6 +34,8 @@ def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
         "activation": config.activation,
         "network_settings": config.network_settings,
         "recurrent": config.recurrent,
+        "squash": config.squash,
+        **{name: config.algo_settings.get(name) for name in ("share_weights", "position", "subgoal_distance", "stay")},
         "input_scaling": config.input_scaling,
     }
 
@@ -74,19 +79,23 @@ def _meaning_of_values(config: Config) -> dict[str, Any]:
 def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The parent's policy and input scaling. Its bonus and critics come too, if they mean the same here."""
     skipped: tuple[str, ...] = ()
+    skipped += tuple(part for part in _OPTIONAL if not any(f"/{part}" in f"/{name}" for name in parent.weights))
     if parent.config.bonus != config.bonus:
         skipped += ("bonus/",)
     if parent.config.episodic != config.episodic:
         skipped += ("factor/",)
-    if parent.config.algo != config.algo:
-        skipped += ("policy/simulator/",)
     if _meaning_of_values(parent.config) != _meaning_of_values(config):
-        skipped += ("policy/value/", "policy/critics/")
-    inherited = {name: parent.weights.get(name) for name in fresh if not name.startswith(skipped)}
+        skipped += ("policy/value/", "policy/critics/", "policy/central_critic/value/")
+    inherited = {name: parent.weights.get(name) for name in fresh if not _as_in_one_agent(name).startswith(skipped)}
     for name, weight in inherited.items():
         if weight is None or weight.shape != fresh[name].shape:
             raise UsageError(f"cannot start from {config.init_from}: the shape of {name} differs. Use its settings.")
     return fresh | {name: parent.weights[name] for name in inherited}
+
+
+def _as_in_one_agent(name: str) -> str:
+    """A weight's name within its own agent, if that is part of a team or a hierarchy."""
+    return re.sub(r"^policy/(parts/\d+|manager|worker)/", "", name)
 
 
 def inherited_memories(parent: SavedModel, config: Config) -> dict[str, Any]:

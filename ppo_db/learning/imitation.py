@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.learned.base import LearnedReward
+from ppo_db.datasets.demonstrations import Demonstrations
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.runtime.communicator import Communicator
@@ -17,11 +18,13 @@ _STEPS_FOR_THE_LOG = 256
 class Imitation:
     """It has no state: what a reward keeps of either kind of play is in its weights, which all ranks have in common."""
 
-    def __init__(self, agent: Agent, reward: LearnedReward, communicator: Communicator) -> None:
+    def __init__(
+        self, agent: Agent, reward: LearnedReward, communicator: Communicator, data: Demonstrations | None
+    ) -> None:
         self._agent = agent
         self._reward = reward
         self._communicator = communicator
-        data = communicator.agree(lambda: read_demonstrations(agent.config, agent.spec))
+        data = data or communicator.agree(lambda: read_demonstrations(agent.config, agent.spec))
         self._expert = agent.to_device(data.store, data.actions)
         reward.learn_from(self._expert)
         self._sample = agent.engine.compile(self._sample_graph)

@@ -35,8 +35,15 @@ class ReturnScale:
     def scale(self) -> float:
         return max(float(self.moments.std), _LEAST_SCALE)
 
-    def observe(self, rewards: np.ndarray, ends: np.ndarray | None, communicator: Communicator) -> None:
-        latest = communicator.pool(Moments.of(self.filter.update(rewards, ends).ravel()))
+    def observe(
+        self,
+        rewards: np.ndarray,
+        ends: np.ndarray | None,
+        communicator: Communicator,
+        counted: np.ndarray | None = None,
+    ) -> None:
+        sums = self.filter.update(rewards, ends)
+        latest = communicator.pool(Moments.of(sums.ravel() if counted is None else sums[counted]))
         self.moments = self.moments.faded(self._momentum).merge(latest)
 
     def get_state(self) -> dict[str, Any]:

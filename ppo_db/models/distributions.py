@@ -98,6 +98,11 @@ class DiagonalGaussian:
         return tf.reduce_sum(terms, axis=1)
 
 
+def _log_slopes_of_tanh(inputs: tf.Tensor) -> tf.Tensor:
+    """ln(1 − tanh²), in a form that stays exact where tanh has rounded to 1."""
+    return 2 * (math.log(2) - inputs - tf.nn.softplus(-2 * inputs))
+
+
 class SquashedGaussian:
     """The tanh of a diagonal Gaussian (Haarnoja et al., 2018). The parameters are the Gaussian's."""
 
@@ -109,14 +114,39 @@ class SquashedGaussian:
     def draw(self, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Actions within ±1, through which gradients flow, and their log-probabilities."""
         unsquashed = self._means + tf.exp(self._log_std) * noise
-        # ln(1 − tanh²), in a form that stays exact where tanh has rounded to 1.
-        log_slopes = 2 * (math.log(2) - unsquashed - tf.nn.softplus(-2 * unsquashed))
+        log_slopes = _log_slopes_of_tanh(unsquashed)
         log_probs = -tf.reduce_sum(0.5 * tf.square(noise) + HALF_LOG_TAU + self._log_std + log_slopes, axis=1)
         return tf.tanh(unsquashed), log_probs
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
         """In the env's units. Zero noise gives the squashed mean."""
         return self._in_env_units(self.draw(noise)[0])
+
+
+class SquashedForRatios:
+    """The same for PPO, with actions in the env's units. Ratios need only its `gaussian`, since the tanh cancels."""
+
+    def __init__(self, centre: np.ndarray, reach: np.ndarray, parameters: tf.Tensor) -> None:
+        self.parameters = parameters
+        self.gaussian = DiagonalGaussian(parameters)
+        self._centre, self._reach = centre, reach
+
+    def sample(self, noise: tf.Tensor) -> tf.Tensor:
+        return self._centre + self._reach * tf.tanh(self.gaussian.sample(noise))
+
+    def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
+        """Rough at the bounds, where tanh has lost the draw. Training does not use it."""
+        draws = tf.atanh(tf.clip_by_value((actions - self._centre) / self._reach, -1 + 1e-6, 1 - 1e-6))
+        return self.gaussian.log_prob(draws) - self._log_stretch(draws)
+
+    def entropy(self) -> tf.Tensor:
+        """By Gauss-Hermite quadrature."""
+        points, weights = (part.astype(np.float32) for part in np.polynomial.hermite_e.hermegauss(9))
+        stretches = self._log_stretch(self.gaussian.sample(points[:, None, None]))
+        return self.gaussian.entropy() + tf.reduce_sum(weights[:, None] / weights.sum() * stretches, axis=0)
+
+    def _log_stretch(self, draws: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(_log_slopes_of_tanh(draws) + np.log(self._reach), axis=-1)
 
 
 class Deterministic:

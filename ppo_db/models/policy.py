@@ -14,6 +14,12 @@ class Policy(Module, abc.ABC):
     value_heads = 0
     memory_width = 0
     """Numbers that it carries from step to step, such as a GRU's state. They are 0 at an episode's start."""
+    note_width = 0
+    """Numbers that it notes of each step for its learner, as a fifth result of `decide`."""
+
+    def inputs(self, raw: tf.Tensor, scaled: tf.Tensor) -> tf.Tensor:
+        """What it takes of a batch of observations."""
+        return scaled
 
     @abc.abstractmethod
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -29,11 +29,14 @@ class Scaling(Module):
     def fix(self, mean: np.ndarray | float, std: float) -> None:
         """Divides every element by the same number."""
         shape = self.mean.shape
-        self._assign(Moments(np.broadcast_to(mean, shape), np.full(shape, float(std) ** 2), 1.0))
+        self.assign(Moments(np.broadcast_to(mean, shape), np.full(shape, float(std) ** 2), 1.0))
 
     def update(self, batch: Moments) -> None:
-        self._assign(Moments(self.mean.numpy(), self.variance.numpy(), self.samples.numpy()).merge(batch))
+        self.assign(self.moments().merge(batch))
 
-    def _assign(self, moments: Moments) -> None:
+    def moments(self) -> Moments:
+        return Moments(self.mean.numpy(), self.variance.numpy(), self.samples.numpy())
+
+    def assign(self, moments: Moments) -> None:
         for variable, value in zip((self.mean, self.variance, self.samples), moments, strict=True):
             variable.assign(np.asarray(value, np.float64))

@@ -63,7 +63,7 @@ def names_taken_by(settings: Mapping[str, Any]) -> set[str]:
     chosen = read_preset(str(settings.get("preset", ""))) | dict(settings)
     algorithm = find_algorithm(str(chosen.get("algo", Config.model_fields["algo"].default)))
     bonus = chosen.get("bonus") or default_bonus(chosen, atari=identify(settings["env"])["env_kind"] == "atari")
-    ours = (set(SETTING_NAMES) - ON_POLICY_NAMES - algorithm.lacks) | set(algorithm.settings.model_fields)
+    ours = ((set(SETTING_NAMES) - ON_POLICY_NAMES) | set(algorithm.settings.model_fields)) - algorithm.lacks
     return {*ours, *(OURS + name for name in ours), *settings_class(str(bonus)).model_fields}
 
 

@@ -43,11 +43,11 @@ class Trainer:
         self._envs = envs
         engine = job.communicator.agree(lambda: set_up(config, job.spec.observation.has_images, job.placement))
         self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
-        if is_plug_in(config.bonus):
+        if is_plug_in(config.bonus) and self._agent.bonus is not None:
             job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
             warn = job.warn if job.communicator.broadcast(job.folder.checkpoints.exists()) else None
             job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory, warn))
-        if is_plug_in(config.network):
+        if is_plug_in(config.network) and hasattr(self._agent.policy, "body"):
             job.communicator.agree(lambda: check_agent_network(self._agent))
         learner_class = pkgutil.resolve_name(config.algorithm.learner)
         self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)

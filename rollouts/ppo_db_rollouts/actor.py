@@ -16,6 +16,12 @@ class Decision(NamedTuple):
     memory: np.ndarray  # [env, width]
 
 
+class NotedDecision(Decision):
+    """That of an actor with a `note_width`. A class and not a field, so that a decision still unpacks into four."""
+
+    notes: np.ndarray  # [env, width], whatever else its learner must know of the step
+
+
 class Actor(Protocol):
     """Acts as a pure function. All randomness comes in as noise, which `draw_noise` makes ahead of time."""
 

@@ -9,7 +9,7 @@ from ppo_db_envs.buffers import NO_ROOM, Step
 from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.vector import VecEnv
 from ppo_db_rollouts.acting import ActingLoop
-from ppo_db_rollouts.actor import Actor, Decision
+from ppo_db_rollouts.actor import Actor, Decision, NotedDecision
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.trajectory import Trajectory
 
@@ -25,6 +25,8 @@ class Rollout:
         self.actor = actor
         self.steps = steps
         self.bootstrap_timeouts = bootstrap_timeouts
+        self.critic: Actor | None = None
+        """Whose values follow the last step, if not the actor's."""
         self._loop = ActingLoop(envs, actor)
         self._store = FrameStore.empty(envs.spec.observation, envs.num_envs, steps)
 
@@ -48,6 +50,8 @@ class Rollout:
             trajectory.actions[rows, time] = decision.actions
             trajectory.log_probs[rows, time] = decision.log_probs
             trajectory.memory[rows, time] = loop.memory[rows]
+            if isinstance(decision, NotedDecision):
+                trajectory.notes[rows, time] = decision.notes
 
         def note_outcome(time: int, rows: slice, step: Step) -> None:
             trajectory.game_rewards[rows, time] = step.rewards
@@ -62,7 +66,12 @@ class Rollout:
         loop.play(noise[:-1], note_decision, note_outcome)
         for rows in self.envs.lumps:
             note_observation(self.steps, rows)
-            if self.actor.value_heads:
+            if self.critic:
+                idle = self.critic.draw_noise(np.random.default_rng(0), (rows.stop - rows.start,))
+                trajectory.values[rows, -1] = self.critic.decide(
+                    self.envs.observations[rows], loop.memory[rows], idle
+                ).values
+            elif self.actor.value_heads:
                 trajectory.values[rows, -1] = loop.decide(rows, noise[-1]).values
         spec = self.envs.spec.observation
         in_order = [finals[env_and_time] for env_and_time in sorted(finals)]
@@ -94,6 +103,7 @@ class Rollout:
             end_values=np.zeros((count, steps, self.actor.value_heads), np.float32),
             memory=np.empty((count, steps, self.actor.memory_width), np.float32),
             truncated=np.zeros((count, steps), bool),
+            notes=np.empty((count, steps, getattr(self.actor, "note_width", 0)), np.float32),
         )
 
     def _note_ends(self, trajectory: Trajectory, time: int, rows: slice, step: Step, noise: np.ndarray) -> None:

@@ -33,6 +33,10 @@ class Trajectory:
     """
     infos: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     """[N, T, ...], the `info` values that the envs were asked to watch. They are NaN where a step had none."""
+    notes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
+    """[N, T, width], what an actor with a `note_width` noted of each step."""
+    counted: np.ndarray | None = None
+    """[N, T], if only some steps belong in statistics and losses, as when an agent has left its team."""
 
     @classmethod
     def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
@@ -58,6 +62,10 @@ class Trajectory:
             infos={key: info(key, example) for key, example in examples.items()},
             **{name: along_time(name) for name in arrays},
         )
+
+    def that_count(self, per_step: np.ndarray) -> np.ndarray:
+        """[N, T, ...] -> [steps that count, ...]."""
+        return per_step.reshape(-1, *per_step.shape[2:]) if self.counted is None else per_step[self.counted]
 
     def steps(self) -> Steps:
         """What a bonus may know of it."""

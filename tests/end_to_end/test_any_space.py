@@ -10,7 +10,7 @@ import pytest
 from gymnasium import spaces
 
 import ppo_db
-from ppo_db.config.algorithms import ALGORITHMS
+from ppo_db.config.algorithms import ALGORITHMS, OffPolicy, OnPolicy
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical
@@ -91,11 +91,11 @@ def test_several_choices_have_the_probabilities_of_a_product():
     [
         name
         for name, algorithm in ALGORITHMS.items()
-        if algorithm.learns and algorithm.plays and "choices" in algorithm.actions
+        if algorithm.learns and isinstance(algorithm, OnPolicy | OffPolicy) and "choices" in algorithm.actions
     ],
 )
 def test_every_rule_learns_several_choices_at_once(algo, tmp_path):
-    env = odd("Switches" if algo in ("a2c", "npg") else "TwoDials")
+    env = odd("Switches" if algo in ("a2c", "a3c", "npg") else "TwoDials")
     steps = {"num_timesteps": 2560, "envs_per_process": 4, "nsteps_per_seg": 32, "scaling_steps": 20}
     steps |= {"nsegs_per_env": 1}
     ppo_db.train(tmp_path, **env, **steps, algo=algo, gamma=0, lr=3e-3)

@@ -22,6 +22,9 @@ CASES = {
     "gail": TINY_CARTPOLE | IMITATING | {"bonus": "gail", "nsteps_per_seg": 4},
     "gmmil": TINY_CARTPOLE | IMITATING | {"bonus": "gmmil", "nsteps_per_seg": 4, "reference_steps": 5},
     "bail": IMITATING | {"algo": "bail", "batch_size": 4, "rounds_per_update": 2, "hidden": "8", "eval_episodes": 1},
+    "mappo": TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "algo": "mappo", "nsteps_per_seg": 4},
+    "hierarchy": TINY_CARTPOLE
+    | {"env": "tests.composite.teams:Walk-v0", "algo": "hierarchical-ppo", "nsteps_per_seg": 4, "subgoal_steps": 3},
     "sac": TINY_REPLAY
     | {"env": "Pendulum-v1", "algo": "sac", "nsegs_per_env": 1, "max_episode_steps": 7, "replay_size": 16},
 }

@@ -8,7 +8,7 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.config.algorithms import ALGORITHMS, OffPolicy
+from ppo_db.config.algorithms import ALGORITHMS, OffPolicy, OnPolicy
 from tests import toy_learner
 from tests.support import ROOT, assert_same_run, flags, read_rows, rewound, those_it_has
 
@@ -75,7 +75,7 @@ def test_no_module_compares_an_algorithms_name():
         (name, kind)
         for name, row in ALGORITHMS.items()
         for kind in ("choice", "bounded")
-        if row.learns and row.plays and kind in row.actions
+        if row.learns and isinstance(row, OnPolicy | OffPolicy) and kind in row.actions
     ],
 )
 def test_each_algorithm_learns_to_follow_a_cue(algo, kind, tmp_path):

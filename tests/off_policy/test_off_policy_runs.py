@@ -158,7 +158,8 @@ def test_polyak_moves_within_a_round_are_compounded():
 def test_every_algorithm_reads_its_own_config(algo):
     row = ALGORITHMS[algo]
     env, demos = "CartPole-v1" if "choice" in row.actions else "Pendulum-v1", "" if row.plays else "unread"
-    config = ppo_db.configure(env=env, algo=algo, demos=demos)
+    env = "tests.composite.teams:Cues" if row.bonus_is_in_parts else env
+    config = ppo_db.configure(env=env, algo=algo, demos=demos, **those_it_has(algo, position=0))
     assert ppo_db.configure(**config.flat()) == reconfigure(config, **config.stored()) == config
 
 
@@ -225,7 +226,7 @@ def test_a_study_names_its_methods_by_learner_and_bonus(tmp_path):
         ({"algo": "dqn", "n_steps": 3}, "Did you mean n_step?"),
         ({"algo": "dqn", "replay_size": 10}, "Give at least --replay_size"),
         ({"algo": "c51", "v_min": 5, "v_max": 5}, "v_min 5 is not below v_max 5"),
-        ({"algo": "dqn", "recurrent": 1}, "recurrent works with ppo, a2c, ddpg or td3"),
+        ({"algo": "dqn", "recurrent": 1}, "recurrent works with ppo, a2c, a3c, ddpg or td3"),
         ({"env": "Pong", "algo": "dqn", "replay_size": "1e9"}, "7,070.0 GB for the replay"),
         ({"env": "Pong", "algo": "dqn"}, "need 0.7 GB, but the disk of"),
     ],

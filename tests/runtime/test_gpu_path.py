@@ -48,6 +48,7 @@ SMALL |= {
     "sequence_length": 2,
 }
 SMALL |= {"replay_ratio": 0.25, "burn_in": 1, "rounds_per_update": 1, "horizon": 2}
+SMALL |= {"position": 0, "subgoal_steps": 2}
 ON_THE_GPU = {"device": "gpu", "deterministic": False}  # Determinism would stay on for the whole process.
 MOST_UPDATES = 20
 WRITING_OPS = ("ResourceApplyAdam", "AssignVariableOp")
@@ -63,7 +64,7 @@ def in_turn(**tables):
 # Tracing takes a second, so the tables share cases. All bonuses see images, since a GPU has few ops for bytes.
 IMAGE_SPACES = ["image, choice", "image, continuous"]
 BONUS_CLASSES = {bonus.location for bonus in BUILT_IN.values()}
-LEARNING = [name for name, algorithm in ALGORITHMS.items() if algorithm.learns]
+LEARNING = [name for name, algorithm in ALGORITHMS.items() if algorithm.learns and not algorithm.bonus_is_in_parts]
 CASES = [
     *in_turn(bonus=BUILT_IN, space=IMAGE_SPACES, network=["mlp"]),
     *(
@@ -75,6 +76,9 @@ CASES = [
     *in_turn(algo=LEARNING, network=POLICIES, space=IMAGE_SPACES),
     *({"space": name, "bonus": "icm", "network": "mlp"} for name in SPACES if name not in IMAGE_SPACES),
     {"env": "Breakout", "bonus": "db", "aug": True, "precision": "bfloat16", "network": "mlp", "ranks": 2},
+    {"env": "tests.composite.teams:Cues", "algo": "mappo", "share_weights": False, "env_kwargs": {"unequal": True}},
+    {"space": "vector, continuous", "squash": True, "look_ahead": 0.1, "critic_tau": 0.5},
+    {"space": "vector, continuous", "opponent": 0.1},
     {"algo": "td3", "recurrent": True, "network": "mlp", "bonus": "icm"},
     {"recurrent": True, "network": "mlp", "envs_per_process": 3, "slice_size": 1},
 ]

@@ -9,6 +9,7 @@ from ppo_db.config.algorithms import OnPolicy
 from ppo_db.config.names import joined
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.on_policy.options import SlowCritic, td_penalties
 from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.update_rule import UpdateRule
@@ -32,14 +33,17 @@ class PpoOptimizer(Learner):
         super().__init__(agent, rollout.envs, communicator or Communicator(), progress)
         config, algorithm = agent.config, agent.config.algorithm
         if not isinstance(algorithm, OnPolicy):
-            raise UsageError(f"PpoOptimizer cannot run {config.algo}, which is not on-policy. Use ReplayOptimizer.")
+            raise UsageError(f"PpoOptimizer cannot run {config.algo}. Use {algorithm.learner}, or ppo_db.train.")
         self.rollout = rollout
         if config.bootstrap_timeouts and config.use_news:
             rollout.bootstrap_timeouts = True
         self.curiosity = Curiosity(agent, self.communicator, lambda: progress("score"))
         self.rewards = RewardStreams(config, rollout.envs.num_envs, self.communicator)
-        rule_class = pkgutil.resolve_name(algorithm.rule)
+        rule_class = pkgutil.resolve_name(algorithm.rule_for(config))
         self.rule: UpdateRule = rule_class(agent, self.communicator, lambda: progress("train"))
+        rollout.actor = self.rule.actor() or rollout.actor
+        self._slow_critic = None if config.critic_tau is None else SlowCritic(agent, config.critic_tau)
+        rollout.critic = self._slow_critic.actor if self._slow_critic else None
 
     @classmethod
     def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
@@ -50,6 +54,8 @@ class PpoOptimizer(Learner):
             self.start()
         config, communicator = self.agent.config, self.communicator
         columns: Columns = {}
+        if self._slow_critic:
+            self._slow_critic.move(is_first=self.updates == 0)
 
         with self._phase("collect", columns):
             trajectory = self.rollout.collect(self._generator("actions"), self._while_collecting)
@@ -58,6 +64,10 @@ class PpoOptimizer(Learner):
         with self._phase("score", columns):
             scored = self.curiosity.score(trajectory, self._generator("bonus"))
             estimates = self.rewards.estimate(trajectory, scored.bonus)
+            if config.td_weight is not None:
+                errors = (estimates.returns - trajectory.values[:, :-1]).sum(axis=-1)
+                penalties = td_penalties(errors, config, self.updates, communicator)
+                estimates = estimates._replace(advantages=estimates.advantages - penalties)
             require_finite({name: value for name, value in estimates.columns.items() if value is not None})
 
         with self._phase("train", columns):
@@ -78,11 +88,14 @@ class PpoOptimizer(Learner):
         return f"{super().describe_batch()}; effective minibatch {ranks * minibatch:,}{negatives}"
 
     def common_state(self) -> State:
-        return super().common_state() | {"rule": self.rule.get_state()}
+        slow = {"slow_critic": self._slow_critic.get_state()} if self._slow_critic else {}
+        return super().common_state() | {"rule": self.rule.get_state()} | slow
 
     def set_common_state(self, state: State) -> None:
         super().set_common_state(state)
         self.rule.set_state(state["rule"])
+        if self._slow_critic:
+            self._slow_critic.set_state(state["slow_critic"])
 
     def own_state(self) -> State:
         return {

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppo_db.config.schema import Config
+from ppo_db.learners.on_policy.options import AverageReward
 from ppo_db.learning.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
@@ -52,6 +53,7 @@ class RewardStreams:
         self._communicator = communicator
         first = RewardForwardFilter(config.gamma, num_envs)
         self._standardiser = Standardiser(config.scale_momentum)
+        self._average = None if config.average_reward is None else AverageReward(config.average_reward, communicator)
         momentum = 1.0 if config.ext_coeff else config.scale_momentum
         self.streams = [Stream(ReturnScale(first, momentum), 1.0, config.use_news, config.norm_rew)]
         if config.two_streams:
@@ -64,13 +66,7 @@ class RewardStreams:
     def estimate(self, trajectory: Trajectory, bonus: np.ndarray) -> Estimates:
         config = self._config
         game = GAME_REWARDS[config.game_reward](trajectory.game_rewards)
-        if config.standardise_bonus:
-            self._standardiser.observe(bonus, self._communicator)
-            bonus = self._standardiser(bonus)
-        if config.two_streams:
-            rewards = [bonus, game if critic_learns_game_reward(config) else np.zeros_like(game)]
-        else:
-            rewards = [config.int_coeff * bonus + config.ext_coeff * game]
+        rewards = self._by_stream(trajectory, game, bonus)
         by_head = np.stack([self._advantages(head, part, trajectory) for head, part in enumerate(rewards)], axis=-1)
         values = trajectory.values[:, :-1]
         returns = by_head + values
@@ -83,7 +79,7 @@ class RewardStreams:
             "value": values.sum(axis=-1),
             "error": by_head.sum(axis=-1),
         }
-        pooled = self._communicator.pool(Moments.of(np.stack([part.ravel() for part in samples.values()], axis=1)))
+        pooled = self._communicator.pool(Moments.of(trajectory.that_count(np.stack(list(samples.values()), axis=-1))))
         mean, std = (dict(zip(samples, part.tolist(), strict=True)) for part in (pooled.mean, pooled.std))
         if config.norm_adv and config.adv_scope == "rollout":
             advantages = (advantages - mean["advantage"]) / (std["advantage"] + ADVANTAGE_EPSILON)
@@ -101,17 +97,37 @@ class RewardStreams:
         }
         if config.two_streams:
             columns |= self._stream_columns(values, by_head)
+        if self._average:
+            columns["average_reward"] = self._average.value
         return Estimates(advantages, returns, self._game_returns(game, returns, trajectory), columns)
+
+    def scaled(self, trajectory: Trajectory, bonus: np.ndarray) -> np.ndarray:
+        """The rewards of a single stream, for a learner that works out its own advantages."""
+        (rewards,) = self._by_stream(trajectory, GAME_REWARDS[self._config.game_reward](trajectory.game_rewards), bonus)
+        return self._scaled(self.streams[0], rewards, trajectory)
 
     def get_state(self) -> list[dict[str, Any]]:
         state = [stream.returns.get_state() for stream in self.streams]
         state[0] |= self._standardiser.get_state()
+        if self._average:
+            state[0]["average_reward"] = self._average.value
         return state
 
     def set_state(self, state: list[dict[str, Any]]) -> None:
         for stream, saved in zip(self.streams, state, strict=True):
             stream.returns.set_state(saved)
         self._standardiser.set_state(state[0])
+        if self._average:
+            self._average.value = state[0]["average_reward"]
+
+    def _by_stream(self, trajectory: Trajectory, game: np.ndarray, bonus: np.ndarray) -> list[np.ndarray]:
+        config = self._config
+        if config.standardise_bonus:
+            self._standardiser.observe(trajectory.that_count(bonus), self._communicator)
+            bonus = self._standardiser(bonus)
+        if config.two_streams:
+            return [bonus, game if critic_learns_game_reward(config) else np.zeros_like(game)]
+        return [config.int_coeff * bonus + config.ext_coeff * game]
 
     def _stream_columns(self, values: np.ndarray, advantages: np.ndarray) -> dict[str, float | None]:
         """Of each value head: [N, T, heads] each."""
@@ -132,20 +148,22 @@ class RewardStreams:
             }
         return columns
 
+    def _scaled(self, stream: Stream, rewards: np.ndarray, trajectory: Trajectory) -> np.ndarray:
+        if not stream.scaled:
+            return rewards
+        ends = trajectory.ends if stream.episodic and self._config.reset_filter else None
+        stream.returns.observe(rewards, ends, self._communicator, trajectory.counted)
+        return bounded(rewards / stream.scale, self._config.reward_bound)
+
     def _advantages(self, head: int, rewards: np.ndarray, trajectory: Trajectory) -> np.ndarray:
         stream = self.streams[head]
-        ends = trajectory.ends if stream.episodic else None
-        if stream.scaled:
-            stream.returns.observe(rewards, ends if self._config.reset_filter else None, self._communicator)
-            rewards = bounded(rewards / stream.scale, self._config.reward_bound)
-        return generalized_advantages(
-            rewards,
-            trajectory.values[..., head].astype(np.float64),
-            stream.returns.filter.gamma,
-            self._config.gae_lambda,
-            ends,
-            trajectory.end_values[..., head],
-        )
+        rewards = self._scaled(stream, rewards, trajectory)
+        values, gamma = trajectory.values[..., head].astype(np.float64), stream.returns.filter.gamma
+        at_ends = trajectory.ends if stream.episodic else None, trajectory.end_values[..., head]
+        if self._average:
+            rewards = rewards - self._average.value
+            self._average.learn(generalized_advantages(rewards, values, gamma, 0.0, *at_ends))
+        return generalized_advantages(rewards, values, gamma, self._config.gae_lambda, *at_ends)
 
     def _game_returns(self, game: np.ndarray, returns: np.ndarray, trajectory: Trajectory) -> np.ndarray:
         """Without a value head of its own, the game's return reaches only to the rollout's end."""

@@ -1,6 +1,6 @@
 """What the losses of an on-policy update read beside observations and actions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -20,6 +20,7 @@ class Targets(NamedTuple):
     advantages: tf.Tensor  # [B]
     returns: tf.Tensor  # [B, value heads]
     game_returns: tf.Tensor  # [B]
+    notes: Any = ()  # [B, width], if the actor took any
 
     @classmethod
     def of(cls, trajectory: Trajectory, estimates: Estimates) -> "Targets":
@@ -33,6 +34,7 @@ class Targets(NamedTuple):
             advantages=rows(estimates.advantages),
             returns=rows(estimates.returns),
             game_returns=rows(estimates.game_returns),
+            notes=rows(trajectory.notes) if trajectory.notes.size else (),
         )
 
 

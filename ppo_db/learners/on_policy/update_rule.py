@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.learners.on_policy.options import look_ahead_term
 from ppo_db.learners.on_policy.targets import Targets, advantages_of
 from ppo_db.learning.adam import Adam
 from ppo_db.learning.bonus_training import BonusTraining
@@ -17,6 +18,7 @@ from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.models.policies import ActorCritic, PolicyOutput
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import draw_seed
+from ppo_db_rollouts.actor import Actor
 
 
 class Trained(NamedTuple):
@@ -63,7 +65,6 @@ class UpdateRule:
     def __call__(self, tensors: RolloutTensors, rng: np.random.Generator, remaining: float) -> Trained:
         config, bonus = self.config, self._bonus
         count = tensors.actions.shape[0]
-        unit = 1 if config.shuffle == "samples" else config.nsteps_per_seg
 
         def minibatch(rows: np.ndarray) -> Minibatch:
             return Minibatch(tensors, rows, draw_seed(rng), np.float32(remaining))
@@ -75,7 +76,7 @@ class UpdateRule:
         for epoch in range(config.nepochs):
             if epoch and bonus and bonus.embeds_every_epoch:
                 self.agent.embed(tensors, draw_seed(rng))
-            for rows in minibatch_rows(count, unit, config.nminibatches, None if config.shuffle == "none" else rng):
+            for rows in self.minibatches(count, rng):
                 self._progress()
                 steps.append(self.gradient_step(minibatch(rows)))
             if bonus:
@@ -88,6 +89,20 @@ class UpdateRule:
         columns |= {name: fmean(step[name] for step in steps) for name in steps[0] if name not in terms}
         require_finite(columns | terms)
         return Trained(columns | {"gradient_steps": len(steps), "lr": config.lr * remaining}, terms)
+
+    def actor(self) -> Actor | None:
+        """Who must play for it, if not the agent's own actor."""
+        return None
+
+    def minibatches(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The rows of one epoch: [minibatches, rows]."""
+        config = self.config
+        unit = 1 if config.shuffle == "samples" else config.nsteps_per_seg
+        return minibatch_rows(count, unit, config.nminibatches, None if config.shuffle == "none" else rng)
+
+    def policy_terms(self, batch: Transitions[Targets], distribution: Any) -> PolicyTerms:
+        log_probs = distribution.log_prob(batch.actions)
+        return PolicyTerms(log_probs, log_probs - batch.targets.log_probs, advantages_of(batch, self.config))
 
     def policy_loss(self, terms: PolicyTerms, remaining: tf.Tensor) -> Metrics:
         """The mean policy loss as `opt_pg`, and any other means to log."""
@@ -115,14 +130,20 @@ class UpdateRule:
     def policy_objective(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
         config = self.config
         distribution, values, _ = self._run_policy(batch)
-        log_probs = distribution.log_prob(batch.actions)
-        log_ratios = log_probs - batch.targets.log_probs
-        metrics = self.policy_loss(PolicyTerms(log_probs, log_ratios, advantages_of(batch, config)), remaining)
+        terms = self.policy_terms(batch, distribution)
+        metrics = self.policy_loss(terms, remaining)
         metrics["opt_vf"] = tf.reduce_mean(value_loss(values, batch.targets.returns))
         metrics["opt_ent"] = tf.reduce_mean(distribution.entropy())
-        metrics["opt_approxkl"] = tf.reduce_mean(approximate_kl(log_ratios))
+        metrics["opt_approxkl"] = tf.reduce_mean(approximate_kl(terms.log_ratios))
         loss = metrics["opt_pg"] + config.vf_coeff * metrics["opt_vf"] - config.ent_coeff * metrics["opt_ent"]
-        return loss, metrics | {"opt_tot": loss}
+        return loss + self._look_ahead(batch, remaining), metrics | {"opt_tot": loss}
+
+    def _look_ahead(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tf.Tensor | float:
+        def policy_loss() -> tf.Tensor:
+            return self.policy_loss(self.policy_terms(batch, self._run_policy(batch).distribution), remaining)["opt_pg"]
+
+        distance = self.config.look_ahead
+        return 0.0 if distance is None else look_ahead_term(policy_loss, self.policy.split_weights()[0], distance)
 
     def _joint_objective(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
         loss, metrics = self.policy_objective(batch, remaining)

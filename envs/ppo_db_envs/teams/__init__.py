@@ -1,0 +1,1 @@
+"""Envs with several agents, through PettingZoo's parallel interface."""

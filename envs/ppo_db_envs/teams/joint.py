@@ -1,0 +1,99 @@
+"""A PettingZoo parallel env as one Gymnasium env, so that vector envs, checkpoints and videos need know no more."""
+
+import importlib
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from ppo_db_envs.errors import UnusableEnv
+from ppo_db_envs.spaces import action_spec, observation_spec
+from ppo_db_envs.spec import Member
+from ppo_db_envs.teams.layout import TeamLayout
+
+OUTCOMES = "team outcomes"
+"""The key in `info` of [2, agents]: each one's reward, and whether it has terminated."""
+_EXTRA = 'Teams need PettingZoo. In your ppo-db checkout, run: pip install ".[teams]"'
+
+
+class JointEnv(gymnasium.Env):
+    """Its reward is the mean over `possible_agents`. An episode ends when no agent is left."""
+
+    def __init__(self, env: Any) -> None:
+        _require_parallel(env)
+        self.env = env
+        self._agents = list(env.possible_agents)
+        self.team_members = tuple(
+            Member(str(agent), observation_spec(env.observation_space(agent)), action_spec(env.action_space(agent)))
+            for agent in self._agents
+        )
+        self._layout = TeamLayout(self.team_members)
+        self.observation_space, self.action_space = self._layout.observation_space(), self._layout.action_space()
+        self.metadata, self.render_mode = dict(getattr(env, "metadata", {})), getattr(env, "render_mode", None)
+        self._latest: np.ndarray | None = None
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._latest = None
+        return self._observe(self.env.reset(seed=seed, options=options)[0]), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        actions = self._layout.decode(np.asarray(action), self.env.agents)
+        observations, rewards, terminations, _, _ = self.env.step(actions)
+        outcomes = np.array([[part.get(agent, 0) for agent in self._agents] for part in (rewards, terminations)], float)
+        is_over = not self.env.agents
+        terminated = is_over and all(terminations.get(agent) for agent in actions)
+        reward = float(outcomes[0].mean())
+        return self._observe(observations), reward, terminated, is_over and not terminated, {OUTCOMES: outcomes}
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+    def _observe(self, observations: dict[Any, Any]) -> np.ndarray:
+        """An agent that has just left shows its final observation."""
+        joint = self._layout.encode(observations, self._latest) if observations else np.array(self._latest)
+        joint[self._layout.presence] = [agent in self.env.agents for agent in self._agents]
+        self._latest = joint
+        return joint.copy()
+
+
+def _require_parallel(env: Any) -> None:
+    if not importlib.util.find_spec("pettingzoo"):
+        raise UnusableEnv(_EXTRA)
+    import pettingzoo
+
+    if isinstance(env, pettingzoo.AECEnv):
+        raise UnusableEnv(
+            f"the agents of {env} take turns, but a team's must act at once. Give its module's parallel_env, if it "
+            "has one, or a function that wraps it in pettingzoo.utils.turn_based_aec_to_parallel."
+        )
+    if not isinstance(env, pettingzoo.ParallelEnv):
+        raise UnusableEnv(
+            f"module:function must make a PettingZoo parallel env, not a {type(env).__name__}. "
+            "Register a Gymnasium env, and give module:Id."
+        )
+
+
+def team_function(env_id: str) -> Callable[..., Any] | None:
+    """What `module:function` names, unless that is a Gymnasium id."""
+    module, _, name = env_id.rpartition(":")
+    if not (module and name.isidentifier()):
+        return None
+    try:
+        function = getattr(importlib.import_module(module), name, None)
+    except ModuleNotFoundError as error:
+        if error.name in ("pettingzoo", "mpe2"):
+            raise UnusableEnv(_EXTRA) from error
+        raise
+    is_an_id = any(registered.name == name for registered in gymnasium.registry.values())
+    return function if callable(function) and not is_an_id else None
+
+
+def make_team(function: Callable[..., Any], max_episode_steps: int | None = None, **keywords: Any) -> gymnasium.Env:
+    env = JointEnv(function(**keywords))
+    return gymnasium.wrappers.TimeLimit(env, max_episode_steps) if max_episode_steps else env

@@ -1,0 +1,74 @@
+"""Where each agent of a team lies in the team's one observation and one action."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ppo_db_envs.spaces import ActionCodec, ObservationCodec
+from ppo_db_envs.spec import ActionSpec, Member
+
+
+def _slices(widths: list[int]) -> list[slice]:
+    return list(itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(widths)])))
+
+
+def _counts(action: ActionSpec) -> tuple[int, ...]:
+    return action.choices or (action.size,)
+
+
+class TeamLayout:
+    """The observation is each agent's, flattened, and then a 1 for each that is present. The action is each one's."""
+
+    def __init__(self, members: tuple[Member, ...]) -> None:
+        self.members = members
+        self.observations = _slices([math.prod(member.observation.shape) for member in members])
+        self.presence = slice(self.observations[-1].stop, self.observations[-1].stop + len(members))
+        self.actions = _slices([math.prod(member.action.shape) for member in members])
+        self._codecs = [(ObservationCodec(member.observation), ActionCodec(member.action)) for member in members]
+
+    def observation_space(self) -> spaces.Box:
+        return spaces.Box(-np.inf, np.inf, (self.presence.stop,), np.float32)
+
+    def action_space(self) -> spaces.Space:
+        """Beside continuous actions, a choice is a number that is rounded."""
+        actions = [member.action for member in self.members]
+        if all(action.is_discrete for action in actions):
+            return spaces.MultiDiscrete([count for action in actions for count in _counts(action)])
+        low = [bound for action in actions for bound in action.low or [-0.49] * len(_counts(action))]
+        high = [bound for action in actions for bound in action.high or [n - 0.51 for n in _counts(action)]]
+        return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
+
+    def encode(self, observations: Mapping[Any, Any], before: np.ndarray | None = None) -> np.ndarray:
+        """An agent that has no observation keeps that of `before`, and is absent."""
+        if not isinstance(observations, Mapping) or not {str(name) for name in observations} & set(self.names):
+            raise ValueError(f"a team's is a dict by agent, with some of {', '.join(self.names)}")
+        joint = np.zeros(self.presence.stop, np.float32) if before is None else before.copy()
+        by_name = {str(name): observation for name, observation in observations.items()}
+        for name, columns, (codec, _) in zip(self.names, self.observations, self._codecs, strict=True):
+            if name in by_name:
+                joint[columns] = codec.encode(by_name[name]).ravel()
+        joint[self.presence] = [name in by_name for name in self.names]
+        return joint
+
+    def decode(self, action: np.ndarray, agents: Any) -> dict[Any, Any]:
+        """The actions of these agents."""
+        indices = {agent: self.names.index(str(agent)) for agent in agents if str(agent) in self.names}
+        return {agent: self._codecs[index][1].decode(self.action_of(index, action)) for agent, index in indices.items()}
+
+    def observation_of(self, index: int, joint: np.ndarray) -> np.ndarray:
+        """[..., the team's] -> [..., *one agent's]."""
+        spec = self.members[index].observation
+        return joint[..., self.observations[index]].reshape(*joint.shape[:-1], *spec.shape).astype(spec.dtype)
+
+    def action_of(self, index: int, joint: np.ndarray) -> np.ndarray:
+        """[..., the team's] -> [..., *one agent's]."""
+        spec, own = self.members[index].action, joint[..., self.actions[index]]
+        return (np.rint(own) if spec.is_discrete else own).reshape((*joint.shape[:-1], *spec.shape)).astype(spec.dtype)
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.members]

@@ -1,0 +1,48 @@
+"""The manager's decisions, each of which lasts several steps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Decisions(NamedTuple):
+    """[N, ...] for the one that is open in each env, or [N, T, ...] for that in force at each step."""
+
+    observations: np.ndarray  # Raw, when it was made
+    directions: np.ndarray
+    log_probs: np.ndarray
+    values: np.ndarray
+    earned: np.ndarray  # Σ γ^i · r over its k steps so far
+    discounts: np.ndarray  # γ^k
+
+    @classmethod
+    def none(cls, envs: int, width: int) -> "Decisions":
+        return cls(np.zeros((envs, width), np.float32), *np.zeros((5, envs)))
+
+
+def in_force(carried: Decisions, made: Decisions, decides: np.ndarray, rewards: np.ndarray, gamma: float) -> Decisions:
+    """At each step, the latest decision with what it has earned. `made` is what would be decided there."""
+    current, by_time = carried, []
+    for time in range(rewards.shape[1]):
+        is_new = decides[:, time]
+        current = Decisions(*(_where(is_new, new[:, time], old) for new, old in zip(made, current, strict=True)))
+        earned = current.earned + current.discounts * rewards[:, time]
+        by_time.append(current := current._replace(earned=earned, discounts=gamma * current.discounts))
+    return Decisions(*(np.stack(part, axis=1) for part in zip(*by_time, strict=True)))
+
+
+def decision_advantages(
+    decisions: Decisions, closes: np.ndarray, next_values: np.ndarray, episode_ends: np.ndarray, gae_lambda: float
+) -> np.ndarray:
+    """GAE with γ^k for γ, at the steps where a decision `closes`. All are [N, T]."""
+    errors = decisions.earned + decisions.discounts * next_values - decisions.values
+    decay = decisions.discounts * gae_lambda * ~episode_ends
+    advantages, following = np.zeros(errors.shape), np.zeros(len(errors))
+    for time in reversed(range(errors.shape[1])):
+        following = np.where(closes[:, time], errors[:, time] + decay[:, time] * following, following)
+        advantages[:, time] = following
+    return advantages * closes
+
+
+def _where(rows: np.ndarray, new: np.ndarray, old: np.ndarray) -> Any:
+    return np.where(rows.reshape(-1, *[1] * (new.ndim - 1)), new, old)

@@ -1,0 +1,143 @@
+"""IPPO (de Witt et al., 2020) and, with a central critic, MAPPO (Yu et al., 2022)."""
+
+from collections.abc import Callable
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ppo_db.agent import Agent
+from ppo_db.config.names import joined
+from ppo_db.datasets.demonstrations import Demonstrations
+from ppo_db.datasets.reading import read_demonstrations
+from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.composite.parts import PartPpo, floats
+from ppo_db.learners.composite.team_play import Group
+from ppo_db.learners.on_policy.rewards import RewardStreams
+from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learning.curiosity import Curiosity
+from ppo_db.learning.preparation import reset_envs
+from ppo_db.learning.survey import InputSurvey, needs_survey
+from ppo_db.runtime.communicator import Communicator
+from ppo_db.runtime.seeds import generator
+from ppo_db_envs import VecEnv
+from ppo_db_envs.teams.joint import OUTCOMES
+from ppo_db_rollouts import Moments, Rollout, Trajectory
+from ppo_db_rollouts.actor import UniformActor
+
+
+class _GroupLearner:
+    """The parts of PPO that one agent of the team has to itself."""
+
+    def __init__(self, group: Group, team: Learner, demonstrations: Demonstrations | None) -> None:
+        self.group, agent, communicator = group, group.agent, team.communicator
+        own = demonstrations and group.demonstrations(demonstrations, agent.config.demos)
+        self.curiosity = Curiosity(agent, communicator, lambda: team.progress("score"), own or None)
+        self.rewards = RewardStreams(agent.config, len(group) * team.envs.num_envs, communicator)
+        self.rule = PartPpo(agent, communicator, lambda: team.progress("train"))
+
+
+class TeamOptimizer(Learner):
+    """A step is one of the whole team. Its columns are means over the team's agents."""
+
+    def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
+        super().__init__(agent, envs, communicator, progress)
+        config = agent.config
+        envs.watch([*config.watched_info_keys, OUTCOMES])
+        self.rollout = Rollout(envs, agent.actor, config.rollout_steps, bootstrap_timeouts=config.bootstrap_timeouts)
+        data = communicator.agree(lambda: read_demonstrations(config, agent.spec)) if config.demos else None
+        self._learners = [_GroupLearner(Group(agent.policy, n), self, data) for n in range(len(agent.policy.parts))]
+
+    def start(self, survey: InputSurvey | None = None) -> None:
+        super().start(survey)
+        config = self.agent.config
+        for learner in self._learners if needs_survey(config) else ():
+            learner.group.agent.scaling.assign(learner.group.moments(self.agent.scaling.moments()))
+        bonus = self._learners[0].group.agent.bonus
+        if bonus is not None and bonus.warmup_steps:
+            reset_envs(config, self.envs, self.communicator, "warm-up envs")
+            rng = generator(config.seed, "warm-up actions", self.communicator.rank)
+            store = Rollout(self.envs, UniformActor(self.agent.spec.action), bonus.warmup_steps).collect(rng).store
+            for learner in self._learners:
+                seen = Moments.of(learner.group.observations(store.newest_frames()))
+                learner.group.agent.bonus.observe(self.communicator.pool(seen))  # type: ignore[union-attr]
+            reset_envs(config, self.envs, self.communicator)
+
+    def step(self) -> Columns:
+        if self.agent.is_new:
+            self.start()
+        columns: Columns = {}
+        with self._phase("collect", columns):
+            team = self.rollout.collect(self._generator("actions"), self._while_collecting)
+            self._note_episodes(team)
+
+        scoring, training = self._generator("bonus"), self._generator("training")
+        results = [self._learn(learner, team, scoring, training, columns) for learner in self._learners]
+        if self.agent.config.input_scaling == "running":
+            self.agent.scaling.update(self.communicator.pool(team.store.moments()))
+        ours, terms, bonuses = zip(*results, strict=True)
+        self.latest = Played(team, np.concatenate(bonuses).reshape(-1, *team.game_rewards.shape).mean(axis=0))
+        return joined(columns | _means(ours) | self._finish_update(self.steps_per_update), _means(terms))
+
+    def _learn(
+        self,
+        learner: _GroupLearner,
+        team: Trajectory,
+        scoring: np.random.Generator,
+        training: np.random.Generator,
+        times: Columns,
+    ) -> tuple[Columns, dict[str, float], np.ndarray]:
+        """One agent's columns, its bonus's own columns, and its bonus."""
+        group = learner.group
+        with self._phase("score", times):
+            own = group.trajectory(team)
+            scored = learner.curiosity.score(own, scoring)
+            estimates = learner.rewards.estimate(own, scored.bonus)
+        with self._phase("train", times):
+            targets = Targets.of(own, estimates)
+            if own.counted is None:  # It was absent throughout.
+                targets = targets._replace(advantages=0 * targets.advantages)
+            if self.agent.policy.is_central:
+                seen = self.agent.scaling(team.store.stacked(team.store.index[:, :-1])).numpy()
+                targets = targets._replace(notes=floats(group.tagged([seen] * len(group))))
+            learner.rule.counted = own.counted
+            trained = learner.rule(scored.tensors._replace(targets=targets), training, self._annealed())
+            if self.agent.config.input_scaling == "running":
+                acted_on = own.that_count(own.store.stacked(own.store.index[:, :-1]))
+                group.agent.scaling.update(self.communicator.pool(Moments.of(acted_on)))
+        return scored.columns | estimates.columns | trained.columns, trained.bonus_terms, scored.bonus
+
+    def describe_batch(self) -> str:
+        policy = self.agent.policy
+        return f"{super().describe_batch()}; {policy.value_heads} agent(s), with {len(policy.parts)} set(s) of weights"
+
+    def common_state(self) -> State:
+        return super().common_state() | {"rules": [learner.rule.get_state() for learner in self._learners]}
+
+    def set_common_state(self, state: State) -> None:
+        super().set_common_state(state)
+        for learner, saved in zip(self._learners, state["rules"], strict=True):
+            learner.rule.set_state(saved)
+
+    def own_state(self) -> State:
+        parts = [{"rewards": own.rewards.get_state(), "memories": own.curiosity.get_state()} for own in self._learners]
+        return {"rollout": self.rollout.get_state(), "parts": parts}
+
+    def set_own_state(self, state: State) -> int:
+        self._set_parts(state, episodes_restart=False)
+        return len(self.rollout.set_state(state["rollout"]))
+
+    def adapt_own_state(self, state: State) -> None:
+        super().adapt_own_state(state)
+        self._set_parts(state, episodes_restart=True)
+
+    def _set_parts(self, state: State, *, episodes_restart: bool) -> None:
+        for learner, saved in zip(self._learners, state["parts"], strict=True):
+            learner.rewards.set_state(saved["rewards"])
+            learner.curiosity.set_state(saved["memories"], episodes_restart=episodes_restart)
+
+
+def _means(rows: tuple[dict[str, Any], ...]) -> dict[str, Any]:
+    """A cell is blank if any agent's is."""
+    by_name = {name: [row[name] for row in rows] for name in rows[0]}
+    return {name: None if None in values else fmean(values) for name, values in by_name.items()}

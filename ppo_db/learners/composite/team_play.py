@@ -1,0 +1,88 @@
+"""Takes a team's play apart, into that of the members who share one agent."""
+
+from typing import Any
+
+import numpy as np
+
+from ppo_db.datasets.demonstrations import Demonstrations
+from ppo_db.errors import UsageError
+from ppo_db.learners.composite.team_policy import TeamPolicy
+from ppo_db_envs.teams.joint import OUTCOMES
+from ppo_db_rollouts import Moments, Trajectory
+from ppo_db_rollouts.frame_store import FrameStore
+
+
+class Group:
+    """To their agent, the members are so many times more envs: [members · N, T, ...]."""
+
+    def __init__(self, team: TeamPolicy, number: int) -> None:
+        self.agent = team.parts[number]
+        self._members = team.groups[number]
+        self._layout = team.layout
+        self._tags = team.tags(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def observations(self, joint: np.ndarray) -> np.ndarray:
+        """[N, ..., the team's] -> [members · N, ..., *the agent's]."""
+        spec = self.agent.spec.observation
+        own = self.tagged([joint[..., self._layout.observations[index]] for index in self._members])
+        return own.reshape(*own.shape[:-1], *spec.shape).astype(spec.dtype)
+
+    def tagged(self, of_members: list[np.ndarray]) -> np.ndarray:
+        tagged = [
+            np.concatenate([own, np.broadcast_to(tag, (*own.shape[:-1], len(tag)))], axis=-1)
+            for own, tag in zip(of_members, self._tags, strict=True)
+        ]
+        return np.concatenate(tagged)
+
+    def moments(self, joint: Moments) -> Moments:
+        """Of the agent's observations, from those of the team's."""
+        shape, tags = self.agent.spec.observation.shape, self._tags.shape[1]
+        means = self.tagged([joint.mean[None, self._layout.observations[index]] for index in self._members])
+        variances = (np.pad(joint.variance[self._layout.observations[index]], (0, tags)) for index in self._members)
+        pairs = zip(means, variances, strict=True)
+        return Moments.pool(Moments(mean.reshape(shape), each.reshape(shape), joint.samples) for mean, each in pairs)
+
+    def trajectory(self, team: Trajectory) -> Trajectory:
+        """Each step at which a member is absent is an episode of its own, which earns nothing and does not count."""
+        seen = team.store.stacked(team.store.index)
+        outcomes = seen[:, 1:].copy()
+        outcomes[team.ends] = team.steps().final_observations
+        present = self._own(seen[..., self._layout.presence]) > 0
+        rewards, terminated = (self._own(team.infos[OUTCOMES][:, :, row]) for row in range(2))
+
+        starts = np.tile(team.starts, (len(self), 1)) | ~present
+        starts[:, 1:] |= ~present[:, :-1]
+        counted, ends = present[:, :-1], starts[:, 1:]
+        truncated = counted & ends & (terminated == 0)
+        next_values = np.where(team.ends[..., None], team.end_values, team.values[:, 1:])
+        return Trajectory(
+            store=FrameStore.of(self.agent.spec.observation, self.observations(seen)),
+            actions=self._actions(team.actions),
+            log_probs=self._own(team.notes),
+            values=self._own(team.values)[..., None],
+            game_rewards=rewards * counted,
+            starts=starts,
+            end_values=(self._own(next_values) * truncated)[..., None],
+            memory=np.zeros((*counted.shape, 0), np.float32),
+            truncated=truncated,
+            final_observations=self.observations(outcomes)[ends],
+            counted=counted if counted.any() else None,  # Each rank needs some rows, to keep step with the others.
+        )
+
+    def demonstrations(self, team: Demonstrations, name: str) -> Demonstrations:
+        pairs = team.pairs(range(len(team)))
+        present = self._own(pairs[:, 0, self._layout.presence]) > 0
+        if not present.any():
+            raise UsageError(f"{self._layout.names[self._members[0]]} never acts in {name}. Record more episodes.")
+        store = FrameStore.of(self.agent.spec.observation, self.observations(pairs)[present])
+        return Demonstrations(store, self._actions(team.actions)[present], np.zeros(present.sum()), [], [])
+
+    def _actions(self, joint: np.ndarray) -> np.ndarray:
+        return np.concatenate([self._layout.action_of(index, joint) for index in self._members])
+
+    def _own(self, by_member: Any) -> np.ndarray:
+        """[N, ..., all members] -> [members · N, ...]."""
+        return np.concatenate([by_member[..., index] for index in self._members])

@@ -1,0 +1,40 @@
+"""Asynchronous advantage actor-critic (Mnih et al., 2016), with workers that take turns instead of racing."""
+
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+from ppo_db.agent import Agent
+from ppo_db.learners.on_policy.update_rule import UpdateRule
+from ppo_db.learning.adam import Adam
+from ppo_db.runtime.communicator import Communicator
+
+
+class DelayedAdam(Adam):
+    """Applies each gradient `delay` steps after it was given. Until then it applies zeros."""
+
+    def __init__(self, weights: dict[str, tf.Variable], epsilon: float, delay: int) -> None:
+        super().__init__(weights, epsilon)
+        self.waiting = {
+            name: tf.Variable(tf.zeros((delay, *weight.shape)), trainable=False) for name, weight in weights.items()
+        }
+
+    def apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
+        due = []
+        for waiting, gradient in zip(self.waiting.values(), gradients, strict=True):
+            queue = tf.concat([waiting, gradient[None]], axis=0)
+            due.append(queue[0])
+            waiting.assign(queue[1:])
+        super().apply(due, rate)
+
+
+class A3c(UpdateRule):
+    """An update is one worker's turn. It plays and differentiates the weights as they are now.
+
+    Its gradient arrives only after each of the others has applied theirs.
+    """
+
+    def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
+        super().__init__(agent, communicator, progress)
+        delay = self.config.algo_settings["a3c_workers"] - 1
+        self.adam = self.gradient_step.adam = DelayedAdam(self.gradient_step.weights, self.config.adam_epsilon, delay)
