@@ -15,7 +15,7 @@ CONTROL: dict[str, dict[str, Any]] = {
     "cartpole-ppo": {"env": "CartPole-v1", "num_timesteps": 100_000},
     **{
         f"cartpole-{algo}": {"env": "CartPole-v1", "algo": algo, "num_timesteps": 150_000}
-        for algo in ("trpo", "npg", "a2c", "vpg")
+        for algo in ("trpo", "npg", "a2c", "a3c", "vpg")
     },
     "pendulum": {"env": "Pendulum-v1", "num_timesteps": 120_000},
     "inverted-pendulum": {"env": "InvertedPendulum-v5", "num_timesteps": 150_000},

@@ -1,4 +1,4 @@
-"""Small changes to the on-policy learner, each off by default. See docs/on-policy.md."""
+"""Small changes to the on-policy learner, each off by default. See docs/gymnasium.md."""
 
 import pkgutil
 from collections.abc import Callable, Sequence
