@@ -202,7 +202,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     "random": OnPolicy(rule=f"{_RULES}.uniform:NoUpdate", learns=False, check=lambda config, envs: None),
     "dqn": _DQN,
     "double-dqn": replace(_DQN, defaults={"double": True}),
-    "al": _AL,
+    "al": replace(_AL, vector_defaults=tuned.AL_VECTORS),
     "pal": replace(_AL, defaults={"persistent": True}),
     "c51": replace(
         _DQN,

@@ -39,6 +39,7 @@ Q_IMAGES = _rounds(8, 8, 2048) | {
     "batch_size": 32,
     "learning_starts": 20_000,
 }
+AL_VECTORS = Q_VECTORS | {"activation": "tanh"}  # With ReLUs it diverges on some seeds.
 C51_VECTORS = _Q_VECTORS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0}
 C51_IMAGES = Q_IMAGES | {"lr": 2.5e-4, "adam_epsilon": 0.01 / 32, "target_every": 10_000}
 NSTEP_Q_VECTORS = Q_VECTORS | _rounds(16, 5, 1600)
