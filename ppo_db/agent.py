@@ -192,6 +192,8 @@ class Agent(Module):
 
     def score_steps(self, steps: Steps, memories: dict[str, Memories]) -> np.ndarray:
         """The bonus that training would pay for these steps, [N, T]. Only `memories` changes."""
+        if self.bonus is None and self._all_scorers():
+            raise UsageError("a team's bonuses belong to its agents. Score with one of agent.parts.")
         if self.bonus is None:
             raise UsageError("this agent has no bonus. Give a run that was trained with one.")
         tensors, seed = self.steps_to_device(steps), np.int64(0)
@@ -205,11 +207,22 @@ class Agent(Module):
 
     def get_lifelong_memories(self) -> dict[str, Any]:
         """As a saved model holds them."""
-        return {name: pack(scorer.memories.lifelong) for name, scorer in self.scorers.items() if scorer.remembers}
+        return {
+            name: pack(scorer.memories.lifelong) for name, scorer in self._all_scorers().items() if scorer.remembers
+        }
 
     def set_lifelong_memories(self, packed: dict[str, Any]) -> None:
         for name, memory in packed.items():
-            self.scorers[name].memories = Memories(unpack(memory))
+            self._all_scorers()[name].memories = Memories(unpack(memory))
+
+    @property
+    def parts(self) -> list["Agent"]:
+        """The agents that its policy is made of, if it is a team or a hierarchy."""
+        return list(getattr(self.policy, "parts", ()))
+
+    def _all_scorers(self) -> dict[str, Scorer]:
+        of_parts = {f"{n}/{name}": own for n, part in enumerate(self.parts) for name, own in part.scorers.items()}
+        return self.scorers | of_parts
 
     @property
     def remembers(self) -> bool:

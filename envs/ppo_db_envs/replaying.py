@@ -11,6 +11,7 @@ import numpy as np
 from ppo_db_envs.global_random import OwnGenerators
 from ppo_db_envs.spaces import ActionCodec, ObservationCodec
 from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.teams.joint import members_of
 
 LONGEST_REPLAY = 100_000
 _OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
@@ -43,9 +44,7 @@ class GymnasiumAdapter:
         self._generators = generators or OwnGenerators(0)
         self._observations = ObservationCodec(env.observation_space)
         self._actions = ActionCodec(env.action_space)
-        self.env_spec = EnvSpec(
-            self._observations.spec, self._actions.spec, members=getattr(env.unwrapped, "team_members", ())
-        )
+        self.env_spec = EnvSpec(self._observations.spec, self._actions.spec, members=members_of(env))
         self._seed = 0
         self._replay = _Replay(0)
         self._witness: _Replay | None = None

@@ -228,7 +228,7 @@ ALGORITHMS: dict[str, Algorithm] = {
         rule=f"{_RULES}.uniform:NoUpdate", learns=False, options=frozenset(), check=lambda config, envs: None
     ),
     "ippo": _IPPO,
-    "mappo": replace(_IPPO, defaults=composite.TEAM_DEFAULTS | {"central_critic": True}),
+    "mappo": replace(_IPPO, policy="ppo_db.learners.composite.team_policy:CentralCriticPolicy"),
     "hierarchical-ppo": Composite(
         learner="ppo_db.learners.composite.hierarchy:HierarchyOptimizer",
         policy="ppo_db.learners.composite.hierarchy_policy:HierarchyPolicy",
@@ -310,6 +310,8 @@ def find_algorithm(name: str) -> Algorithm:
 
 def algorithms_with(setting: str) -> list[str]:
     """Those that take a setting which not all take."""
+    if takers := [name for name, algorithm in ALGORITHMS.items() if setting in algorithm.options]:
+        return takers
     owners = [name for name, algorithm in ALGORITHMS.items() if setting in algorithm.settings.model_fields]
     is_common = not owners and any(setting in algorithm.lacks for algorithm in ALGORITHMS.values())
     return [name for name in (ALGORITHMS if is_common else owners) if setting not in ALGORITHMS[name].lacks]

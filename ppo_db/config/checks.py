@@ -95,12 +95,15 @@ def _check_use_of_demos(config: Config, spec: EnvSpec) -> None:
 def _check_options(config: Config, spec: EnvSpec) -> None:
     for name in ("average_reward", "critic_tau", "td_weight", "look_ahead", "squash", "opponent"):
         if getattr(config, name) is not Config.model_fields[name].default and name not in config.algorithm.options:
-            takers = [algo for algo, other in ALGORITHMS.items() if name in other.options]
-            raise UsageError(f"{name} works with {either(takers)}, not with {config.algo}. Leave it out.")
+            raise UsageError(
+                f"{name} works with {either(algorithms_with(name))}, not with {config.algo}. Leave it out."
+            )
     if config.squash and spec.action.kind != "bounded":
         raise UsageError(f"squash needs continuous actions with bounds, which {config.env} lacks. Leave it out.")
     if config.opponent is not None and (config.squash or config.recurrent):
         raise UsageError("an opponent can be neither squashed nor recurrent. Leave one of them out.")
+    if config.average_reward and (config.gamma < 1 or config.norm_rew):
+        raise UsageError("average_reward takes the place of a discount and a scale. Give --gamma 1 --norm_rew 0.")
     if config.average_reward is not None and config.two_streams:
         raise UsageError("average_reward is that of one stream of rewards. Leave --two_streams out.")
 

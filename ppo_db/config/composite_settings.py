@@ -20,8 +20,6 @@ class TeamSettings(PpoSettings):
 
     share_weights: bool = True
     """One network plays all agents, and is told which. Their spaces must then be equal."""
-    central_critic: bool = False
-    """Let each agent's critic see all agents' observations."""
 
 
 class HierarchySettings(PpoSettings):

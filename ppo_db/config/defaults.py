@@ -78,7 +78,7 @@ def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
         values |= _WITH_MEMORY
         if not asked.two_streams:
             values |= _IN_ONE_STREAM
-    if asked.average_reward is not None:
+    if asked.average_reward:
         values |= _WITHOUT_DISCOUNT
     if asked.env_kind == "atari" and isinstance(asked.algorithm, OffPolicy) and not asked.preset:
         values |= replay_defaults.ON_ATARI

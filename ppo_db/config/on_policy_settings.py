@@ -69,4 +69,4 @@ class A3cSettings(OnPolicySettings):
     """Algorithm a3c"""
 
     a3c_workers: Count = Field(4, le=256)
-    """Workers that take turns. Each gradient is this many updates old, less one, when it is applied."""
+    """Workers that take turns. Each gradient is this many gradient steps old, less one, when it is applied."""

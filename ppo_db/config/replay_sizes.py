@@ -49,6 +49,9 @@ def check_replay(config: "Config", envs: int) -> None:
             f"replay_size {settings['replay_size']:,} cannot hold a round or a sample of {longest:,} steps for each of "
             f"{envs:,} envs. Give at least --replay_size {longest * envs}."
         )
+    if (defining := config.algorithm.defaults) and all(settings[name] != value for name, value in defining.items()):
+        name = next(iter(defining))
+        raise UsageError(f"with {name} {settings[name]}, this is not {config.algo}. Give --{name} {defining[name]:d}.")
     if "atoms" in settings and settings["v_min"] >= settings["v_max"]:
         raise UsageError(f"v_min {settings['v_min']:g} is not below v_max {settings['v_max']:g}. Change one of them.")
     if config.recurrent and settings["n_step"] > 1:

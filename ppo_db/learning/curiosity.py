@@ -54,7 +54,9 @@ class Curiosity:
             return Scored(np.zeros(trajectory.game_rewards.shape), tensors, {})
         agent.embed(tensors, draw_seed(rng))
         if self._imitation:
-            self._imitation.refer_to(tensors, rng)
+            self._imitation.refer_to(
+                tensors, trajectory.that_count(np.arange(trajectory.ends.size).reshape(trajectory.ends.shape)), rng
+            )
         factors = {}
         for name, scorer in agent.scorers.items():
             self._progress()
@@ -63,7 +65,8 @@ class Curiosity:
         remembered = np.prod([factors[name] for name in self._remembering], axis=0) if self._remembering else None
         columns = self.statistics(trajectory.that_count(scores))
         if agent.bonus.observes_frames:
-            agent.bonus.observe(self._communicator.pool(Moments.of(trajectory.store.newest_frames())))
+            frames = trajectory.store.frames[trajectory.that_count(trajectory.store.index[:, :-1, -1])]
+            agent.bonus.observe(self._communicator.pool(Moments.of(frames)))
             agent.embed(tensors, draw_seed(rng))
         return Scored(scores, tensors, columns, remembered)
 

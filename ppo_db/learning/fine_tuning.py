@@ -105,4 +105,4 @@ def inherited_memories(parent: SavedModel, config: Config) -> dict[str, Any]:
         "factor": (parent.config.episodic, parent.config.episodic_settings)
         == (config.episodic, config.episodic_settings),
     }
-    return {name: memory for name, memory in parent.memories.items() if same[name]}
+    return {name: memory for name, memory in parent.memories.items() if same[name.rpartition("/")[2]]}

@@ -31,12 +31,12 @@ class Imitation:
         self._refer = agent.engine.compile(self._refer_graph)
         self._expert_mean = agent.engine.compile(self._expert_mean_graph)
 
-    def refer_to(self, fresh: RolloutTensors, rng: np.random.Generator) -> None:
-        """Gives the reward the same samples on every rank, if it compares steps with samples."""
+    def refer_to(self, fresh: RolloutTensors, rows: np.ndarray, rng: np.random.Generator) -> None:
+        """If the reward compares steps with samples, gives it the same ones on every rank, from these rows."""
         if not (count := self._reward.reference_steps):
             return
         # Each rank gives its share, rounded up.
-        rows = rng.integers(fresh.actions.shape[0], size=-(-count // self._communicator.size), dtype=np.int32)
+        rows = rows[rng.integers(len(rows), size=-(-count // self._communicator.size), dtype=np.int32)].astype(np.int32)
         own = [part.numpy() for part in self._sample(fresh.only_play(), rows)]
         *shared, seeds = zip(*self._communicator.share([*own, draw_seed(rng)]), strict=True)
         pairs, actions = (np.concatenate(part)[:count] for part in shared)

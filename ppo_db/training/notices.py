@@ -79,6 +79,8 @@ def _idle_settings(config: Config, spec: EnvSpec) -> Iterator[str]:
     }
     usual = {name: field.default for name, field in config.algorithm.settings.model_fields.items()}
     usual |= config.algorithm.own_defaults(config, spec.observation.has_images)
+    if config.td_weight is None and config.td_decay != Config.model_fields["td_decay"].default:
+        yield "td_decay has no effect without --td_weight."
     for name, reason in reasons.items():
         if reason and name in of_algo and of_algo[name] != usual[name]:
             yield f"{name} has no effect {reason}."

@@ -47,8 +47,10 @@ class Trainer:
             job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
             warn = job.warn if job.communicator.broadcast(job.folder.checkpoints.exists()) else None
             job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory, warn))
-        if is_plug_in(config.network) and hasattr(self._agent.policy, "body"):
-            job.communicator.agree(lambda: check_agent_network(self._agent))
+        elif is_plug_in(config.bonus) and not self._agent.parts[0].remembers:  # A memory is checked on the env's play.
+            job.communicator.agree(lambda: check_agent_bonus(self._agent.parts[0], job.factory))
+        if is_plug_in(config.network):
+            job.communicator.agree(lambda: check_agent_network((self._agent.parts or [self._agent])[0]))
         learner_class = pkgutil.resolve_name(config.algorithm.learner)
         self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)
         self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())

@@ -90,6 +90,21 @@ def test_a_team_with_an_agent_that_leaves_resumes_exactly(method, settings, tmp_
     assert float(read_rows(whole / "progress.csv")[-1]["bonus_std"]) > 0
 
 
+def test_an_agent_that_is_absent_throughout_learns_nothing_and_each_keeps_its_lifelong_memory(tmp_path):
+    settings = CUES | {"nsteps_per_seg": 2, "nminibatches": 1, "algo": "ippo", "share_weights": False, "bonus": "count"}
+    first = SavedModel.read(ppo_db.train(tmp_path, **settings, num_timesteps=4))
+    second = SavedModel.read(ppo_db.train(tmp_path, resume=True, num_timesteps=8))
+    changed = {
+        name.split("/")[2]
+        for name in first.weights
+        if "parts" in name and (first.weights[name] != second.weights[name]).any()
+    }
+    assert changed == {"0"}
+    assert (
+        ppo_db.load_agent(tmp_path).get_lifelong_memories().keys() == second.memories.keys() == {"0/bonus", "1/bonus"}
+    )
+
+
 def test_a_team_is_evaluated_filmed_recorded_and_imitated(tmp_path, capsys):
     run, demos = (
         ppo_db.train(tmp_path / "run", **CUES, algo="mappo", num_timesteps=16, quiet=True).folder,
@@ -115,6 +130,7 @@ def test_a_team_is_evaluated_filmed_recorded_and_imitated(tmp_path, capsys):
         ({"env_kwargs": '{"unequal": true}', "algo": "ppo"}, "Use --algo mappo --share_weights 0"),
         ({"env": "CartPole-v1"}, "has one agent. Use --algo ppo"),
         ({"critic_tau": 0.1}, "critic_tau is a setting of the algo ppo"),
+        ({"wrapper": "ClipReward(min_reward=0)"}, "ClipReward cannot go around a team"),
         ({"recurrent": 1}, "recurrent works with"),
     ],
     ids=str,

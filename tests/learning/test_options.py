@@ -52,6 +52,7 @@ def test_a3c_with_one_worker_is_a2c():
         {"algo": "a3c", "a3c_workers": 2, **ONE_STEP},
         {
             "average_reward": 0.01,
+            "gamma": 1,
             "critic_tau": 0.1,
             "td_weight": 0.1,
             "recurrent": True,
@@ -157,6 +158,8 @@ def test_the_opponent_learns_to_fail_and_only_the_player_is_evaluated(tmp_path):
         ({"algo": "a2c", "squash": True}, "squash works with ppo, not with a2c"),
         ({"algo": "trpo", "look_ahead": 0.1}, "look_ahead works with ppo, vpg, a2c or a3c"),
         ({"env": "CartPole-v1", "squash": True}, "needs continuous actions with bounds"),
+        ({"average_reward": 0.1, "gamma": 0.9}, "Give --gamma 1 --norm_rew 0"),
+        ({"algo": "sac", "squash": True}, "squash is a setting of the algo ppo, not"),
         ({"opponent": 0.1, "recurrent": True}, "neither squashed nor recurrent"),
         ({"algo": "sac", "td_weight": 0.1}, "td_weight is a setting of the algo ppo"),
     ],

@@ -224,6 +224,7 @@ def test_a_study_names_its_methods_by_learner_and_bonus(tmp_path):
         ({"algo": "al", "action_gap": 1}, "action_gap cannot be"),
         ({"algo": "dqn", "buffer_size": 1000}, "Did you mean replay_size?"),
         ({"algo": "dqn", "n_steps": 3}, "Did you mean n_step?"),
+        ({"algo": "double-dqn", "double": 0}, "this is not double-dqn. Give --double 1"),
         ({"algo": "dqn", "replay_size": 10}, "Give at least --replay_size"),
         ({"algo": "c51", "v_min": 5, "v_max": 5}, "v_min 5 is not below v_max 5"),
         ({"algo": "dqn", "recurrent": 1}, "recurrent works with ppo, a2c, a3c, ddpg or td3"),

@@ -32,11 +32,9 @@ class JointEnv(gymnasium.Env):
         self._layout = TeamLayout(self.team_members)
         self.observation_space, self.action_space = self._layout.observation_space(), self._layout.action_space()
         self.metadata, self.render_mode = dict(getattr(env, "metadata", {})), getattr(env, "render_mode", None)
-        self._latest: np.ndarray | None = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._latest = None
         return self._observe(self.env.reset(seed=seed, options=options)[0]), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -56,10 +54,24 @@ class JointEnv(gymnasium.Env):
 
     def _observe(self, observations: dict[Any, Any]) -> np.ndarray:
         """An agent that has just left shows its final observation."""
-        joint = self._layout.encode(observations, self._latest) if observations else np.array(self._latest)
+        joint = self._layout.encode(observations) if observations else np.zeros(self._layout.presence.stop, np.float32)
         joint[self._layout.presence] = [agent in self.env.agents for agent in self._agents]
-        self._latest = joint
-        return joint.copy()
+        return joint
+
+
+def members_of(env: gymnasium.Env) -> tuple[Member, ...]:
+    """Empty unless it is a team."""
+    core, layer = env.unwrapped, env
+    if not isinstance(core, JointEnv):
+        return ()
+    while isinstance(layer, gymnasium.wrappers.TimeLimit):
+        layer = layer.env
+    if layer is not core:
+        raise UnusableEnv(
+            f"{type(layer).__name__} cannot go around a team, since it knows nothing of its agents. "
+            "Use PettingZoo's wrappers, inside the function that makes the env."
+        )
+    return core.team_members
 
 
 def _require_parallel(env: Any) -> None:

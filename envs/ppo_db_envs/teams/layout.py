@@ -42,11 +42,11 @@ class TeamLayout:
         high = [bound for action in actions for bound in action.high or [n - 0.51 for n in _counts(action)]]
         return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
 
-    def encode(self, observations: Mapping[Any, Any], before: np.ndarray | None = None) -> np.ndarray:
-        """An agent that has no observation keeps that of `before`, and is absent."""
+    def encode(self, observations: Mapping[Any, Any]) -> np.ndarray:
+        """An agent that has no observation is absent, and shows zeros."""
         if not isinstance(observations, Mapping) or not {str(name) for name in observations} & set(self.names):
             raise ValueError(f"a team's is a dict by agent, with some of {', '.join(self.names)}")
-        joint = np.zeros(self.presence.stop, np.float32) if before is None else before.copy()
+        joint = np.zeros(self.presence.stop, np.float32)
         by_name = {str(name): observation for name, observation in observations.items()}
         for name, columns, (codec, _) in zip(self.names, self.observations, self._codecs, strict=True):
             if name in by_name:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.agent import Agent
 from ppo_db.config.composite_settings import position_columns
 from ppo_db.config.schema import Config
 from ppo_db.learners.composite.parts import part_agent
@@ -53,6 +54,10 @@ class HierarchyPolicy(Policy):
             "gamma": self.settings.worker_gamma,
         }
         self.worker = part_agent(config, of_worker, 1, **plain | own_reward)
+
+    @property
+    def parts(self) -> list[Agent]:
+        return [self.manager, self.worker]
 
     def inputs(self, raw: tf.Tensor, scaled: tf.Tensor) -> tf.Tensor:
         """A subgoal is in the env's own units."""

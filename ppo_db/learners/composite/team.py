@@ -10,6 +10,7 @@ from ppo_db.agent import Agent
 from ppo_db.config.names import joined
 from ppo_db.datasets.demonstrations import Demonstrations
 from ppo_db.datasets.reading import read_demonstrations
+from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.composite.parts import PartPpo, floats
 from ppo_db.learners.composite.team_play import Group
@@ -31,6 +32,10 @@ class _GroupLearner:
 
     def __init__(self, group: Group, team: Learner, demonstrations: Demonstrations | None) -> None:
         self.group, agent, communicator = group, group.agent, team.communicator
+        if agent.info_keys:
+            raise UsageError(
+                f"the bonus reads the info value {agent.info_keys[0]!r}, but a team has none. Use another."
+            )
         own = demonstrations and group.demonstrations(demonstrations, agent.config.demos)
         self.curiosity = Curiosity(agent, communicator, lambda: team.progress("score"), own or None)
         self.rewards = RewardStreams(agent.config, len(group) * team.envs.num_envs, communicator)
@@ -91,12 +96,12 @@ class TeamOptimizer(Learner):
         group = learner.group
         with self._phase("score", times):
             own = group.trajectory(team)
+            if not all(self.communicator.share(bool(np.any(own.counted)))):  # All ranks train together, or none.
+                return {}, {}, np.zeros(own.game_rewards.shape)
             scored = learner.curiosity.score(own, scoring)
             estimates = learner.rewards.estimate(own, scored.bonus)
         with self._phase("train", times):
             targets = Targets.of(own, estimates)
-            if own.counted is None:  # It was absent throughout.
-                targets = targets._replace(advantages=0 * targets.advantages)
             if self.agent.policy.is_central:
                 seen = self.agent.scaling(team.store.stacked(team.store.index[:, :-1])).numpy()
                 targets = targets._replace(notes=floats(group.tagged([seen] * len(group))))
@@ -138,6 +143,6 @@ class TeamOptimizer(Learner):
 
 
 def _means(rows: tuple[dict[str, Any], ...]) -> dict[str, Any]:
-    """A cell is blank if any agent's is."""
-    by_name = {name: [row[name] for row in rows] for name in rows[0]}
+    """Over the agents that trained. A cell is blank if any of theirs is."""
+    by_name = {name: [row[name] for row in rows if row] for name in max(rows, key=len)}
     return {name: None if None in values else fmean(values) for name, values in by_name.items()}

@@ -69,7 +69,7 @@ class Group:
             memory=np.zeros((*counted.shape, 0), np.float32),
             truncated=truncated,
             final_observations=self.observations(outcomes)[ends],
-            counted=counted if counted.any() else None,  # Each rank needs some rows, to keep step with the others.
+            counted=counted,
         )
 
     def demonstrations(self, team: Demonstrations, name: str) -> Demonstrations:

@@ -1,6 +1,7 @@
 """The policy of a team: each agent acts on its own observation alone."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,12 @@ class TeamPolicy(Policy):
     Its values, and its notes, which are log-probabilities, have a column for each member.
     """
 
+    is_central = False
+
     def __init__(self, config: Config, spec: EnvSpec, layers: Layers) -> None:
         self.layout, count = TeamLayout(spec.members), len(spec.members)
         self.value_heads = self.note_width = count
         self.groups = [list(range(count))] if config.algo_settings["share_weights"] else [[n] for n in range(count)]
-        self.is_central = config.algo_settings["central_critic"]
         self._dtype = tf.as_dtype(spec.action.dtype)
         self._sizes = [member.action.size for member in spec.members]
         self.parts = [part_agent(config, self._spec_of(group), number) for number, group in enumerate(self.groups)]
@@ -69,10 +71,14 @@ class TeamPolicy(Policy):
     def _spec_of(self, group: list[int]) -> EnvSpec:
         _, observation, action = self.layout.members[group[0]]
         if tags := self.tags(group).shape[1]:
-            images = (observation.shape,) if observation.is_image else observation.embedded_images
-            width = int(np.prod(observation.shape)) + tags
-            observation = dataclasses.replace(observation, shape=(width,), embedded_images=images)
+            observation = dataclasses.replace(observation, shape=(math.prod(observation.shape) + tags,))
         return EnvSpec(observation, action)
+
+
+class CentralCriticPolicy(TeamPolicy):
+    """MAPPO's: each part also has a `central_critic`, which sees the whole team's observation."""
+
+    is_central = True
 
 
 class _Joint:

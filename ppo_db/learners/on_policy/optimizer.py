@@ -10,14 +10,14 @@ from ppo_db.config.names import joined
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.on_policy.options import SlowCritic, td_penalties
-from ppo_db.learners.on_policy.rewards import RewardStreams
+from ppo_db.learners.on_policy.rewards import Estimates, RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.update_rule import UpdateRule
 from ppo_db.learning.curiosity import Curiosity
 from ppo_db.learning.gradient_step import require_finite
 from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import VecEnv
-from ppo_db_rollouts import Rollout
+from ppo_db_rollouts import Rollout, Trajectory
 
 
 class PpoOptimizer(Learner):
@@ -65,9 +65,7 @@ class PpoOptimizer(Learner):
             scored = self.curiosity.score(trajectory, self._generator("bonus"))
             estimates = self.rewards.estimate(trajectory, scored.bonus)
             if config.td_weight is not None:
-                errors = (estimates.returns - trajectory.values[:, :-1]).sum(axis=-1)
-                penalties = td_penalties(errors, config, self.updates, communicator)
-                estimates = estimates._replace(advantages=estimates.advantages - penalties)
+                estimates = self._td_regularised(estimates, trajectory)
             require_finite({name: value for name, value in estimates.columns.items() if value is not None})
 
         with self._phase("train", columns):
@@ -80,6 +78,13 @@ class PpoOptimizer(Learner):
         self.latest = Played(trajectory, scored.bonus)
         counters = self._finish_update(communicator.size * trajectory.game_rewards.size)
         return joined(columns | scored.columns | estimates.columns | trained.columns | counters, trained.bonus_terms)
+
+    def _td_regularised(self, estimates: Estimates, trajectory: Trajectory) -> Estimates:
+        """The penalties are in units of the advantages' spread, whether or not those are standardised yet."""
+        config, errors = self.agent.config, (estimates.returns - trajectory.values[:, :-1]).sum(axis=-1)
+        spread = 1.0 if config.norm_adv and config.adv_scope == "rollout" else estimates.columns["advstd"] or 0.0
+        penalties = spread * td_penalties(errors, config, self.updates, self.communicator)
+        return estimates._replace(advantages=estimates.advantages - penalties)
 
     def describe_batch(self) -> str:
         config, ranks = self.agent.config, self.communicator.size
