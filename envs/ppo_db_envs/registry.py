@@ -36,7 +36,7 @@ def _suggestion(env_id: str) -> str:
     ):
         for close in difflib.get_close_matches(spelling.lower(), known, n=1, cutoff=cutoff):
             return f"Did you mean {known[close]}?"
-    return "Give an Atari game such as Breakout, a Gymnasium id such as CartPole-v1, or module:Id. A team is module:function."
+    return "Give a game such as Breakout, a Gymnasium id such as CartPole-v1, module:Id, or a team's module:function."
 
 
 def make_gymnasium_env(env_id: str, registration: Any = None, /, **keywords: Any) -> gymnasium.Env:
