@@ -3,10 +3,12 @@
 import contextlib
 import dataclasses
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
 
+from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.learning.survey import InputSurvey, needs_survey
 from ppo_db.quiet import import_tensorflow
@@ -22,6 +24,8 @@ from ppo_db.training.limits import check_disk, check_memory
 from ppo_db.training.opening import open_run
 from ppo_db.training.request import checked_request
 from ppo_db.training.terminal import Terminal
+
+_SHORT_SURVEY = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +97,12 @@ def train(
         return RunResult(folder.path, job.status.state, job.status.steps, any(communicator.share(signals.received)))
 
 
+def _surveys_here(config: Config, envs: int, workers: int) -> bool:
+    """A process of its own takes longer to start than a short survey, unless TensorFlow loads meanwhile."""
+    is_short = config.scaling_steps <= _SHORT_SURVEY
+    return is_short and "tensorflow" in sys.modules and envs > 1 and not workers  # So the env allows another here.
+
+
 def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
     config, communicator = job.config, job.communicator
     with job.supervised(), contextlib.ExitStack() as stack:
@@ -103,7 +113,12 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
                 f"idle. {launcher.unbinding}"
             )
         survey = None
-        if communicator.is_root and checkpoint is None and needs_survey(config):
+        if (
+            communicator.is_root
+            and checkpoint is None
+            and needs_survey(config)
+            and not _surveys_here(config, count, workers)
+        ):
             survey = InputSurvey(config, job.factory)
             stack.callback(survey.stop)
         envs = stack.enter_context(open_envs(config, job.factory, count, workers, job.watchdog.progress))
