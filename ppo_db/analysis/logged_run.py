@@ -32,6 +32,7 @@ SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent")
 
 _FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
 _ORIGINAL_FRAMES_PER_STEP = 4
+_OFFLINE_NOTE = "Its steps are the samples that it trained on, and its scores are those of evaluations."
 _ORIGINAL_NOTE = "The original wrote this run. Its steps count only episodes that have ended."
 
 
@@ -196,6 +197,7 @@ def _read_ours(run: Run, columns: Collection[str] | None) -> None:
     run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, columns)
     run.notes += _rank_changes(run.folder, about)
+    run.notes += [_OFFLINE_NOTE] * isinstance(ALGORITHMS.get(config.algo), Offline)
     run.notes += notes_on_lacking(expected_columns(config), run.progress.columns, columns)
     run.state = run.status.get("state") or _state_by_length(run)
     if run.state in ("starting", "running") and run.silent_seconds > STALLED_SECONDS:
