@@ -1,4 +1,4 @@
-"""Prints the tables of docs/algorithms.md and docs/imitation.md, from the folder of a study that has finished.
+"""Prints the tables of docs/algorithms.md, imitation.md and teams.md, from the folder of a finished study.
 
 Each run's last model and, if it has one, its best model play fresh episodes greedily.
 """
@@ -15,9 +15,9 @@ _SEED = 1000
 
 
 def score(model: Path, episodes: int) -> float:
-    return fmean(
-        played.score for played in ppo_db.evaluate(ppo_db.load_agent(model), episodes, seed=_SEED, greedy=True)
-    )
+    agent = ppo_db.load_agent(model)
+    greedy = agent.config.algorithm.learns  # Uniform play has no likeliest action.
+    return fmean(played.score for played in ppo_db.evaluate(agent, episodes, seed=_SEED, greedy=greedy))
 
 
 def main() -> None:

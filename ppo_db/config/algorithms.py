@@ -208,7 +208,7 @@ ALGORITHMS: dict[str, Algorithm] = {
         rule=f"{_RULES}.a3c:A3c",
         settings=A3cSettings,
         defaults={"nepochs": 1, "nminibatches": 1, "norm_adv": False, "gae_lambda": 1.0},
-        vector_defaults={"nsteps_per_seg": 16, "nsegs_per_env": 1, "lr": 1e-3},
+        vector_defaults={"nsteps_per_seg": 32, "nsegs_per_env": 1, "lr": 1e-3},
         one_step_per_rollout=True,
         recurrent=True,
     ),
