@@ -6,6 +6,7 @@ from hypothesis import settings
 
 # Tests run side by side, where idle BLAS threads would spin on each other's CPUs.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # And so would MPICH, within a collective.
 # Expected values are those of a CPU in full float32, also in the processes that tests start.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["NVIDIA_TF32_OVERRIDE"] = "0"

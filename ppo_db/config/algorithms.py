@@ -20,10 +20,10 @@ from ppo_db.config.on_policy_settings import (
 from ppo_db.config.replay_sizes import check_replay
 from ppo_db.config.sizes import check_minibatches
 from ppo_db.errors import UsageError, suggest
-from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
     from ppo_db.config.schema import Config
+    from ppo_db_envs.spec import EnvSpec  # Its package loads Gymnasium, which reading runs does without.
 
 
 ON_POLICY_NAMES = frozenset({*PpoSettings.model_fields, *NaturalGradientSettings.model_fields})
@@ -72,7 +72,7 @@ class Algorithm:
     """False if it learns from `demos` alone."""
     needs_stored_rewards: bool = False
     takes_images: bool = True
-    check_env: Callable[["Config", EnvSpec], None] = lambda config, spec: None
+    check_env: Callable[["Config", "EnvSpec"], None] = lambda config, spec: None
     """Raises UsageError for an env that it cannot take with this config."""
     options: frozenset[str] = frozenset()
     """Those of `OptionSettings` that it can turn on."""

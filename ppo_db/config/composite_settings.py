@@ -7,10 +7,10 @@ from pydantic import BeforeValidator
 from ppo_db.config.fields import Count, Fraction, Positive, Weight, Whole, as_numbers
 from ppo_db.config.on_policy_settings import PpoSettings
 from ppo_db.errors import UsageError
-from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
     from ppo_db.config.schema import Config
+    from ppo_db_envs.spec import EnvSpec  # Its package loads Gymnasium, which reading runs does without.
 
 TEAM_DEFAULTS: dict[str, Any] = {"gamma": 0.95, "ent_coeff": 0.01, "num_timesteps": 300_000}
 
@@ -41,7 +41,7 @@ class HierarchySettings(PpoSettings):
     """The worker's discount. --gamma is the manager's."""
 
 
-def position_columns(config: "Config", spec: EnvSpec) -> list[int]:
+def position_columns(config: "Config", spec: "EnvSpec") -> list[int]:
     """Where the position lies in the observation that the networks take."""
     (width,), start = spec.observation.shape, 0
     if given := list(config.algo_settings["position"]):
@@ -58,7 +58,7 @@ def position_columns(config: "Config", spec: EnvSpec) -> list[int]:
     )
 
 
-def check_hierarchy(config: "Config", spec: EnvSpec) -> None:
+def check_hierarchy(config: "Config", spec: "EnvSpec") -> None:
     settings = config.algo_settings
     _check_plain_streams(config)
     position_columns(config, spec)
@@ -68,7 +68,7 @@ def check_hierarchy(config: "Config", spec: EnvSpec) -> None:
         raise UsageError("a rollout must be long enough for one subgoal. Raise --nsteps_per_seg to --subgoal_steps.")
 
 
-def check_team(config: "Config", spec: EnvSpec) -> None:
+def check_team(config: "Config", spec: "EnvSpec") -> None:
     _check_plain_streams(config)
     if not spec.members:
         raise UsageError(

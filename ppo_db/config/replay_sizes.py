@@ -4,10 +4,10 @@ import math
 from typing import TYPE_CHECKING
 
 from ppo_db.errors import UsageError
-from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
     from ppo_db.config.schema import Config
+    from ppo_db_envs.spec import EnvSpec  # Its package loads Gymnasium, which reading runs does without.
 
 _BESIDE_FRAME = 10
 """Bytes of a step's reward and flags."""
@@ -26,17 +26,17 @@ def sequence_length(config: "Config") -> int:
     return settings.get("sequence_length", config.nsteps_per_seg)
 
 
-def _frame_bytes(spec: EnvSpec) -> int:
+def _frame_bytes(spec: "EnvSpec") -> int:
     return math.prod(spec.observation.frame.shape) * spec.observation.dtype.itemsize
 
 
-def replay_bytes(config: "Config", spec: EnvSpec, envs: int) -> int:
+def replay_bytes(config: "Config", spec: "EnvSpec", envs: int) -> int:
     """At least, for one rank. Each episode in it adds a frame."""
     step = _frame_bytes(spec) + 4 * math.prod(spec.action.shape) + _BESIDE_FRAME
     return envs * steps_kept_per_env(config, envs) * step
 
 
-def batch_bytes(config: "Config", spec: EnvSpec) -> int:
+def batch_bytes(config: "Config", spec: "EnvSpec") -> int:
     """Of the frames that one gradient step samples."""
     steps = config.algo_settings.get("batch_size", 1) * sequence_length(config)
     return steps * (spec.observation.frame_stack + 1) * _frame_bytes(spec)

@@ -39,15 +39,16 @@ class Imitation:
         rows = rows[rng.integers(len(rows), size=-(-count // self._communicator.size), dtype=np.int32)].astype(np.int32)
         own = [part.numpy() for part in self._sample(fresh.only_play(), rows)]
         *shared, seeds = zip(*self._communicator.share([*own, draw_seed(rng)]), strict=True)
-        pairs, actions = (np.concatenate(part)[:count] for part in shared)
+        before, after, actions = (np.concatenate(part)[:count] for part in shared)
+        pairs = np.stack([before, after], axis=1)
         self._refer(self._agent.to_device(FrameStore.of(self._agent.spec.observation, pairs), actions), seeds[0])
 
     def columns(self) -> dict[str, float]:
         return {"bonus_expert": float(self._expert_mean())}
 
-    def _sample_graph(self, tensors: RolloutTensors, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _sample_graph(self, tensors: RolloutTensors, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
         batch: Transitions = Transitions(self._agent.source(tensors, 0), rows)
-        return tf.stack([batch.observations.raw, batch.next_observations.raw], axis=1), batch.actions
+        return batch.observations.raw, batch.next_observations.raw, batch.actions
 
     def _refer_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> None:
         policy: Transitions = Transitions(self._agent.source(tensors, seed), tf.range(tensors.actions.shape[0]))

@@ -51,9 +51,11 @@ class WithNoise:
 class UniformActor:
     """Plays uniformly at random."""
 
+    memory_width = 0
+
     def __init__(self, spec: ActionSpec, value_heads: int = 1, memory_width: int = 0) -> None:
         self._spec = spec
-        self.memory_width = memory_width
+        self.memory_width = memory_width or self.memory_width
         self.value_heads = value_heads
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -75,7 +75,7 @@ class Cues(ParallelEnv):
 
 
 class Walk(gymnasium.Env):
-    """A point on a line, which is paid its position. Its actions are a step right, left or none, or else continuous."""
+    """A point on a line, paid its position until chance or time ends it. It steps right, left or not at all."""
 
     metadata = {"render_modes": []}  # noqa: RUF012
 
@@ -91,7 +91,7 @@ class Walk(gymnasium.Env):
     def step(self, action):
         self.place += 0.03 * (action[0] if np.ndim(action) else (1, -1, 0)[action])
         self.count += 1
-        return self.observe(), self.place, self.place < -0.15, self.count == 13, {}
+        return self.observe(), self.place, self.np_random.random() < 0.06, self.count == 13, {}
 
     def observe(self):
         return {"achieved_goal": np.float32([self.place]), "a_clock": np.float32([self.count])}

@@ -33,7 +33,7 @@ REFUSALS = {
     "--bonus rdn": "unknown bonus 'rdn'",
     "--bonus nowhere:Bonus": "cannot import the bonus 'nowhere:Bonus'",
     "--bonus icm --momentum_tau 0.1": "momentum_tau is a setting of the bonus db or db-episodic, not of icm",
-    "--algo trpo --recurrent": "recurrent works with ppo and a2c, not with trpo",
+    "--algo trpo --recurrent": "recurrent works with ppo, a2c, a3c, ddpg or td3, not with trpo",
     "--init-from nowhere": "nowhere is not a ppo-db run",
     "--preset ppo-atari --num_timesteps 4e7": "the learning rate reaches 0 at anneal_steps 10,000,000",
     "--preset ppo-atari --env CartPole-v1 --network mlp": "Use --input_scaling running",

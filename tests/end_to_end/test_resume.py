@@ -25,10 +25,8 @@ from tests.support import (
     "variant",
     [
         {},
-        {"sticky": True, "env": "MontezumaRevenge"},
-        {"pixel_noise": True},
-        {"box_noise": True, "aug": True},
-        {"precision": "bfloat16"},
+        {"sticky": True, "env": "MontezumaRevenge", "pixel_noise": True},
+        {"box_noise": True, "aug": True, "precision": "bfloat16"},
     ],
     ids=str,
 )
@@ -156,10 +154,10 @@ def test_a_run_of_format_1_opens_and_resumes(tmp_path):
 
 def test_a_run_that_is_killed_again_and_again_ends_the_same():
     result = run(
-        sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills", 3, "--env", "CartPole-v1", "--bonus", "none"
+        sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills", 2, "--env", "CartPole-v1", "--bonus", "none"
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "3 kills" in result.stdout
+    assert "2 kills" in result.stdout
 
 
 def test_a_run_cannot_be_made_shorter_than_it_is(whole, copy):

@@ -7,6 +7,7 @@ import numpy as np
 
 import ppo_db
 from ppo_db.learners.base import Learner
+from ppo_db.learners.offline import envelope
 from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learning.gradient_step import GradientStep
 from ppo_db.runtime.launcher import connect
@@ -46,7 +47,7 @@ def estimates_of(rows, communicator):
 
 
 def main(out):
-    communicator = connect()
+    communicator, envelope._MOST_VALIDATIONS = connect(), 1
     own_rows = slice(2 * communicator.rank, 2 * communicator.rank + 2)
     np.savez(out / f"estimates-{communicator.rank}", **estimates_of(own_rows, communicator))
     annealed, gradient_step = Learner._annealed, GradientStep.__call__

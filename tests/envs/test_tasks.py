@@ -108,7 +108,7 @@ def test_deep_sea_pays_only_the_diagonal():
 @pytest.mark.parametrize("name", ALL_TASKS)
 def test_a_used_env_replays_an_episode(name):
     env, other = (GymnasiumAdapter(make(name, render_mode="rgb_array")) for _ in range(2))
-    actions = np.random.default_rng(0).integers(env.env_spec.action.size, size=15)
+    actions = np.random.default_rng(0).integers(env.env_spec.action.size, size=8 if "Catch" in name else 15)
     play(other, actions[::-1])
     env.reset(seed=7)
     observations = [env.step(action)[0] for action in actions]

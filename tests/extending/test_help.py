@@ -4,8 +4,9 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.peers import _THEIR_NAMES
-from ppo_db.config.schema import SETTING_NAMES
+from ppo_db.config.schema import setting_names
 
 
 def help_text(capsys, *words):
@@ -46,4 +47,4 @@ def test_with_a_wrong_setting_it_is_the_general_one(capsys):
 def test_a_peers_spelling_gets_a_suggestion(theirs, ours):
     with pytest.raises(ppo_db.UsageError, match=rf"Did you mean {ours}\?"):
         ppo_db.configure(**{theirs: 1})
-    assert _THEIR_NAMES.keys() <= {*SETTING_NAMES, "out"}
+    assert _THEIR_NAMES.keys() <= {"out", *(name for algo in ALGORITHMS for name in setting_names(algo))}

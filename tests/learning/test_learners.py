@@ -42,7 +42,7 @@ def test_a_learner_from_the_table_alone_trains_resumes_and_is_evaluated(tally, t
 def test_another_algorithms_setting_is_refused(tally):
     with pytest.raises(ppo_db.UsageError, match=r"tau is a setting of the algo dqn, .* or tally, not of ppo"):
         ppo_db.configure(env="CartPole-v1", tau=0.1)
-    with pytest.raises(ppo_db.UsageError, match="clip_range is a setting of the algo ppo, not of tally"):
+    with pytest.raises(ppo_db.UsageError, match=r"clip_range is a setting of the algo ppo, .* not of tally"):
         ppo_db.configure(env="CartPole-v1", algo="tally", clip_range=0.3)
     config = ppo_db.configure(env="CartPole-v1", algo="tally")
     assert ppo_db.configure(**config.flat()) == config
@@ -80,6 +80,7 @@ def test_no_module_compares_an_algorithms_name():
 )
 def test_each_algorithm_learns_to_follow_a_cue(algo, kind, tmp_path):
     settings = CUE | those_it_has(algo, **IN_A_HURRY) if isinstance(ALGORITHMS[algo], OffPolicy) else CUE
+    settings = settings | ({"lr": 3e-3} if ALGORITHMS[algo].one_step_per_rollout else {})  # It takes only 30 steps.
     ppo_db.train(tmp_path, **settings, env_kwargs={"continuous": kind == "bounded"}, algo=algo, num_timesteps=128 * 30)
     scores = [float(row["eprew_recent"]) for row in read_rows(tmp_path / "progress.csv")]
     assert scores[0] < 0.7 < 0.85 < np.mean(scores[-3:])

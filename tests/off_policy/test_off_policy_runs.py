@@ -122,7 +122,7 @@ def test_every_bonus_pays_dqn(bonus, tmp_path):
 
 
 def test_a_stored_step_is_scored_by_the_bonus_as_it_is_now():
-    config = ppo_db.configure(**MAZE, algo="dqn", bonus="icm", standardise_bonus=False, int_coeff=2)
+    config = ppo_db.configure(**MAZE, algo="dqn", bonus="icm", standardise_bonus=False, int_coeff=2, norm_rew=False)
     with ppo_db.make_envs(config) as envs:
         learner = ppo_db.ReplayOptimizer(agent := ppo_db.Agent(config, envs.spec), envs)
         learner.step()
@@ -217,7 +217,10 @@ def test_a_study_names_its_methods_by_learner_and_bonus(tmp_path):
     [
         ({"env": "Pendulum-v1", "algo": "dqn"}, "continuous actions with bounds, of size 1. Use --algo sac"),
         ({"algo": "sac"}, "one discrete choice, of size 2. Use --algo dqn"),
-        ({"algo": "dqn", "clip_range": 0.2}, "clip_range is a setting of the algo ppo, not of dqn"),
+        (
+            {"algo": "dqn", "clip_range": 0.2},
+            "clip_range is a setting of the algo ppo, ippo, mappo or hierarchical-ppo, not of dqn",
+        ),
         ({"algo": "c51", "action_gap": 0.5}, "action_gap is a setting of the algo al or pal, not of c51"),
         ({"algo": "dqn", "two_streams": 1}, "two_streams is a setting of the algo ppo"),
         ({"replay_size": 1000}, "replay_size is a setting of the algo dqn"),

@@ -48,9 +48,9 @@ def makes_a_large_int32(node, dtypes):
 
 
 def off_the_gpu(nodes):
-    """Those that would run on the host, as `Op(dtypes)`."""
+    """Those that would run on the host, as `Op(dtypes)`, unless they were put there on purpose."""
     found = set()
-    for node in nodes:
+    for node in (node for node in nodes if "CPU" not in node.device):
         dtypes = dtypes_of(node)
         has_kernel = any(
             all(dtypes[rule.name] <= set(rule.allowed_values.list.type) for rule in kernel.constraint)

@@ -73,7 +73,8 @@ CASES = [
         if factor.location not in BONUS_CLASSES
     ),
     *in_turn(bonus=LEARNED_REWARDS, space=IMAGE_SPACES, network=["mlp"]),
-    *in_turn(algo=LEARNING, network=POLICIES, space=IMAGE_SPACES),
+    *in_turn(algo=[name for name in LEARNING if ALGORITHMS[name].takes_images], network=POLICIES, space=IMAGE_SPACES),
+    *({"algo": name, "space": "vector, continuous"} for name in LEARNING if not ALGORITHMS[name].takes_images),
     *({"space": name, "bonus": "icm", "network": "mlp"} for name in SPACES if name not in IMAGE_SPACES),
     {"env": "Breakout", "bonus": "db", "aug": True, "precision": "bfloat16", "network": "mlp", "ranks": 2},
     {"env": "tests.composite.teams:Cues", "algo": "mappo", "share_weights": False, "env_kwargs": {"unequal": True}},

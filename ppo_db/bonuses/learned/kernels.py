@@ -30,7 +30,8 @@ class Witness(Module):
 
 
 def _median(values: tf.Tensor) -> tf.Tensor:
-    return tf.sort(tf.reshape(values, [-1]))[values.shape.num_elements() // 2]
+    with tf.device("CPU"):  # A few numbers, once per rollout.
+        return tf.sort(tf.reshape(values, [-1]))[values.shape.num_elements() // 2]
 
 
 class Gmmil(LearnedReward):

@@ -16,6 +16,7 @@ from ppo_db.runtime.engine import rows_of
 
 _RATE, _BATCH_SIZE, _VALIDATED_SHARE = 3e-3, 256, 0.2
 _STEPS_BETWEEN_VALIDATIONS, _PATIENCE, _MOST_VALIDATIONS = 200, 4, 50
+_STEPS_BETWEEN_REPORTS = 20
 
 
 class Envelope:
@@ -54,8 +55,9 @@ class Envelope:
         descend = self._engine.compile(descend_graph)
         lowest, best, waited = math.inf, self._network.get_state(), 0
         for _ in range(_MOST_VALIDATIONS):
-            for places in rng.choice(trained, (_STEPS_BETWEEN_VALIDATIONS, _BATCH_SIZE)):
-                keep_up()
+            for number, places in enumerate(rng.choice(trained, (_STEPS_BETWEEN_VALIDATIONS, _BATCH_SIZE))):
+                if number % _STEPS_BETWEEN_REPORTS == 0:
+                    keep_up()
                 descend(rows[places], returns[places])
             loss = np.mean(envelope_loss(self.values(rows[validated]), returns[validated], weight))
             if loss < lowest:

@@ -41,9 +41,11 @@ class PpoOptimizer(Learner):
         self.rewards = RewardStreams(config, rollout.envs.num_envs, self.communicator)
         rule_class = pkgutil.resolve_name(algorithm.rule_for(config))
         self.rule: UpdateRule = rule_class(agent, self.communicator, lambda: progress("train"))
-        rollout.actor = self.rule.actor() or rollout.actor
+        if actor := self.rule.actor():
+            rollout.actor = actor
         self._slow_critic = None if config.critic_tau is None else SlowCritic(agent, config.critic_tau)
-        rollout.critic = self._slow_critic.actor if self._slow_critic else None
+        if self._slow_critic:
+            rollout.critic = self._slow_critic.actor
 
     @classmethod
     def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
