@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 import ppo_db
-from ppo_db.config.algorithms import Algorithm
+from ppo_db.config.algorithm_kinds import Algorithm
 from ppo_db.learners.base import Learner
 from ppo_db.models.policy import Policy
 from ppo_db.runtime.seeds import generator

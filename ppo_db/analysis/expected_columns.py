@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from ppo_db.analysis.logs import is_wanted
 from ppo_db.analysis.text import listed
-from ppo_db.config.algorithms import ALGORITHMS, OffPolicy, OnPolicy
+from ppo_db.config.algorithm_kinds import OffPolicy, OnPolicy
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import Config
 

@@ -18,7 +18,8 @@ from ppo_db.analysis.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.peer_runs import LENGTH_MARGIN, read_peer_run
 from ppo_db.analysis.text import counted
 from ppo_db.analysis.variants import game_name, variant_name
-from ppo_db.config.algorithms import ALGORITHMS, Composite, Offline, OffPolicy
+from ppo_db.config.algorithm_kinds import Composite, Offline, OffPolicy
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
 from ppo_db.errors import UsageError

@@ -1,6 +1,7 @@
 """Refuses combinations of settings that cannot run."""
 
-from ppo_db.config.algorithms import ACTION_KINDS, ALGORITHMS, algorithms_with
+from ppo_db.config.algorithm_kinds import ACTION_KINDS
+from ppo_db.config.algorithms import ALGORITHMS, algorithms_with
 from ppo_db.config.bonus_settings import is_learned_reward
 from ppo_db.config.names import is_plug_in
 from ppo_db.config.network_settings import check_network

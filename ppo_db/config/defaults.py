@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ppo_db.config import imitation_defaults, replay_defaults
-from ppo_db.config.algorithms import ALGORITHMS, Offline, OffPolicy
+from ppo_db.config.algorithm_kinds import Offline, OffPolicy
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import has_memory, settings_class
 from ppo_db.config.imitation_settings import LearnedRewardSettings
 from ppo_db.config.schema import Config

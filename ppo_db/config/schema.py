@@ -8,12 +8,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ppo_db.config.algorithms import (
-    ALGORITHMS,
-    ON_POLICY_NAMES,
-    Algorithm,
-    find_algorithm,
-)
+from ppo_db.config.algorithm_kinds import ON_POLICY_NAMES, Algorithm
+from ppo_db.config.algorithms import ALGORITHMS, find_algorithm
 from ppo_db.config.fields import (
     Count,
     Fraction,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ppo_db.config.algorithms import OnPolicy
+from ppo_db.config.algorithm_kinds import OnPolicy
 from ppo_db.config.names import OURS
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError

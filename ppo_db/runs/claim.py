@@ -9,7 +9,7 @@ import shutil
 import time
 from pathlib import Path
 
-from ppo_db.config.algorithms import OnPolicy
+from ppo_db.config.algorithm_kinds import OnPolicy
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.runs.atomic import UNFINISHED_SUFFIX

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import tomli_w
 
-from ppo_db.config.algorithms import ON_POLICY_NAMES
+from ppo_db.config.algorithm_kinds import ON_POLICY_NAMES
 from ppo_db.config.names import ALWAYS_STORED, RESERVED_SETTINGS, is_plug_in, parted
 from ppo_db.config.schema import CHANGEABLE_ON_RESUME, SETTING_NAMES, Config, setting_names
 from ppo_db.config.sources import read_toml, validated

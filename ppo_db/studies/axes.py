@@ -7,7 +7,8 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from ppo_db.config.algorithms import ON_POLICY_NAMES, find_algorithm
+from ppo_db.config.algorithm_kinds import ON_POLICY_NAMES
+from ppo_db.config.algorithms import find_algorithm
 from ppo_db.config.bonus_settings import settings_class
 from ppo_db.config.defaults import default_bonus
 from ppo_db.config.environment import identify

@@ -5,7 +5,7 @@ import math
 import os
 import shutil
 
-from ppo_db.config.algorithms import OffPolicy
+from ppo_db.config.algorithm_kinds import OffPolicy
 from ppo_db.config.bonus_settings import bonus_parts
 from ppo_db.config.memory_settings import MemorySettings
 from ppo_db.config.names import is_plug_in

@@ -10,7 +10,8 @@ import pytest
 from gymnasium import spaces
 
 import ppo_db
-from ppo_db.config.algorithms import ALGORITHMS, OffPolicy, OnPolicy
+from ppo_db.config.algorithm_kinds import OffPolicy, OnPolicy
+from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical

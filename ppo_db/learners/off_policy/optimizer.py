@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from ppo_db.agent import Agent
-from ppo_db.config.algorithms import OffPolicy
+from ppo_db.config.algorithm_kinds import OffPolicy
 from ppo_db.config.names import joined
 from ppo_db.config.replay_sizes import steps_kept_per_env
 from ppo_db.errors import UsageError

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 from ppo_db.agent import Agent
-from ppo_db.config.algorithms import OnPolicy
+from ppo_db.config.algorithm_kinds import OnPolicy
 from ppo_db.config.names import joined
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
