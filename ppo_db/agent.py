@@ -137,7 +137,7 @@ class Agent(Module):
         A team takes and gives dicts by agent.
         """
         observations, actions = self._codecs
-        team = TeamLayout(self.spec.members) if self.spec.members else None
+        team = self._team
         try:
             encoded = (team or observations).encode(observation)
         except (TypeError, ValueError) as error:
@@ -145,6 +145,10 @@ class Agent(Module):
         decision = self.act(encoded[None], None if deterministic else self._predicting, memory)
         action = team.decode(decision.actions[0], observation) if team else actions.decode(decision.actions[0])
         return action, decision.memory if self.actor.memory_width else None
+
+    @functools.cached_property
+    def _team(self) -> TeamLayout | None:
+        return TeamLayout(self.spec.members) if self.spec.members else None
 
     @functools.cached_property
     def _codecs(self) -> tuple[ObservationCodec, ActionCodec]:

@@ -78,8 +78,7 @@ def _meaning_of_values(config: Config) -> dict[str, Any]:
 
 def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The parent's policy and input scaling. Its bonus and critics come too, if they mean the same here."""
-    skipped: tuple[str, ...] = ()
-    skipped += tuple(part for part in _OPTIONAL if not any(f"/{part}" in f"/{name}" for name in parent.weights))
+    skipped = tuple(part for part in _OPTIONAL if not any(f"/{part}" in f"/{name}" for name in parent.weights))
     if parent.config.bonus != config.bonus:
         skipped += ("bonus/",)
     if parent.config.episodic != config.episodic:

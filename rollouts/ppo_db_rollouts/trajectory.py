@@ -67,6 +67,12 @@ class Trajectory:
         """[N, T, ...] -> [steps that count, ...]."""
         return per_step.reshape(-1, *per_step.shape[2:]) if self.counted is None else per_step[self.counted]
 
+    def next_observations(self) -> np.ndarray:
+        """[N, T, ...], what each step led to: at an episode's end, its final observation."""
+        outcomes = self.store.stacked(self.store.index[:, 1:])
+        outcomes[self.ends] = self.steps().final_observations
+        return outcomes
+
     def steps(self) -> Steps:
         """What a bonus may know of it."""
         finals = self.final_observations

@@ -45,8 +45,7 @@ class HierarchyOptimizer(Learner):
         with self._phase("score", columns):
             scored = self.curiosity.score(played, self._generator("bonus"))
             seen, notes = played.store.stacked(played.store.index), Notes.of(played.notes)
-            outcomes = seen[:, 1:].copy()
-            outcomes[played.ends] = played.steps().final_observations
+            outcomes = played.next_observations()
             distances = np.linalg.norm(notes.goals - outcomes[..., agent.policy.position], axis=-1)
             reached = distances <= agent.policy.settings.subgoal_radius
             closes = reached | (notes.steps_left < 1) | played.ends

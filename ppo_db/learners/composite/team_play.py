@@ -48,8 +48,6 @@ class Group:
     def trajectory(self, team: Trajectory) -> Trajectory:
         """Each step at which a member is absent is an episode of its own, which earns nothing and does not count."""
         seen = team.store.stacked(team.store.index)
-        outcomes = seen[:, 1:].copy()
-        outcomes[team.ends] = team.steps().final_observations
         present = self._own(seen[..., self._layout.presence]) > 0
         rewards, terminated = (self._own(team.infos[OUTCOMES][:, :, row]) for row in range(2))
 
@@ -68,7 +66,7 @@ class Group:
             end_values=(self._own(next_values) * truncated)[..., None],
             memory=np.zeros((*counted.shape, 0), np.float32),
             truncated=truncated,
-            final_observations=self.observations(outcomes)[ends],
+            final_observations=self.observations(team.next_observations())[ends],
             counted=counted,
         )
 
