@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import deque
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import ale_py
@@ -14,7 +15,9 @@ from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.frames import FRAME_SIZE, RESIZERS
 from ppo_db_envs.games import find_game
 from ppo_db_envs.noise import add_box_noise, add_pixel_noise
+from ppo_db_envs.retouching import HEIGHT, WIDTH
 from ppo_db_envs.rooms import RoomTracker
+from ppo_db_envs.screen import IndexedScreen, RgbScreen, shrink_together
 
 FRAME_SKIP = 4
 FRAME_STACK = 4
@@ -84,13 +87,16 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
 
         self.action_space: Any = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, FRAME_STACK), np.uint8)
-        self.screen = self._ale.getScreenRGB()
-        """The clean RGB screen behind the newest frame."""
+        # A subclass of the options may make frames in its own way.
+        has_plain_frames = type(options) is AtariOptions and not (options.pixel_noise or options.box_noise)
+        is_indexed = has_plain_frames and self._ale.getScreenDims() == (HEIGHT, WIDTH)
+        self._screen = IndexedScreen(self._ale, options.resize) if is_indexed else RgbScreen(self._ale)
         self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
         self.latest: np.ndarray | None = None
         """The observation of the last step."""
         self.steps_taken = 0
         self._steps = 0
+        self._lives = 0
         self._executed_action = _NOOP
         self._game_continues = False
         self._unpaid_reward = 0.0
@@ -110,21 +116,33 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         if self.options.fire_at_reset and self._actions[_FIRE] == ale_py.Action.FIRE:
             # As in baselines: FIRE, and then the action after it in the action set.
             self._unpaid_reward += self._play(_FIRE) + self._play(_FIRE + 1)
-        frame = self.options.frame(self.screen, self.np_random)
+        frame = self._frame()
         padding = frame if self.options.stack_padding == "repeat" else np.zeros_like(frame)
         self._frames.extend([padding] * (FRAME_STACK - 1) + [frame])
         return self._observation(), {}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        lives = self._ale.lives()
-        reward = self._unpaid_reward + self._play(action)
-        self._unpaid_reward = 0.0
+        self.begin_step(action)
+        return self.finish_step()
+
+    @staticmethod
+    def step_together(games: Iterable["AtariEnv"]) -> None:
+        """Makes these games share the work on their frames, if all begin a step before one finishes it."""
+        shrink_together(game._screen for game in games)
+
+    def begin_step(self, action: int) -> None:
+        """The emulator's part of `step`."""
+        self._lives = self._ale.lives()
+        self._unpaid_reward += self._play(int(action))
+
+    def finish_step(self) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        reward, self._unpaid_reward = self._unpaid_reward, 0.0
         self._steps += 1
-        self._frames.append(self.options.frame(self.screen, self.np_random))
+        self._frames.append(self._frame())
 
         game_over = self._ale.game_over(with_truncation=False)
         timed_out = not game_over and self._steps >= self.options.max_episode_steps
-        life_lost = self.options.end_on_life_loss and 0 < self._ale.lives() < lives
+        life_lost = self.options.end_on_life_loss and 0 < self._ale.lives() < self._lives
         self._game_continues = life_lost and not (game_over or timed_out)
 
         info: dict[str, Any] = {"game_continues": True} if self._game_continues else {}
@@ -137,6 +155,11 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return self.latest, reward, game_over or self._game_continues, timed_out, info
 
     @property
+    def screen(self) -> np.ndarray:
+        """The clean RGB screen behind the newest frame."""
+        return self._screen.rgb()
+
+    @property
     def game_continues(self) -> bool:
         """Whether the episode has ended only because a life was lost."""
         return self._game_continues
@@ -146,7 +169,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._game_continues = False
 
     def render(self) -> Any:
-        return self.screen.copy() if self.render_mode == "rgb_array" else None
+        return self.screen if self.render_mode == "rgb_array" else None
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -191,6 +214,11 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             choose(value)
             ale.reset_game()
 
+    def _frame(self) -> np.ndarray:
+        if isinstance(self._screen, IndexedScreen):
+            return self._screen.frame()
+        return self.options.frame(self.screen, self.np_random)
+
     def _observation(self) -> np.ndarray:
         return cv2.merge(list(self._frames))
 
@@ -204,17 +232,20 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
                 self._ale.act(ale_py.Action.NOOP)
                 if self._ale.game_over():
                     self._ale.reset_game()
-        self.screen = self._ale.getScreenRGB()
+        self._screen.grab(0)
+        self._screen.grab(1)
 
     def _play(self, action: int) -> float:
         """Holds an action for four frames, and keeps the maximum of the last two screens."""
-        reward = sum(self._emulate(action) for _ in range(FRAME_SKIP - 1))
-        previous = self._ale.getScreenRGB()
+        reward = 0
+        for _ in range(FRAME_SKIP - 1):
+            reward += self._emulate(action)
+        self._screen.grab(0)
         reward += self._emulate(action)
-        self.screen = np.maximum(previous, self._ale.getScreenRGB(), out=previous)
+        self._screen.grab(1)
         return float(reward)
 
     def _emulate(self, action: int) -> int:
         if not (self.options.sticky and self.np_random.random() < STICKY_PROBABILITY):
-            self._executed_action = int(action)
+            self._executed_action = action
         return self._ale.act(self._actions[self._executed_action])

@@ -26,6 +26,8 @@ class EnvBatch:
                 lambda index: opened.enter_context(contextlib.closing(open_env(factory, index)))
             )
             opened.pop_all()
+        self._games = {index: env for index, env in self._envs.items() if type(env) is AtariEnv}
+        AtariEnv.step_together(self._games.values())
         self._scores = dict.fromkeys(self._indices, 0.0)
         self._lengths = dict.fromkeys(self._indices, 0)
         self._watched: list[str] = []
@@ -44,7 +46,10 @@ class EnvBatch:
     def step(self, first: int, stop: int) -> StepReport:
         """Steps this batch's envs from `first` up to `stop`."""
         self._infos = {}
-        outcomes = self._each(self._step, [index for index in self._indices if first <= index < stop])
+        indices = [index for index in self._indices if first <= index < stop]
+        games = [index for index in indices if index in self._games]
+        self._each(lambda index: self._games[index].begin_step(self._buffers.actions[index]), games)
+        outcomes = self._each(self._step, indices)
         return StepReport([episode for episode in outcomes.values() if episode], self._infos)
 
     def get_state(self) -> dict[int, dict[str, Any]]:
@@ -91,7 +96,8 @@ class EnvBatch:
 
     def _step(self, index: int) -> Episode | None:
         env, buffers = self._envs[index], self._buffers
-        observation, reward, terminated, truncated, info = env.step(buffers.actions[index])
+        outcome = self._games[index].finish_step() if index in self._games else env.step(buffers.actions[index])
+        observation, reward, terminated, truncated, info = outcome
         if not math.isfinite(reward):
             raise ValueError(f"its reward is {reward}")
         if buffers.frame_stack > 1 and isinstance(env, WrappedGame) and not env.shows_own_frames:

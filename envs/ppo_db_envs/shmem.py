@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import mmap
 import os
 import tempfile
@@ -9,10 +10,12 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.atari import AtariEnv
 from ppo_db_envs.batch import EnvBatch
 from ppo_db_envs.buffers import StepBuffers, StepReport
 from ppo_db_envs.errors import EnvFailure
-from ppo_db_envs.process import WorkerProcess
+from ppo_db_envs.forks import Forks
+from ppo_db_envs.process import Worker, WorkerProcess
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.vector import VecEnv
 
@@ -24,8 +27,20 @@ def nameless_file() -> IO[bytes]:
     return tempfile.TemporaryFile()
 
 
-def _attach(factory: EnvFactory, spec: EnvSpec, count: int, indices: range, descriptor: int) -> EnvBatch:
-    return EnvBatch(factory, indices, StepBuffers(spec, count, mmap.mmap(descriptor, 0)))
+def makes_bare_games(factory: EnvFactory) -> bool:
+    """Whether its envs are known to be all alike until their first reset, and to live in memory alone."""
+    return isinstance(factory, functools.partial) and factory.func is AtariEnv
+
+
+def _attach(factory: EnvFactory, spec: EnvSpec, count: int, workers: int, descriptor: int, number: int) -> EnvBatch:
+    # Interleaved, so that every worker has a share of every lump.
+    return EnvBatch(factory, range(number, count, workers), StepBuffers(spec, count, mmap.mmap(descriptor, 0)))
+
+
+def _load_games(factory: EnvFactory, spec: EnvSpec, count: int, workers: int, descriptor: int) -> Callable[[int], Any]:
+    """A ROM takes a tenth of a second to load. So one worker's games are loaded, and each fork gets a copy of them."""
+    games = [factory() for _ in range(math.ceil(count / workers))]
+    return functools.partial(_attach, games.pop, spec, count, workers, descriptor)
 
 
 class ShmemVecEnv(VecEnv):
@@ -53,18 +68,24 @@ class ShmemVecEnv(VecEnv):
         workers = min(workers, num_envs)
         self.timeout = timeout
         self._while_waiting = while_waiting
-        self._workers: list[WorkerProcess] = []
+        self._forks: Forks | None = None
         with nameless_file() as file:
             file.truncate(StepBuffers.size(self.spec, num_envs))
             self._buffers = StepBuffers(self.spec, num_envs, mmap.mmap(file.fileno(), 0))
-            for number in range(workers):
-                # Interleaved, so that every worker has a share of every lump.
-                indices = range(number, num_envs, workers)
-                build = functools.partial(_attach, factory, self.spec, num_envs, indices, file.fileno())
-                self._workers.append(WorkerProcess(f"env worker {number}", build, [file.fileno()]))
+            recipe, descriptors = (factory, self.spec, num_envs, workers, file.fileno()), [file.fileno()]
+            if workers > 1 and makes_bare_games(factory):
+                self._forks = Forks("env worker", functools.partial(_load_games, *recipe), workers, descriptors)
+                self._workers: list[Worker] = self._forks.workers
+            else:
+                self._workers = [
+                    WorkerProcess(f"env worker {number}", functools.partial(_attach, *recipe, number), descriptors)
+                    for number in range(workers)
+                ]
 
     @property
     def worker_pids(self) -> list[int]:
+        if self._forks and self._workers:
+            return self._forks.pids(self.timeout, self._while_waiting)
         return [worker.pid for worker in self._workers]
 
     def close(self) -> None:
@@ -73,6 +94,8 @@ class ShmemVecEnv(VecEnv):
                 worker.send("close")
         for worker in self._workers:
             worker.stop()
+        if self._forks:
+            self._forks.stop()
         self._workers = []
 
     def _call(self, method: str, *arguments: Any) -> list[Any]:

@@ -13,6 +13,8 @@ from ppo_db_envs.spec import EnvSpec
 
 _SMALL_LUMP = 4
 """Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
+_GAMES_PER_WORKER = 16
+"""The workers of a bare game are copies of one, so more of them means fewer ROMs to load."""
 
 
 def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
@@ -39,4 +41,6 @@ def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
         return 0  # Such envs step faster than a message to a worker travels.
     if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
         cpus = max(1, cpus - 1)
+    if config.env_kind == "atari" and not config.wrapper:
+        return min(envs, cpus * max(1, envs // (cpus * _GAMES_PER_WORKER)))
     return min(envs, cpus)
