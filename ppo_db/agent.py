@@ -22,6 +22,7 @@ from ppo_db.errors import UsageError, described
 from ppo_db.models.batch import RolloutTensors, Source, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
+from ppo_db.models.patches import has_many_repeats
 from ppo_db.models.policy import Policy
 from ppo_db.models.scaling import Scaling
 from ppo_db.runs.model import SavedModel
@@ -243,8 +244,12 @@ class Agent(Module):
 
     def steps_to_device(self, steps: Steps) -> RolloutTensors:
         if self.remembers or (self.scorers and self.config.shows_final_observations):
-            return to_device_with_finals(self.spec, steps)
-        return to_device(self.spec, steps.store, steps.actions)
+            tensors = to_device_with_finals(self.spec, steps)
+        else:
+            tensors = to_device(self.spec, steps.store, steps.actions)
+        if self.engine.skips_repeats and has_many_repeats(steps.store, self.scaling):
+            return tensors._replace(repeats=True)
+        return tensors
 
     def embed(self, tensors: RolloutTensors, seed: np.int64) -> None:
         """Brings the rollout's embeddings up to date, in place. Episodic factors have none."""

@@ -36,7 +36,7 @@ class Deir(MemoryBonus):
         self._unroll = tf.function(self.gru.unroll, autograph=False)
 
     def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
-        return {"features": tf.nn.relu(self.encoder_norm(self.encoder(observations.scaled)))}
+        return {"features": tf.nn.relu(self.encoder_norm(self.encoder(observations.scaled_for(self.encoder))))}
 
     def score_play(self, play: Play) -> np.ndarray:
         before, after = play.codes["features"]

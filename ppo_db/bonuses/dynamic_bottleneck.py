@@ -7,7 +7,7 @@ from ppo_db.bonuses.base import Bonus, BonusLoss
 from ppo_db.config.stateless_settings import DynamicBottleneckSettings
 from ppo_db.maths.bottleneck_losses import gaussian_kl, gaussian_negative_log_likelihood, info_nce
 from ppo_db.models.batch import Observations, Transitions
-from ppo_db.models.encoders import feature_width, make_encoder
+from ppo_db.models.encoders import Encoder, feature_width, make_encoder
 from ppo_db.models.layers import LayerNorm, Layers, ResidualBlock, float32, leaky_relu
 from ppo_db.models.module import Module
 from ppo_db_envs.spec import EnvSpec
@@ -82,16 +82,16 @@ class DynamicBottleneck(Bonus):
         self._move_momentum_networks(1.0)
 
     def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
-        targets = self.momentum_encoder(self._inputs(observations, "target_shift"))
+        targets = self._features(self.momentum_encoder, observations, "target_shift")
         return {"targets": float32(targets), "keys": self.momentum_projection(targets)}
 
     def score(self, batch: Transitions) -> tf.Tensor:
-        features = self.encoder(self._inputs(batch.observations, "shift"))
+        features = self._features(self.encoder, batch.observations, "shift")
         return gaussian_kl(*self.posterior(features, batch.action_vectors))
 
     def loss(self, batch: Transitions) -> BonusLoss:
         settings = self.settings
-        features = self.encoder(self._inputs(batch.observations, "shift"))
+        features = self._features(self.encoder, batch.observations, "shift")
         mean, scale = self.posterior(features, batch.action_vectors)
         prediction, spread = self.predictor(mean + scale * batch.normal("latent_noise", mean.shape[1]))
         targets = batch.next_observations.embedding("targets")
@@ -129,7 +129,7 @@ class DynamicBottleneck(Bonus):
         self.momentum_encoder.move_toward(self.encoder, share)
         self.momentum_projection.move_toward(self.projection, share)
 
-    def _inputs(self, observations: Observations, noise_name: str) -> tf.Tensor:
+    def _features(self, encoder: Encoder, observations: Observations, noise_name: str) -> tf.Tensor:
         if self.settings.aug:
-            return random_shift(observations.scaled, observations.uniform(noise_name, 2, 2))
-        return observations.scaled
+            return encoder(random_shift(observations.scaled, observations.uniform(noise_name, 2, 2)))
+        return encoder(observations.scaled_for(encoder))

@@ -52,7 +52,7 @@ class FeatureBonus(Bonus):
         return {"features": self._encode(observations)}
 
     def _encode(self, observations: Observations) -> tf.Tensor:
-        features = self.encoder(observations.scaled)
+        features = self.encoder(observations.scaled_for(self.encoder))
         return standardised(features, 1e-16) if self.settings.normalize_features else float32(features)
 
     @staticmethod

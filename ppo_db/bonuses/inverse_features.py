@@ -29,7 +29,7 @@ class InverseFeatures(Module):
         self._action = spec.action
 
     def __call__(self, observations: Observations) -> tf.Tensor:
-        return float32(self.encoder(observations.scaled))
+        return float32(self.encoder(observations.scaled_for(self.encoder)))
 
     def loss(self, before: tf.Tensor, after: tf.Tensor, batch: Transitions) -> tf.Tensor:
         """The mean error in telling the action from the features on either side of it."""

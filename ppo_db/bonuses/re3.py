@@ -23,7 +23,7 @@ class Re3(MemoryBonus):
         self.encoder = make_encoder(layers.frozen(), spec.observation, RE3_WIDTH)
 
     def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
-        return {"keys": self.encoder(observations.scaled)}
+        return {"keys": self.encoder(observations.scaled_for(self.encoder))}
 
     def score_play(self, play: Play) -> np.ndarray:
         keys = play.codes["keys"].after.swapaxes(0, 1).reshape(-1, RE3_WIDTH)  # In the order of time.

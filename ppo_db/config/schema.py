@@ -205,6 +205,8 @@ class ComputeSettings(Settings):
     """Compile the training step with XLA."""
     slice_size: Whole = 0
     """Samples that pass through the networks at once; 0 suits the device."""
+    skip_repeats: bool = False
+    """On a CPU, compute equal patches of images once, wherever that is quicker. New runs on images do."""
     eager: bool = False
     """Run without graphs, for debugging."""
     profile: bool = False

@@ -4,13 +4,15 @@ import dataclasses
 import functools
 import math
 import zlib
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
 from ppo_db.models.actions import action_vectors
+from ppo_db.models.encoders import ImageEncoder
 from ppo_db.models.frame_words import as_words, gather_stacks
+from ppo_db.models.patches import Patches
 from ppo_db.models.scaling import Scaling
 from ppo_db.runtime.devices import on_gpu
 from ppo_db_envs.spec import EnvSpec
@@ -41,6 +43,7 @@ class RolloutTensors(NamedTuple):
     notes: dict[str, tf.Tensor]  # What a bonus with memory left for its loss, with a row per transition
     targets: Any = ()  # The learner's named tuple of tensors, with a row per transition
     finals: Finals | tuple[()] = ()  # Without them, an episode's last step leads to the next one's first observation
+    repeats: Literal[True] | tuple[()] = ()  # Whether encoders take its images as `Patches`
 
     @property
     def observation_count(self) -> int:
@@ -136,6 +139,14 @@ class Observations(Rows):
     def scaled(self) -> tf.Tensor:
         """As the policy sees them."""
         return self._source.scaling(self.raw)
+
+    def scaled_for(self, encoder: object) -> tf.Tensor | Patches:
+        """`scaled`, in the form that this encoder reads most quickly. No gradient reaches it."""
+        return self._patches if self._source.tensors.repeats and type(encoder) is ImageEncoder else self.scaled
+
+    @functools.cached_property
+    def _patches(self) -> Patches:
+        return Patches(self.raw, self._source.scaling)
 
     @functools.cached_property
     def newest_frame(self) -> tf.Tensor:

@@ -10,6 +10,7 @@ from ppo_db.errors import UsageError
 from ppo_db.models.initializers import Initializer, glorot
 from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu
 from ppo_db.models.module import Module
+from ppo_db.models.patches import Patches
 from ppo_db_envs.spec import ObservationSpec, Picture
 
 
@@ -42,9 +43,13 @@ class ImageEncoder(Module):
         self.dense = layers.dense(math.prod(sides) * 64, width, style.output_initializer)
         self._activation = style.activation
 
-    def __call__(self, images: tf.Tensor) -> tf.Tensor:
-        for convolution in (self.conv1, self.conv2, self.conv3):
-            images = self._activation(convolution(images))
+    def __call__(self, images: tf.Tensor | Patches) -> tf.Tensor:
+        convolutions = self.conv1, self.conv2, self.conv3
+        if isinstance(images, Patches):
+            images = images.convolved(convolutions, self._activation)
+        else:
+            for convolution in convolutions:
+                images = self._activation(convolution(images))
         return self.dense(tf.reshape(images, (-1, self.dense.kernel.shape[0])))
 
 

@@ -88,7 +88,7 @@ class Convolution(Affine):
 
     def __init__(self, layers: Layers, shape: tuple[int, ...], stride: int, initializer: Initializer) -> None:
         super().__init__(layers, shape, initializer)
-        self._stride = stride
+        self.stride = stride
 
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
         count, height, width, channels = images.shape
@@ -96,14 +96,19 @@ class Convolution(Affine):
             return self(tf.concat([images, images], axis=0))[:1]
         size, _, _, filters = self.kernel.shape
         # Viewing `stride` neighbouring pixels as one gives the same sums from longer runs of memory.
-        fold = self._stride if width % self._stride == 0 and size % self._stride == 0 else 1
+        fold = self.stride if width % self.stride == 0 and size % self.stride == 0 else 1
         maps = tf.nn.conv2d(
             tf.reshape(self._cast(images), (-1, height, width // fold, channels * fold)),
             tf.reshape(self._cast(self.kernel), (size, size // fold, channels * fold, filters)),
-            strides=(self._stride, self._stride // fold),
+            strides=(self.stride, self.stride // fold),
             padding="VALID",
         )
         return tf.nn.bias_add(maps, self._cast(self.bias))
+
+    def of_patches(self, patches: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        """[N, a window's numbers] -> [N, filters]. `kernel` is this layer's, with its rows in the patches' order."""
+        matrix = tf.reshape(self._cast(kernel), (-1, self.kernel.shape[-1]))
+        return tf.nn.bias_add(tf.matmul(self._cast(patches), matrix), self._cast(self.bias))
 
 
 def standardised(features: tf.Tensor, epsilon: float) -> tf.Tensor:

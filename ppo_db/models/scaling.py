@@ -1,5 +1,7 @@
 """Input scaling. Its statistics are weights, so every saved model carries them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 
@@ -19,7 +21,12 @@ class Scaling(Module):
         self._epsilon = epsilon
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
-        scaled = (float32(inputs) - float32(self.mean)) * tf.math.rsqrt(float32(self.variance) + self._epsilon)
+        return self.of_parts(inputs, lambda whole: whole)
+
+    def of_parts(self, parts: tf.Tensor, cut: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
+        """Scales parts of observations. `cut` takes the same parts from one array of an observation's shape."""
+        mean, factor = float32(self.mean), tf.math.rsqrt(float32(self.variance) + self._epsilon)
+        scaled = (float32(parts) - cut(mean)) * cut(factor)
         return scaled if self._limit is None else tf.clip_by_value(scaled, -self._limit, self._limit)
 
     @property

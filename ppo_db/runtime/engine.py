@@ -64,6 +64,8 @@ class Engine:
     direct_calls: bool = False
     traced: list[str] = dataclasses.field(default_factory=list)
     """The name of each graph, every time that it is traced."""
+    skips_repeats: bool = False
+    """Whether equal patches of images may be computed once."""
 
     def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
         """`xla` marks the graphs that XLA compiles when it is on."""

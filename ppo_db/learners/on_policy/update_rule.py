@@ -153,11 +153,12 @@ class UpdateRule:
         return loss + bonus_loss, metrics | bonus_metrics
 
     def _run_policy(self, batch: Transitions[Targets]) -> PolicyOutput:
+        seen = batch.observations.scaled_for(getattr(self.policy, "encoder", None))
         if not self.config.recurrent:
-            return self.policy(batch.observations.scaled)
+            return self.policy(seen)
         length = self.config.nsteps_per_seg
         starts = tf.reshape(batch.targets.starts, (-1, length))
-        return self.policy.unroll(batch.observations.scaled, batch.targets.memory[::length], starts)
+        return self.policy.unroll(seen, batch.targets.memory[::length], starts)
 
     def _variables(self) -> dict[str, tf.Variable]:
         return {

@@ -1,0 +1,142 @@
+"""Convolutions that compute each distinct patch of a batch once. Most of a game's screen is the same at every step.
+
+Images are held as a table of distinct rows, and a grid that gives each place the number of its row. The first rows
+are blocks of pixels. A convolution's window is a small square of the grid, and equal squares give equal results, so
+those of the distinct squares make the next table. The sums are a dense convolution's, in another order.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ppo_db.models.layers import Activation, Convolution, float32
+from ppo_db.models.scaling import Scaling
+from ppo_db_rollouts.frame_store import FrameStore
+
+BLOCK = 4
+"""The side of a block of pixels, which is the first convolution's stride."""
+_ROWS_AT_A_TIME = 256
+"""Tables grow in such steps, since oneDNN compiles and keeps a kernel for every shape that it meets."""
+
+Window = tuple[int, int]
+"""A convolution's size and stride, in places of the grid."""
+_USUAL_WINDOWS: tuple[Window, ...] = ((2, 1), (4, 2), (3, 1))
+_SAMPLE = 128
+_MOST_DISTINCT = 0.7
+"""With a larger share of distinct windows, finding and gathering them costs more than it saves."""
+
+
+class Distinct(NamedTuple):
+    """The distinct windows of one convolution."""
+
+    windows: tf.Tensor  # [distinct, size²], the rows of the table before it that make each
+    grid: tf.Tensor  # [B, H, W], which of them lies at each place of its output
+
+
+class Patches:
+    """A batch of images as an `ImageEncoder` can take it. Encoders that read the same one share the search."""
+
+    def __init__(self, images: tf.Tensor, scaling: Scaling) -> None:
+        """`images` are raw: uint8 [B, H, W, C]."""
+        blocks = _blocks(images)
+        places = blocks.shape[1:3].num_elements()
+        # Equal blocks at different places stay apart, since each pixel is scaled in its own way.
+        self._grid, firsts = _numbered(_hashes(blocks) + np.arange(places).reshape(blocks.shape[1:3]))
+        self._table = scaling.of_parts(
+            tf.gather(tf.reshape(blocks, (-1, blocks.shape[-1])), firsts),
+            lambda image: tf.gather(tf.reshape(_blocks(image[None]), (places, -1)), firsts % places),
+        )
+        self._found: dict[tuple[Window, ...], Distinct] = {}
+
+    def convolved(self, convolutions: Sequence[Convolution], activation: Activation) -> tf.Tensor:
+        """What these layers make of the scaled images: [B, H, W, filters]."""
+        first, *others = convolutions
+        side = first.kernel.shape[0] // BLOCK
+        chain: tuple[Window, ...] = ((side, first.stride // BLOCK),)
+        by_block = tf.transpose(tf.reshape(first.kernel, (side, BLOCK, side, -1)), (0, 2, 1, 3))
+        table = activation(first.of_patches(_side_by_side(self._table, self._distinct(chain).windows), by_block))
+        for convolution in others:
+            chain += ((convolution.kernel.shape[0], convolution.stride),)
+            patches = _side_by_side(table, self._distinct(chain).windows)
+            table = activation(convolution.of_patches(patches, convolution.kernel))
+        return _rows(table, self._distinct(chain).grid)
+
+    def distinct_share(self) -> tf.Tensor:
+        """Of the windows of the usual convolutions, which cost about the same."""
+        grids = [self._distinct(_USUAL_WINDOWS[:depth]).grid for depth in (1, 2, 3)]
+        return sum(float32(tf.reduce_max(grid) + 1) / grid.shape.num_elements() for grid in grids) / len(grids)
+
+    def _distinct(self, chain: tuple[Window, ...]) -> Distinct:
+        """Of the last of a chain of convolutions."""
+        if chain not in self._found:
+            before = self._distinct(chain[:-1]).grid if len(chain) > 1 else self._grid
+            windows = _windows(before, *chain[-1])
+            grid, firsts = _numbered(_hashes(windows))
+            self._found[chain] = Distinct(tf.gather(tf.reshape(windows, (-1, windows.shape[-1])), firsts), grid)
+        return self._found[chain]
+
+
+def has_many_repeats(store: FrameStore, scaling: Scaling) -> bool:
+    """Whether `Patches` are quicker on this play. Nothing else decides it, so a resumed run chooses the same."""
+    stacks = store.index.reshape(-1, store.index.shape[-1])
+    if not store.spec.is_image or len(stacks) < _SAMPLE:
+        return False
+    sample = store.stacked(stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)])
+    return bool(Patches(tf.constant(sample), scaling).distinct_share() <= _MOST_DISTINCT)
+
+
+def _blocks(images: tf.Tensor) -> tf.Tensor:
+    """[B, H, W, C] -> [B, H / 4, W / 4, 16 · C]. No window reaches the pixels that are left over."""
+    count, height, width, channels = images.shape
+    rows, columns = height // BLOCK, width // BLOCK
+    lines = tf.reshape(images[:, : rows * BLOCK, : columns * BLOCK], (count * rows, BLOCK, columns, channels, BLOCK))
+    if images.dtype == tf.uint8:  # Four bytes move as quickly as one.
+        moved = tf.bitcast(tf.transpose(tf.bitcast(lines, tf.int32), (0, 2, 1, 3)), tf.uint8)
+    else:
+        moved = tf.transpose(lines, (0, 2, 1, 3, 4))
+    return tf.reshape(moved, (count, rows, columns, -1))
+
+
+def _windows(grid: tf.Tensor, size: int, stride: int) -> tf.Tensor:
+    """[B, H, W] -> [B, H', W', size²]."""
+    count, height, width = grid.shape
+    places = sliding_window_view(np.arange(height * width, dtype=np.int32).reshape(height, width), (size, size))
+    places = places[::stride, ::stride]
+    return tf.gather(tf.reshape(grid, (count, -1)), places.reshape(*places.shape[:2], -1), axis=1)
+
+
+def _hashes(rows: tf.Tensor) -> tf.Tensor:
+    """[..., width] -> int64 [...]. Two unequal rows of a slice share one in fewer than one slice in a billion."""
+    hashes = tf.bitcast(tf.fingerprint(tf.reshape(rows, (-1, rows.shape[-1]))), tf.int64)
+    return tf.reshape(hashes, rows.shape[:-1])
+
+
+def _numbered(hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A number for each element, which equal ones share, and the flat position of each number's first element."""
+    distinct, numbers = tf.unique(tf.reshape(hashes, [-1]))
+    count = tf.size(distinct)
+    firsts = tf.math.unsorted_segment_min(tf.range(numbers.shape[0]), numbers, count)
+    return tf.reshape(numbers, hashes.shape), tf.pad(firsts, [[0, -count % _ROWS_AT_A_TIME]])
+
+
+def _side_by_side(table: tf.Tensor, windows: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(_rows(table, windows), (-1, windows.shape[1] * table.shape[1]))
+
+
+def _rows(table: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
+    with tf.compat.v1.get_default_graph().gradient_override_map({"GatherV2": "PpoDbTableRows"}):
+        return tf.gather(table, numbers)
+
+
+@tf.RegisterGradient("PpoDbTableRows")
+def _gradient_of_table(gather: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Tensor, None, None]:
+    """A row gets the sum over its uses, which may be too many to add up in bfloat16."""
+    table, numbers, _ = gather.inputs
+    return (
+        tf.cast(tf.math.unsorted_segment_sum(float32(upstream), numbers, tf.shape(table)[0]), table.dtype),
+        None,
+        None,
+    )
