@@ -1,6 +1,8 @@
 # Each target builds what it needs first. PYTHON must be 3.11 or newer.
+# `bench` compares with the commit AGAINST, or else with the first release.
 PYTHON ?= python3
 JOBS ?= 2
+AGAINST ?=
 BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers/.installed
@@ -30,6 +32,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY) $(PEERS)
+	$(BIN)/python scripts/bench_against.py $(AGAINST)
 	$(BIN)/python scripts/bench.py --peers .venv-peers/bin/python
 
 install: $(READY)

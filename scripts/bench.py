@@ -1,25 +1,33 @@
 """Every speed and memory ratio of docs/performance.md, in one run. It takes about half an hour on two cores."""
 
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+import ale_py
+import numpy as np
+
+from ppo_db.config.resolve import configure
 from ppo_db.config.schema import Config
 from ppo_db.diagnostics import probes
 from ppo_db.diagnostics.benchmark import hardware, share, time_training, timed_config
 from ppo_db.runtime.machine import cpu_has_bfloat16
+from ppo_db.training.envs import make_envs
 
 TWO_RANKS = (str(Path(sys.executable).with_name("mpiexec")), "-n", "2")
 SHORT: dict[str, Any] = {"updates": 1, "envs_per_process": 32, "nminibatches": 2, "scaling_steps": 100}
 """The default's minibatch of 2,048 and its work per step, in a quarter of the time."""
 ROUNDS = 3
 """Close rivals take turns this often, and the median ratio counts, since a shared machine's speed drifts."""
+EMULATOR_TURNS = 15
 FRAME_BYTES = 84 * 84
 
 Figures = Iterator[tuple[str, float]]
@@ -53,6 +61,29 @@ def default(peers: str) -> Figures:
     collecting = config.envs_per_process * config.rollout_steps / result["phase_seconds"]["collect"]
     yield "collection with the policy, steps/s", collecting
     yield "ale-py's native env with no policy, steps/s", peer_speed(peers, "ale-native", config)
+
+
+def emulators(peers: str) -> Figures:
+    """Both are in this process, so that their turns can be a second long."""
+    for game in ("breakout", "montezuma_revenge"):
+        config, rng = configure(env=game), np.random.default_rng(0)
+        count = config.envs_per_process
+        with make_envs(config) as ours, contextlib.closing(ale_py.AtariVectorEnv(game, num_envs=count)) as native:
+            ours.reset(range(count))
+            native.reset(seed=0)
+            turns = [
+                (random_play(ours.step, actions), random_play(native.step, actions))
+                for actions in rng.integers(ours.spec.action.size, size=(EMULATOR_TURNS, 24, count))
+            ]
+        yield f"{game} at random, steps/s", median(own for own, _ in turns)
+        yield f"{game} / ale-py's native env, speed", median(own / theirs for own, theirs in turns)
+
+
+def random_play(step: Callable[[np.ndarray], object], actions: np.ndarray) -> float:
+    started = time.perf_counter()
+    for row in actions:
+        step(row)
+    return actions.size / (time.perf_counter() - started)
 
 
 def variants(peers: str) -> Figures:
@@ -114,7 +145,7 @@ def beside_stable_baselines3(peers: str, peer: str, cases: dict[str, dict[str, A
 
 
 PARTS: dict[str, Callable[[str], Figures]] = {
-    part.__name__: part for part in (default, variants, sizes, plain_ppo, off_policy, replay)
+    part.__name__: part for part in (default, emulators, variants, sizes, plain_ppo, off_policy, replay)
 }
 
 

@@ -15,29 +15,20 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from tests.release.figures import TABLES, figures_of  # noqa: E402
-from tests.release.runs import RANKS, RUNS, WITH_CHECKPOINT  # noqa: E402
-from tests.support import MPIEXEC  # noqa: E402
-
-
-def check_out(commit: str, tree: Path) -> None:
-    """The release's source, with today's list of runs."""
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
-    tree.mkdir()
-    subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
-    shutil.copytree(ROOT / "tests/release", tree / "tests/release", dirs_exist_ok=True)
+from scripts.commits import RELEASE, ROOT, check_out, python_path
+from tests.release.figures import TABLES, figures_of
+from tests.release.runs import RANKS, RUNS, WITH_CHECKPOINT
+from tests.support import MPIEXEC
 
 
 def train(tree: Path, action: str, folder: Path) -> None:
-    paths = os.pathsep.join(str(tree / part) for part in ("", "envs", "rollouts"))
     for ranks in sorted(set(RANKS.values())):
         launcher = [*MPIEXEC, "-n", str(ranks)] if ranks > 1 else []
         names = [name for name in RUNS if RANKS[name] == ranks]
         command = [*launcher, sys.executable, "-m", "tests.release.runs", action, str(folder), *names]
-        subprocess.run(command, cwd=tree, env=os.environ | {"PYTHONPATH": paths}, check=True)
+        subprocess.run(command, cwd=tree, env=os.environ | {"PYTHONPATH": python_path(tree)}, check=True)
 
 
 def differences(ours: Path, theirs: Path) -> list[str]:
@@ -70,12 +61,13 @@ def freeze(begun: Path, continued: Path, target: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commit", nargs="?", default="ee4b693", help="The release. [0.1.0]")
+    parser.add_argument("commit", nargs="?", default=RELEASE, help="The release. [0.1.0]")
     parser.add_argument("--freeze", type=Path, help="Also store the release's runs in this new folder, as test data.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         release, begun, theirs, ours = (Path(scratch, name) for name in ("release", "begun", "theirs", "ours"))
         check_out(arguments.commit, release)
+        shutil.copytree(ROOT / "tests/release", release / "tests/release", dirs_exist_ok=True)  # Today's list of runs.
         train(release, "begin", begun)
         train(release, "continue", shutil.copytree(begun, theirs))
         if arguments.freeze:

@@ -57,10 +57,15 @@ def share(config: Config, steps_per_second: float, matmul_gflops: float) -> floa
 
 
 def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any]:
+    return time_settings(config.flat(), launcher)
+
+
+def time_settings(settings: dict[str, Any], launcher: Sequence[str] = ()) -> dict[str, Any]:
+    """Their `num_timesteps` must make two or more whole updates."""
     with tempfile.TemporaryDirectory(prefix="ppo-db-benchmark-") as directory:
-        settings, folder = Path(directory, "settings.toml"), RunFolder(Path(directory, "run"))
-        settings.write_text(tomli_w.dumps(config.flat()), "utf-8")
-        train = [sys.executable, "-m", "ppo_db", "train", "--config", str(settings), "--out", str(folder.path)]
+        file, folder = Path(directory, "settings.toml"), RunFolder(Path(directory, "run"))
+        file.write_text(tomli_w.dumps(settings), "utf-8")
+        train = [sys.executable, "-m", "ppo_db", "train", "--config", str(file), "--out", str(folder.path)]
         lines, peak_bytes = _watch([*launcher, *train])
         _, *rows = csv.DictReader(folder.progress.read_text().splitlines())
         ranks = json.loads(folder.about.read_text())["ranks"]
@@ -68,7 +73,7 @@ def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any
     update_ends = [seconds for seconds, line in lines if line.startswith("update ")]
     update_seconds = (update_ends[-1] - update_ends[0]) / len(rows)  # With the logging and snapshots between them.
     return {
-        "steps_per_second": config.num_timesteps / (len(rows) + 1) / update_seconds,
+        "steps_per_second": settings["num_timesteps"] / (len(rows) + 1) / update_seconds,
         "update_seconds": update_seconds,
         "phase_seconds": {phase: fmean(float(row[f"secs_{phase}"]) for row in rows) for phase in PHASES},
         "start_up_seconds": update_ends[0] - update_seconds,  # With the tracing that slows the first update.
