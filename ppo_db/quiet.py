@@ -1,10 +1,12 @@
-"""Hides the notices that native libraries print, such as TensorFlow's before its own log settings apply."""
+"""Imports TensorFlow quickly, and hides the notices that native libraries print before their log settings apply."""
 
 import contextlib
 import importlib
 import os
 import sys
 from collections.abc import Iterator
+
+_KERAS_AS_TENSORFLOW_ASKS = "keras.src.optimizers"
 
 
 @contextlib.contextmanager
@@ -24,9 +26,22 @@ def hides_tensorflows_logs() -> bool:
     return os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
 
 
+@contextlib.contextmanager
+def without_keras() -> Iterator[None]:
+    """TensorFlow's import loads Keras if it can, which takes a third of its time and 130 MB. `tf.keras` still works."""
+    if "keras" in sys.modules:
+        yield
+        return
+    sys.modules[_KERAS_AS_TENSORFLOW_ASKS] = None  # type: ignore[assignment]  # Python's mark for "cannot be imported".
+    try:
+        yield
+    finally:
+        del sys.modules[_KERAS_AS_TENSORFLOW_ASKS]
+
+
 def import_tensorflow() -> None:
     if hides_tensorflows_logs() and "tensorflow" not in sys.modules:
-        with without_stderr():
+        with without_stderr(), without_keras():
             tensorflow = importlib.import_module("tensorflow")
             tensorflow.get_logger().setLevel("ERROR")
             tensorflow.config.list_physical_devices()

@@ -12,7 +12,7 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 
-from ppo_db.quiet import hides_tensorflows_logs, without_stderr
+from ppo_db.quiet import hides_tensorflows_logs, without_keras, without_stderr
 
 _HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}
 
@@ -22,7 +22,7 @@ def serve(connection: Connection, *, preload: bool) -> list[str]:
     # A signal to the whole process group must leave the server alive, to report how its run ended.
     usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
     if preload:
-        with _without_notices():
+        with _without_notices(), without_keras():
             importlib.import_module("tensorflow")
     with contextlib.suppress(EOFError, ConnectionError):  # The sweep is over.
         while True:
