@@ -11,7 +11,7 @@ Info = dict[str, np.ndarray]
 
 def as_numbers(value: Any) -> np.ndarray:
     """Float64, in the value's own shape. Text becomes a hash, which serves to tell values apart."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, (str, bytes)):
         data = value.encode() if isinstance(value, str) else value
         return np.array(int.from_bytes(hashlib.blake2b(data, digest_size=6).digest()), np.float64)
     return np.array(value, np.float64)

@@ -134,7 +134,7 @@ class GymnasiumAdapter:
 
 
 def _one_number(reward: Any) -> float:
-    if isinstance(reward, float | int):
+    if isinstance(reward, (float, int)):
         return float(reward)
     if np.size(reward) != 1:
         raise ValueError(f"its reward has shape {np.shape(reward)}. Give one number")

@@ -1,5 +1,6 @@
 """Translates Gymnasium spaces to and from the arrays of an `EnvSpec`."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part, Picture
 SMALLEST_IMAGE = 36
 """The convolutions need this many pixels a side. Smaller grids, such as MiniGrid's, count as vectors."""
 
+_REMEMBERED_ROWS = 64
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 Path = tuple[Any, ...]
 
@@ -117,7 +119,8 @@ class ObservationCodec:
 
     def __init__(self, space: spaces.Space | ObservationSpec) -> None:
         self.spec = spec = space if isinstance(space, ObservationSpec) else observation_spec(space)
-        self._image_shapes = [_byte_image_shape(part) for part in spec.parts]
+        self._parts = [(part, _byte_image_shape(part)) for part in spec.parts]
+        self._dtype = spec.dtype
         first = spec.parts[0]
         self._is_plain_vector = not (first.path or first.counts or spec.is_image) and first.shape == spec.shape
 
@@ -125,8 +128,8 @@ class ObservationCodec:
         if self._is_plain_vector and np.shape(observation) == self.spec.shape:
             encoded = np.array(observation, np.float32)
         else:
-            rows = list(map(self._row, [observation] * len(self.spec.parts), self.spec.parts, self._image_shapes))
-            encoded = np.concatenate(rows, dtype=self.spec.dtype, casting="unsafe").reshape(self.spec.shape)
+            rows = [self._row(observation, part, image_shape) for part, image_shape in self._parts]
+            encoded = np.concatenate(rows, dtype=self._dtype, casting="unsafe").reshape(self.spec.shape)
         if encoded.ndim == 1 and np.count_nonzero(np.isfinite(encoded)) < encoded.size:  # Quicker than `all`.
             raise ValueError("its observation holds NaN or infinity")
         return encoded
@@ -139,7 +142,7 @@ class ObservationCodec:
         if value.shape != part.shape and not value.size == math.prod(part.shape) == 1:
             raise ValueError(f"its observation{_keys(part)} has shape {value.shape}, but its space says {part.shape}")
         if part.counts:
-            return _one_hot(value.ravel(), part)
+            return _one_hot(tuple(value.ravel().tolist()), part)
         if self.spec.is_image:
             require_bytes(value)
         if image_shape and value.shape[:2] != image_shape[:2]:
@@ -151,9 +154,10 @@ def _keys(part: Part) -> str:
     return "".join(f"[{key!r}]" for key in part.path)
 
 
-def _one_hot(values: np.ndarray, part: Part) -> np.ndarray:
+@functools.lru_cache(_REMEMBERED_ROWS)
+def _one_hot(values: tuple[int, ...], part: Part) -> np.ndarray:
     row, offset = np.zeros(part.width, np.float32), 0
-    for value, start, count in zip(values.tolist(), part.starts, part.counts, strict=True):
+    for value, start, count in zip(values, part.starts, part.counts, strict=True):
         if value not in range(start, start + count):
             raise ValueError(
                 f"its observation{_keys(part)} has {value}, but its space is {start} to {start + count - 1}"
@@ -170,6 +174,7 @@ class ActionCodec:
         self.spec = spec = space if isinstance(space, ActionSpec) else action_spec(space)
         assert spec.part
         self._part = spec.part
+        self._is_one_choice = not spec.shape
         self._low, self._high = (np.array(bound, spec.part.dtype) for bound in (spec.low, spec.high))
 
     def space(self) -> spaces.Space:
@@ -192,7 +197,7 @@ class ActionCodec:
 
     def decode(self, action: np.ndarray) -> Any:
         part = self._part
-        if not self.spec.shape:
+        if self._is_one_choice:
             return int(action) + part.starts[0]
         flat = np.ravel(action)
         flat = flat + part.starts if self.spec.choices else np.clip(flat, self._low, self._high)

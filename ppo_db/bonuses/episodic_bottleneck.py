@@ -16,7 +16,7 @@ from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import ActionSpec, EnvSpec
 from ppo_db_envs.survey import random_actions
 from ppo_db_rollouts.episodic import earlier_distances, recall
-from ppo_db_rollouts.lifelong import distance_blocks, uniform_sample
+from ppo_db_rollouts.lifelong import distance_blocks, distinct_rows, uniform_sample
 from ppo_db_rollouts.play import Play
 
 MOST_PROBES = 8
@@ -49,7 +49,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         return {"keys": functools.reduce(tf.add, means) / len(means)}
 
     def score_play(self, play: Play) -> np.ndarray:
-        past = play.encode(self._sample_of_the_past(play))["keys"]
+        past = self._keys_of(self._sample_of_the_past(play), play)
         centre, spread = past.mean(axis=0), np.sqrt(past.shape[1]) * past.std(axis=0).mean() + 1e-8
 
         def standardised(keys: np.ndarray) -> np.ndarray:
@@ -61,6 +61,12 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
     def loss(self, batch: Transitions) -> BonusLoss:
         return DynamicBottleneck.loss(self, batch)
 
+    def _keys_of(self, observations: np.ndarray, play: Play) -> np.ndarray:
+        if self.spec.observation.has_images:  # Whole images seldom repeat, and are large to compare.
+            return play.encode(observations)["keys"]
+        distinct, which = distinct_rows(observations)
+        return play.encode(distinct)["keys"][which]
+
     def _sample_of_the_past(self, play: Play) -> np.ndarray:
         """Raw observations, since the latent changes as it learns."""
 
@@ -71,9 +77,10 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
 
     def _soft_visits(self, keys: np.ndarray, past: np.ndarray) -> np.ndarray:
         """How many of the past's keys lie near each of `keys` [N, T, D], by a Gaussian kernel: [N, T]."""
-        blocks = distance_blocks(keys.reshape(-1, keys.shape[-1]), past)
+        distinct, which = distinct_rows(keys.reshape(-1, keys.shape[-1]))
+        blocks = distance_blocks(distinct, past)
         visits = [np.exp(block * -(self.settings.lifelong_radius**-2)).sum(axis=1) for block in blocks]
-        return np.concatenate(visits).reshape(keys.shape[:2])
+        return np.concatenate(visits)[which].reshape(keys.shape[:2])
 
     def _episodic_novelty(self, play: Play, standardised: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         before, after = map(standardised, play.codes["keys"])
@@ -92,7 +99,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         memories = [stretch.memory for stretch in play.stretches if stretch.memory]
         if memories:
             observations = [memory["observations"] for memory in memories]
-            keys = standardised(play.encode(np.concatenate(observations))["keys"])
+            keys = standardised(self._keys_of(np.concatenate(observations), play))
             boundaries = np.cumsum([len(part) for part in observations])[:-1]
             for memory, own_keys in zip(memories, np.split(keys, boundaries), strict=True):
                 memory["keys"] = own_keys

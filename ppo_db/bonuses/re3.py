@@ -9,7 +9,7 @@ from ppo_db.models.batch import Observations
 from ppo_db.models.encoders import make_encoder
 from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import EnvSpec
-from ppo_db_rollouts.lifelong import distance_blocks, running_moments
+from ppo_db_rollouts.lifelong import distance_blocks, distinct_rows, running_moments
 from ppo_db_rollouts.play import Play
 
 
@@ -33,8 +33,9 @@ class Re3(MemoryBonus):
         play.lifelong["queue"] = queue[-self.settings.lifelong_memory :]
 
         count = min(self.settings.neighbours, len(queue))
-        blocks = distance_blocks(keys.astype(np.float64), queue.astype(np.float64))
+        distinct, which = distinct_rows(keys)
+        blocks = distance_blocks(distinct.astype(np.float64), queue.astype(np.float64))
         nearest = np.concatenate([np.partition(block, count - 1, axis=1)[:, :count].copy() for block in blocks])
-        distances = np.sqrt(nearest).mean(axis=1)
+        distances = np.sqrt(nearest).mean(axis=1)[which]
         spread = running_moments(play.lifelong, "distances", distances).std
         return np.log1p(distances / (spread + 1e-8)).reshape(play.shape[::-1]).T

@@ -19,26 +19,33 @@ def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
     return functools.partial(tf.nest.pack_sequence_as, structure)
 
 
-def _signature(value: Any) -> Hashable:
-    """All that a graph depends on: a nest's types and keys, and the shape and dtype of each array."""
+def _signature(value: Any, arrays: list[Any]) -> Hashable:
+    """All that a graph depends on: a nest's types and keys, and the shape and dtype of each array.
+
+    The arrays are added to `arrays` on the way, in the order of `tf.nest.flatten`.
+    """
+    if isinstance(value, (np.ndarray, np.generic)):
+        arrays.append(np.asarray(value))  # A NumPy scalar would send the op down a slow path.
+        return value.shape, value.dtype
     if isinstance(value, (tuple, list)):
-        return type(value), *map(_signature, value)
+        return type(value), *[_signature(part, arrays) for part in value]
     if isinstance(value, Mapping):
-        return type(value), *value, *map(_signature, value.values())
+        return type(value), *value, *[_signature(value[key], arrays) for key in sorted(value)]
+    arrays.append(value)
     return tuple(value.shape), value.dtype
 
 
 class DirectCall:
     """Stands in for a `tf.function` whose arguments and results are nests of arrays, outside other graphs."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, fuses_layers: bool = True) -> None:
         self._function = function
+        self._fuses_layers = fuses_layers
         self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        # NumPy scalars would send the op down a slow path.
-        arrays = [np.asarray(a) if isinstance(a, np.generic) else a for a in tf.nest.flatten(arguments)]
-        signature = _signature(arguments)
+        arrays: list[Any] = []
+        signature = _signature(arguments, arrays)
         if (call := self._calls.get(signature)) is None:
             call = self._calls[signature] = self._trace(arguments)
         return call(arrays)
@@ -49,6 +56,8 @@ class DirectCall:
         config = tf.compat.v1.ConfigProto()
         rewrites = config.graph_options.rewrite_options
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
+        if not self._fuses_layers:
+            rewrites.remapping = rewrites.OFF
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
         captured, pack = graph.captured_inputs, _packer(graph.structured_outputs)
         return lambda arrays: pack(tf.raw_ops.StatefulPartitionedCall(args=arrays + captured, f=graph, **attributes))

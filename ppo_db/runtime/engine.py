@@ -66,6 +66,8 @@ class Engine:
     """The name of each graph, every time that it is traced."""
     skips_repeats: bool = False
     """Whether equal patches of images may be computed once."""
+    fuses_layers: bool = True
+    """Whether a direct call joins a layer's product, bias and activation into one op, which slows small ones."""
 
     def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
         """`xla` marks the graphs that XLA compiles when it is on."""
@@ -78,7 +80,7 @@ class Engine:
             return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
         # TensorFlow would count the traces of all these closures as one function's, and warn.
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
-        return DirectCall(graph) if self.direct_calls and not (xla and self.xla) else graph
+        return DirectCall(graph, self.fuses_layers) if self.direct_calls and not (xla and self.xla) else graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
         """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""

@@ -1,10 +1,11 @@
-"""A process that imports TensorFlow once, and forks a fresh copy of itself for each run that a sweep sends it.
+"""A process that imports TensorFlow and the trainer once, and forks a fresh copy of itself for each run of a sweep.
 
-The import takes seconds, which is much of a small run. Forking is safe because the server runs no op and opens no
-device, and loads no env or plug-in. Run as: python -m ppo_db.studies.fork_server DESCRIPTOR [CPU ...]
+The imports take seconds, which is much of a small run. Forking is safe because the server runs no op and opens no
+device, and makes no env or plug-in. Run as: python -m ppo_db.studies.fork_server DESCRIPTOR [CPU ...]
 """
 
 import contextlib
+import gc
 import importlib
 import os
 import runpy
@@ -14,6 +15,13 @@ from multiprocessing.connection import Connection
 
 from ppo_db.quiet import hides_tensorflows_logs, without_keras, without_stderr
 
+_PRELOADED = (
+    "tensorflow",
+    "pandas",
+    "ppo_db.cli.train",
+    "ppo_db.training.trainer",
+    "ppo_db.learners.on_policy.optimizer",
+)
 _HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}
 
 
@@ -23,7 +31,9 @@ def serve(connection: Connection, *, preload: bool) -> list[str]:
     usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
     if preload:
         with _without_notices(), without_keras():
-            importlib.import_module("tensorflow")
+            for module in _PRELOADED:
+                importlib.import_module(module)
+        gc.freeze()  # Or every run would search them for garbage again and again, and so copy their memory.
     with contextlib.suppress(EOFError, ConnectionError):  # The sweep is over.
         while True:
             arguments = connection.recv()
@@ -64,7 +74,7 @@ if __name__ == "__main__":
     descriptor, *cpus = map(int, sys.argv[1:])
     if cpus:
         os.sched_setaffinity(0, cpus)  # First, since libraries size their thread pools as they load.
-    # Pinned runs are small, and on Linux. On macOS, loaded system libraries do not survive a fork.
-    sys.argv[1:] = serve(Connection(descriptor), preload=bool(cpus))
+    # On macOS, loaded system libraries do not survive a fork.
+    sys.argv[1:] = serve(Connection(descriptor), preload=sys.platform == "linux")
     _become_a_fresh_process()
     runpy.run_module("ppo_db", run_name="__main__")

@@ -55,6 +55,13 @@ def uniform_sample(
     return sample
 
 
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ones of `rows` [B, ...], and which of them each row is. Work on a small world's rows shrinks so."""
+    numbers: dict[bytes, int] = {}
+    which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows], np.intp)
+    return rows[np.unique(which, return_index=True)[1]], which
+
+
 def distance_blocks(keys: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
     """The squared distances from `keys` to `others`, a few rows at a time, so that they stay in the cache."""
     for first in range(0, len(keys), _ROWS_AT_ONCE):
