@@ -9,9 +9,11 @@ import gymnasium
 
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.games import bare_name, find_game, single_player_games
-from ppo_db_envs.tasks import MINIGRID_ENTRY_POINT
+from ppo_db_envs.tasks import MINIGRID_ENTRY_POINT, TASKS
 from ppo_db_envs.tasks.minigrid_view import speed_up_view
 from ppo_db_envs.teams.joint import make_team, team_function
+
+_MINIGRID_PREFIXES = ("MiniGrid-", "BabyAI-")
 
 
 def require_extra(env_id: str, extra: str) -> None:
@@ -22,6 +24,11 @@ def require_extra(env_id: str, extra: str) -> None:
 def is_registered_by_others(env_id: str) -> bool:
     """Whether someone else than ale-py has registered this very id. Their env then beats a game of that name."""
     return env_id in gymnasium.registry and not str(gymnasium.registry[env_id].entry_point).startswith("ale_py")
+
+
+def is_minigrid(env_id: str) -> bool:
+    """Whether it is a level of minigrid's, or one of our tasks on such a level."""
+    return env_id.startswith(_MINIGRID_PREFIXES) or TASKS.get(env_id, ("",))[0] == MINIGRID_ENTRY_POINT
 
 
 def _suggestion(env_id: str) -> str:
@@ -41,7 +48,7 @@ def _suggestion(env_id: str) -> str:
 
 def make_gymnasium_env(env_id: str, registration: Any = None, /, **keywords: Any) -> gymnasium.Env:
     """`registration` tells a worker of an env that only the user's script has registered."""
-    if env_id.startswith(("MiniGrid-", "BabyAI-")):
+    if env_id.startswith(_MINIGRID_PREFIXES):
         require_extra(env_id, "minigrid")
         importlib.import_module("minigrid")
     if registration is not None:

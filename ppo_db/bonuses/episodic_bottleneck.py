@@ -1,7 +1,6 @@
 """`db-episodic`: novelty in the Dynamic Bottleneck's latent. This project's own variant, not the paper's bonus."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -49,23 +48,31 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         return {"keys": functools.reduce(tf.add, means) / len(means)}
 
     def score_play(self, play: Play) -> np.ndarray:
-        past = self._keys_of(self._sample_of_the_past(play), play)
+        sample = self._sample_of_the_past(play)
+        if self.spec.observation.has_images:
+            # Images are too large to keep, so the keys of an episode's earlier ones stay as they were made.
+            past, (before, after) = play.encode(sample)["keys"], play.codes["keys"]
+            memories, refreshed = [], []
+        else:
+            memories = [stretch.memory for stretch in play.stretches if stretch.memory]
+            earlier = [memory["observations"] for memory in memories]
+            past, before, after, *refreshed = _keys_of(
+                play, sample, play.observations, play.next_observations, *earlier
+            )
+            self._keep_observations(play)
         centre, spread = past.mean(axis=0), np.sqrt(past.shape[1]) * past.std(axis=0).mean() + 1e-8
 
         def standardised(keys: np.ndarray) -> np.ndarray:
             return ((keys - centre) / spread).astype(np.float32)
 
-        visits = self._soft_visits(standardised(play.codes["keys"].after), standardised(past))
-        return self._episodic_novelty(play, standardised) * (1 + visits) ** -self.settings.lifelong_power
+        for memory, keys in zip(memories, refreshed, strict=True):
+            memory["keys"] = standardised(keys)
+        visits = self._soft_visits(standardised(after), standardised(past))
+        novelty = self._episodic_novelty(play, standardised(before), standardised(after))
+        return novelty * (1 + visits) ** -self.settings.lifelong_power
 
     def loss(self, batch: Transitions) -> BonusLoss:
         return DynamicBottleneck.loss(self, batch)
-
-    def _keys_of(self, observations: np.ndarray, play: Play) -> np.ndarray:
-        if self.spec.observation.has_images:  # Whole images seldom repeat, and are large to compare.
-            return play.encode(observations)["keys"]
-        distinct, which = distinct_rows(observations)
-        return play.encode(distinct)["keys"][which]
 
     def _sample_of_the_past(self, play: Play) -> np.ndarray:
         """Raw observations, since the latent changes as it learns."""
@@ -82,27 +89,24 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         visits = [np.exp(block * -(self.settings.lifelong_radius**-2)).sum(axis=1) for block in blocks]
         return np.concatenate(visits)[which].reshape(keys.shape[:2])
 
-    def _episodic_novelty(self, play: Play, standardised: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        before, after = map(standardised, play.codes["keys"])
+    def _episodic_novelty(self, play: Play, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         capacity, novelty = self.settings.episodic_memory, np.empty(play.shape)
-        # Images are too large to keep, so their keys stay as they were made.
-        if not self.spec.observation.has_images:
-            self._refresh_keys(play, standardised)
         for stretch in play.stretches:
             reached = after[stretch.steps]
             recalled = recall(stretch.memory, "keys", before[stretch.steps][:1], reached, capacity)
             novelty[stretch.steps] = np.sqrt(earlier_distances(reached, recalled).min(axis=1))
         return novelty
 
-    def _refresh_keys(self, play: Play, standardised: Callable[[np.ndarray], np.ndarray]) -> None:
-        """Encodes each episode's earlier observations with today's weights, and keeps this rollout's for the next."""
-        memories = [stretch.memory for stretch in play.stretches if stretch.memory]
-        if memories:
-            observations = [memory["observations"] for memory in memories]
-            keys = standardised(self._keys_of(np.concatenate(observations), play))
-            boundaries = np.cumsum([len(part) for part in observations])[:-1]
-            for memory, own_keys in zip(memories, np.split(keys, boundaries), strict=True):
-                memory["keys"] = own_keys
+    def _keep_observations(self, play: Play) -> None:
+        """So that the next rollout can encode them with its own weights."""
         for stretch in play.stretches:
             first, reached = play.observations[stretch.steps][:1], play.next_observations[stretch.steps]
             recall(stretch.memory, "observations", first, reached, self.settings.episodic_memory)
+
+
+def _keys_of(play: Play, *groups: np.ndarray) -> list[np.ndarray]:
+    """The keys of each group of vectors [..., size]. A small world repeats itself, so equal ones are encoded once."""
+    rows = [group.reshape(-1, group.shape[-1]) for group in groups]
+    distinct, which = distinct_rows(np.concatenate(rows))
+    keys = np.split(play.encode(distinct)["keys"][which], np.cumsum([len(part) for part in rows])[:-1])
+    return [own.reshape(*group.shape[:-1], -1) for own, group in zip(keys, groups, strict=True)]

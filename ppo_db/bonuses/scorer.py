@@ -76,7 +76,7 @@ class Scorer:
         self._require_infos(steps)
         if not memories.episodes:
             memories.episodes = [{} for _ in steps.actions]
-        codes, rng = self._codes(tensors, seed), np.random.default_rng(seed)
+        codes, rng = functools.partial(self._codes, tensors, seed), np.random.default_rng(seed)
         play = Play(steps, memories.episodes, memories.lifelong, codes, lambda raw: self._encode_raw(raw, seed), rng)
         # Several threads would take the other ranks' CPUs, and add in an order that depends on their number.
         with _thread_pools().limit(limits=1, user_api="blas"):

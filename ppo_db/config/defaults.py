@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ppo_db.config import imitation_defaults, replay_defaults
-from ppo_db.config.algorithm_kinds import Offline, OffPolicy
+from ppo_db.config.algorithm_kinds import Offline, OffPolicy, OnPolicy
 from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import has_memory, settings_class
+from ppo_db.config.environment import plays_minigrid
 from ppo_db.config.imitation_settings import LearnedRewardSettings
 from ppo_db.config.schema import Config
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
@@ -109,4 +110,12 @@ def _outside_atari(asked: Config, observation: ObservationSpec) -> dict[str, Any
         values |= _RECURRENT
     if not observation.has_images:
         values |= asked.algorithm.vector_defaults
+    if _takes_turns_with_a_worker(asked):
+        values["nlumps"] = 2
     return values
+
+
+def _takes_turns_with_a_worker(asked: Config) -> bool:
+    """MiniGrid's step takes longer than the policy's. `total_envs` might leave a rank an odd number of envs."""
+    has_even_envs = not asked.total_envs and asked.envs_per_process % 2 == 0
+    return plays_minigrid(asked) and isinstance(asked.algorithm, OnPolicy) and has_even_envs

@@ -15,7 +15,7 @@ from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari import AtariEnv, AtariOptions
 from ppo_db_envs.games import find_game
 from ppo_db_envs.naming import name_of
-from ppo_db_envs.registry import is_registered_by_others, make_gymnasium_env
+from ppo_db_envs.registry import is_minigrid, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.wrapped import Wrapped
 
@@ -31,6 +31,10 @@ def identify(env: Any) -> dict[str, Any]:
     if game is None:
         return {"env": env, "env_kind": "gymnasium"}
     return {"env": game.env_id, "env_kind": "atari"} | ({"sticky": True} if game.promises_sticky else {})
+
+
+def plays_minigrid(config: Config) -> bool:
+    return config.env_kind == "gymnasium" and is_minigrid(config.env)
 
 
 def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:

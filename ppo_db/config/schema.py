@@ -84,7 +84,7 @@ class RolloutSettings(Settings):
     nlumps: Count = 1
     """Groups of envs that step while the policy serves another group."""
     workers: Whole | None = None
-    """Env processes of each rank; 0 steps the envs in the rank itself. Unset: about one per CPU for images."""
+    """Env processes of each rank; 0 steps the envs in the rank itself. Unset: as suits the env and the CPUs."""
 
 
 class PolicySettings(Settings):

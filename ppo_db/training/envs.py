@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ppo_db.config.environment import env_factory
+from ppo_db.config.environment import env_factory, plays_minigrid
 from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.runtime.communicator import Communicator
@@ -38,7 +38,8 @@ def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
     if config.workers is not None:
         return min(envs, config.workers)
     if not spec.observation.has_images:
-        return 0  # Such envs step faster than a message to a worker travels.
+        # Most such envs step faster than a message to a worker travels. MiniGrid gains if the policy acts meanwhile.
+        return 1 if plays_minigrid(config) and config.nlumps > 1 and cpus > 1 else 0
     if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
         cpus = max(1, cpus - 1)
     if config.env_kind == "atari" and not config.wrapper:

@@ -57,7 +57,7 @@ class Play:
         steps: Steps,
         episodes: list[Memory],
         lifelong: Memory,
-        codes: dict[str, Codes],
+        find_codes: Callable[[], dict[str, Codes]],
         encode: Callable[[np.ndarray], dict[str, np.ndarray]],
         rng: np.random.Generator,
     ) -> None:
@@ -71,17 +71,21 @@ class Play:
         """The `info` values that each step returned, as float64."""
         self.lifelong = lifelong
         """The memory that outlives episodes."""
-        self.codes = codes
-        """What the bonus's `encode` returned, by name."""
         self.encode = encode
         """Runs the bonus's `encode` on any raw observations [B, ...], with today's weights."""
         self.rng = rng
         self.notes: dict[str, np.ndarray] = {}
         """[N, T, ...] arrays that the bonus leaves for its loss, which reads them with `batch.note(name)`."""
         self._steps = steps
+        self._find_codes = find_codes
         self._final_rows = np.cumsum(self.ends).reshape(self.shape) - 1
         self.stretches = list(self._cut(episodes))
         """Every step is in one of them. They come env by env, in time order."""
+
+    @functools.cached_property
+    def codes(self) -> dict[str, Codes]:
+        """What the bonus's `encode` returns, by name. It runs when this is first read."""
+        return self._find_codes()
 
     @functools.cached_property
     def observations(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """MiniGrid's observation, computed several times faster than minigrid does, with the same result.
 
 minigrid copies the cells in view, turns the copy up to four times, and encodes it cell by cell.
-This reads the grid in place, stops where sight ends, and remembers how sight passes each row that it has met.
+This reads the grid in place, and only the cells that the agent can see.
 """
 
 import functools
@@ -15,22 +15,8 @@ _REPLACED_METHODS = ("gen_obs", "gen_obs_grid", "get_view_exts")
 _FORWARD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 """One step ahead, by the agent's direction."""
 _EMPTY = (1, 0, 0)
-_REMEMBERED = 8192
-
-Thing = tuple[tuple[int, int, int], bool]
-"""A cell's code, and whether sight passes it."""
-
-
-class _Outside:
-    """Beyond the grid's edge lie grey walls."""
-
-    @staticmethod
-    def encode() -> tuple[int, int, int]:
-        return 2, 5, 0
-
-    @staticmethod
-    def see_behind() -> bool:
-        return False
+_OUTSIDE = (2, 5, 0)
+"""Beyond the grid's edge lie grey walls."""
 
 
 def speed_up_view(env: gymnasium.Env) -> None:
@@ -53,51 +39,45 @@ def observe(level: Any) -> dict[str, Any]:
 
 def _view(level: Any) -> np.ndarray:
     """[column, row, code], with the agent in the middle of the last row, facing the first. Unseen cells are 0."""
-    size, grid = level.agent_view_size, level.grid
-    cells, has_shadows = [*grid.grid, _Outside], not level.see_through_walls
-    seen = frozenset([size // 2] if has_shadows else range(size))
-    rows = []
-    for places in _places_in_view(size, grid.width, grid.height, *level.agent_pos, level.agent_dir):
-        things = [None if (thing := cells[place]) is None else (thing.encode(), thing.see_behind()) for place in places]
-        codes, seen = _look_along(tuple(things), seen, has_shadows)
-        rows.append(codes)
-        if not seen:
-            break
-    nearest_first = np.frombuffer(b"".join(rows).ljust(size * size * 3, b"\0"), np.uint8).reshape(size, size, 3)
-    view = nearest_first[::-1].swapaxes(0, 1).copy()
-    view[size // 2, -1] = level.carrying.encode() if level.carrying else _EMPTY
+    size, cells, width, height = level.agent_view_size, level.grid.grid, level.grid.width, level.grid.height
+    middle = size // 2
+    forward_x, forward_y = _FORWARD[level.agent_dir]
+    right_x, right_y = -forward_y, forward_x
+    agent_x, agent_y = map(int, level.agent_pos)
+    has_shadows = not level.see_through_walls
+    codes = bytearray(size * size * 3)
+
+    # Sight passes from a clear cell to those beside it, and to the three ahead of it.
+    seen = {middle} if has_shadows else set(range(size))
+    for distance in range(size):
+        left_x = agent_x + distance * forward_x - middle * right_x
+        left_y = agent_y + distance * forward_y - middle * right_y
+        unread, seen_ahead = list(seen), set()
+        while unread:
+            column = unread.pop()
+            x, y = left_x + column * right_x, left_y + column * right_y
+            if not (0 <= x < width and 0 <= y < height):
+                code, is_clear = _OUTSIDE, False
+            elif (thing := cells[y * width + x]) is None:
+                code, is_clear = _EMPTY, True
+            else:
+                code, is_clear = thing.encode(), thing.see_behind()
+            first = 3 * (column * size + size - 1 - distance)
+            codes[first], codes[first + 1], codes[first + 2] = code
+            if is_clear or not has_shadows:
+                for neighbour in _neighbourhoods(size)[column]:
+                    seen_ahead.add(neighbour)
+                    if neighbour not in seen:
+                        seen.add(neighbour)
+                        unread.append(neighbour)
+        seen = seen_ahead
+
+    view = np.frombuffer(codes, np.uint8).reshape(size, size, 3)
+    view[middle, -1] = level.carrying.encode() if level.carrying else _EMPTY
     return view
 
 
-@functools.lru_cache(_REMEMBERED)
-def _places_in_view(size: int, width: int, height: int, agent_x: int, agent_y: int, direction: int) -> list[list[int]]:
-    """The number of each cell in the grid, or -1 outside it. The nearest row comes first."""
-    forward_x, forward_y = _FORWARD[direction]
-
-    def place(ahead: int, right: int) -> int:
-        x, y = (
-            int(agent_x) + ahead * forward_x - right * forward_y,
-            int(agent_y) + ahead * forward_y + right * forward_x,
-        )
-        return y * width + x if 0 <= x < width and 0 <= y < height else -1
-
-    return [[place(ahead, column - size // 2) for column in range(size)] for ahead in range(size)]
-
-
-@functools.lru_cache(_REMEMBERED)
-def _look_along(row: tuple[Thing | None, ...], seen: frozenset[int], has_shadows: bool) -> tuple[bytes, frozenset[int]]:
-    """A row's codes, given the columns at which sight enters it, and the columns at which sight enters the next.
-
-    Sight passes from a clear cell to those beside it, and to the three ahead of it.
-    """
-    codes, ahead = bytearray(3 * len(row)), set[int]()
-    unread = list(seen)
-    while unread:
-        column = unread.pop()
-        code, is_clear = row[column] or (_EMPTY, True)
-        codes[3 * column : 3 * column + 3] = list(code)
-        if is_clear or not has_shadows:
-            neighbours = {max(column - 1, 0), column, min(column + 1, len(row) - 1)}
-            unread += neighbours - ahead - seen
-            ahead |= neighbours
-    return bytes(codes), frozenset(ahead)
+@functools.cache
+def _neighbourhoods(size: int) -> list[range]:
+    """For each column of the view, itself and those beside it."""
+    return [range(max(column - 1, 0), min(column + 2, size)) for column in range(size)]
