@@ -20,7 +20,7 @@ MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
 _NO_EFFECT_ON_LEARNING = (
     (CHANGEABLE_ON_RESUME - {"demos"})
     | MEASURING_SETTINGS
-    | {"nlumps", "eager", "skip_repeats", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
+    | {"nlumps", "eager", "skip_repeats", "fuse_layers", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
 )
 _PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 

@@ -76,7 +76,7 @@ def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
         values |= _outside_atari(asked, spec.observation)
     # Only where they act, so that other runs stay seeds of the same method as older ones.
     values |= {"find_images": bool(spec.observation.pictures), "scale_actions": not spec.action.has_unit_bounds}
-    values["skip_repeats"] = spec.observation.is_image
+    values |= {"skip_repeats": spec.observation.is_image, "fuse_layers": False}
     if _remembers(asked):
         values |= _WITH_MEMORY
         if not asked.two_streams:

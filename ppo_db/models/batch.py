@@ -146,7 +146,7 @@ class Observations(Rows):
 
     @functools.cached_property
     def _patches(self) -> Patches:
-        return Patches(self.raw, self._source.scaling)
+        return Patches(tf.gather(self._source.tensors.frames, self._stacks), self._source.scaling)
 
     @functools.cached_property
     def newest_frame(self) -> tf.Tensor:

@@ -39,15 +39,22 @@ class Distinct(NamedTuple):
 class Patches:
     """A batch of images as an `ImageEncoder` can take it. Encoders that read the same one share the search."""
 
-    def __init__(self, images: tf.Tensor, scaling: Scaling) -> None:
-        """`images` are raw: uint8 [B, H, W, C]."""
-        blocks = _blocks(images)
-        places = blocks.shape[1:3].num_elements()
-        # Equal blocks at different places stay apart, since each pixel is scaled in its own way.
-        self._grid, firsts = _numbered(_hashes(blocks) + np.arange(places).reshape(blocks.shape[1:3]))
-        self._table = scaling.of_parts(
+    def __init__(self, frames: tf.Tensor, scaling: Scaling) -> None:
+        """`frames` are raw, and not yet joined along their channels: uint8 [B, frames per image, H, W, C]."""
+        self._stack = stack = frames.shape[1]
+        blocks = _blocks(frames)
+
+        def by_place(image: tf.Tensor) -> tf.Tensor:
+            apart = tf.transpose(tf.reshape(image, (1, *image.shape[:2], stack, -1)), (0, 3, 1, 2, 4))
+            return tf.reshape(_blocks(apart), (-1, blocks.shape[-1]))
+
+        # Equal blocks at different places count as one only if their pixels are scaled alike.
+        means, factors = map(by_place, scaling.mean_and_factor())
+        places = tf.reshape(_hashes(tf.concat([means, factors], axis=1)), blocks.shape[1:3])
+        self._grid, firsts = _numbered(_hashes(blocks) + places)
+        self._table = scaling.scale(
             tf.gather(tf.reshape(blocks, (-1, blocks.shape[-1])), firsts),
-            lambda image: tf.gather(tf.reshape(_blocks(image[None]), (places, -1)), firsts % places),
+            *(tf.gather(part, firsts % part.shape[0]) for part in (means, factors)),
         )
         self._found: dict[tuple[Window, ...], Distinct] = {}
 
@@ -56,7 +63,8 @@ class Patches:
         first, *others = convolutions
         side = first.kernel.shape[0] // BLOCK
         chain: tuple[Window, ...] = ((side, first.stride // BLOCK),)
-        by_block = tf.transpose(tf.reshape(first.kernel, (side, BLOCK, side, -1)), (0, 2, 1, 3))
+        by_pixel = tf.reshape(first.kernel, (side, BLOCK, side, BLOCK, self._stack, -1))
+        by_block = tf.transpose(by_pixel, (0, 2, 4, 1, 3, 5))
         table = activation(first.of_patches(_side_by_side(self._table, self._distinct(chain).windows), by_block))
         for convolution in others:
             chain += ((convolution.kernel.shape[0], convolution.stride),)
@@ -84,19 +92,20 @@ def has_many_repeats(store: FrameStore, scaling: Scaling) -> bool:
     stacks = store.index.reshape(-1, store.index.shape[-1])
     if not store.spec.is_image or len(stacks) < _SAMPLE:
         return False
-    sample = store.stacked(stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)])
+    sample = store.frames[stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)]]
     return bool(Patches(tf.constant(sample), scaling).distinct_share() <= _MOST_DISTINCT)
 
 
-def _blocks(images: tf.Tensor) -> tf.Tensor:
-    """[B, H, W, C] -> [B, H / 4, W / 4, 16 · C]. No window reaches the pixels that are left over."""
-    count, height, width, channels = images.shape
+def _blocks(frames: tf.Tensor) -> tf.Tensor:
+    """[B, F, H, W, C] -> [B, H / 4, W / 4, F · 16 · C]. No window reaches the pixels that are left over."""
+    count, stack, height, width, channels = frames.shape
     rows, columns = height // BLOCK, width // BLOCK
-    lines = tf.reshape(images[:, : rows * BLOCK, : columns * BLOCK], (count * rows, BLOCK, columns, channels, BLOCK))
-    if images.dtype == tf.uint8:  # Four bytes move as quickly as one.
-        moved = tf.bitcast(tf.transpose(tf.bitcast(lines, tf.int32), (0, 2, 1, 3)), tf.uint8)
+    whole = frames[:, :, : rows * BLOCK, : columns * BLOCK]
+    lines = tf.reshape(whole, (count, stack, rows, BLOCK, columns, channels, BLOCK))
+    if frames.dtype == tf.uint8:  # Four bytes move as quickly as one.
+        moved = tf.bitcast(tf.transpose(tf.bitcast(lines, tf.int32), (0, 2, 4, 1, 3, 5)), tf.uint8)
     else:
-        moved = tf.transpose(lines, (0, 2, 1, 3, 4))
+        moved = tf.transpose(lines, (0, 2, 4, 1, 3, 5, 6))
     return tf.reshape(moved, (count, rows, columns, -1))
 
 
@@ -135,8 +144,7 @@ def _rows(table: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
 def _gradient_of_table(gather: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Tensor, None, None]:
     """A row gets the sum over its uses, which may be too many to add up in bfloat16."""
     table, numbers, _ = gather.inputs
-    return (
-        tf.cast(tf.math.unsorted_segment_sum(float32(upstream), numbers, tf.shape(table)[0]), table.dtype),
-        None,
-        None,
-    )
+    # As complex numbers, the same sums take a third less time.
+    pairs = tf.bitcast(tf.reshape(float32(upstream), (-1, table.shape[1] // 2, 2)), tf.complex64)
+    sums = tf.math.unsorted_segment_sum(pairs, tf.reshape(numbers, [-1]), tf.shape(table)[0])
+    return tf.cast(tf.reshape(tf.bitcast(sums, tf.float32), (-1, table.shape[1])), table.dtype), None, None

@@ -1,7 +1,5 @@
 """Input scaling. Its statistics are weights, so every saved model carries them."""
 
-from collections.abc import Callable
-
 import numpy as np
 import tensorflow as tf
 
@@ -21,12 +19,14 @@ class Scaling(Module):
         self._epsilon = epsilon
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
-        return self.of_parts(inputs, lambda whole: whole)
+        return self.scale(inputs, *self.mean_and_factor())
 
-    def of_parts(self, parts: tf.Tensor, cut: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:
-        """Scales parts of observations. `cut` takes the same parts from one array of an observation's shape."""
-        mean, factor = float32(self.mean), tf.math.rsqrt(float32(self.variance) + self._epsilon)
-        scaled = (float32(parts) - cut(mean)) * cut(factor)
+    def mean_and_factor(self) -> tuple[tf.Tensor, tf.Tensor]:
+        return float32(self.mean), tf.math.rsqrt(float32(self.variance) + self._epsilon)
+
+    def scale(self, inputs: tf.Tensor, mean: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
+        """Scales any parts of observations, given the same parts of `mean_and_factor`."""
+        scaled = (float32(inputs) - mean) * factor
         return scaled if self._limit is None else tf.clip_by_value(scaled, -self._limit, self._limit)
 
     @property

@@ -109,7 +109,7 @@ def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bo
         eager=config.eager,
         xla=config.xla,
         direct_calls=not (has_images or on_gpu()),
-        fuses_layers=has_images,
+        fuses_layers=config.fuse_layers,
         # Its sums are not deterministic on a GPU, and XLA needs shapes that do not depend on the data.
         skips_repeats=config.skip_repeats and sliced and not (config.xla or config.eager),
     )
