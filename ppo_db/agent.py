@@ -19,7 +19,7 @@ from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.config.sources import validated
 from ppo_db.errors import UsageError, described
-from ppo_db.models.batch import RolloutTensors, Source, to_device, to_device_with_finals
+from ppo_db.models.batch import RolloutTensors, Source, lend_to_device, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 from ppo_db.models.patches import has_many_repeats
@@ -243,11 +243,12 @@ class Agent(Module):
         return to_device(self.spec, store, actions)
 
     def steps_to_device(self, steps: Steps) -> RolloutTensors:
+        """Like the steps' own observations, these last until the next rollout is collected."""
         if self.remembers or (self.scorers and self.config.shows_final_observations):
             tensors = to_device_with_finals(self.spec, steps)
         else:
-            tensors = to_device(self.spec, steps.store, steps.actions)
-        if self.engine.skips_repeats and has_many_repeats(steps.store, self.scaling):
+            tensors = lend_to_device(self.spec, steps.store, steps.actions)
+        if self.engine.skips_repeats and has_many_repeats(steps.store, self.scaling, self.engine.dtype):
             return tensors._replace(repeats=True)
         return tensors
 

@@ -37,6 +37,8 @@ def prepare(
         if needs_survey(config) and not agent.scaling.is_fitted:
             fit_scaling(agent, survey.result(while_waiting) if survey else survey_here(config, envs.factory))
 
+    if survey and envs.seeds is None:
+        reset_envs(config, envs, communicator)  # Now, since the survey's process leaves CPUs idle.
     communicator.on_root(scale_inputs, lambda: progress("input scaling"))
     if communicator.size > 1:
         agent.set_state(communicator.broadcast(agent.get_state()))

@@ -16,7 +16,7 @@ from ppo_db.models.patches import Patches
 from ppo_db.models.scaling import Scaling
 from ppo_db.runtime.devices import on_gpu
 from ppo_db_envs.spec import EnvSpec
-from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.frame_store import ALIGNMENT, FrameStore
 from ppo_db_rollouts.play import Steps
 
 TargetsType = TypeVar("TargetsType")
@@ -64,6 +64,15 @@ def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutT
     rows = actions.reshape(-1, *spec.action.shape).astype(spec.action.dtype)
     frames = as_words(store.frames) if store.frames.dtype == np.uint8 and on_gpu() else store.frames
     return RolloutTensors(tf.identity(frames), _index_to_device(store.index), tf.identity(rows), {}, {})
+
+
+def lend_to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
+    """The same, but valid only until the store is next written. A CPU then needs no second copy of the images."""
+    frames = store.frames
+    if on_gpu() or not (store.spec.is_image and frames.flags.carray) or frames.ctypes.data % ALIGNMENT:
+        return to_device(spec, store, actions)
+    without_frames = to_device(spec, FrameStore(store.spec, frames[:0], store.index), actions)
+    return without_frames._replace(frames=tf.experimental.dlpack.from_dlpack(frames.__dlpack__()))
 
 
 def _index_to_device(index: np.ndarray) -> tf.Tensor:

@@ -25,7 +25,7 @@ Window = tuple[int, int]
 """A convolution's size and stride, in places of the grid."""
 _USUAL_WINDOWS: tuple[Window, ...] = ((2, 1), (4, 2), (3, 1))
 _SAMPLE = 128
-_MOST_DISTINCT = 0.7
+_MOST_DISTINCT = {tf.float32: 0.6, tf.bfloat16: 0.3}
 """With a larger share of distinct windows, finding and gathering them costs more than it saves."""
 
 
@@ -87,13 +87,13 @@ class Patches:
         return self._found[chain]
 
 
-def has_many_repeats(store: FrameStore, scaling: Scaling) -> bool:
+def has_many_repeats(store: FrameStore, scaling: Scaling, dtype: tf.DType) -> bool:
     """Whether `Patches` are quicker on this play. Nothing else decides it, so a resumed run chooses the same."""
     stacks = store.index.reshape(-1, store.index.shape[-1])
     if not store.spec.is_image or len(stacks) < _SAMPLE:
         return False
     sample = store.frames[stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)]]
-    return bool(Patches(tf.constant(sample), scaling).distinct_share() <= _MOST_DISTINCT)
+    return bool(Patches(tf.constant(sample), scaling).distinct_share() <= _MOST_DISTINCT[dtype])
 
 
 def _blocks(frames: tf.Tensor) -> tf.Tensor:

@@ -17,7 +17,6 @@ from ppo_db.quiet import hides_tensorflows_logs, without_keras, without_stderr
 
 _PRELOADED = (
     "tensorflow",
-    "pandas",
     "ppo_db.cli.train",
     "ppo_db.training.trainer",
     "ppo_db.learners.on_policy.optimizer",

@@ -1,11 +1,21 @@
 """A rollout's observations, with each frame of a stack stored once."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.moments import Moments
+
+ALIGNMENT = 64
+"""Frames that start at a multiple of so many bytes can serve a CPU's graphs without a copy."""
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 class FrameStore:
@@ -21,7 +31,7 @@ class FrameStore:
 
     @classmethod
     def empty(cls, spec: ObservationSpec, num_envs: int, steps: int) -> "FrameStore":
-        frames = np.zeros((1 + num_envs * (steps + spec.frame_stack), *spec.frame.shape), spec.dtype)
+        frames = _aligned_zeros((1 + num_envs * (steps + spec.frame_stack), *spec.frame.shape), spec.dtype)
         return cls(spec, frames, np.zeros((num_envs, steps + 1, spec.frame_stack), np.int32))
 
     @classmethod
