@@ -18,3 +18,21 @@ pytest.register_assert_rewrite("tests.support")
 
 def pytest_collection_finish():
     gc.freeze()  # Every new agent collects garbage, which need not walk all that has been imported.
+
+
+@pytest.fixture
+def quick_bfloat16(monkeypatch):
+    """Without the instructions, a bfloat16 product may take 100 times longer. This gives the same from float32."""
+    import tensorflow as tf
+
+    from ppo_db.runtime.machine import cpu_has_bfloat16
+
+    matmul = tf.matmul
+
+    def rounded_product(left, right, **options):
+        if left.dtype != tf.bfloat16:
+            return matmul(left, right, **options)
+        return tf.cast(matmul(tf.cast(left, tf.float32), tf.cast(right, tf.float32), **options), tf.bfloat16)
+
+    if not cpu_has_bfloat16():
+        monkeypatch.setattr(tf, "matmul", rounded_product)

@@ -10,6 +10,7 @@ from tests.toy_bonuses import Typo
 
 
 @pytest.mark.parametrize("bonus", [*BUILT_IN, AutoencoderBonus])
+@pytest.mark.usefixtures("quick_bfloat16")
 def test_our_bonuses_keep_the_contract_on_images_in_bfloat16(bonus):
     assert ppo_db.check_bonus(bonus, precision="bfloat16", eager=True) is None
 

@@ -30,6 +30,7 @@ from tests.support import (
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("quick_bfloat16")
 def test_6_updates_equal_3_resume_3(variant, tmp_path):
     settings = TINY_ATARI | variant
     ppo_db.train(tmp_path / "whole", **settings, num_timesteps=48, checkpoint_every=3)

@@ -81,9 +81,10 @@ def test_a_broken_env_is_reported_with_its_index(make, fault, cause):
             envs.wait(1)
 
 
+@pytest.mark.parametrize("factory", [Counter, NOISY_BREAKOUT], ids=["fresh", "forked"])
 @pytest.mark.parametrize(("sent", "cause"), [(signal.SIGKILL, "killed by SIGKILL"), (signal.SIGSTOP, "is hung")])
-def test_a_lost_worker_is_reported_and_none_is_left(sent, cause):
-    with ShmemVecEnv(Counter, 2) as envs:
+def test_a_lost_worker_is_reported_and_none_is_left(sent, cause, factory):
+    with ShmemVecEnv(factory, 2) as envs:
         envs.reset([0, 1])
         envs.timeout, pids = 2, envs.worker_pids
         os.kill(pids[0], sent)

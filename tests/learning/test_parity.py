@@ -137,6 +137,14 @@ def test_parity_however_the_step_is_computed(settings, monkeypatch):
     assert_parity(Replay(DATA / "parity-breakout.npz", monkeypatch, **settings))
 
 
+def test_parity_with_each_distinct_patch_computed_once(monkeypatch):
+    monkeypatch.setattr("ppo_db.agent.has_many_repeats", lambda *_: True)  # The recorded rollout is too short to judge.
+    replay = Replay(DATA / "parity-breakout.npz", monkeypatch)
+    assert replay.agent.engine.skips_repeats
+    assert_parity(replay)
+
+
+@pytest.mark.usefixtures("quick_bfloat16")
 def test_bfloat16_follows_the_original_within_its_own_rounding_and_keeps_float32_weights(monkeypatch):
     replay = Replay(DATA / "parity-breakout.npz", monkeypatch, precision="bfloat16")
     ours = replay.update()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ppo_db.runs.archive import read_archive, write_archive
 from ppo_db_rollouts.episodic import episodic_counts
-from ppo_db_rollouts.lifelong import lifelong_counts, uniform_sample
+from ppo_db_rollouts.lifelong import distinct_rows, lifelong_counts, uniform_sample
 from ppo_db_rollouts.packing import pack, unpack
 
 BATCHES = st.lists(st.lists(st.integers(0, 6), min_size=1, max_size=9), min_size=1, max_size=5)
@@ -64,3 +64,10 @@ def test_a_memory_comes_back_from_a_file_as_it_was(tmp_path_factory, nest):
 def test_what_could_not_come_back_is_refused():
     with pytest.raises(TypeError, match="cannot hold a deque"):
         pack({"queue": collections.deque()})
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2)), min_size=1))
+def test_distinct_rows_come_once_each_and_give_all_rows_back(rows):
+    distinct, which = distinct_rows(np.float32(rows))
+    assert list(map(tuple, distinct)) == list(dict.fromkeys(rows))
+    assert list(map(tuple, distinct[which])) == rows

@@ -32,12 +32,16 @@ def test_ranks_divide_the_cpus_that_are_really_allowed(quota, cpus, tmp_path, mo
 @pytest.mark.parametrize(
     ("settings", "workers_by_cpus"),
     [
-        ({}, {1: 1, 2: 2, 200: 128}),
-        ({"preset": "quick"}, {1: 1, 2: 2}),
+        ({}, {1: 8, 2: 8, 3: 6, 16: 16, 200: 128}),
+        ({"wrapper": "ClipReward(min_reward=0)"}, {1: 1, 2: 2}),
+        ({"preset": "quick"}, {1: 2, 2: 2}),
         ({"preset": "ppo-atari"}, {1: 1, 2: 1, 16: 8}),
         ({"preset": "ppo-atari", "nlumps": 1}, {2: 2}),
         ({"preset": "ppo-atari", "workers": 3}, {2: 3}),
         ({"env": "CartPole-v1"}, {2: 0}),
+        ({"env": "MiniGrid-Empty-5x5-v0"}, {1: 0, 2: 1, 16: 1}),
+        ({"env": "MiniGrid-Empty-5x5-v0", "envs_per_process": 3, "nminibatches": 1}, {2: 0}),
+        ({"env": "MiniGrid-Empty-5x5-v0", "algo": "dqn"}, {2: 0}),
     ],
     ids=str,
 )

@@ -1,0 +1,47 @@
+"""The quick ways from a screen to a frame, against Pillow and OpenCV on the emulator's own RGB."""
+
+import functools
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
+from ppo_db_envs.frames import triangle_frame
+
+
+def by_pillow(screen):
+    grey = screen.astype(np.float32) @ np.float32([0.299, 0.587, 0.114])
+    return np.array(Image.fromarray(grey).resize((84, 84), Image.Resampling.BILINEAR)).astype(np.uint8)
+
+
+def by_opencv(screen):
+    return cv2.resize(cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY), (84, 84), interpolation=cv2.INTER_AREA)
+
+
+class WholeScreens(AtariOptions):
+    """A game with options of its own grabs RGB screens, and hands each to `frame`."""
+
+    def frame(self, screen, rng):
+        return {"triangle": by_pillow, "area": by_opencv}[self.resize](screen)
+
+
+@pytest.mark.parametrize("height", [210, 214, 250])
+def test_the_triangle_filter_is_pillows_on_any_screen(height):
+    screen = np.random.default_rng(height).integers(256, size=(height, 160, 3), dtype=np.uint8)
+    screen[::2, :80] = 142  # A flat grey lies where rounding matters.
+    np.testing.assert_array_equal(triangle_frame(screen), by_pillow(screen))
+
+
+@pytest.mark.parametrize(("game", "resize"), [("Enduro", "triangle"), ("MsPacman", "triangle"), ("Seaquest", "area")])
+def test_games_that_step_together_give_the_frames_of_whole_screens(game, resize):
+    ours, whole = (
+        InProcessVecEnv(functools.partial(AtariEnv, game, kind(resize=resize, max_episode_steps=25)), 2)
+        for kind in (AtariOptions, WholeScreens)
+    )
+    np.testing.assert_array_equal(ours.reset([0, 1]), whole.reset([0, 1]))
+    for actions in np.random.default_rng(0).integers(ours.spec.action.size, size=(40, 2)):
+        step, expected = ours.step(actions), whole.step(actions)
+        np.testing.assert_array_equal(step.observations, expected.observations)
+        np.testing.assert_array_equal(step.final_observations, expected.final_observations)
