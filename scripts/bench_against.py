@@ -42,7 +42,9 @@ def whole_command(arguments: str, tree: Path) -> Figures:
         command = [*launcher(tree), sys.executable, "-m", "ppo_db", *arguments.split(), "--out", f"{scratch}/out"]
         started = time.perf_counter()
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        return {"seconds": time.perf_counter() - started}
+        figures = {"seconds": time.perf_counter() - started}
+    print(json.dumps({"tree": str(tree), "command": arguments} | figures), file=sys.stderr, flush=True)
+    return figures
 
 
 CASES: dict[str, Callable[[Path], Figures]] = {
