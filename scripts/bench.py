@@ -1,4 +1,4 @@
-"""Every speed and memory ratio of docs/performance.md, in one run. It takes about half an hour on two cores."""
+"""Speed and memory beside peers, and of one setting beside another. It takes about half an hour on two cores."""
 
 import argparse
 import contextlib

@@ -91,6 +91,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         has_plain_frames = type(options) is AtariOptions and not (options.pixel_noise or options.box_noise)
         is_indexed = has_plain_frames and self._ale.getScreenDims() == (HEIGHT, WIDTH)
         self._screen = IndexedScreen(self._ale, options.resize) if is_indexed else RgbScreen(self._ale)
+        self._options_of_screen = self.options
         self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
         self.latest: np.ndarray | None = None
         """The observation of the last step."""
@@ -215,7 +216,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             ale.reset_game()
 
     def _frame(self) -> np.ndarray:
-        if isinstance(self._screen, IndexedScreen):
+        if isinstance(self._screen, IndexedScreen) and self.options is self._options_of_screen:
             return self._screen.frame()
         return self.options.frame(self.screen, self.np_random)
 

@@ -1,8 +1,6 @@
 """Finds the subcommand, and turns failures into messages and exit statuses."""
 
 import argparse
-import atexit
-import gc
 import importlib
 import io
 import os
@@ -85,8 +83,6 @@ def _parsed(module: ModuleType, parser: Parser, words: list[str]) -> argparse.Na
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if arguments is None:  # The process is this command's alone.
-        atexit.register(gc.freeze)  # Searching all of TensorFlow for garbage would add a second to the exit.
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     # For module:Class bonuses and module:Id envs. In a run folder, a file might pose as a library's optional import.
     if "--trust" in arguments or not (Path("run.json").exists() and Path("model.npz").exists()):

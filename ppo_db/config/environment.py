@@ -33,6 +33,10 @@ def identify(env: Any) -> dict[str, Any]:
     return {"env": game.env_id, "env_kind": "atari"} | ({"sticky": True} if game.promises_sticky else {})
 
 
+def plays_bare_games(config: Config) -> bool:
+    return config.env_kind == "atari" and not config.wrapper
+
+
 def plays_minigrid(config: Config) -> bool:
     return config.env_kind == "gymnasium" and is_minigrid(config.env)
 

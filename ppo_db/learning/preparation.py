@@ -37,18 +37,18 @@ def prepare(
         if needs_survey(config) and not agent.scaling.is_fitted:
             fit_scaling(agent, survey.result(while_waiting) if survey else survey_here(config, envs.factory))
 
-    if survey and envs.seeds is None:
+    seeds_of_caller = envs.seeds
+    if survey and seeds_of_caller is None and not (agent.bonus and agent.bonus.warmup_steps):
         reset_envs(config, envs, communicator)  # Now, since the survey's process leaves CPUs idle.
     communicator.on_root(scale_inputs, lambda: progress("input scaling"))
     if communicator.size > 1:
         agent.set_state(communicator.broadcast(agent.get_state()))
 
-    seeds_of_caller = envs.seeds
     warmed_up = _warm_up(agent, envs, communicator, progress)
-    if seeds_of_caller is None:
-        reset_envs(config, envs, communicator)
-    elif warmed_up:
+    if warmed_up and seeds_of_caller is not None:
         envs.reset(seeds_of_caller)
+    elif warmed_up or envs.seeds is None:
+        reset_envs(config, envs, communicator)
     agent.is_new = False
 
 

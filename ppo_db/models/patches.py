@@ -145,6 +145,17 @@ def _gradient_of_table(gather: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Te
     """A row gets the sum over its uses, which may be too many to add up in bfloat16."""
     table, numbers, _ = gather.inputs
     # As complex numbers, the same sums take a third less time.
-    pairs = tf.bitcast(tf.reshape(float32(upstream), (-1, table.shape[1] // 2, 2)), tf.complex64)
+    pairs = _viewed_as(tf.reshape(float32(upstream), (-1, table.shape[1] // 2, 2)), tf.complex64)
     sums = tf.math.unsorted_segment_sum(pairs, tf.reshape(numbers, [-1]), tf.shape(table)[0])
-    return tf.cast(tf.reshape(tf.bitcast(sums, tf.float32), (-1, table.shape[1])), table.dtype), None, None
+    return tf.cast(tf.reshape(_viewed_as(sums, tf.float32), (-1, table.shape[1])), table.dtype), None, None
+
+
+def _viewed_as(numbers: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """Pairs of floats as complex numbers, or the reverse. It has a gradient, so that a gradient can have one too."""
+    with tf.compat.v1.get_default_graph().gradient_override_map({"Bitcast": "PpoDbPairs"}):
+        return tf.bitcast(numbers, dtype)
+
+
+@tf.RegisterGradient("PpoDbPairs")
+def _gradient_of_view(view: tf.Operation, upstream: tf.Tensor) -> tf.Tensor:
+    return _viewed_as(tf.convert_to_tensor(upstream), view.inputs[0].dtype)

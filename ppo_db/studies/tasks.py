@@ -182,9 +182,8 @@ def _as_in_other_seeds(settings: dict[str, Any], stored: Config | None) -> dict[
 def _asked_of(stored: Config, config: Config, settings: dict[str, Any]) -> dict[str, Any]:
     """`config`, less the defaults of new runs that a run from before those settings lacks."""
     old_behaviour = Config.model_construct().flat()
-    lacking = {
-        name for name in old_behaviour.keys() - RESERVED_SETTINGS if getattr(stored, name) == old_behaviour[name]
-    }
+    with_new_defaults = (old_behaviour.keys() - RESERVED_SETTINGS) | {"nlumps"}  # MiniGrid's was 1 in 0.1.0.
+    lacking = {name for name in with_new_defaults if getattr(stored, name) == old_behaviour[name]}
     asked, _ = parted(settings, config.bonus_settings)
     unasked = {config.stored_name(name) for name in lacking - asked.keys()}
     return {name: value for name, value in config.stored().items() if name not in unasked}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ppo_db.config.environment import env_factory, plays_minigrid
+from ppo_db.config.environment import env_factory, plays_bare_games, plays_minigrid
 from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.runtime.communicator import Communicator
@@ -13,7 +13,7 @@ from ppo_db_envs.spec import EnvSpec
 
 _SMALL_LUMP = 4
 """Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
-_GAMES_PER_WORKER = 16
+_GAMES_PER_WORKER, _MOST_WORKERS_PER_CPU = 16, 4
 """The workers of a bare game are copies of one, so more of them means fewer ROMs to load."""
 
 
@@ -42,6 +42,6 @@ def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
         return 1 if plays_minigrid(config) and config.nlumps > 1 and cpus > 1 else 0
     if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
         cpus = max(1, cpus - 1)
-    if config.env_kind == "atari" and not config.wrapper:
-        return min(envs, cpus * max(1, envs // (cpus * _GAMES_PER_WORKER)))
+    if plays_bare_games(config):
+        return min(envs, cpus * min(max(1, envs // (cpus * _GAMES_PER_WORKER)), _MOST_WORKERS_PER_CPU))
     return min(envs, cpus)

@@ -45,3 +45,10 @@ def test_games_that_step_together_give_the_frames_of_whole_screens(game, resize)
         step, expected = ours.step(actions), whole.step(actions)
         np.testing.assert_array_equal(step.observations, expected.observations)
         np.testing.assert_array_equal(step.final_observations, expected.final_observations)
+
+
+def test_options_that_are_replaced_later_take_effect():
+    env = AtariEnv("Breakout")
+    env.reset(seed=0)
+    env.options = AtariOptions(resize="area")
+    np.testing.assert_array_equal(env.step(1)[0][..., -1], by_opencv(env.screen))

@@ -47,7 +47,8 @@ def test_features_and_gradients_are_those_of_dense_convolutions(stack, shape, la
     def through(inputs):
         features = encoder(inputs())
         gradients, _ = differentiate(lambda: (tf.reduce_sum(tf.sin(features)), None), weights)
-        return [features, *gradients]
+        second, _ = differentiate(lambda: (sum(map(tf.nn.l2_loss, gradients)), None), weights)  # As look_ahead needs.
+        return [features, *gradients, *second]
 
     graph = tf.function(through, autograph=False)
     dense, ours = graph(lambda: scaling(images)), graph(lambda: Patches(tf.constant(frames), scaling))

@@ -11,6 +11,8 @@ import tomli_w
 import ppo_db
 from ppo_db.cli.main import main
 from ppo_db.runs.folder import RunFolder
+from ppo_db.studies.study import read_study
+from ppo_db.studies.tasks import plan_tasks
 from tests.release.figures import figures_of
 from tests.release.runs import RANKS, RUNS, UPDATES_AFTER, UPDATES_BEFORE, continue_, steps_after
 from tests.support import DATA, MPIEXEC, run
@@ -69,6 +71,15 @@ def test_a_study_takes_up_a_run_that_it_began_under_the_old_defaults(tmp_path):
     folder = shutil.copytree(RELEASE / "a2c", tmp_path / "out/CartPole-v1/clean/none-0")
     assert main(["sweep", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]) == 0
     assert_as_pinned(folder, "a2c")
+
+
+def test_a_study_on_minigrid_keeps_the_one_lump_that_it_began_with(tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text('games = ["MiniGrid-Empty-5x5-v0"]\nbonuses = ["none"]\nseeds = [0, 1]\n')
+    assert [task.config.nlumps for task in plan_tasks(read_study(str(study)), tmp_path / "new")] == [2, 2]
+    begun = RunFolder(shutil.copytree(RELEASE / "a2c", tmp_path / "old/MiniGrid-Empty-5x5-v0/clean/none-0"))
+    begun.write_config(ppo_db.configure(env="MiniGrid-Empty-5x5-v0", nlumps=1))
+    assert plan_tasks(read_study(str(study)), tmp_path / "old")[1].config.nlumps == 1
 
 
 def test_a_new_seed_joins_the_method_of_a_released_run(tmp_path):

@@ -32,7 +32,7 @@ def test_ranks_divide_the_cpus_that_are_really_allowed(quota, cpus, tmp_path, mo
 @pytest.mark.parametrize(
     ("settings", "workers_by_cpus"),
     [
-        ({}, {1: 8, 2: 8, 3: 6, 16: 16, 200: 128}),
+        ({}, {1: 4, 2: 8, 3: 6, 16: 16, 200: 128}),
         ({"wrapper": "ClipReward(min_reward=0)"}, {1: 1, 2: 2}),
         ({"preset": "quick"}, {1: 2, 2: 2}),
         ({"preset": "ppo-atari"}, {1: 1, 2: 1, 16: 8}),
