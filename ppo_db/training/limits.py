@@ -7,10 +7,10 @@ import shutil
 
 from ppo_db.config.algorithm_kinds import OffPolicy
 from ppo_db.config.bonus_settings import bonus_parts
+from ppo_db.config.environment import plays_bare_games
 from ppo_db.config.memory_settings import MemorySettings
 from ppo_db.config.names import is_plug_in
 from ppo_db.config.replay_sizes import batch_bytes, replay_bytes
-from ppo_db.config.environment import plays_bare_games
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
