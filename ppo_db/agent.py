@@ -270,10 +270,10 @@ class PolicyActor:
     def __init__(self, agent: Agent, policy: Policy | None = None) -> None:
         self._policy = policy = policy or agent.policy
         self._scaling = agent.scaling
-        for_few = for_many = agent.engine
+        # One slice is too little work to hand to another thread.
+        for_few = for_many = dataclasses.replace(agent.engine, lanes=1)
         if agent.engine.fewest_slices > 1:
-            # A direct call saves time on one slice, but measures a fifth slower on several.
-            for_few = dataclasses.replace(agent.engine, fewest_slices=1, direct_calls=True)
+            for_few = dataclasses.replace(for_few, fewest_slices=1, direct_calls=True)
             for_many = dataclasses.replace(agent.engine, slice_size=_LARGEST_ACTING_SLICE)
         self._decide_few, self._decide_many = self._compile(for_few), self._compile(for_many)
         self.value_heads, self.memory_width, self.note_width = (

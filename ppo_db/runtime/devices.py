@@ -15,6 +15,8 @@ from ppo_db.runtime.leftovers import release_earlier_agents
 from ppo_db.runtime.machine import Placement, cpu_has_bfloat16, cpu_name
 
 _MOST_LANES = 8
+_MOST_LANES_FOR_VECTORS = 2
+"""They take one slice, whose graph has few ops that can run side by side."""
 _CPU_SLICE, _LARGE_SLICE = 256, 4096
 _KEEPS_ITS_DEVICE = "TensorFlow has already started on the {} in this process, and keeps to it"
 
@@ -80,7 +82,7 @@ def profiling(folder: Path) -> contextlib.AbstractContextManager:
 
 def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bool = True) -> Engine:
     """The engine of a new agent. Without `insist`, as for a stored one, `config.device` is only a preference."""
-    lanes = min(placement.cpus, _MOST_LANES) if has_images else 1
+    lanes = min(placement.cpus, _MOST_LANES if has_images else _MOST_LANES_FOR_VECTORS)
     # TensorFlow refuses these once it has run an op. Whoever started it then chose them.
     with contextlib.suppress(RuntimeError):
         usable = tf.config.list_physical_devices("GPU") if _wants_gpu(config, has_images) else []

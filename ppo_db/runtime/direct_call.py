@@ -38,8 +38,10 @@ def _signature(value: Any, arrays: list[Any]) -> Hashable:
 class DirectCall:
     """Stands in for a `tf.function` whose arguments and results are nests of arrays, outside other graphs."""
 
-    def __init__(self, function: Any, fuses_layers: bool = True) -> None:
+    def __init__(self, function: Any, fuses_layers: bool = True, shares_work: bool = False) -> None:
+        """With `shares_work`, ops that do not depend on each other may run on several threads."""
         self._function = function
+        self._shares_work = shares_work
         self._fuses_layers = fuses_layers
         self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
 
@@ -59,5 +61,7 @@ class DirectCall:
         if not self._fuses_layers:
             rewrites.remapping = rewrites.OFF
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
+        if self._shares_work:
+            attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.
         captured, pack = graph.captured_inputs, _packer(graph.structured_outputs)
         return lambda arrays: pack(tf.raw_ops.StatefulPartitionedCall(args=arrays + captured, f=graph, **attributes))

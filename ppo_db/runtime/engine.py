@@ -80,7 +80,9 @@ class Engine:
             return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
         # TensorFlow would count the traces of all these closures as one function's, and warn.
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
-        return DirectCall(graph, self.fuses_layers) if self.direct_calls and not (xla and self.xla) else graph
+        if self.direct_calls and not (xla and self.xla):
+            return DirectCall(graph, self.fuses_layers, shares_work=self.lanes > 1)
+        return graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
         """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""
