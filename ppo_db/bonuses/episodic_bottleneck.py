@@ -19,6 +19,8 @@ from ppo_db_rollouts.lifelong import distance_blocks, distinct_rows, uniform_sam
 from ppo_db_rollouts.play import Play
 
 MOST_PROBES = 8
+_LEAST_EXPONENT = -80.0
+"""Its power counts for nothing already, and smaller ones are slow to compute in float32."""
 
 
 def probe_actions(spec: ActionSpec) -> np.ndarray:
@@ -85,8 +87,8 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
     def _soft_visits(self, keys: np.ndarray, past: np.ndarray) -> np.ndarray:
         """How many of the past's keys lie near each of `keys` [N, T, D], by a Gaussian kernel: [N, T]."""
         distinct, which = distinct_rows(keys.reshape(-1, keys.shape[-1]))
-        blocks = distance_blocks(distinct, past)
-        visits = [np.exp(block * -(self.settings.lifelong_radius**-2)).sum(axis=1) for block in blocks]
+        exponents = (block * -(self.settings.lifelong_radius**-2) for block in distance_blocks(distinct, past))
+        visits = [np.exp(np.maximum(block, _LEAST_EXPONENT, out=block)).sum(axis=1) for block in exponents]
         return np.concatenate(visits)[which].reshape(keys.shape[:2])
 
     def _episodic_novelty(self, play: Play, before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ppo_db_rollouts.episodic import squared_distances
 from ppo_db_rollouts.moments import Moments
 from ppo_db_rollouts.play import Memory
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 64
 
 
 def lifelong_counts(memory: Memory, keys: np.ndarray, capacity: int) -> np.ndarray:
@@ -64,8 +63,12 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def distance_blocks(keys: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
     """The squared distances from `keys` to `others`, a few rows at a time, so that they stay in the cache."""
+    # |k − o|² = [k, |k|², 1] · [−2o, 1, |o|²], so one product makes a whole block.
+    left = np.column_stack([keys, np.square(keys).sum(axis=1), np.ones(len(keys), keys.dtype)])
+    right = np.column_stack([-2 * others, np.ones(len(others), others.dtype), np.square(others).sum(axis=1)]).T.copy()
     for first in range(0, len(keys), _ROWS_AT_ONCE):
-        yield squared_distances(keys[first : first + _ROWS_AT_ONCE], others)
+        block = left[first : first + _ROWS_AT_ONCE] @ right
+        yield np.maximum(block, 0, out=block)
 
 
 def running_moments(memory: Memory, name: str, values: np.ndarray, momentum: float = 1.0) -> Moments:
