@@ -22,7 +22,7 @@ from ppo_db.errors import UsageError, described
 from ppo_db.models.batch import RolloutTensors, Source, lend_to_device, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
-from ppo_db.models.patches import has_many_repeats
+from ppo_db.models.patches import RepeatCheck
 from ppo_db.models.policy import Policy
 from ppo_db.models.scaling import Scaling
 from ppo_db.runs.model import SavedModel
@@ -89,6 +89,7 @@ class Agent(Module):
         self.scorers = {
             name: Scorer(part, spec, self.scaling, engine) for name, part in parts.items() if part is not None
         }
+        self._repeat_check = RepeatCheck(self.scaling, engine)
         self._predicting = generator(config.seed, "predicted actions")
 
         learns = config.algorithm.learns
@@ -248,7 +249,7 @@ class Agent(Module):
             tensors = to_device_with_finals(self.spec, steps)
         else:
             tensors = lend_to_device(self.spec, steps.store, steps.actions)
-        if self.engine.skips_repeats and has_many_repeats(steps.store, self.scaling, self.engine.dtype):
+        if self.engine.skips_repeats and self._repeat_check.finds_many(steps.store):
             return tensors._replace(repeats=True)
         return tensors
 

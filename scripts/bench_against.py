@@ -53,7 +53,8 @@ CASES: dict[str, Callable[[Path], Figures]] = {
     "box": partial(training, box_noise=True, **SHORT),
     "pixel": partial(training, pixel_noise=True, **SHORT),
     "minigrid": partial(whole_command, "train --env MiniGrid-DoorKey-8x8-v0 --preset minigrid"),
-    "noisy-tv": partial(whole_command, "sweep noisy-tv --seeds 1 --jobs 2"),
+    "noisy-tv": partial(whole_command, "sweep noisy-tv --seeds 1"),
+    "noisy-tv-jobs": partial(whole_command, "sweep noisy-tv --seeds 1 --jobs 2"),
 }
 
 

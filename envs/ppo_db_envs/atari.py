@@ -92,6 +92,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         is_indexed = has_plain_frames and self._ale.getScreenDims() == (HEIGHT, WIDTH)
         self._screen = IndexedScreen(self._ale, options.resize) if is_indexed else RgbScreen(self._ale)
         self._options_of_screen = self.options
+        self._assigned_screen: np.ndarray | None = None
         self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
         self.latest: np.ndarray | None = None
         """The observation of the last step."""
@@ -136,7 +137,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._lives = self._ale.lives()
         self._unpaid_reward += self._play(int(action))
 
-    def finish_step(self) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def finish_step(self, out: np.ndarray | None = None) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """The rest of `step`. The observation is written into `out`, if that is given."""
         reward, self._unpaid_reward = self._unpaid_reward, 0.0
         self._steps += 1
         self._frames.append(self._frame())
@@ -151,14 +153,18 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             info.update(self._rooms.visit(self._ale.getRAM()))
             if game_over or timed_out:
                 info.update(self._rooms.summary())
-        self.latest = self._observation()
+        self.latest = self._observation(out)
         self.steps_taken += 1
         return self.latest, reward, game_over or self._game_continues, timed_out, info
 
     @property
     def screen(self) -> np.ndarray:
-        """The clean RGB screen behind the newest frame."""
-        return self._screen.rgb()
+        """The clean RGB screen behind the newest frame. One that is assigned stands until the game moves on."""
+        return self._screen.rgb() if self._assigned_screen is None else self._assigned_screen
+
+    @screen.setter
+    def screen(self, screen: np.ndarray) -> None:
+        self._assigned_screen = screen
 
     @property
     def game_continues(self) -> bool:
@@ -216,12 +222,13 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             ale.reset_game()
 
     def _frame(self) -> np.ndarray:
-        if isinstance(self._screen, IndexedScreen) and self.options is self._options_of_screen:
+        is_as_made = self.options is self._options_of_screen and self._assigned_screen is None
+        if isinstance(self._screen, IndexedScreen) and is_as_made:
             return self._screen.frame()
         return self.options.frame(self.screen, self.np_random)
 
-    def _observation(self) -> np.ndarray:
-        return cv2.merge(list(self._frames))
+    def _observation(self, out: np.ndarray | None = None) -> np.ndarray:
+        return cv2.merge(list(self._frames), out)
 
     def _start_game(self) -> None:
         self._ale.reset_game()
@@ -235,6 +242,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
                     self._ale.reset_game()
         self._screen.grab(0)
         self._screen.grab(1)
+        self._assigned_screen = None
 
     def _play(self, action: int) -> float:
         """Holds an action for four frames, and keeps the maximum of the last two screens."""
@@ -244,6 +252,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._screen.grab(0)
         reward += self._emulate(action)
         self._screen.grab(1)
+        self._assigned_screen = None
         return float(reward)
 
     def _emulate(self, action: int) -> int:

@@ -96,7 +96,10 @@ class EnvBatch:
 
     def _step(self, index: int) -> Episode | None:
         env, buffers = self._envs[index], self._buffers
-        outcome = self._games[index].finish_step() if index in self._games else env.step(buffers.actions[index])
+        if index in self._games:
+            outcome = self._games[index].finish_step(out=buffers.observations[index])
+        else:
+            outcome = env.step(buffers.actions[index])
         observation, reward, terminated, truncated, info = outcome
         if not math.isfinite(reward):
             raise ValueError(f"its reward is {reward}")

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ppo_db.models.layers import Activation, Convolution, float32
 from ppo_db.models.scaling import Scaling
+from ppo_db.runtime.engine import Engine
 from ppo_db_rollouts.frame_store import FrameStore
 
 BLOCK = 4
@@ -87,13 +88,19 @@ class Patches:
         return self._found[chain]
 
 
-def has_many_repeats(store: FrameStore, scaling: Scaling, dtype: tf.DType) -> bool:
-    """Whether `Patches` are quicker on this play. Nothing else decides it, so a resumed run chooses the same."""
-    stacks = store.index.reshape(-1, store.index.shape[-1])
-    if not store.spec.is_image or len(stacks) < _SAMPLE:
-        return False
-    sample = store.frames[stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)]]
-    return bool(Patches(tf.constant(sample), scaling).distinct_share() <= _MOST_DISTINCT[dtype])
+class RepeatCheck:
+    """Tells whether `Patches` are quicker on some play. Nothing else decides it, so a resumed run chooses the same."""
+
+    def __init__(self, scaling: Scaling, engine: Engine) -> None:
+        self._most_distinct = _MOST_DISTINCT[engine.dtype]
+        self._distinct_share = engine.compile(lambda frames: Patches(frames, scaling).distinct_share())
+
+    def finds_many(self, store: FrameStore) -> bool:
+        stacks = store.index.reshape(-1, store.index.shape[-1])
+        if not store.spec.is_image or len(stacks) < _SAMPLE:
+            return False
+        sample = store.frames[stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)]]
+        return bool(self._distinct_share(sample) <= self._most_distinct)
 
 
 def _blocks(frames: tf.Tensor) -> tf.Tensor:

@@ -52,3 +52,16 @@ def test_options_that_are_replaced_later_take_effect():
     env.reset(seed=0)
     env.options = AtariOptions(resize="area")
     np.testing.assert_array_equal(env.step(1)[0][..., -1], by_opencv(env.screen))
+
+
+def test_a_screen_that_a_subclass_assigns_makes_that_frame_alone():
+    class Blinking(AtariEnv):
+        def _play(self, action):
+            reward = super()._play(action)
+            if action == 1:
+                self.screen = np.zeros_like(self.screen)
+            return reward
+
+    env = Blinking("Breakout")
+    env.reset(seed=0)
+    assert [env.step(action)[0][..., -1].any() for action in (0, 1, 0)] == [True, False, True]

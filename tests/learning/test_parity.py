@@ -138,7 +138,8 @@ def test_parity_however_the_step_is_computed(settings, monkeypatch):
 
 
 def test_parity_with_each_distinct_patch_computed_once(monkeypatch):
-    monkeypatch.setattr("ppo_db.agent.has_many_repeats", lambda *_: True)  # The recorded rollout is too short to judge.
+    # The recorded rollout is too short to judge.
+    monkeypatch.setattr("ppo_db.models.patches.RepeatCheck.finds_many", lambda *_: True)
     replay = Replay(DATA / "parity-breakout.npz", monkeypatch)
     assert replay.agent.engine.skips_repeats
     assert_parity(replay)

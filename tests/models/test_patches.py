@@ -9,9 +9,9 @@ import tensorflow as tf
 import ppo_db
 from ppo_db.models.encoders import EncoderStyle, ImageEncoder
 from ppo_db.models.layers import Layers
-from ppo_db.models.patches import Patches, has_many_repeats
+from ppo_db.models.patches import Patches, RepeatCheck
 from ppo_db.models.scaling import Scaling
-from ppo_db.runtime.engine import differentiate
+from ppo_db.runtime.engine import Engine, differentiate
 from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
 from ppo_db_rollouts import Moments, Rollout
 from ppo_db_rollouts.actor import UniformActor
@@ -67,17 +67,17 @@ def test_they_are_chosen_for_a_clean_game_and_not_for_a_noisy_one(noise, chosen)
     with InProcessVecEnv(functools.partial(AtariEnv, "Breakout", AtariOptions(**noise)), 1) as envs:
         envs.reset([0])
         store = Rollout(envs, UniformActor(envs.spec.action), 128).collect(np.random.default_rng(0)).store
-    assert has_many_repeats(store, Scaling((84, 84, 4)), tf.float32) == chosen
+    assert RepeatCheck(Scaling((84, 84, 4)), Engine()).finds_many(store) == chosen
 
 
 def test_a_run_that_skips_repeats_resumes_exactly(tmp_path, monkeypatch):
-    choices = []
+    choices, finds_many = [], RepeatCheck.finds_many
 
     def noted(*arguments):
-        choices.append(has_many_repeats(*arguments))
+        choices.append(finds_many(*arguments))
         return choices[-1]
 
-    monkeypatch.setattr("ppo_db.agent.has_many_repeats", noted)
+    monkeypatch.setattr(RepeatCheck, "finds_many", noted)
     sizes = {"envs_per_process": 2, "nsteps_per_seg": 64, "nepochs": 1, "nminibatches": 2, "max_episode_steps": 50}
     ppo_db.train(tmp_path / "whole", preset="ppo-atari", **sizes, workers=0, num_timesteps=256, checkpoint_every=1)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)

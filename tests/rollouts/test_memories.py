@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 from ppo_db.runs.archive import read_archive, write_archive
 from ppo_db_rollouts.episodic import episodic_counts
-from ppo_db_rollouts.lifelong import distinct_rows, lifelong_counts, uniform_sample
+from ppo_db_rollouts.lifelong import distance_blocks, distinct_rows, lifelong_counts, uniform_sample
 from ppo_db_rollouts.packing import pack, unpack
 
 BATCHES = st.lists(st.lists(st.integers(0, 6), min_size=1, max_size=9), min_size=1, max_size=5)
@@ -71,3 +72,12 @@ def test_distinct_rows_come_once_each_and_give_all_rows_back(rows):
     distinct, which = distinct_rows(np.float32(rows))
     assert list(map(tuple, distinct)) == list(dict.fromkeys(rows))
     assert list(map(tuple, distinct[which])) == rows
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-4), (np.float64, 1e-12)])
+def test_distance_blocks_are_scipys_squared_distances_and_never_negative(dtype, error):
+    keys = np.random.default_rng(0).normal(size=(150, 7)).astype(dtype)
+    distances = np.concatenate(list(distance_blocks(keys, keys[:40])))
+    assert distances.dtype == dtype
+    assert distances.min() >= 0
+    np.testing.assert_allclose(distances, cdist(keys, keys[:40], "sqeuclidean"), atol=error, rtol=0)

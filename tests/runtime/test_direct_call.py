@@ -1,9 +1,28 @@
 import collections
+import sys
 
 import numpy as np
 import tensorflow as tf
 
 from ppo_db.runtime.engine import Engine
+from tests.support import run
+
+# Each op waits for the other, so both end only if they run at the same time.
+TWO_OPS_THAT_MEET = """
+import threading
+import tensorflow as tf
+from ppo_db import Config
+from ppo_db.runtime.devices import set_up
+from ppo_db.runtime.machine import Placement
+
+meeting = threading.Barrier(2, timeout=30)
+engine = set_up(Config(device="cpu"), False, Placement(cpus=2))
+def meet(x):
+    meeting.wait()
+    return x
+both = engine.compile(lambda x, y: tuple(tf.numpy_function(meet, [z], z.dtype, stateful=False) for z in (x, y)))
+print(engine.direct_calls, *(int(z) for z in both(tf.constant(1.0), tf.constant(2.0))))
+"""
 
 
 def test_a_direct_call_keeps_nests_and_side_effects_and_traces_once_per_shape():
@@ -38,3 +57,7 @@ def test_arguments_that_differ_only_in_structure_have_their_own_graphs():
         (result,) = call(nest)
         tf.nest.assert_same_structure(result, nest)
         assert [-part.numpy() for part in tf.nest.flatten(result)] == tf.nest.flatten(nest)
+
+
+def test_with_two_cpus_a_small_networks_ops_run_side_by_side():
+    assert run(sys.executable, "-c", TWO_OPS_THAT_MEET).stdout == "True 1 2\n"
