@@ -79,8 +79,7 @@ class Affine(Module):
 class Dense(Affine):
     def __call__(self, *inputs: tf.Tensor) -> tf.Tensor:
         """Several [B, width] inputs are concatenated."""
-        parts = [self._cast(part) for part in inputs]
-        joined = tf.concat(parts, axis=1) if len(parts) > 1 else parts[0]  # Even an idle op takes time to trace.
+        joined = tf.concat([self._cast(part) for part in inputs], axis=1)
         return tf.nn.bias_add(tf.matmul(joined, self._cast(self.kernel)), self._cast(self.bias))
 
 
