@@ -92,7 +92,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         is_indexed = has_plain_frames and self._ale.getScreenDims() == (HEIGHT, WIDTH)
         self._screen = IndexedScreen(self._ale, options.resize) if is_indexed else RgbScreen(self._ale)
         self._options_of_screen = self.options
-        self._assigned_screen: np.ndarray | None = None
+        self._rgb: np.ndarray | None = None  # Made only if `screen` is used.
         self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
         self.latest: np.ndarray | None = None
         """The observation of the last step."""
@@ -153,18 +153,20 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             info.update(self._rooms.visit(self._ale.getRAM()))
             if game_over or timed_out:
                 info.update(self._rooms.summary())
-        self.latest = self._observation(out)
+        self.latest = self._observation() if out is None else cv2.merge(list(self._frames), out)
         self.steps_taken += 1
         return self.latest, reward, game_over or self._game_continues, timed_out, info
 
     @property
     def screen(self) -> np.ndarray:
-        """The clean RGB screen behind the newest frame. One that is assigned stands until the game moves on."""
-        return self._screen.rgb() if self._assigned_screen is None else self._assigned_screen
+        """The clean RGB screen behind the newest frame. Changes to it stand until the game moves on."""
+        if self._rgb is None:
+            self._rgb = self._screen.rgb()
+        return self._rgb
 
     @screen.setter
     def screen(self, screen: np.ndarray) -> None:
-        self._assigned_screen = screen
+        self._rgb = screen
 
     @property
     def game_continues(self) -> bool:
@@ -176,7 +178,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._game_continues = False
 
     def render(self) -> Any:
-        return self.screen if self.render_mode == "rgb_array" else None
+        return self.screen.copy() if self.render_mode == "rgb_array" else None
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -222,13 +224,13 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             ale.reset_game()
 
     def _frame(self) -> np.ndarray:
-        is_as_made = self.options is self._options_of_screen and self._assigned_screen is None
+        is_as_made = self.options is self._options_of_screen and self._rgb is None
         if isinstance(self._screen, IndexedScreen) and is_as_made:
             return self._screen.frame()
         return self.options.frame(self.screen, self.np_random)
 
-    def _observation(self, out: np.ndarray | None = None) -> np.ndarray:
-        return cv2.merge(list(self._frames), out)
+    def _observation(self) -> np.ndarray:
+        return cv2.merge(list(self._frames))
 
     def _start_game(self) -> None:
         self._ale.reset_game()
@@ -242,7 +244,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
                     self._ale.reset_game()
         self._screen.grab(0)
         self._screen.grab(1)
-        self._assigned_screen = None
+        self._rgb = None
 
     def _play(self, action: int) -> float:
         """Holds an action for four frames, and keeps the maximum of the last two screens."""
@@ -252,7 +254,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._screen.grab(0)
         reward += self._emulate(action)
         self._screen.grab(1)
-        self._assigned_screen = None
+        self._rgb = None
         return float(reward)
 
     def _emulate(self, action: int) -> int:

@@ -54,14 +54,19 @@ def test_options_that_are_replaced_later_take_effect():
     np.testing.assert_array_equal(env.step(1)[0][..., -1], by_opencv(env.screen))
 
 
-def test_a_screen_that_a_subclass_assigns_makes_that_frame_alone():
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_screen_that_a_subclass_changes_makes_that_frame_alone(in_place):
     class Blinking(AtariEnv):
         def _play(self, action):
             reward = super()._play(action)
-            if action == 1:
+            if action == 1 and in_place:
+                self.screen[:] = 0
+            elif action == 1:
                 self.screen = np.zeros_like(self.screen)
             return reward
 
-    env = Blinking("Breakout")
+    env = Blinking("Breakout", render_mode="rgb_array")
     env.reset(seed=0)
     assert [env.step(action)[0][..., -1].any() for action in (0, 1, 0)] == [True, False, True]
+    env.render()[:] = 0
+    assert env.screen.any()
