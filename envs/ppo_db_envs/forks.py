@@ -1,6 +1,7 @@
 """Workers that are forks of one process, so that what is slow to make is made once for all of them."""
 
 import atexit
+import contextlib
 import functools
 import multiprocessing
 import os
@@ -23,6 +24,9 @@ class _Parent:
 
     def __init__(self, prepare: Prepare, descriptors: list[int]) -> None:
         build = prepare()
+        # Workers may outnumber the CPUs. Under this policy of Linux, one that wakes lets another finish first.
+        with contextlib.suppress(AttributeError, OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         self._unclosed = [Connection(descriptor) for descriptor in descriptors]
         self._pids = [self._fork(functools.partial(build, number)) for number in range(len(descriptors))]
         self._statuses: dict[int, int] = {}

@@ -8,8 +8,8 @@ import numpy as np
 from ppo_db_envs.palette import NTSC
 from ppo_db_envs.retouching import RETOUCHERS, Retoucher
 
-_SCREENS_TOGETHER = 8
-"""More would outgrow the CPU's cache."""
+_SCREENS_TOGETHER = 16
+"""Enough to spread the price of each NumPy call. Their screens take 2 MB of the CPU's cache."""
 
 
 class RgbScreen:
