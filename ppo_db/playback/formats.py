@@ -25,7 +25,9 @@ _MOST_GIF_FPS = 50
 
 def check_encoder(path: Path) -> None:
     if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("av"):
-        raise UsageError("MP4 needs PyAV. Install it with: pip install 'ppo-db[video]'. Or end --out in .webm or .gif.")
+        raise UsageError(
+            'MP4 needs PyAV. End --out in .webm or .gif or, in your ppo-db checkout, run: pip install ".[video]"'
+        )
 
 
 def encode(path: Path, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:

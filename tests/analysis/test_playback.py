@@ -180,7 +180,7 @@ def test_other_formats_keep_the_pictures_and_their_pace(tmp_path, name, fps, str
 def test_mp4_without_its_extra_gives_the_install_line(cartpole, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     result = command("video", cartpole.path, "--out", tmp_path / "a.mp4")
-    assert (result.status, "pip install 'ppo-db[video]'" in result.err) == (2, True)
+    assert (result.status, 'pip install ".[video]"' in result.err) == (2, True)
 
 
 def test_video_shows_the_agents_noise_beside_the_clean_game(breakout):
