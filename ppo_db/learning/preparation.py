@@ -25,6 +25,7 @@ def prepare(
     communicator: Communicator,
     progress: Callable[[str], None],
     survey: InputSurvey | None = None,
+    while_surveying: Callable[[], None] = lambda: None,
 ) -> None:
     """Applies `init_from`, the input scaling and the warm-up. A scaling or seeds that the caller chose stay."""
     config = agent.config
@@ -38,16 +39,20 @@ def prepare(
             fit_scaling(agent, survey.result(while_waiting) if survey else survey_here(config, envs.factory))
 
     seeds_of_caller = envs.seeds
-    if survey and seeds_of_caller is None and not (agent.bonus and agent.bonus.warmup_steps):
-        reset_envs(config, envs, communicator)  # Now, since the survey's process leaves CPUs idle.
+    warms_up = bool(agent.bonus and agent.bonus.warmup_steps)
+    if communicator.broadcast(survey is not None):  # Its process leaves CPUs idle.
+        while_surveying()
+        if seeds_of_caller is None and not warms_up:
+            reset_envs(config, envs, communicator)
     communicator.on_root(scale_inputs, lambda: progress("input scaling"))
     if communicator.size > 1:
         agent.set_state(communicator.broadcast(agent.get_state()))
 
-    warmed_up = _warm_up(agent, envs, communicator, progress)
-    if warmed_up and seeds_of_caller is not None:
+    if warms_up:
+        _warm_up(agent, envs, communicator, progress)
+    if warms_up and seeds_of_caller is not None:
         envs.reset(seeds_of_caller)
-    elif warmed_up or envs.seeds is None:
+    elif warms_up or envs.seeds is None:
         reset_envs(config, envs, communicator)
     agent.is_new = False
 
@@ -59,10 +64,9 @@ def fit_scaling(agent: Agent, seen: Moments) -> None:
         agent.scaling.update(seen)
 
 
-def _warm_up(agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> bool:
-    """Shows random play to a bonus that keeps statistics of its frames. Returns whether there is one."""
-    if agent.bonus is None or not agent.bonus.warmup_steps:
-        return False
+def _warm_up(agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
+    """Shows random play to a bonus that keeps statistics of its frames."""
+    assert agent.bonus is not None
     reset_envs(agent.config, envs, communicator, "warm-up envs")
     rng = generator(agent.config.seed, "warm-up actions", communicator.rank)
     channels = agent.spec.observation.frame.shape[-1]
@@ -73,4 +77,3 @@ def _warm_up(agent: Agent, envs: VecEnv, communicator: Communicator, progress: C
         return Moments.of(step.observations[..., -channels:])
 
     agent.bonus.observe(communicator.pool(Moments.pool(one_step() for _ in range(agent.bonus.warmup_steps))))
-    return True

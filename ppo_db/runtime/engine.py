@@ -33,6 +33,12 @@ def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequen
     ], extras
 
 
+def trace(graph: Any, *arguments: Any) -> Any:
+    """Builds a `tf.function` for such arguments, but does not run it. Returns zeros in the shapes of its results."""
+    results = graph.get_concrete_function(*arguments).structured_outputs
+    return tf.nest.map_structure(lambda result: tf.zeros(result.shape, result.dtype), results)
+
+
 def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:
     """One slice of a tensor, with a shape that is known while tracing."""
     if size == tensor.shape[0]:

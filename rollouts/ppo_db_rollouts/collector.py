@@ -32,7 +32,7 @@ class Rollout:
 
     def collect(self, rng: np.random.Generator, on_step: Callable[[int], None] = lambda _: None) -> Trajectory:
         """The next rollout. Its observations are overwritten by the following call."""
-        loop, trajectory = self._loop, self._blank_trajectory()
+        loop, trajectory = self._loop, self.blank_trajectory()
         loop.actor = self.actor
         noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))
         finals: dict[tuple[int, int], np.ndarray] = {}
@@ -91,19 +91,20 @@ class Rollout:
         loop.starts[restarted], loop.memory[restarted] = True, 0.0
         return restarted
 
-    def _blank_trajectory(self) -> Trajectory:
+    def blank_trajectory(self) -> Trajectory:
+        """Zeros in the shapes of the next rollout, around the store that it will overwrite."""
         count, steps, action = self.envs.num_envs, self.steps, self.envs.spec.action
         return Trajectory(
             store=self._store,
-            actions=np.empty((count, steps, *action.shape), action.dtype),
-            log_probs=np.empty((count, steps), np.float32),
-            values=np.empty((count, steps + 1, self.actor.value_heads), np.float32),
-            game_rewards=np.empty((count, steps)),
-            starts=np.empty((count, steps + 1), bool),
+            actions=np.zeros((count, steps, *action.shape), action.dtype),
+            log_probs=np.zeros((count, steps), np.float32),
+            values=np.zeros((count, steps + 1, self.actor.value_heads), np.float32),
+            game_rewards=np.zeros((count, steps)),
+            starts=np.zeros((count, steps + 1), bool),
             end_values=np.zeros((count, steps, self.actor.value_heads), np.float32),
-            memory=np.empty((count, steps, self.actor.memory_width), np.float32),
+            memory=np.zeros((count, steps, self.actor.memory_width), np.float32),
             truncated=np.zeros((count, steps), bool),
-            notes=np.empty((count, steps, getattr(self.actor, "note_width", 0)), np.float32),
+            notes=np.zeros((count, steps, getattr(self.actor, "note_width", 0)), np.float32),
         )
 
     def _note_ends(self, trajectory: Trajectory, time: int, rows: slice, step: Step, noise: np.ndarray) -> None:

@@ -12,6 +12,7 @@ from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.on_policy.options import SlowCritic, td_penalties
 from ppo_db.learners.on_policy.rewards import Estimates, RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learners.on_policy.tracing import trace_update
 from ppo_db.learners.on_policy.update_rule import UpdateRule
 from ppo_db.learning.curiosity import Curiosity
 from ppo_db.learning.gradient_step import require_finite
@@ -80,6 +81,9 @@ class PpoOptimizer(Learner):
         self.latest = Played(trajectory, scored.bonus)
         counters = self._finish_update(communicator.size * trajectory.game_rewards.size)
         return joined(columns | scored.columns | estimates.columns | trained.columns | counters, trained.bonus_terms)
+
+    def _while_surveying(self) -> None:
+        trace_update(self.agent, self.rollout, self.rule)
 
     def _td_regularised(self, estimates: Estimates, trajectory: Trajectory) -> Estimates:
         """The penalties are in units of the advantages' spread, whether or not those are standardised yet."""
