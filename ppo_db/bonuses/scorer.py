@@ -70,8 +70,9 @@ class Scorer:
         return self._score(tensors._replace(notes={}), seed).numpy().reshape(tensors.stacks.shape[0], -1)
 
     def trace(self, tensors: RolloutTensors) -> None:
-        """Readies `embed` and `score_transitions` for rollouts like this one, which gets embeddings of zeros."""
-        tensors.embeddings.update(trace(self._embed, tensors.only_play(), np.int64(0)))
+        """Readies `embed` and `score_transitions` for rollouts like this one. It adds embeddings of zeros to it."""
+        for name, embedding in trace(self._embed, tensors.only_play(), np.int64(0)).items():
+            tensors.embeddings[name] = tf.zeros(embedding.shape, embedding.dtype)
         trace(self._score, tensors, np.int64(0))
 
     def score(self, steps: Steps, tensors: RolloutTensors, memories: Memories, seed: np.int64) -> np.ndarray:

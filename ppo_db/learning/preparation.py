@@ -27,7 +27,10 @@ def prepare(
     survey: InputSurvey | None = None,
     while_surveying: Callable[[], None] = lambda: None,
 ) -> None:
-    """Applies `init_from`, the input scaling and the warm-up. A scaling or seeds that the caller chose stay."""
+    """Applies `init_from`, the input scaling and the warm-up. A scaling or seeds that the caller chose stay.
+
+    `while_surveying` is called on every rank if a `survey` is under way.
+    """
     config = agent.config
     if config.init_from:
         parent = communicator.agree(lambda: read_parent(config, agent.spec))
@@ -40,7 +43,8 @@ def prepare(
 
     seeds_of_caller = envs.seeds
     warms_up = bool(agent.bonus and agent.bonus.warmup_steps)
-    if communicator.broadcast(survey is not None):  # Its process leaves CPUs idle.
+    # Only rank 0 has a survey. It takes one CPU, so all ranks have time for other work.
+    if communicator.broadcast(survey is not None):
         while_surveying()
         if seeds_of_caller is None and not warms_up:
             reset_envs(config, envs, communicator)

@@ -26,7 +26,7 @@ _MOST_GIF_FPS = 50
 def check_encoder(path: Path) -> None:
     if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("av"):
         raise UsageError(
-            'MP4 needs PyAV. End --out in .webm or .gif or, in your ppo-db checkout, run: pip install ".[video]"'
+            'MP4 needs PyAV. In your ppo-db checkout, run: pip install ".[video]". Or end --out in .webm or .gif.'
         )
 
 

@@ -34,9 +34,8 @@ def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequen
 
 
 def trace(graph: Any, *arguments: Any) -> Any:
-    """Builds a `tf.function` for such arguments, but does not run it. Returns zeros in the shapes of its results."""
-    results = graph.get_concrete_function(*arguments).structured_outputs
-    return tf.nest.map_structure(lambda result: tf.zeros(result.shape, result.dtype), results)
+    """Builds a `tf.function` for such arguments, but does not run it. Returns its symbolic results."""
+    return graph.get_concrete_function(*arguments).structured_outputs
 
 
 def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:

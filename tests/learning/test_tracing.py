@@ -2,7 +2,8 @@ import pytest
 
 import ppo_db
 from ppo_db.learners.on_policy import optimizer
-from tests.support import TINY_ATARI, assert_same_run
+from ppo_db.models.patches import RepeatCheck
+from tests.support import TINY_ATARI, assert_same_run, untimed_rows
 
 # Workers make the survey a process of its own, and 128 observations are enough to look for repeats.
 SURVEYED = TINY_ATARI | {"workers": 2, "nsteps_per_seg": 64, "nepochs": 1, "num_timesteps": 128, "quiet": True}
@@ -34,6 +35,15 @@ def test_the_first_update_finds_its_graphs_traced_and_computes_the_same(tmp_path
     monkeypatch.setattr(optimizer, "trace_update", lambda *arguments: None)
     ppo_db.train(tmp_path / "plain", **SURVEYED | settings)
     assert_same_run(tmp_path / "ahead", tmp_path / "plain")
+
+
+def test_play_that_does_not_repeat_gets_dense_graphs_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(RepeatCheck, "finds_many", lambda self, store: not store.frames.any())
+    _, after = graphs_before_and_after_the_first_update(tmp_path / "guessed", monkeypatch, bonus="none")
+    assert after.count("GradientStep._step_alone_graph") == 2
+
+    ppo_db.train(tmp_path / "dense", **SURVEYED, bonus="none", skip_repeats=False)
+    assert untimed_rows(tmp_path / "guessed/progress.csv") == untimed_rows(tmp_path / "dense/progress.csv")
 
 
 def test_a_plug_in_is_first_traced_for_training_on_real_play(tmp_path, monkeypatch):

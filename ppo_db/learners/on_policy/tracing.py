@@ -1,4 +1,4 @@
-"""Traces the graphs of a first update while the input scaling is still being measured. It only saves time."""
+"""Traces the graphs of a first update while the input scaling is still being measured. No result depends on it."""
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.learned.base import LearnedReward
@@ -10,8 +10,11 @@ from ppo_db_rollouts import Rollout
 
 
 def trace_update(agent: Agent, rollout: Rollout, rule: UpdateRule) -> None:
-    """It expects images to repeat, unless noise is added. Play that proves otherwise gets graphs of its own."""
-    if not _is_predictable(agent):
+    """Traces scoring and training for a blank rollout, which has the shapes of a real one.
+
+    Blank images repeat, as those of most games without noise do. Play that does not is traced again.
+    """
+    if not _can_trace_ahead(agent):
         return
     trajectory = rollout.blank_trajectory()
     tensors = agent.steps_to_device(trajectory.steps())
@@ -24,9 +27,10 @@ def trace_update(agent: Agent, rollout: Rollout, rule: UpdateRule) -> None:
     rule.trace(tensors._replace(targets=Targets.of(trajectory, estimates)))
 
 
-def _is_predictable(agent: Agent) -> bool:
-    """Whether the graphs' inputs are known before any play, and tracing them has no other effect."""
+def _can_trace_ahead(agent: Agent) -> bool:
+    """Whether there are slow graphs to trace, whose inputs are known before any play, and whose code is ours."""
     config, engine = agent.config, agent.engine
     has_foreign_code = is_plug_in(config.bonus) or is_plug_in(config.network)
-    adds_inputs = agent.remembers or isinstance(agent.bonus, LearnedReward)
-    return config.algorithm.learns and not (has_foreign_code or adds_inputs or engine.eager or engine.direct_calls)
+    bonus_leaves_notes = agent.remembers or isinstance(agent.bonus, LearnedReward)
+    has_slow_graphs = config.algorithm.learns and not (engine.eager or engine.direct_calls)
+    return has_slow_graphs and not (has_foreign_code or bonus_leaves_notes)
