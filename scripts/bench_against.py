@@ -49,6 +49,8 @@ def whole_command(arguments: str, tree: Path) -> Figures:
 
 CASES: dict[str, Callable[[Path], Figures]] = {
     "breakout": training,
+    # The default's envs, scaling and minibatch. Its long updates vary by as much as a third of its start-up.
+    "start-up": partial(training, nsteps_per_seg=16, nminibatches=1, nepochs=1),
     "montezuma": partial(training, env="MontezumaRevenge"),
     "box": partial(training, box_noise=True, **SHORT),
     "pixel": partial(training, pixel_noise=True, **SHORT),
