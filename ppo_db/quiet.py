@@ -48,6 +48,9 @@ def without_garbage_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # Or this would undo the program's own freeze.
+            gc.freeze()
+            gc.unfreeze()  # They are now in the oldest generation, without the two searches that lead there.
         if was_enabled:
             gc.enable()
 

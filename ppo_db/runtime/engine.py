@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.eager.cancellation import CancellationManager
 
 from ppo_db.runtime.direct_call import DirectCall
 
@@ -34,8 +35,19 @@ def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequen
 
 
 def trace(graph: Any, *arguments: Any) -> Any:
-    """Builds a `tf.function` for such arguments, but does not run it. Returns its symbolic results."""
-    return graph.get_concrete_function(*arguments).structured_outputs
+    """Builds and optimises a `tf.function` for such arguments, but does not run it. Returns its symbolic results.
+
+    Not for a graph that XLA compiles, which cannot be kept from running.
+    """
+    concrete = graph.get_concrete_function(*arguments)
+    # TensorFlow optimises a graph at its first call, even one that was cancelled before it could start.
+    cancelled = CancellationManager()
+    cancelled.start_cancel()
+    try:
+        cancelled.get_cancelable_function(concrete)(*arguments)
+    except tf.errors.CancelledError:
+        return concrete.structured_outputs
+    raise RuntimeError("TensorFlow ran a cancelled graph, so weights may have moved")
 
 
 def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:

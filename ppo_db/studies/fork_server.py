@@ -13,7 +13,7 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 
-from ppo_db.quiet import hides_tensorflows_logs, without_keras, without_stderr
+from ppo_db.quiet import hides_tensorflows_logs, without_garbage_collection, without_keras, without_stderr
 
 _PRELOADED = (
     "tensorflow",
@@ -29,7 +29,7 @@ def serve(connection: Connection, *, preload: bool) -> list[str]:
     # A signal to the whole process group must leave the server alive, to report how its run ended.
     usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
     if preload:
-        with _without_notices(), without_keras():
+        with _without_notices(), without_keras(), without_garbage_collection():
             for module in _PRELOADED:
                 importlib.import_module(module)
         gc.freeze()  # Or every run would search them for garbage again and again, and so copy their memory.

@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
+import tensorflow as tf
 
 import ppo_db
 from ppo_db.learners.on_policy import optimizer
 from ppo_db.models.patches import RepeatCheck
+from ppo_db.runtime.engine import Engine, trace
 from tests.support import TINY_ATARI, assert_same_run, untimed_rows
 
 # Workers make the survey a process of its own, and 128 observations are enough to look for repeats.
@@ -24,6 +27,19 @@ def graphs_before_and_after_the_first_update(folder, monkeypatch, **settings):
         patch.setattr(ppo_db.PpoOptimizer, "step", watched_step)
         ppo_db.train(folder, **SURVEYED | settings)
     return traced
+
+
+def test_tracing_gives_the_shapes_of_results_and_runs_nothing():
+    calls = tf.Variable(0)
+    graph = Engine().compile(lambda rows: rows + calls.assign_add(1))
+    assert trace(graph, np.zeros(3, np.int32)).shape == (3,)
+    assert calls.numpy() == 0
+    assert graph(np.zeros(3, np.int32)).numpy().tolist() == [1, 1, 1]
+
+
+def test_a_run_with_xla_traces_nothing_ahead(tmp_path, monkeypatch):
+    before, _ = graphs_before_and_after_the_first_update(tmp_path, monkeypatch, bonus="none", xla=True)
+    assert not set(before) & TRAINING
 
 
 @pytest.mark.parametrize("settings", [{}, {"pixel_noise": True, "bonus": "rnd", "recurrent": True}])
