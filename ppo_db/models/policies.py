@@ -13,7 +13,7 @@ from ppo_db.config.network_settings import network_class, network_settings
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError, described
 from ppo_db.models.distributions import distribution_type, sampling_noise
-from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
+from ppo_db.models.encoders import EncoderStyle, GridEncoder, ImageEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
 from ppo_db.models.layers import Activation, Dense, Layers, leaky_relu
 from ppo_db.models.module import Module
@@ -250,6 +250,12 @@ ACTIVATIONS: dict[str, Activation | None] = {
     "gelu": lambda inputs: tf.nn.gelu(inputs, approximate=True),
     "silu": lambda inputs: inputs * tf.sigmoid(inputs),
 }
+
+
+def image_encoder_of(policy: Policy) -> ImageEncoder | None:
+    """The encoder to which a built-in policy hands its images unread. Another policy may look at them first."""
+    encoder = getattr(policy, "encoder", None)
+    return encoder if type(policy) in POLICIES.values() and type(encoder) is ImageEncoder else None
 
 
 def plug_in_body(config: Config, spec: EnvSpec, layers: Layers) -> tuple[Network, int]:

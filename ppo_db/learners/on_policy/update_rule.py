@@ -15,7 +15,7 @@ from ppo_db.learning.bonus_training import BonusTraining
 from ppo_db.learning.gradient_step import GradientStep, Metrics, Minibatch, WeightGroup, require_finite
 from ppo_db.maths.policy_losses import approximate_kl, policy_gradient_loss, value_loss
 from ppo_db.models.batch import RolloutTensors, Transitions
-from ppo_db.models.policies import POLICIES, ActorCritic, PolicyOutput
+from ppo_db.models.policies import ActorCritic, PolicyOutput, image_encoder_of
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.seeds import draw_seed
 from ppo_db_rollouts.actor import Actor
@@ -161,8 +161,7 @@ class UpdateRule:
         return loss + bonus_loss, metrics | bonus_metrics
 
     def _run_policy(self, batch: Transitions[Targets]) -> PolicyOutput:
-        is_built_in = type(self.policy) in POLICIES.values()  # Another may read the images before its encoder does.
-        seen = batch.observations.scaled_for(getattr(self.policy, "encoder", None) if is_built_in else None)
+        seen = batch.observations.scaled_for(image_encoder_of(self.policy))
         if not self.config.recurrent:
             return self.policy(seen)
         length = self.config.nsteps_per_seg
