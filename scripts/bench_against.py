@@ -26,15 +26,12 @@ def launcher(tree: Path) -> list[str]:
     return ["env", f"PYTHONPATH={python_path(tree)}", "PYTHONSAFEPATH=1"]
 
 
-def training(tree: Path, updates: int = 2, **settings: Any) -> Figures:
+def training(tree: Path, updates: int = 2, with_memory: bool = True, **settings: Any) -> Figures:
     steps = timed_config(updates, 1, **settings).num_timesteps
-    result = time_settings(settings | {"num_timesteps": steps}, launcher(tree))
+    result = time_settings(settings | {"num_timesteps": steps}, launcher(tree), with_memory=with_memory)
     print(json.dumps({"tree": str(tree)} | settings | result), file=sys.stderr, flush=True)
-    return {
-        "steps/s": result["steps_per_second"],
-        "start-up, s": result["start_up_seconds"],
-        "peak GB": result["peak_memory_gb"],
-    }
+    figures = {"steps/s": result["steps_per_second"], "start-up, s": result["start_up_seconds"]}
+    return figures | ({"peak GB": result["peak_memory_gb"]} if with_memory else {})
 
 
 def whole_command(arguments: str, tree: Path) -> Figures:
@@ -50,7 +47,7 @@ def whole_command(arguments: str, tree: Path) -> Figures:
 CASES: dict[str, Callable[[Path], Figures]] = {
     "breakout": training,
     # The default's envs, scaling and minibatch. Its long updates vary by as much as a third of its start-up.
-    "start-up": partial(training, nsteps_per_seg=16, nminibatches=1, nepochs=1),
+    "start-up": partial(training, with_memory=False, nsteps_per_seg=16, nminibatches=1, nepochs=1),
     "montezuma": partial(training, env="MontezumaRevenge"),
     "box": partial(training, box_noise=True, **SHORT),
     "pixel": partial(training, pixel_noise=True, **SHORT),

@@ -60,13 +60,18 @@ def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any
     return time_settings(config.flat(), launcher)
 
 
-def time_settings(settings: dict[str, Any], launcher: Sequence[str] = ()) -> dict[str, Any]:
-    """Their `num_timesteps` must make two or more whole updates."""
+def time_settings(
+    settings: dict[str, Any], launcher: Sequence[str] = (), *, with_memory: bool = True
+) -> dict[str, Any]:
+    """Their `num_timesteps` must make two or more whole updates.
+
+    Measuring memory takes over a second of CPU time while it grows, which lengthens the start-up.
+    """
     with tempfile.TemporaryDirectory(prefix="ppo-db-benchmark-") as directory:
         file, folder = Path(directory, "settings.toml"), RunFolder(Path(directory, "run"))
         file.write_text(tomli_w.dumps(settings), "utf-8")
         train = [sys.executable, "-m", "ppo_db", "train", "--config", str(file), "--out", str(folder.path)]
-        lines, peak_bytes = _watch([*launcher, *train])
+        lines, peak_bytes = _watch([*launcher, *train], with_memory)
         _, *rows = csv.DictReader(folder.progress.read_text().splitlines())
         ranks = json.loads(folder.about.read_text())["ranks"]
 
@@ -78,13 +83,13 @@ def time_settings(settings: dict[str, Any], launcher: Sequence[str] = ()) -> dic
         "phase_seconds": {phase: fmean(float(row[f"secs_{phase}"]) for row in rows) for phase in PHASES},
         "start_up_seconds": update_ends[0] - update_seconds,  # With the tracing that slows the first update.
         "checkpoint_seconds": lines[-1][0] - update_ends[-1],
-        "peak_memory_gb": peak_bytes / 1e9,
+        "peak_memory_gb": peak_bytes / 1e9 if with_memory else None,
         "ranks": ranks,
         "run": [line for _, line in lines if line.startswith(("Env", "Learner", "Batch"))],
     }
 
 
-def _watch(command: list[str]) -> tuple[list[tuple[float, str]], int]:
+def _watch(command: list[str], with_memory: bool = True) -> tuple[list[tuple[float, str]], int]:
     """Each line of output with its time, and the most memory that all the processes held."""
     started = time.perf_counter()
     lines: list[tuple[float, str]] = []
@@ -99,7 +104,8 @@ def _watch(command: list[str]) -> tuple[list[tuple[float, str]], int]:
         reader.start()
         memory = PeakMemory(process.pid)
         while reader.is_alive():
-            memory.sample()
+            if with_memory:
+                memory.sample()
             reader.join(_SECONDS_BETWEEN_SAMPLES)
     if process.returncode:
         raise TrainingFailure(f"the timed run ended with status {process.returncode}. Its message is above.")
