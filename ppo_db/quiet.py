@@ -49,8 +49,9 @@ def without_garbage_collection() -> Iterator[None]:
         yield
     finally:
         if not gc.get_freeze_count():  # Or this would undo the program's own freeze.
+            # Moves all objects to the oldest generation, which saves a search of each younger one.
             gc.freeze()
-            gc.unfreeze()  # They are now in the oldest generation, without the two searches that lead there.
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

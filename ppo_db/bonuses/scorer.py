@@ -13,7 +13,7 @@ from ppo_db.bonuses.memory import MemoryBonus
 from ppo_db.errors import TrainingFailure
 from ppo_db.models.batch import Observations, RolloutTensors, Source, Transitions, to_device
 from ppo_db.models.scaling import Scaling
-from ppo_db.runtime.engine import Engine, trace
+from ppo_db.runtime.engine import Engine
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.packing import pack, unpack
@@ -71,9 +71,9 @@ class Scorer:
 
     def trace(self, tensors: RolloutTensors) -> None:
         """Readies `embed` and `score_transitions` for rollouts like this one. It adds embeddings of zeros to it."""
-        for name, embedding in trace(self._embed, tensors.only_play(), np.int64(0)).items():
+        for name, embedding in self._engine.trace(self._embed, tensors.only_play(), np.int64(0)).items():
             tensors.embeddings[name] = tf.zeros(embedding.shape, embedding.dtype)
-        trace(self._score, tensors, np.int64(0))
+        self._engine.trace(self._score, tensors, np.int64(0))
 
     def score(self, steps: Steps, tensors: RolloutTensors, memories: Memories, seed: np.int64) -> np.ndarray:
         """[N, T]. It brings `memories` up to date, and adds the bonus's notes to `tensors`."""

@@ -206,7 +206,7 @@ class ComputeSettings(Settings):
     slice_size: Whole = 0
     """Samples that pass through the networks at once; 0 suits the device."""
     skip_repeats: bool = False
-    """On a CPU, compute equal patches of images once, and act without unused weights. New runs on images do."""
+    """On a CPU, compute equal patches of images once, and skip zeros when acting. New runs on images do."""
     fuse_layers: bool = True
     """Join a small layer's product, bias and activation into one op. That is slower, so new runs do not."""
     eager: bool = False

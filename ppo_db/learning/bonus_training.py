@@ -9,7 +9,6 @@ from ppo_db.learning.gradient_step import Metrics, Minibatch, WeightGroup
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import float32
 from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.engine import trace
 
 
 class BonusTraining:
@@ -61,7 +60,7 @@ class BonusTraining:
 
     def trace(self, minibatch: Minibatch) -> None:
         """Readies `terms` for minibatches like this one."""
-        trace(self._terms, minibatch)
+        self._agent.engine.trace(self._terms, minibatch)
 
     def _terms_graph(self, minibatch: Minibatch) -> Metrics:
         def of_slice(first: tf.Tensor, size: int) -> Metrics:

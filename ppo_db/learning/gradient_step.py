@@ -11,7 +11,7 @@ from ppo_db.errors import TrainingFailure
 from ppo_db.learning.adam import Adam
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.engine import differentiate, flatten, rows_of, trace, unflatten
+from ppo_db.runtime.engine import differentiate, flatten, rows_of, unflatten
 
 Metrics = dict[str, tf.Tensor]
 Objective = Callable[[Transitions, tf.Tensor], tuple[tf.Tensor, Metrics]]
@@ -82,7 +82,7 @@ class GradientStep:
 
     def trace(self, minibatch: Minibatch) -> None:
         """Readies the gradients of minibatches like this one. No weight moves."""
-        trace(self._step_alone if self._communicator.size == 1 else self._flat_gradients, minibatch)
+        self._agent.engine.trace(self._step_alone if self._communicator.size == 1 else self._flat_gradients, minibatch)
 
     def gradients(self, minibatch: Minibatch) -> tuple[list[tf.Tensor], tf.Tensor]:
         """This rank's gradient of each of `weights`, and its metrics as one vector."""

@@ -22,7 +22,8 @@ class FewImages(NamedTuple):
 def skipping_zeros(layer: Dense, features: tf.Tensor) -> tf.Tensor:
     """`layer(features)`, with its sums in another order."""
     width = features.shape[1]
-    # The shapes below depend on the data. oneDNN compiles a kernel for each in bfloat16, or for a lone product.
+    # The shapes below depend on the data. In bfloat16, oneDNN would compile a kernel for each.
+    # So it would for a layer of one piece, whose product is fused with its bias.
     if features.dtype != tf.float32 or width <= _FEATURES_AT_A_TIME:
         return layer(features)
     kernel = tf.convert_to_tensor(layer.kernel)  # A gather from the variable itself would make all later reads copy it.

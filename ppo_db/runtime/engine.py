@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager.cancellation import CancellationManager
 
 from ppo_db.runtime.direct_call import DirectCall
+from ppo_db.runtime.optimising import optimise_now
 
 SliceFunction = Callable[[tf.Tensor, int], Any]
 """Takes a slice's first position and its size, and returns a nest of tensors."""
@@ -32,22 +32,6 @@ def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequen
         tf.zeros(weight.shape) if gradient is None else tf.convert_to_tensor(gradient)
         for gradient, weight in zip(gradients, weights, strict=True)
     ], extras
-
-
-def trace(graph: Any, *arguments: Any) -> Any:
-    """Builds and optimises a `tf.function` for such arguments, but does not run it. Returns its symbolic results.
-
-    Not for a graph that XLA compiles, which cannot be kept from running.
-    """
-    concrete = graph.get_concrete_function(*arguments)
-    # TensorFlow optimises a graph at its first call, even one that was cancelled before it could start.
-    cancelled = CancellationManager()
-    cancelled.start_cancel()
-    try:
-        cancelled.get_cancelable_function(concrete)(*arguments)
-    except tf.errors.CancelledError:
-        return concrete.structured_outputs
-    raise RuntimeError("TensorFlow ran a cancelled graph, so weights may have moved")
 
 
 def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:
@@ -82,7 +66,7 @@ class Engine:
     traced: list[str] = dataclasses.field(default_factory=list)
     """The name of each graph, every time that it is traced."""
     skips_repeats: bool = False
-    """Whether equal patches of images may be computed once."""
+    """Whether equal patches of images may be computed once, and acting may skip features that are zero."""
     fuses_layers: bool = True
     """Whether a direct call joins a layer's product, bias and activation into one op, which slows small ones."""
 
@@ -100,6 +84,13 @@ class Engine:
         if self.direct_calls and not (xla and self.xla):
             return DirectCall(graph, self.fuses_layers, shares_work=self.lanes > 1)
         return graph
+
+    def trace(self, graph: Any, *arguments: Any) -> Any:
+        """Readies a `tf.function` for such arguments, but does not run it. Returns its symbolic results."""
+        concrete_function = graph.get_concrete_function(*arguments)
+        if not self.xla:
+            optimise_now(concrete_function, arguments)
+        return concrete_function.structured_outputs
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
         """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""

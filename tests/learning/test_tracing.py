@@ -5,7 +5,7 @@ import tensorflow as tf
 import ppo_db
 from ppo_db.learners.on_policy import optimizer
 from ppo_db.models.patches import RepeatCheck
-from ppo_db.runtime.engine import Engine, trace
+from ppo_db.runtime.engine import Engine
 from tests.support import TINY_ATARI, assert_same_run, untimed_rows
 
 # Workers make the survey a process of its own, and 128 observations are enough to look for repeats.
@@ -29,17 +29,24 @@ def graphs_before_and_after_the_first_update(folder, monkeypatch, **settings):
     return traced
 
 
-def test_tracing_gives_the_shapes_of_results_and_runs_nothing():
-    calls = tf.Variable(0)
-    graph = Engine().compile(lambda rows: rows + calls.assign_add(1))
-    assert trace(graph, np.zeros(3, np.int32)).shape == (3,)
-    assert calls.numpy() == 0
-    assert graph(np.zeros(3, np.int32)).numpy().tolist() == [1, 1, 1]
+@pytest.mark.parametrize(("xla", "synchronous"), [(False, True), (True, True), (False, False)])
+def test_tracing_gives_the_shapes_of_results_and_runs_nothing(xla, synchronous):
+    calls, engine = tf.Variable(0.0), Engine(xla=xla)
+    graph, rows = engine.compile(lambda rows: rows + calls.assign_add(1), xla=True), np.zeros(3, np.float32)
+    tf.config.experimental.set_synchronous_execution(synchronous)
+    try:
+        assert engine.trace(graph, rows).shape == (3,)
+        assert graph(rows).numpy().tolist() == [1, 1, 1]
+    finally:
+        tf.config.experimental.set_synchronous_execution(True)
 
 
-def test_a_run_with_xla_traces_nothing_ahead(tmp_path, monkeypatch):
-    before, _ = graphs_before_and_after_the_first_update(tmp_path, monkeypatch, bonus="none", xla=True)
-    assert not set(before) & TRAINING
+@pytest.mark.skipif(tf.__version__.startswith("2.21."), reason="its graphs are optimised at their first call")
+def test_tracing_goes_as_far_as_choosing_kernels():
+    engine = Engine()
+    without_a_kernel = engine.compile(tf.linalg.cholesky)
+    with pytest.raises(tf.errors.OpError, match="Cholesky"):
+        engine.trace(without_a_kernel, np.eye(2, dtype=np.float16))
 
 
 @pytest.mark.parametrize("settings", [{}, {"pixel_noise": True, "bonus": "rnd", "recurrent": True}])

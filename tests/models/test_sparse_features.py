@@ -16,6 +16,7 @@ def test_it_is_the_layers_product(count, width, zeros):
     layer = Layers(rng).dense(width, 24)
     layer.bias.assign(rng.normal(size=24))
     features = np.float32(rng.normal(size=(count, width)) * (rng.random((count, width)) >= zeros))
+    features[:, 448:896] = 0  # A whole piece, where there are several.
     expected = np.float64(features) @ layer.kernel.numpy() + layer.bias.numpy()
     np.testing.assert_allclose(tf.function(skipping_zeros)(layer, features), expected, atol=1e-5)
 

@@ -33,4 +33,4 @@ def _can_trace_ahead(agent: Agent) -> bool:
     has_foreign_code = is_plug_in(config.bonus) or is_plug_in(config.network)
     bonus_leaves_notes = agent.remembers or isinstance(agent.bonus, LearnedReward)
     has_slow_graphs = config.algorithm.learns and not (engine.eager or engine.direct_calls)
-    return has_slow_graphs and not (has_foreign_code or bonus_leaves_notes or engine.xla)
+    return has_slow_graphs and not (has_foreign_code or bonus_leaves_notes)
