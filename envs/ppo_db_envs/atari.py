@@ -102,14 +102,21 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._executed_action = _NOOP
         self._game_continues = False
         self._unpaid_reward = 0.0
+        self._is_reset_ahead = False
+
+    def reset_ahead(self) -> None:
+        """The slow part of a seeded `reset`, which no seed changes. `reset` or `set_state` must follow."""
+        # Some games keep memory through a console reset.
+        self._ale.restoreState(self._power_on)
+        self._ale.reset_game()
+        self._is_reset_ahead = True
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None:
-            # Some games keep memory through a console reset.
-            self._ale.restoreState(self._power_on)
+        if seed is not None and not self._is_reset_ahead:
+            self.reset_ahead()
         if self._game_continues and seed is None:
             self._unpaid_reward += self._play(_NOOP)
         else:
@@ -204,7 +211,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._steps = state["steps"]
         self._executed_action = state["executed_action"]
         self._unpaid_reward = state["unpaid_reward"]
-        self._game_continues = False
+        self._game_continues = self._is_reset_ahead = False
         if self._rooms is not None:
             self._rooms.set_state(state["rooms"])
         return self._observation() if self._is_restorable else None
@@ -233,7 +240,9 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return cv2.merge(list(self._frames))
 
     def _start_game(self) -> None:
-        self._ale.reset_game()
+        if not self._is_reset_ahead:
+            self._ale.reset_game()
+        self._is_reset_ahead = False
         self._steps, self._executed_action, self._unpaid_reward = 0, _NOOP, 0.0
         if self._rooms is not None:
             self._rooms.clear()

@@ -39,7 +39,9 @@ def _attach(factory: EnvFactory, spec: EnvSpec, count: int, workers: int, descri
 
 def _load_games(factory: EnvFactory, spec: EnvSpec, count: int, workers: int, descriptor: int) -> Callable[[int], Any]:
     """A ROM takes a tenth of a second to load. So one worker's games are loaded, and each fork gets a copy of them."""
-    games = [factory() for _ in range(math.ceil(count / workers))]
+    games: list[Any] = [factory() for _ in range(math.ceil(count / workers))]
+    for game in games:
+        game.reset_ahead()
     return functools.partial(_attach, games.pop, spec, count, workers, descriptor)
 
 

@@ -61,6 +61,19 @@ def test_state_moves_to_any_other_vector_env(make, factory):
         assert record(envs, actions[7:]) == expected
 
 
+@pytest.mark.parametrize("game", ["Breakout", "Qbert", "MontezumaRevenge"])
+def test_forked_games_start_as_those_made_here_do_at_every_reset(game):
+    factory = functools.partial(AtariEnv, game, AtariOptions(max_episode_steps=6))
+    actions = np.random.default_rng(0).integers(4, size=(10, 2))
+
+    def play(envs):
+        with envs:
+            played = [(envs.reset(seeds).tobytes(), record(envs, actions)) for seeds in ([0, 1], [2, 3])]
+            return played, [state["env"]["emulator"].tobytes() for state in envs.get_state()]
+
+    assert play(ShmemVecEnv(factory, 2, workers=2)) == play(InProcessVecEnv(factory, 2))
+
+
 def test_envs_that_cannot_be_restored_are_named(make):
     with make(Forgetful, 2) as envs:
         envs.reset([0, 1])
