@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,7 @@ class _Parent:
 
     def __init__(self, prepare: Prepare, descriptors: list[int]) -> None:
         build = prepare()
+        gc.freeze()  # A search for garbage writes to every object, and would cost each fork its own copy: 13 MB.
         # Workers may outnumber the CPUs. Under this policy of Linux, one that wakes lets another finish first.
         with contextlib.suppress(AttributeError, OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
