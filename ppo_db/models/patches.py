@@ -37,25 +37,38 @@ class Distinct(NamedTuple):
     grid: tf.Tensor  # [B, H, W], which of them lies at each place of its output
 
 
+class Strips(NamedTuple):
+    """The distinct rows of blocks. They are quick to find, and then only their pixels need sorting into blocks."""
+
+    frames: tf.Tensor  # [distinct, frames per image, BLOCK, W, C]
+    rows: tf.Tensor  # [distinct], the row of the grid at which each lies
+    grid: tf.Tensor  # [B, H / BLOCK], which of them each image has in each row
+
+
 class Patches:
     """A batch of images as an `ImageEncoder` can take it. Encoders that read the same one share the search."""
 
     def __init__(self, frames: tf.Tensor, scaling: Scaling) -> None:
         """`frames` are raw, and not yet joined along their channels: uint8 [B, frames per image, H, W, C]."""
         self._stack = stack = frames.shape[1]
-        blocks = _blocks(frames)
+        strips = _distinct_strips(frames)
+        blocks = _blocks(strips.frames)
+        _, _, columns, block_size = blocks.shape
 
         def by_place(image: tf.Tensor) -> tf.Tensor:
             apart = tf.transpose(tf.reshape(image, (1, *image.shape[:2], stack, -1)), (0, 3, 1, 2, 4))
-            return tf.reshape(_blocks(apart), (-1, blocks.shape[-1]))
+            return tf.reshape(_blocks(apart), (-1, block_size))
 
         # Equal blocks at different places count as one only if their pixels are scaled alike.
         means, factors = map(by_place, scaling.mean_and_factor())
-        places = tf.reshape(_hashes(tf.concat([means, factors], axis=1)), blocks.shape[1:3])
-        self._grid, firsts = _numbered(_hashes(blocks) + places)
+        scaling_hashes = _hashes(tf.concat([means, factors], axis=1))
+        places = tf.reshape(strips.rows[:, None] * columns + np.arange(columns), [-1])
+        blocks = tf.reshape(blocks, (-1, block_size))
+        numbers, firsts = _numbered(_hashes(blocks) + tf.gather(scaling_hashes, places))
+        self._grid = tf.gather(tf.reshape(numbers, (-1, columns)), strips.grid)
+        first_places = tf.gather(places, firsts)
         self._table = scaling.scale(
-            tf.gather(tf.reshape(blocks, (-1, blocks.shape[-1])), firsts),
-            *(tf.gather(part, firsts % part.shape[0]) for part in (means, factors)),
+            tf.gather(blocks, firsts), tf.gather(means, first_places), tf.gather(factors, first_places)
         )
         self._found: dict[tuple[Window, ...], Distinct] = {}
 
@@ -103,17 +116,28 @@ class RepeatCheck:
         return bool(self._distinct_share(sample) <= self._most_distinct)
 
 
+def _distinct_strips(frames: tf.Tensor) -> Strips:
+    """In the order in which they first appear, so that blocks are numbered as if all had been searched."""
+    count, stack, height, width, channels = frames.shape
+    rows = height // BLOCK
+    parts = tf.reshape(frames[:, :, : rows * BLOCK], (count, stack, rows, -1))  # A strip has one in each frame.
+    grid, firsts = _numbered(_hashes(tf.transpose(_hashes(parts), (0, 2, 1))) + np.arange(rows), at_a_time=1)
+    positions = np.arange(count * stack * rows, dtype=np.int32).reshape(count, stack, rows)
+    parts_of_firsts = tf.gather(positions.transpose(0, 2, 1).reshape(-1, stack), firsts)
+    return Strips(tf.gather(tf.reshape(parts, (-1, BLOCK, width, channels)), parts_of_firsts), firsts % rows, grid)
+
+
 def _blocks(frames: tf.Tensor) -> tf.Tensor:
     """[B, F, H, W, C] -> [B, H / 4, W / 4, F · 16 · C]. No window reaches the pixels that are left over."""
-    count, stack, height, width, channels = frames.shape
+    _, stack, height, width, channels = frames.shape
     rows, columns = height // BLOCK, width // BLOCK
     whole = frames[:, :, : rows * BLOCK, : columns * BLOCK]
-    lines = tf.reshape(whole, (count, stack, rows, BLOCK, columns, channels, BLOCK))
+    lines = tf.reshape(whole, (-1, stack, rows, BLOCK, columns, channels, BLOCK))
     if frames.dtype == tf.uint8:  # Four bytes move as quickly as one.
         moved = tf.bitcast(tf.transpose(tf.bitcast(lines, tf.int32), (0, 2, 4, 1, 3, 5)), tf.uint8)
     else:
         moved = tf.transpose(lines, (0, 2, 4, 1, 3, 5, 6))
-    return tf.reshape(moved, (count, rows, columns, -1))
+    return tf.reshape(moved, (-1, rows, columns, stack * BLOCK**2 * channels))
 
 
 def _windows(grid: tf.Tensor, size: int, stride: int) -> tf.Tensor:
@@ -129,15 +153,15 @@ def _windows(grid: tf.Tensor, size: int, stride: int) -> tf.Tensor:
 def _hashes(rows: tf.Tensor) -> tf.Tensor:
     """[..., width] -> int64 [...]. Two unequal rows of a slice share one in fewer than one slice in a billion."""
     hashes = tf.bitcast(tf.fingerprint(tf.reshape(rows, (-1, rows.shape[-1]))), tf.int64)
-    return tf.reshape(hashes, rows.shape[:-1])
+    return tf.reshape(hashes, (-1, *rows.shape[1:-1]))
 
 
-def _numbered(hashes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _numbered(hashes: tf.Tensor, at_a_time: int = _ROWS_AT_A_TIME) -> tuple[tf.Tensor, tf.Tensor]:
     """A number for each element, which equal ones share, and the flat position of each number's first element."""
     distinct, numbers = tf.unique(tf.reshape(hashes, [-1]))
     count = tf.size(distinct)
-    firsts = tf.math.unsorted_segment_min(tf.range(numbers.shape[0]), numbers, count)
-    return tf.reshape(numbers, hashes.shape), tf.pad(firsts, [[0, -count % _ROWS_AT_A_TIME]])
+    firsts = tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, count)
+    return tf.reshape(numbers, (-1, *hashes.shape[1:])), tf.pad(firsts, [[0, -count % at_a_time]])
 
 
 def _side_by_side(table: tf.Tensor, windows: tf.Tensor) -> tf.Tensor:
