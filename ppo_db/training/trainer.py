@@ -58,7 +58,7 @@ class Trainer:
         self._may_abandon = True
         """Whether a request to stop ends the work in hand at once."""
         self._fallback: checkpointing.Snapshot | None = None
-        """What to save if the update in hand is abandoned."""
+        """What to save if the update in hand is abandoned, unless the one before it has been saved."""
         self._callback_stops = False
         self._saved_update, self._saved_at = -1, time.monotonic()
         for line in banner(job, self._learner, self._totals.conditions):
@@ -99,7 +99,7 @@ class Trainer:
                 raise Interrupted(reason)
             is_slow = updates_of_job == 0 or last_seconds > QUICK_UPDATE_SECONDS
             self._may_abandon = is_slow or self._is_evaluated(self._learner.updates + 1)
-            if self._may_abandon:
+            if self._may_abandon and self._saved_update != self._learner.updates:
                 self._fallback = checkpointing.take_snapshot(job, self._learner, self._totals)
             last_seconds = self._update(profile=self._is_profiled(updates_of_job))
             self._fallback = None
