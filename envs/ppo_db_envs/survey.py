@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ppo_db_envs.adapter import EnvFactory
-from ppo_db_envs.spec import ActionSpec
+from ppo_db_envs.spec import ActionSpec, EnvSpec
 from ppo_db_envs.vector import InProcessVecEnv
 
 
@@ -21,12 +21,13 @@ def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int,
 
 
 class Survey:
-    def __init__(self, factory: EnvFactory) -> None:
+    def __init__(self, factory: EnvFactory, spec: EnvSpec | None = None) -> None:
         self._factory = factory
+        self._spec = spec
 
     def run(self, steps: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance of each observation element over a reset and `steps` steps of one env."""
-        with InProcessVecEnv(self._factory, 1) as env:
+        with InProcessVecEnv(self._factory, 1, spec=self._spec) as env:
             shape = env.spec.observation.shape
             observation = env.reset([seed]).reshape(1, -1)  # A view, which each step refreshes.
             total = observation.astype(np.float64)

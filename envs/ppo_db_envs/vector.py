@@ -101,8 +101,8 @@ class VecEnv(abc.ABC):
 class InProcessVecEnv(VecEnv):
     """Steps its envs in the calling process: for cheap envs, and for debugging."""
 
-    def __init__(self, factory: EnvFactory, num_envs: int, *, lumps: int = 1) -> None:
-        super().__init__(factory, num_envs, lumps)
+    def __init__(self, factory: EnvFactory, num_envs: int, *, lumps: int = 1, spec: EnvSpec | None = None) -> None:
+        super().__init__(factory, num_envs, lumps, spec)
         self._buffers = StepBuffers(self.spec, num_envs, bytearray(StepBuffers.size(self.spec, num_envs)))
         self._batch = EnvBatch(factory, range(num_envs), self._buffers)
 

@@ -7,6 +7,7 @@ from ppo_db.config.schema import Config
 from ppo_db.runtime.watchdog import START_UP_SECONDS
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.process import WorkerProcess
+from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.survey import Survey
 from ppo_db_rollouts import Moments
 
@@ -24,9 +25,9 @@ def survey_here(config: Config, factory: EnvFactory) -> Moments:
 class InputSurvey:
     """The same in a process of its own. It starts at once, and works while its caller does other things."""
 
-    def __init__(self, config: Config, factory: EnvFactory) -> None:
+    def __init__(self, config: Config, factory: EnvFactory, spec: EnvSpec | None = None) -> None:
         self._steps = config.scaling_steps
-        self._worker = WorkerProcess("the input scaling's worker", functools.partial(Survey, factory))
+        self._worker = WorkerProcess("the input scaling's worker", functools.partial(Survey, factory, spec))
         self._worker.send("run", config.scaling_steps, config.seed)
 
     def result(self, while_waiting: Callable[[], None]) -> Moments:

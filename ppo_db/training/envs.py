@@ -27,11 +27,16 @@ def make_envs(config: Config, env: EnvFactory | None = None, communicator: Commu
 
 
 def open_envs(
-    config: Config, factory: EnvFactory, count: int, workers: int, while_waiting: Callable[[], None] = lambda: None
+    config: Config,
+    factory: EnvFactory,
+    count: int,
+    workers: int,
+    while_waiting: Callable[[], None] = lambda: None,
+    spec: EnvSpec | None = None,
 ) -> VecEnv:
     if not workers:
-        return InProcessVecEnv(factory, count, lumps=config.nlumps)
-    return ShmemVecEnv(factory, count, workers=workers, lumps=config.nlumps, while_waiting=while_waiting)
+        return InProcessVecEnv(factory, count, lumps=config.nlumps, spec=spec)
+    return ShmemVecEnv(factory, count, workers=workers, lumps=config.nlumps, while_waiting=while_waiting, spec=spec)
 
 
 def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ppo_db.config.environment import plays_bare_games
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
 from ppo_db.learning.survey import InputSurvey, needs_survey
@@ -112,6 +113,8 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
                 f"the launcher bound this rank to {job.placement.cpus} CPU(s) and left {job.placement.idle_cpus} "
                 f"idle. {launcher.unbinding}"
             )
+        # A game is seen just as it is, so no further ROM need be loaded to learn its spec.
+        spec = job.spec if plays_bare_games(config) else None
         survey = None
         if (
             communicator.is_root
@@ -119,9 +122,9 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
             and needs_survey(config)
             and not _surveys_here(config, count, workers)
         ):
-            survey = InputSurvey(config, job.factory)
+            survey = InputSurvey(config, job.factory, spec)
             stack.callback(survey.stop)
-        envs = stack.enter_context(open_envs(config, job.factory, count, workers, job.watchdog.progress))
+        envs = stack.enter_context(open_envs(config, job.factory, count, workers, job.watchdog.progress, spec))
 
         import_tensorflow()
         from ppo_db.training.trainer import Trainer
