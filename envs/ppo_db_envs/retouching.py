@@ -12,6 +12,8 @@ from ppo_db_envs.palette import NTSC
 
 HEIGHT, WIDTH = 210, 160
 """Of most games' screens, all of which have NTSC colours."""
+_ROWS_AT_A_TIME = 3 * HEIGHT
+"""Most steps change fewer. Shrinking 16 whole screens at once would leave a worker's heap 10 MB larger."""
 
 
 def _byte_grey(rgb: np.ndarray) -> np.ndarray:
@@ -50,8 +52,10 @@ class Retoucher(abc.ABC):
         earlier, later = self.screens[:, games].view(np.uint64) != self._shrunk_screens[:, games].view(np.uint64)
         changed = np.zeros((games.stop - games.start) * HEIGHT // self.BAND, bool)
         changed[np.flatnonzero(earlier | later) // (self.BAND * WIDTH // 8)] = True
-        bands = np.flatnonzero(changed) + games.start * HEIGHT // self.BAND
-        if bands.size:
+        changed_bands = np.flatnonzero(changed) + games.start * HEIGHT // self.BAND
+        at_a_time = _ROWS_AT_A_TIME // self.BAND
+        for first in range(0, len(changed_bands), at_a_time):
+            bands = changed_bands[first : first + at_a_time]
             indices = self.screens.reshape(2, -1, self.BAND * WIDTH).take(bands, axis=1)
             self._shrunk_screens.reshape(2, -1, self.BAND * WIDTH)[:, bands] = indices
             pairs = indices[0].astype(np.uint16) << 8 | indices[1]

@@ -63,4 +63,3 @@ def shrink_together(screens: Iterable[RgbScreen | IndexedScreen]) -> None:
             retoucher = make_retoucher(len(neighbours))
             for place, screen in enumerate(neighbours):
                 screen.join(retoucher, place)
-                screen.frame()  # Alone, since shrinking all their rows at once would leave the heap 10 MB larger.

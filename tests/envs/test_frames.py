@@ -9,6 +9,8 @@ from PIL import Image
 
 from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
 from ppo_db_envs.frames import triangle_frame
+from ppo_db_envs.palette import NTSC
+from ppo_db_envs.retouching import RETOUCHERS
 
 
 def by_pillow(screen):
@@ -45,6 +47,17 @@ def test_games_that_step_together_give_the_frames_of_whole_screens(game, resize)
         step, expected = ours.step(actions), whole.step(actions)
         np.testing.assert_array_equal(step.observations, expected.observations)
         np.testing.assert_array_equal(step.final_observations, expected.final_observations)
+
+
+@pytest.mark.parametrize(("resize", "reference"), [("triangle", by_pillow), ("area", by_opencv)])
+def test_any_number_of_changed_rows_gives_the_frames_of_whole_screens(resize, reference):
+    rng, retoucher = np.random.default_rng(0), RETOUCHERS[resize](8)
+    for share in (0.9, 0.5, 0.02, 0):
+        changed = rng.random((8, 210)) < share
+        retoucher.screens[:, changed] = 2 * rng.integers(128, size=(2, changed.sum(), 160))
+        retoucher.outdated.update(range(8))
+        for game, screen in enumerate(NTSC[retoucher.screens].max(axis=0)):
+            np.testing.assert_array_equal(retoucher.frame(game), reference(screen))
 
 
 def test_options_that_are_replaced_later_take_effect():
