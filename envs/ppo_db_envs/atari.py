@@ -109,7 +109,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         # Some games keep memory through a console reset.
         self._ale.restoreState(self._power_on)
         self._ale.reset_game()
-        self._is_reset_ahead = True
+        self._is_reset_ahead, self._game_continues = True, False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

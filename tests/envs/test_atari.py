@@ -104,6 +104,17 @@ def test_a_lost_life_ends_the_episode_but_not_the_game():
     assert ends[:5] == [{"game_continues": True}] * 4 + [{}]
 
 
+def test_a_reset_ahead_after_a_lost_life_leaves_later_resets_whole():
+    env = AtariEnv("Breakout", AtariOptions(end_on_life_loss=True, fire_at_reset=True))
+    first = env.reset(seed=0)[0]
+    while not env.step(0)[2]:
+        pass
+    env.reset_ahead()
+    env.reset()
+    play(env, [1, 2] * 20)
+    np.testing.assert_array_equal(env.reset(seed=0)[0], first)
+
+
 @pytest.mark.parametrize("name", ["MsPacman", "ms_pacman", "mspacman", "MsPacmanNoFrameskip-v4", "ALE/MsPacman-v5"])
 def test_every_spelling_finds_the_game(name):
     assert find_game(name) == ("ms_pacman", name.endswith("v5"))

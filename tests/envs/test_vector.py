@@ -61,10 +61,10 @@ def test_state_moves_to_any_other_vector_env(make, factory):
         assert record(envs, actions[7:]) == expected
 
 
-@pytest.mark.parametrize("game", ["Breakout", "Qbert", "MontezumaRevenge"])
+@pytest.mark.parametrize("game", ["Breakout", "Qbert", "Freeway"])  # Freeway keeps memory through a reset.
 def test_forked_games_start_as_those_made_here_do_at_every_reset(game):
     factory = functools.partial(AtariEnv, game, AtariOptions(max_episode_steps=6))
-    actions = np.random.default_rng(0).integers(4, size=(10, 2))
+    actions = np.random.default_rng(0).integers(3, size=(10, 2))
 
     def play(envs):
         with envs:
