@@ -38,7 +38,7 @@ class Distinct(NamedTuple):
 
 
 class Strips(NamedTuple):
-    """The distinct rows of blocks. They are quick to find, and then only their pixels need sorting into blocks."""
+    """Distinct strips, each one block high and as wide as an image. Only their pixels need sorting into blocks."""
 
     frames: tf.Tensor  # [distinct, frames per image, BLOCK, W, C]
     rows: tf.Tensor  # [distinct], the row of the grid at which each lies
@@ -121,7 +121,9 @@ def _distinct_strips(frames: tf.Tensor) -> Strips:
     count, stack, height, width, channels = frames.shape
     rows = height // BLOCK
     parts = tf.reshape(frames[:, :, : rows * BLOCK], (count, stack, rows, -1))  # A strip has one in each frame.
-    grid, firsts = _numbered(_hashes(tf.transpose(_hashes(parts), (0, 2, 1))) + np.arange(rows), at_a_time=1)
+    part_hashes = tf.transpose(_hashes(parts), (0, 2, 1))
+    # Equal strips at different heights stay apart, since they may be scaled differently.
+    grid, firsts = _numbered(_hashes(part_hashes) + np.arange(rows), at_a_time=1)
     positions = np.arange(count * stack * rows, dtype=np.int32).reshape(count, stack, rows)
     parts_of_firsts = tf.gather(positions.transpose(0, 2, 1).reshape(-1, stack), firsts)
     return Strips(tf.gather(tf.reshape(parts, (-1, BLOCK, width, channels)), parts_of_firsts), firsts % rows, grid)
@@ -157,7 +159,10 @@ def _hashes(rows: tf.Tensor) -> tf.Tensor:
 
 
 def _numbered(hashes: tf.Tensor, at_a_time: int = _ROWS_AT_A_TIME) -> tuple[tf.Tensor, tf.Tensor]:
-    """A number for each element, which equal ones share, and the flat position of each number's first element."""
+    """A number for each element, which equal ones share, and the flat position of each number's first element.
+
+    The positions are padded to a multiple of `at_a_time`.
+    """
     distinct, numbers = tf.unique(tf.reshape(hashes, [-1]))
     count = tf.size(distinct)
     firsts = tf.math.unsorted_segment_min(tf.range(tf.size(numbers)), numbers, count)

@@ -113,7 +113,7 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
                 f"the launcher bound this rank to {job.placement.cpus} CPU(s) and left {job.placement.idle_cpus} "
                 f"idle. {launcher.unbinding}"
             )
-        # A game is seen just as it is, so no further ROM need be loaded to learn its spec.
+        # `as_seen` leaves a bare game's spec alone, so no ROM need be loaded to learn it again.
         spec = job.spec if plays_bare_games(config) else None
         survey = None
         if (

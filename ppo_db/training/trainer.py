@@ -58,7 +58,7 @@ class Trainer:
         self._may_abandon = True
         """Whether a request to stop ends the work in hand at once."""
         self._fallback: checkpointing.Snapshot | None = None
-        """What to save if the update in hand is abandoned, unless the one before it has been saved."""
+        """The state before the update in hand, to save if that is abandoned. None if it is saved already."""
         self._callback_stops = False
         self._saved_update, self._saved_at = -1, time.monotonic()
         for line in banner(job, self._learner, self._totals.conditions):
