@@ -66,12 +66,14 @@ def test_forked_games_start_as_those_made_here_do_at_every_reset(game):
     factory = functools.partial(AtariEnv, game, AtariOptions(max_episode_steps=6))
     actions = np.random.default_rng(0).integers(3, size=(10, 2))
 
-    def play(envs):
-        with envs:
-            played = [(envs.reset(seeds).tobytes(), record(envs, actions)) for seeds in ([0, 1], [2, 3])]
-            return played, [state["env"]["emulator"].tobytes() for state in envs.get_state()]
+    def play(envs, seeds):
+        played = envs.reset(seeds).tobytes(), record(envs, actions[:4])
+        emulators = [state["env"]["emulator"].tobytes() for state in envs.get_state()]
+        return played, emulators, record(envs, actions[4:])
 
-    assert play(ShmemVecEnv(factory, 2, workers=2)) == play(InProcessVecEnv(factory, 2))
+    with ShmemVecEnv(factory, 2, workers=2) as forked, InProcessVecEnv(factory, 2) as here:
+        for seeds in ([0, 1], [2, 3]):
+            assert play(forked, seeds) == play(here, seeds)
 
 
 def test_envs_that_cannot_be_restored_are_named(make):
