@@ -10,12 +10,14 @@ from ppo_db_rollouts import Rollout
 
 
 def trace_update(agent: Agent, rollout: Rollout, rule: UpdateRule) -> None:
-    """Traces scoring and training for a blank rollout, which has the shapes of a real one.
+    """Traces acting, scoring and training for a blank rollout, which has the shapes of a real one.
 
     Blank images repeat, as those of most games without noise do. Play that does not is traced again.
     """
     if not _can_trace_ahead(agent):
         return
+    if rollout.actor is agent.actor:
+        agent.act(rollout.envs.observations[rollout.envs.lumps[0]])
     trajectory = rollout.blank_trajectory()
     tensors = agent.steps_to_device(trajectory.steps())
     if agent.config.pixel_noise or agent.config.box_noise:
