@@ -3,6 +3,7 @@
 A slice fits the CPU's cache, and one thread per slice is faster than all threads on one op.
 """
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -12,7 +13,7 @@ from typing import Any
 import tensorflow as tf
 
 from ppo_db.runtime.direct_call import DirectCall
-from ppo_db.runtime.optimising import optimise_now
+from ppo_db.runtime.optimising import BrieflyOptimised, optimise_now, optimising_briefly
 
 SliceFunction = Callable[[tf.Tensor, int], Any]
 """Takes a slice's first position and its size, and returns a nest of tensors."""
@@ -83,13 +84,15 @@ class Engine:
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
         if self.direct_calls and not (xla and self.xla):
             return DirectCall(graph, self.fuses_layers, shares_work=self.lanes > 1)
-        return graph
+        # Patches make graphs large. Runs of 0.1.0 have none, and keep every pass, so that they round as they did.
+        return BrieflyOptimised(graph) if self.skips_repeats else graph
 
     def trace(self, graph: Any, *arguments: Any) -> Any:
         """Readies a `tf.function` for such arguments, but does not run it. Returns its symbolic results."""
         concrete_function = graph.get_concrete_function(*arguments)
         if not self.xla:
-            optimise_now(concrete_function, arguments)
+            with optimising_briefly() if isinstance(graph, BrieflyOptimised) else contextlib.nullcontext():
+                optimise_now(concrete_function, arguments)
         return concrete_function.structured_outputs
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:

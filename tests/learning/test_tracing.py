@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 import ppo_db
 from ppo_db.learners.on_policy import optimizer
@@ -29,9 +30,11 @@ def graphs_before_and_after_the_first_update(folder, monkeypatch, **settings):
     return traced
 
 
-@pytest.mark.parametrize(("xla", "synchronous"), [(False, True), (True, True), (False, False)])
-def test_tracing_gives_the_shapes_of_results_and_runs_nothing(xla, synchronous):
-    calls, engine = tf.Variable(0.0), Engine(xla=xla)
+@pytest.mark.parametrize(
+    ("settings", "synchronous"), [({}, True), ({"skips_repeats": True}, True), ({"xla": True}, True), ({}, False)]
+)
+def test_tracing_gives_the_shapes_of_results_and_runs_nothing(settings, synchronous):
+    calls, engine = tf.Variable(0.0), Engine(**settings)
     graph, rows = engine.compile(lambda rows: rows + calls.assign_add(1), xla=True), np.zeros(3, np.float32)
     tf.config.experimental.set_synchronous_execution(synchronous)
     try:
@@ -49,10 +52,31 @@ def test_tracing_goes_as_far_as_choosing_kernels():
         engine.trace(without_a_kernel, np.eye(2, dtype=np.float16))
 
 
+@pytest.mark.parametrize(("skips_repeats", "rounds"), [(False, 0), (True, 1)])
+def test_only_graphs_that_may_skip_repeats_are_optimised_in_one_round(monkeypatch, skips_repeats, rounds):
+    def rounds_asked_for():
+        config = tf.compat.v1.ConfigProto.FromString(context.context().function_call_options.config_proto_serialized)
+        return config.graph_options.rewrite_options.meta_optimizer_iterations  # 0 is TensorFlow's default.
+
+    seen, call = [], context.Context.call_function
+
+    def noted(*arguments, **keywords):
+        seen.append(rounds_asked_for())
+        return call(*arguments, **keywords)
+
+    monkeypatch.setattr(context.Context, "call_function", noted)
+    engine = Engine(skips_repeats=skips_repeats)
+    graph = engine.compile(tf.square)
+    engine.trace(graph, np.float32(0))
+    assert graph(np.float32(3)) == 9
+    assert set(seen) == {rounds}
+    assert rounds_asked_for() == 0
+
+
 @pytest.mark.parametrize("settings", [{}, {"pixel_noise": True, "bonus": "rnd", "recurrent": True}])
 def test_the_first_update_finds_its_graphs_traced_and_computes_the_same(tmp_path, monkeypatch, settings):
     before, after = graphs_before_and_after_the_first_update(tmp_path / "ahead", monkeypatch, **settings)
-    assert set(before) >= TRAINING | SCORING
+    assert set(before) >= TRAINING | SCORING | {"PolicyActor._compile.<locals>.decide_graph"}
     assert len(after) == len(set(after))
 
     monkeypatch.setattr(optimizer, "trace_update", lambda *arguments: None)
