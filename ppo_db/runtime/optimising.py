@@ -11,7 +11,7 @@ from tensorflow.python.eager.cancellation import CancellationManager
 
 
 class BrieflyOptimised:
-    """Stands in for a CPU's `tf.function`. Optimising it takes half as long, and it runs as fast."""
+    """Stands in for a CPU's `tf.function`. Optimising it takes two fifths less time, and it runs as fast."""
 
     def __init__(self, function: Any) -> None:
         self._function = function
