@@ -3,7 +3,6 @@
 import abc
 import multiprocessing
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 import cloudpickle
 
 from ppo_db_envs.errors import EnvFailure
+from ppo_db_envs.waiting import Inbox
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 _SECONDS_TO_EXIT = 1.0
@@ -25,8 +25,9 @@ class Worker(abc.ABC):
     def __init__(self, name: str, connection: Connection) -> None:
         self._name = name
         self._connection = connection
-        self._answers = select.poll()  # `connection.poll` would build one for every step.
-        self._answers.register(connection, select.POLLIN)
+        self._answers = Inbox(connection)
+        self.waits_awake = False
+        """Whether both sides stay awake for a moment while they wait for each other."""
 
     @property
     @abc.abstractmethod
@@ -34,15 +35,17 @@ class Worker(abc.ABC):
 
     def send(self, method: str, *arguments: Any) -> None:
         try:
-            self._connection.send((method, arguments))
+            self._connection.send((method, arguments, self.waits_awake))
         except OSError as error:
             raise self._death() from error
 
     def receive(self, timeout: float, while_waiting: Callable[[], None]) -> Any:
         """The result of the oldest unanswered `send`."""
         waited = 0  # Counted, not read off a clock, so that a suspended job does not look hung.
+        if self.waits_awake:
+            self._answers.wait_awake()
         try:
-            while not self._connection.closed and not self._answers.poll(1000):
+            while not self._connection.closed and not self._answers.wait(1):
                 waited += 1
                 if waited >= timeout:
                     raise EnvFailure(

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from ppo_db_envs.errors import EnvFailure
+from ppo_db_envs.waiting import Inbox
 
 
 def exit_with_parent(parent: int) -> None:
@@ -29,11 +30,14 @@ def answer_calls(connection: Connection, build: Callable[[], object]) -> None:
     # Build while the parent is busy. A failure recurs at the first call, where it can be reported.
     with contextlib.suppress(Exception):
         target()
+    calls = Inbox(connection)
     while True:
-        method, arguments = connection.recv()
+        method, arguments, waits_awake = connection.recv()
         try:
             answer = None, getattr(target(), method)(*arguments)
         except Exception as error:
             cause = str(error) if isinstance(error, EnvFailure) else f"an env worker failed: {error!r}"
             answer = cause, traceback.format_exc()  # type: ignore[assignment]
         connection.send(answer)
+        if waits_awake:
+            calls.wait_awake()

@@ -51,6 +51,7 @@ class ShmemVecEnv(VecEnv):
     The constructor returns at once, and the workers make their envs in the background. A worker
     that dies, or stays silent for `timeout` seconds, raises `EnvFailure`. `while_waiting` is called
     about once a second during long waits. Given its `spec`, no env is made in this process.
+    `waits_awake` makes short steps quicker, if this process and each worker have a CPU of their own.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class ShmemVecEnv(VecEnv):
         timeout: float = 300.0,
         while_waiting: Callable[[], None] = lambda: None,
         spec: EnvSpec | None = None,
+        waits_awake: bool = False,
     ) -> None:
         super().__init__(factory, num_envs, lumps, spec)
         if workers < 1:
@@ -83,6 +85,8 @@ class ShmemVecEnv(VecEnv):
                     WorkerProcess(f"env worker {number}", functools.partial(_attach, *recipe, number), descriptors)
                     for number in range(workers)
                 ]
+        for worker in self._workers:
+            worker.waits_awake = waits_awake
 
     @property
     def worker_pids(self) -> list[int]:

@@ -22,8 +22,9 @@ def make_envs(config: Config, env: EnvFactory | None = None, communicator: Commu
     communicator = communicator or Communicator()
     factory = env_factory(config, given=env)
     count = config.envs_per_rank(communicator.size)
-    workers = count_workers(config, env_spec(config, factory), count, place(communicator).cpus)
-    return open_envs(config, factory, count, workers)
+    cpus = place(communicator).cpus
+    workers = count_workers(config, env_spec(config, factory), count, cpus)
+    return open_envs(config, factory, count, workers, cpus=cpus)
 
 
 def open_envs(
@@ -33,10 +34,19 @@ def open_envs(
     workers: int,
     while_waiting: Callable[[], None] = lambda: None,
     spec: EnvSpec | None = None,
+    cpus: int = 1,
 ) -> VecEnv:
     if not workers:
         return InProcessVecEnv(factory, count, lumps=config.nlumps, spec=spec)
-    return ShmemVecEnv(factory, count, workers=workers, lumps=config.nlumps, while_waiting=while_waiting, spec=spec)
+    return ShmemVecEnv(
+        factory,
+        count,
+        workers=workers,
+        lumps=config.nlumps,
+        while_waiting=while_waiting,
+        spec=spec,
+        waits_awake=config.nlumps > 1 and workers < cpus,
+    )
 
 
 def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:

@@ -124,7 +124,8 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
         ):
             survey = InputSurvey(config, job.factory, spec)
             stack.callback(survey.stop)
-        envs = stack.enter_context(open_envs(config, job.factory, count, workers, job.watchdog.progress, spec))
+        envs = open_envs(config, job.factory, count, workers, job.watchdog.progress, spec, job.placement.cpus)
+        stack.enter_context(envs)
 
         import_tensorflow()
         from ppo_db.training.trainer import Trainer

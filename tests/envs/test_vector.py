@@ -3,6 +3,7 @@
 import functools
 import os
 import signal
+import time
 
 import numpy as np
 import psutil
@@ -12,9 +13,10 @@ from ppo_db_envs import AtariEnv, AtariOptions, EnvFailure, InProcessVecEnv, Shm
 from tests.toys import Counter, Faulty, Forgetful, Imports
 
 NOISY_BREAKOUT = functools.partial(AtariEnv, "Breakout", AtariOptions(pixel_noise=True, max_episode_steps=10))
+AWAKE = functools.partial(ShmemVecEnv, waits_awake=True)
 
 
-@pytest.fixture(params=[InProcessVecEnv, ShmemVecEnv])
+@pytest.fixture(params=[InProcessVecEnv, ShmemVecEnv, AWAKE], ids=["here", "workers", "awake workers"])
 def make(request):
     return request.param
 
@@ -106,6 +108,18 @@ def test_a_lost_worker_is_reported_and_none_is_left(sent, cause, factory):
         with pytest.raises(EnvFailure, match=f"env worker 0 .*{cause}"):
             envs.step([0, 0])
     assert not any(map(psutil.pid_exists, pids))
+
+
+def test_an_awake_worker_still_falls_asleep_and_its_death_is_reported():
+    with AWAKE(Counter, 1) as envs:
+        envs.reset([0])
+        worker = psutil.Process(envs.worker_pids[0])
+        assert any(worker.status() == psutil.STATUS_SLEEPING or time.sleep(0.05) for _ in range(200))
+        worker.suspend()
+        envs.send([0])
+        worker.kill()
+        with pytest.raises(EnvFailure, match="killed by SIGKILL"):
+            envs.wait()
 
 
 def test_workers_load_neither_tensorflow_nor_mpi():

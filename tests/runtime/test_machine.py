@@ -10,8 +10,9 @@ from ppo_db.config.resolve import env_spec
 from ppo_db.runtime import machine
 from ppo_db.runtime.communicator import Communicator
 from ppo_db.runtime.devices import own_device
-from ppo_db.training.envs import count_workers
+from ppo_db.training.envs import count_workers, open_envs
 from tests.support import TINY_CARTPOLE, flags, run
+from tests.toys import Counter
 
 
 @pytest.mark.parametrize(("devices", "expected"), [([], [[], [], []]), (["a", "b"], [["a"], ["b"], ["a"]])])
@@ -49,6 +50,12 @@ def test_workers_fill_the_cpus_but_small_lumps_leave_one_to_the_policy(settings,
     config = configure(**settings)
     spec, envs = env_spec(config), config.envs_per_process
     assert {cpus: count_workers(config, spec, envs, cpus) for cpus in workers_by_cpus} == workers_by_cpus
+
+
+@pytest.mark.parametrize(("nlumps", "cpus", "awake"), [(2, 2, True), (2, 1, False), (1, 2, False)])
+def test_a_worker_waits_awake_only_if_it_takes_turns_with_the_policy_on_its_own_cpu(nlumps, cpus, awake):
+    with open_envs(configure(env="CartPole-v1", nlumps=nlumps), Counter, 2, workers=1, cpus=cpus) as envs:
+        assert [worker.waits_awake for worker in envs._workers] == [awake]
 
 
 def test_the_doctor_names_a_problem_and_its_fix(tmp_path, monkeypatch, capsys):
