@@ -1,7 +1,8 @@
 """MiniGrid's observation, computed several times faster than minigrid does, with the same result.
 
 minigrid copies the cells in view, turns the copy up to four times, and encodes it cell by cell.
-This reads the grid in place, and only the cells that the agent can see.
+This reads the grid in place. Most of a view is walls and their shadows, and such scenes are remembered.
+A view's cells are called spots. They are numbered column by column, and a set of them is a number with a bit for each.
 """
 
 import functools
@@ -15,8 +16,9 @@ _REPLACED_METHODS = ("gen_obs", "gen_obs_grid", "get_view_exts")
 _FORWARD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 """One step ahead, by the agent's direction."""
 _EMPTY = (1, 0, 0)
-_OUTSIDE = (2, 5, 0)
-"""Beyond the grid's edge lie grey walls."""
+_GREY_WALL = (2, 5, 0)
+_REMEMBERED = 4096
+"""More than the largest levels have places to stand, times four directions."""
 
 
 def speed_up_view(env: gymnasium.Env) -> None:
@@ -29,55 +31,70 @@ def speed_up_view(env: gymnasium.Env) -> None:
     for name in _REPLACED_METHODS:
         if name in vars(level) or getattr(type(level), name) is not getattr(module.MiniGridEnv, name):
             return
-    level.gen_obs = functools.partial(observe, level)
+    level.gen_obs = functools.partial(observe, level, sys.modules["minigrid.core.world_object"].Wall)
 
 
-def observe(level: Any) -> dict[str, Any]:
+def observe(level: Any, wall_class: Any) -> dict[str, Any]:
     """What `MiniGridEnv.gen_obs` returns."""
-    return {"image": _view(level), "direction": level.agent_dir, "mission": level.mission}
+    return {"image": _view(level, wall_class), "direction": level.agent_dir, "mission": level.mission}
 
 
-def _view(level: Any) -> np.ndarray:
-    """[column, row, code], with the agent in the middle of the last row, facing the first. Unseen cells are 0."""
-    size, cells, width, height = level.agent_view_size, level.grid.grid, level.grid.width, level.grid.height
-    middle = size // 2
-    forward_x, forward_y = _FORWARD[level.agent_dir]
+def _view(level: Any, wall_class: Any) -> np.ndarray:
+    """[column, row, code], with the agent in the middle of the last row, facing the first. Unseen spots are 0."""
+    size, grid, (x, y) = int(level.agent_view_size), level.grid, level.agent_pos
+    cells, walls = _outlook(size, grid.width, grid.height, int(x), int(y), int(level.agent_dir))
+    things, others, opaque = grid.grid, [], 0
+    for spot, cell in cells:
+        if (thing := things[cell]) is None:
+            continue
+        if type(thing) is wall_class and thing.color == "grey":
+            walls |= 1 << spot
+        else:
+            others.append((spot, thing))
+            if not thing.see_behind():
+                opaque |= 1 << spot
+
+    codes = bytearray(_bare_scene(size, walls, 0 if level.see_through_walls else walls | opaque))
+    for spot, thing in others:
+        if codes[3 * spot]:
+            codes[3 * spot : 3 * spot + 3] = thing.encode()
+    own_spot = size // 2 * size + size - 1
+    codes[3 * own_spot : 3 * own_spot + 3] = level.carrying.encode() if level.carrying else _EMPTY
+    return np.ndarray((size, size, 3), np.uint8, codes)
+
+
+@functools.lru_cache(_REMEMBERED)
+def _outlook(size: int, width: int, height: int, x: int, y: int, direction: int) -> tuple[list[tuple[int, int]], int]:
+    """Each spot within the grid with its cell's index, and the spots beyond its edge, where grey walls stand."""
+    forward_x, forward_y = _FORWARD[direction]
     right_x, right_y = -forward_y, forward_x
-    agent_x, agent_y = map(int, level.agent_pos)
-    has_shadows = not level.see_through_walls
-    codes = bytearray(size * size * 3)
+    cells, outside = [], 0
+    for spot in range(size * size):
+        aside, ahead = spot // size - size // 2, size - 1 - spot % size
+        cell_x, cell_y = x + ahead * forward_x + aside * right_x, y + ahead * forward_y + aside * right_y
+        if 0 <= cell_x < width and 0 <= cell_y < height:
+            cells.append((spot, cell_y * width + cell_x))
+        else:
+            outside |= 1 << spot
+    return cells, outside
 
-    # Sight passes from a clear cell to those beside it, and to the three ahead of it.
-    seen = {middle} if has_shadows else set(range(size))
-    for distance in range(size):
-        left_x = agent_x + distance * forward_x - middle * right_x
-        left_y = agent_y + distance * forward_y - middle * right_y
+
+@functools.lru_cache(_REMEMBERED)
+def _bare_scene(size: int, walls: int, opaque: int) -> bytes:
+    """The codes of a view that holds nothing but these grey walls, and in which the `opaque` spots cast shadows."""
+    codes, seen = bytearray(size * size * 3), {size // 2}
+    for row in reversed(range(size)):
+        # Sight passes from a clear spot to those beside it, and to the three ahead of it.
         unread, seen_ahead = list(seen), set()
         while unread:
             column = unread.pop()
-            x, y = left_x + column * right_x, left_y + column * right_y
-            if not (0 <= x < width and 0 <= y < height):
-                code, is_clear = _OUTSIDE, False
-            elif (thing := cells[y * width + x]) is None:
-                code, is_clear = _EMPTY, True
-            else:
-                code, is_clear = thing.encode(), thing.see_behind()
-            first = 3 * (column * size + size - 1 - distance)
-            codes[first], codes[first + 1], codes[first + 2] = code
-            if is_clear or not has_shadows:
-                for neighbour in _neighbourhoods(size)[column]:
+            spot = column * size + row
+            codes[3 * spot : 3 * spot + 3] = _GREY_WALL if walls >> spot & 1 else _EMPTY
+            if not opaque >> spot & 1:
+                for neighbour in range(max(column - 1, 0), min(column + 2, size)):
                     seen_ahead.add(neighbour)
                     if neighbour not in seen:
                         seen.add(neighbour)
                         unread.append(neighbour)
         seen = seen_ahead
-
-    view = np.frombuffer(codes, np.uint8).reshape(size, size, 3)
-    view[middle, -1] = level.carrying.encode() if level.carrying else _EMPTY
-    return view
-
-
-@functools.cache
-def _neighbourhoods(size: int) -> list[range]:
-    """For each column of the view, itself and those beside it."""
-    return [range(max(column - 1, 0), min(column + 2, size)) for column in range(size)]
+    return bytes(codes)
