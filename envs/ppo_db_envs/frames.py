@@ -10,32 +10,34 @@ FRAME_SIZE = 84
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-@functools.cache
-def triangle_weights(length: int) -> Any:
-    """The sparse [84, length] matrix of Pillow's anti-aliased bilinear filter.
-
-    A sparse product adds its terms in Pillow's order, and so rounds as Pillow does. A dense one does not.
-    """
-    from scipy.sparse import csr_array  # Only games need it, and it is slow to import.
-
+def triangle_weights(length: int) -> np.ndarray:
+    """The [84, length] matrix of Pillow's anti-aliased bilinear filter."""
     scale = length / FRAME_SIZE
     centres = (np.arange(FRAME_SIZE)[:, None] + 0.5) * scale
     weights = np.maximum(1 - np.abs((np.arange(length) - centres + 0.5) * (1 / max(scale, 1))), 0)
-    return csr_array(weights / weights.cumsum(axis=1)[:, -1:])
+    return weights / weights.cumsum(axis=1)[:, -1:]
+
+
+@functools.cache
+def _sparse_weights(length: int) -> Any:
+    """A sparse product adds its terms in Pillow's order, and so rounds as Pillow does. A dense one does not."""
+    from scipy.sparse import csr_array  # Few games need it, and it is slow to import.
+
+    return csr_array(triangle_weights(length))
 
 
 def float_grey(rgb: np.ndarray) -> np.ndarray:
     return rgb.astype(np.float32) @ _LUMA
 
 
-def narrowed(grey: np.ndarray) -> np.ndarray:
+def _narrowed(grey: np.ndarray) -> np.ndarray:
     """The triangle filter's first pass, which makes each row 84 pixels wide."""
-    return (triangle_weights(grey.shape[1]) @ grey.T.astype(np.float64, order="C")).T.astype(np.float32)
+    return (_sparse_weights(grey.shape[1]) @ grey.T.astype(np.float64, order="C")).T.astype(np.float32)
 
 
 def triangle_frame(screen: np.ndarray) -> np.ndarray:
     """The original's frames: float32 grey, an anti-aliased triangle filter, truncated to uint8."""
-    return (triangle_weights(len(screen)) @ narrowed(float_grey(screen))).astype(np.float32).astype(np.uint8)
+    return (_sparse_weights(len(screen)) @ _narrowed(float_grey(screen))).astype(np.float32).astype(np.uint8)
 
 
 def area_frame(screen: np.ndarray) -> np.ndarray:

@@ -1,4 +1,7 @@
-"""The frames of `frames.py` in a fraction of the time: only those rows of a screen are shrunk that have changed."""
+"""The frames of `frames.py` in a fraction of the time: only those parts of a screen are shrunk that have changed.
+
+Screens are compared in words, of eight neighbouring pixels each. Rows and words are numbered through all games.
+"""
 
 import abc
 import functools
@@ -7,13 +10,13 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from ppo_db_envs.frames import FRAME_SIZE, float_grey, narrowed, triangle_weights
+from ppo_db_envs.frames import FRAME_SIZE, float_grey, triangle_weights
 from ppo_db_envs.palette import NTSC
 
 HEIGHT, WIDTH = 210, 160
 """Of most games' screens, all of which have NTSC colours."""
-_ROWS_AT_A_TIME = 3 * HEIGHT
-"""Most steps change fewer. Shrinking 16 whole screens at once would leave a worker's heap 10 MB larger."""
+_WORD = 8
+_WORDS_IN_A_ROW = WIDTH // _WORD
 
 
 def _byte_grey(rgb: np.ndarray) -> np.ndarray:
@@ -29,9 +32,6 @@ def _greys_of_pairs(grey: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
 class Retoucher(abc.ABC):
     """Keeps the frames of several games up to date. It serves them together, since each NumPy call has its price."""
 
-    BAND: int
-    """So many rows are shrunk again if one of them has changed."""
-
     def __init__(self, games: int, grey: Callable[[np.ndarray], np.ndarray]) -> None:
         self._greys = _greys_of_pairs(grey)
         self._frames = np.zeros((games, FRAME_SIZE, FRAME_SIZE), np.uint8)
@@ -39,65 +39,104 @@ class Retoucher(abc.ABC):
         """The palette indices of each game's last two screens."""
         self.outdated: set[int] = set()
         """The games whose `screens` have been written since their frame was made."""
-        self._shrunk_screens = self.screens.copy()  # Black, as the frames are.
+        self._shrunk_words = np.zeros((2, games * HEIGHT * _WORDS_IN_A_ROW), np.uint64)  # Black, as the frames are.
 
     def frame(self, game: int) -> np.ndarray:
         if game in self.outdated:
-            self._update(slice(min(self.outdated), max(self.outdated) + 1))
+            self._update(min(self.outdated), max(self.outdated) + 1)
             self.outdated.clear()
         return self._frames[game].copy()
 
-    def _update(self, games: slice) -> None:
-        # Pixels are compared eight at a time.
-        earlier, later = self.screens[:, games].view(np.uint64) != self._shrunk_screens[:, games].view(np.uint64)
-        changed = np.zeros((games.stop - games.start) * HEIGHT // self.BAND, bool)
-        changed[np.flatnonzero(earlier | later) // (self.BAND * WIDTH // 8)] = True
-        changed_bands = np.flatnonzero(changed) + games.start * HEIGHT // self.BAND
-        at_a_time = _ROWS_AT_A_TIME // self.BAND
-        for first in range(0, len(changed_bands), at_a_time):
-            bands = changed_bands[first : first + at_a_time]
-            indices = self.screens.reshape(2, -1, self.BAND * WIDTH).take(bands, axis=1)
-            self._shrunk_screens.reshape(2, -1, self.BAND * WIDTH)[:, bands] = indices
-            pairs = indices[0].astype(np.uint16) << 8 | indices[1]
-            self._shrink(bands, self._greys.take(pairs).reshape(-1, WIDTH))
+    def _update(self, first_game: int, stop_game: int) -> None:
+        words = self.screens.view(np.uint64).reshape(2, -1)
+        first, stop = first_game * HEIGHT * _WORDS_IN_A_ROW, stop_game * HEIGHT * _WORDS_IN_A_ROW
+        earlier, later = words[:, first:stop] != self._shrunk_words[:, first:stop]
+        changed = first + (earlier | later).nonzero()[0]
+        self._shrunk_words[:, changed] = words.take(changed, axis=1)
+        self._shrink(changed)
+
+    def _grey(self, indices: np.ndarray) -> np.ndarray:
+        """Of the same pixels in both screens: [2, ...] -> [...]."""
+        return self._greys.take(indices[0].astype(np.uint16) << 8 | indices[1])
 
     @abc.abstractmethod
-    def _shrink(self, bands: np.ndarray, grey: np.ndarray) -> None:
-        """Takes the grey rows of these bands, which are numbered through all games."""
+    def _shrink(self, words: np.ndarray) -> None:
+        """Makes anew all pixels of the frames that depend on these words."""
+
+
+def _runs(is_used: np.ndarray, length: int) -> np.ndarray:
+    """For each row of a matrix, so many neighbouring columns that hold all its used ones: [length, rows]."""
+    return np.minimum(is_used.argmax(axis=1), is_used.shape[1] - length) + np.arange(length)[:, None]
 
 
 class TriangleRetoucher(Retoucher):
-    BAND = 1
+    """Like Pillow, it first narrows the rows, then mixes them, and adds each sum's terms in their order.
+
+    A word's place is its number within its row. Arrays end in an axis of words, along which NumPy is quickest.
+    """
+
+    _WORDS_AT_A_TIME = 1024
+    """Most steps change fewer. Shrinking 16 whole screens at once would leave a worker's heap far larger."""
 
     def __init__(self, games: int) -> None:
         super().__init__(games, float_grey)
-        self._narrow = np.zeros((games * HEIGHT, FRAME_SIZE), np.float32)
-        # A row of a frame is made of up to 5 of a screen, and a row of a screen counts in up to 2 of a frame.
-        weights = triangle_weights(HEIGHT).toarray()
-        sources = np.argsort(weights == 0, kind="stable")[:, :5]
-        reached = np.argsort(weights.T == 0, kind="stable")[:, :2]
-        self._weights = np.tile(np.take_along_axis(weights, sources, axis=1), (games, 1))[..., None]
-        self._sources = np.concatenate([sources + game * HEIGHT for game in range(games)])
-        self._reached = np.concatenate([reached + game * FRAME_SIZE for game in range(games)])
+        self._narrow = np.zeros(games * HEIGHT * FRAME_SIZE, np.float32)
+        across, down = triangle_weights(WIDTH), triangle_weights(HEIGHT)
 
-    def _shrink(self, bands: np.ndarray, grey: np.ndarray) -> None:
-        self._narrow[bands] = narrowed(grey)
-        rows = np.flatnonzero(np.bincount(self._reached[bands].ravel()))
-        terms = self._narrow.take(self._sources[rows], axis=0).astype(np.float64)
-        terms *= self._weights[rows]
-        self._frames.reshape(-1, FRAME_SIZE)[rows] = terms.sum(axis=1).astype(np.float32)
+        # By place: a word counts in 6 columns of a frame. Each is made of 4 pixels, out of 15 around the word.
+        self._columns = _runs(across.reshape(FRAME_SIZE, _WORDS_IN_A_ROW, _WORD).sum(axis=2).T > 0, 6)
+        terms = _runs(across > 0, 4)[:, self._columns]
+        self._pixels = np.minimum(terms[0, 0], WIDTH - 15) + np.arange(15)[:, None]
+        self._terms, self._weights_across = terms - self._pixels[0], across[self._columns, terms]
+
+        # A row of a screen counts in 2 rows of a frame. Each is made of 5 narrow rows.
+        reached, sources = _runs(down.T > 0, 2), _runs(down > 0, 5)
+        self._reached = np.hstack([reached + game * FRAME_SIZE for game in range(games)])
+        self._sources = np.hstack([sources + game * HEIGHT for game in range(games)])
+        self._weights_down = np.tile(down[np.arange(FRAME_SIZE), sources], games)
+
+    def _shrink(self, words: np.ndarray) -> None:
+        for first in range(0, len(words), self._WORDS_AT_A_TIME):
+            rows, places = np.divmod(words[first : first + self._WORDS_AT_A_TIME], _WORDS_IN_A_ROW)
+            self._narrow_around(rows, places)
+            is_reached = np.zeros((len(self._frames) * FRAME_SIZE, _WORDS_IN_A_ROW), bool)
+            is_reached[self._reached.take(rows, axis=1), places] = True
+            self._mix(*np.divmod(is_reached.ravel().nonzero()[0], _WORDS_IN_A_ROW))
+
+    def _narrow_around(self, rows: np.ndarray, places: np.ndarray) -> None:
+        """The first pass, at these places of these rows of the screens."""
+        pixels = rows * WIDTH + self._pixels.take(places, axis=1)
+        grey = self._grey(self.screens.reshape(2, -1).take(pixels, axis=1))  # [15, words]
+        in_grey = (self._terms * len(rows)).take(places, axis=2)
+        in_grey += np.arange(len(rows))
+        terms = self._weights_across.take(places, axis=2)  # [4, 6, words]
+        terms *= grey.take(in_grey)
+        self._narrow[rows * FRAME_SIZE + self._columns.take(places, axis=1)] = terms.sum(axis=0)
+
+    def _mix(self, rows: np.ndarray, places: np.ndarray) -> None:
+        """The second pass, at these places of these rows of the frames."""
+        columns = self._columns.take(places, axis=1)
+        narrow = self._narrow.take(self._sources.take(rows, axis=1)[:, None] * FRAME_SIZE + columns)
+        terms = narrow * self._weights_down.take(rows, axis=1)[:, None]  # [5, 6, words]
+        self._frames.reshape(-1)[rows * FRAME_SIZE + columns] = terms.sum(axis=0).astype(np.float32)
 
 
 class AreaRetoucher(Retoucher):
-    BAND = 5
-    """Five rows of a screen make exactly two of a frame."""
+    """Shrinks whole bands of five rows, which make exactly two of a frame."""
+
+    _BAND = 5
+    _BANDS_AT_A_TIME = 128
 
     def __init__(self, games: int) -> None:
         super().__init__(games, _byte_grey)
 
-    def _shrink(self, bands: np.ndarray, grey: np.ndarray) -> None:
-        rows = cv2.resize(grey, (FRAME_SIZE, 2 * len(bands)), interpolation=cv2.INTER_AREA)
-        self._frames.reshape(-1, 2 * FRAME_SIZE)[bands] = rows.reshape(len(bands), -1)
+    def _shrink(self, words: np.ndarray) -> None:
+        changed = np.bincount(words // (self._BAND * _WORDS_IN_A_ROW)).nonzero()[0]
+        for first in range(0, len(changed), self._BANDS_AT_A_TIME):
+            bands = changed[first : first + self._BANDS_AT_A_TIME]
+            grey = self._grey(self.screens.reshape(2, -1, self._BAND * WIDTH).take(bands, axis=1))
+            rows = cv2.resize(grey.reshape(-1, WIDTH), (FRAME_SIZE, 2 * len(bands)), interpolation=cv2.INTER_AREA)
+            self._frames.reshape(-1, 2 * FRAME_SIZE)[bands] = rows.reshape(len(bands), -1)
 
 
 RETOUCHERS: dict[str, Callable[[int], Retoucher]] = {"triangle": TriangleRetoucher, "area": AreaRetoucher}

@@ -60,6 +60,16 @@ def test_any_number_of_changed_rows_gives_the_frames_of_whole_screens(resize, re
             np.testing.assert_array_equal(retoucher.frame(game), reference(screen))
 
 
+@pytest.mark.parametrize(("resize", "reference"), [("triangle", by_pillow), ("area", by_opencv)])
+def test_one_changed_pixel_in_any_column_and_row_gives_the_frame_of_the_whole_screen(resize, reference):
+    rng, retoucher = np.random.default_rng(0), RETOUCHERS[resize](2)
+    retoucher.screens[:] = 6  # A flat grey lies where rounding matters.
+    for row, column in zip(rng.permutation(210), np.resize(rng.permutation(160), 210), strict=True):
+        retoucher.screens[rng.integers(2), 1, row, column] = 14
+        retoucher.outdated.add(1)
+        np.testing.assert_array_equal(retoucher.frame(1), reference(NTSC[retoucher.screens[:, 1]].max(axis=0)))
+
+
 def test_options_that_are_replaced_later_take_effect():
     env = AtariEnv("Breakout")
     env.reset(seed=0)
