@@ -64,15 +64,17 @@ class Retoucher(abc.ABC):
         """Makes anew all pixels of the frames that depend on these words."""
 
 
-def _runs(is_used: np.ndarray, length: int) -> np.ndarray:
-    """For each row of a matrix, so many neighbouring columns that hold all its used ones: [length, rows]."""
-    return np.minimum(is_used.argmax(axis=1), is_used.shape[1] - length) + np.arange(length)[:, None]
+def _covering(is_used: np.ndarray, length: int) -> np.ndarray:
+    """For each row, the indices of `length` consecutive columns that cover its True ones: [length, rows]."""
+    indices = np.minimum(is_used.argmax(axis=1), is_used.shape[1] - length) + np.arange(length)[:, None]
+    assert np.take_along_axis(is_used.T, indices, axis=0).sum() == is_used.sum()
+    return indices
 
 
 class TriangleRetoucher(Retoucher):
     """Like Pillow, it first narrows the rows, then mixes them, and adds each sum's terms in their order.
 
-    A word's place is its number within its row. Arrays end in an axis of words, along which NumPy is quickest.
+    A word's slot is its number within its row. Arrays end in an axis of words, along which NumPy is quickest.
     """
 
     _WORDS_AT_A_TIME = 1024
@@ -83,39 +85,41 @@ class TriangleRetoucher(Retoucher):
         self._narrow = np.zeros(games * HEIGHT * FRAME_SIZE, np.float32)
         across, down = triangle_weights(WIDTH), triangle_weights(HEIGHT)
 
-        # By place: a word counts in 6 columns of a frame. Each is made of 4 pixels, out of 15 around the word.
-        self._columns = _runs(across.reshape(FRAME_SIZE, _WORDS_IN_A_ROW, _WORD).sum(axis=2).T > 0, 6)
-        terms = _runs(across > 0, 4)[:, self._columns]
-        self._pixels = np.minimum(terms[0, 0], WIDTH - 15) + np.arange(15)[:, None]
-        self._terms, self._weights_across = terms - self._pixels[0], across[self._columns, terms]
+        # A word counts in 6 columns of a frame. Each is made of 4 pixels, out of a window of 15 around the word.
+        by_slot = across.reshape(FRAME_SIZE, _WORDS_IN_A_ROW, _WORD).sum(axis=2).T
+        self._columns = _covering(by_slot > 0, 6)  # [6, slots]
+        pixels = _covering(across > 0, 4)[:, self._columns]  # [4, 6, slots], as are the last two below
+        self._windows = np.minimum(pixels[0, 0], WIDTH - 15) + np.arange(15)[:, None]  # [15, slots]
+        self._in_window = pixels - self._windows[0]
+        self._weights_across = across[self._columns, pixels]
 
         # A row of a screen counts in 2 rows of a frame. Each is made of 5 narrow rows.
-        reached, sources = _runs(down.T > 0, 2), _runs(down > 0, 5)
-        self._reached = np.hstack([reached + game * FRAME_SIZE for game in range(games)])
-        self._sources = np.hstack([sources + game * HEIGHT for game in range(games)])
+        reached, sources = _covering(down.T > 0, 2), _covering(down > 0, 5)
+        self._reached = np.hstack([reached + game * FRAME_SIZE for game in range(games)])  # [2, rows of screens]
+        self._sources = np.hstack([sources + game * HEIGHT for game in range(games)])  # [5, rows of frames]
         self._weights_down = np.tile(down[np.arange(FRAME_SIZE), sources], games)
 
     def _shrink(self, words: np.ndarray) -> None:
         for first in range(0, len(words), self._WORDS_AT_A_TIME):
-            rows, places = np.divmod(words[first : first + self._WORDS_AT_A_TIME], _WORDS_IN_A_ROW)
-            self._narrow_around(rows, places)
+            rows, slots = np.divmod(words[first : first + self._WORDS_AT_A_TIME], _WORDS_IN_A_ROW)
+            self._narrow_around(rows, slots)
             is_reached = np.zeros((len(self._frames) * FRAME_SIZE, _WORDS_IN_A_ROW), bool)
-            is_reached[self._reached.take(rows, axis=1), places] = True
+            is_reached[self._reached.take(rows, axis=1), slots] = True
             self._mix(*np.divmod(is_reached.ravel().nonzero()[0], _WORDS_IN_A_ROW))
 
-    def _narrow_around(self, rows: np.ndarray, places: np.ndarray) -> None:
-        """The first pass, at these places of these rows of the screens."""
-        pixels = rows * WIDTH + self._pixels.take(places, axis=1)
-        grey = self._grey(self.screens.reshape(2, -1).take(pixels, axis=1))  # [15, words]
-        in_grey = (self._terms * len(rows)).take(places, axis=2)
-        in_grey += np.arange(len(rows))
-        terms = self._weights_across.take(places, axis=2)  # [4, 6, words]
-        terms *= grey.take(in_grey)
-        self._narrow[rows * FRAME_SIZE + self._columns.take(places, axis=1)] = terms.sum(axis=0)
+    def _narrow_around(self, rows: np.ndarray, slots: np.ndarray) -> None:
+        """The first pass, at these slots of these rows of the screens."""
+        windows = rows * WIDTH + self._windows.take(slots, axis=1)
+        grey = self._grey(self.screens.reshape(2, -1).take(windows, axis=1))  # [15, words]
+        flat_indices = (self._in_window * len(rows)).take(slots, axis=2)  # Into `grey`
+        flat_indices += np.arange(len(rows))
+        terms = self._weights_across.take(slots, axis=2)  # [4, 6, words]
+        terms *= grey.take(flat_indices)
+        self._narrow[rows * FRAME_SIZE + self._columns.take(slots, axis=1)] = terms.sum(axis=0)
 
-    def _mix(self, rows: np.ndarray, places: np.ndarray) -> None:
-        """The second pass, at these places of these rows of the frames."""
-        columns = self._columns.take(places, axis=1)
+    def _mix(self, rows: np.ndarray, slots: np.ndarray) -> None:
+        """The second pass, at these slots of these rows of the frames."""
+        columns = self._columns.take(slots, axis=1)
         narrow = self._narrow.take(self._sources.take(rows, axis=1)[:, None] * FRAME_SIZE + columns)
         terms = narrow * self._weights_down.take(rows, axis=1)[:, None]  # [5, 6, words]
         self._frames.reshape(-1)[rows * FRAME_SIZE + columns] = terms.sum(axis=0).astype(np.float32)

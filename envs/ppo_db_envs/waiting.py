@@ -1,4 +1,4 @@
-"""Waits for a message without going to sleep."""
+"""Waits for a message from another process, asleep or awake."""
 
 import os
 import select

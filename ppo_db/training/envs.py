@@ -45,7 +45,7 @@ def open_envs(
         lumps=config.nlumps,
         while_waiting=while_waiting,
         spec=spec,
-        waits_awake=config.nlumps > 1 and workers < cpus,
+        waits_awake=config.nlumps > 1 and workers < cpus,  # They take short turns, and each has a CPU of its own.
     )
 
 

@@ -1,6 +1,5 @@
 """Novelty over a whole run: the parts from which lifelong bonuses are built. Each keeps its state in `memory`."""
 
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -58,9 +57,7 @@ def uniform_sample(
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct ones of `rows` [B, ...], and which of them each row is. Work on a small world's rows shrinks so."""
     numbers: dict[bytes, int] = {}
-    flat = np.ascontiguousarray(rows).reshape(len(rows), math.prod(rows.shape[1:]))
-    as_bytes = flat.view(f"V{flat.shape[1] * flat.itemsize}").ravel().tolist()
-    which = np.array([numbers.setdefault(row, len(numbers)) for row in as_bytes], np.intp)
+    which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows], np.intp)
     return rows[np.unique(which, return_index=True)[1]], which
 
 

@@ -188,8 +188,16 @@ def test_the_fast_view_equals_minigrids_amid_random_clutter():
     from minigrid.minigrid_env import MiniGridEnv
 
     doors = [Door("red"), Door("blue", is_open=True), Door("green", is_locked=True)]
-    portable = [None, Key("yellow"), Ball("purple"), Box("grey", Key("red"))]
-    things = [*doors, *portable, Floor(), Goal(), Lava(), Wall(), Wall(), Wall("red"), None, None]
+
+    class Window(Wall):
+        def see_behind(self):
+            return True
+
+        def encode(self):
+            return np.array([2, 5, 1])
+
+    portable = [None, Key("yellow"), Window(), Box("grey", Key("red"))]
+    things = [*doors, *portable, Ball("purple"), Floor(), Goal(), Lava(), Wall(), Wall(), Wall("red"), None, None]
     level, rng = make("MiniGrid-Empty-8x8-v0").unwrapped, np.random.default_rng(0)
     for _ in range(1000):
         level.grid.grid = [things[index] for index in rng.integers(len(things), size=64)]

@@ -18,7 +18,7 @@ _FORWARD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 _EMPTY = (1, 0, 0)
 _GREY_WALL = (2, 5, 0)
 _REMEMBERED = 4096
-"""More than the largest levels have places to stand, times four directions."""
+"""Outlooks and scenes, up to 17 MB in all. A 25 × 25 level has half as many outlooks."""
 
 
 def speed_up_view(env: gymnasium.Env) -> None:
@@ -42,7 +42,7 @@ def observe(level: Any, wall_class: Any) -> dict[str, Any]:
 def _view(level: Any, wall_class: Any) -> np.ndarray:
     """[column, row, code], with the agent in the middle of the last row, facing the first. Unseen spots are 0."""
     size, grid, (x, y) = int(level.agent_view_size), level.grid, level.agent_pos
-    cells, walls = _outlook(size, grid.width, grid.height, int(x), int(y), int(level.agent_dir))
+    cells, walls = _outlook(size, int(grid.width), int(grid.height), int(x), int(y), int(level.agent_dir))
     things, others, opaque = grid.grid, [], 0
     for spot, cell in cells:
         if (thing := things[cell]) is None:
@@ -56,10 +56,10 @@ def _view(level: Any, wall_class: Any) -> np.ndarray:
 
     codes = bytearray(_bare_scene(size, walls, 0 if level.see_through_walls else walls | opaque))
     for spot, thing in others:
-        if codes[3 * spot]:
-            codes[3 * spot : 3 * spot + 3] = thing.encode()
+        if codes[3 * spot]:  # Not in a shadow.
+            codes[3 * spot : 3 * spot + 3] = tuple(thing.encode())
     own_spot = size // 2 * size + size - 1
-    codes[3 * own_spot : 3 * own_spot + 3] = level.carrying.encode() if level.carrying else _EMPTY
+    codes[3 * own_spot : 3 * own_spot + 3] = tuple(level.carrying.encode()) if level.carrying else _EMPTY
     return np.ndarray((size, size, 3), np.uint8, codes)
 
 
