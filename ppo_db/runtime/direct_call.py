@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.runtime.optimising import drop_idle_passes
+
 
 def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
     """Rebuilds a graph's results. The general way takes as long as a small graph, so common cases avoid it."""
@@ -60,6 +62,7 @@ class DirectCall:
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
         if not self._fuses_layers:
             rewrites.remapping = rewrites.OFF
+            drop_idle_passes(rewrites)  # Runs of 0.1.0 fuse, and keep every pass, so that they round as they did.
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
         if self._shares_work:
             attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.

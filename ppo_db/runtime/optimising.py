@@ -37,14 +37,17 @@ def optimising_briefly() -> Iterator[None]:
 
 @functools.cache
 def _without_idle_passes(serialised_config: bytes) -> Any:
-    """A second round of the optimiser finds nothing in our graphs, and the other passes serve GPUs."""
     config = tf.compat.v1.ConfigProto.FromString(serialised_config)
-    rewrites = config.graph_options.rewrite_options
+    drop_idle_passes(config.graph_options.rewrite_options)
+    return config
+
+
+def drop_idle_passes(rewrites: Any) -> None:
+    """A second round of the optimiser finds nothing in our graphs, and the other passes serve GPUs."""
     rewrites.meta_optimizer_iterations = rewrites.ONE
     rewrites.memory_optimization = rewrites.NO_MEM_OPT
     rewrites.layout_optimizer = rewrites.OFF
     rewrites.disable_tfg_optimizer = True
-    return config
 
 
 def optimise_now(concrete_function: Any, arguments: Sequence[Any]) -> None:
