@@ -88,7 +88,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         """How many of the past's keys lie near each of `keys` [N, T, D], by a Gaussian kernel: [N, T]."""
         distinct, which = distinct_rows(keys.reshape(-1, keys.shape[-1]))
         exponents = (block * -(self.settings.lifelong_radius**-2) for block in distance_blocks(distinct, past))
-        visits = [np.exp(np.maximum(block, _LEAST_EXPONENT, out=block)).sum(axis=1) for block in exponents]
+        visits = [np.exp(block.clip(_LEAST_EXPONENT, 0, out=block)).sum(axis=1) for block in exponents]
         return np.concatenate(visits)[which].reshape(keys.shape[:2])
 
     def _episodic_novelty(self, play: Play, before: np.ndarray, after: np.ndarray) -> np.ndarray:

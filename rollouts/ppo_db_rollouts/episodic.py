@@ -34,7 +34,7 @@ def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     distances *= -2
     distances += np.square(these).sum(axis=1)[:, None]
     distances += np.square(those).sum(axis=1)
-    return np.maximum(distances, 0, out=distances)
+    return distances.clip(0, np.inf, out=distances)
 
 
 def earlier_distances(reached: np.ndarray, recalled: Recalled) -> np.ndarray:

@@ -68,7 +68,7 @@ def distance_blocks(keys: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray
     right = np.column_stack([-2 * others, np.ones(len(others), others.dtype), np.square(others).sum(axis=1)]).T.copy()
     for first in range(0, len(keys), _ROWS_AT_ONCE):
         block = left[first : first + _ROWS_AT_ONCE] @ right
-        yield np.maximum(block, 0, out=block)
+        yield block.clip(0, np.inf, out=block)  # Twice as fast as np.maximum with a scalar.
 
 
 def running_moments(memory: Memory, name: str, values: np.ndarray, momentum: float = 1.0) -> Moments:
