@@ -16,7 +16,7 @@ _HOMES = {
     "Agent": "ppo_db.agent",
     "Bonus": "ppo_db.bonuses.base",
     "BonusLoss": "ppo_db.bonuses.base",
-    "BonusWrapper": "ppo_db.portable.wrapper",
+    "BonusWrapper": "ppo_db.standalone_bonus.wrapper",
     "CnnPolicy": "ppo_db.models.policies",
     "Config": "ppo_db.config.schema",
     "DynamicBottleneck": "ppo_db.bonuses.dynamic_bottleneck",
@@ -31,23 +31,23 @@ _HOMES = {
     "Settings": "ppo_db.config.fields",
     "ShmemVecEnv": "ppo_db_envs",
     "TrainingFailure": "ppo_db.errors",
-    "Update": "ppo_db.training.callbacks",
+    "Update": "ppo_db.jobs.callbacks",
     "UsageError": "ppo_db.errors",
-    "check_bonus": "ppo_db.contract.bonus",
-    "check_network": "ppo_db.contract.network",
+    "check_bonus": "ppo_db.plugin_checks.bonus",
+    "check_network": "ppo_db.plugin_checks.network",
     "configure": "ppo_db.config.resolve",
     "evaluate": "ppo_db.evaluation",
     "load_agent": "ppo_db.agent",
-    "load_rollouts": "ppo_db.runs.saved_rollouts",
-    "load_runs": "ppo_db.analysis.loading",
+    "load_rollouts": "ppo_db.storage.saved_rollouts",
+    "load_runs": "ppo_db.analysis.reading.loading",
     "load_simulator": "ppo_db.playback.learned_env",
-    "make_bonus": "ppo_db.portable.making",
+    "make_bonus": "ppo_db.standalone_bonus.making",
     "make_encoder": "ppo_db.models.encoders",
-    "make_envs": "ppo_db.training.envs",
-    "train": "ppo_db.training.launch",
+    "make_envs": "ppo_db.jobs.envs",
+    "train": "ppo_db.jobs.launch",
 }
 __all__ = list(_HOMES)
-_NEED_TENSORFLOW = ("agent", "bonuses", "contract", "evaluation", "learners", "models", "playback")
+_NEED_TENSORFLOW = ("agent", "bonuses", "plugin_checks", "evaluation", "learners", "models", "playback")
 
 
 def __getattr__(name: str) -> Any:

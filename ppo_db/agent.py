@@ -13,6 +13,10 @@ import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.scorer import Memories, Scorer
+from ppo_db.compute.devices import set_up
+from ppo_db.compute.engine import Engine, rows_of
+from ppo_db.compute.machine import place
+from ppo_db.compute.seeds import generator
 from ppo_db.config.bonus_settings import FACTORS, bonus_class, factor_settings
 from ppo_db.config.environment import as_seen
 from ppo_db.config.resolve import env_spec
@@ -27,14 +31,10 @@ from ppo_db.models.policies import image_encoder_of
 from ppo_db.models.policy import Policy
 from ppo_db.models.scaling import Scaling
 from ppo_db.models.sparse_features import FewImages
-from ppo_db.runs.model import SavedModel
-from ppo_db.runs.trust import vet_modules
-from ppo_db.runtime.devices import set_up
-from ppo_db.runtime.engine import Engine, rows_of
-from ppo_db.runtime.machine import place
-from ppo_db.runtime.seeds import generator
+from ppo_db.storage.model import SavedModel
+from ppo_db.storage.trust import vet_modules
 from ppo_db_envs.adapter import EnvFactory
-from ppo_db_envs.spaces import ActionCodec, ObservationCodec, require_bytes
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, require_bytes
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.teams.layout import TeamLayout
 from ppo_db_rollouts.actor import Actor, Decision, NotedDecision, UniformActor

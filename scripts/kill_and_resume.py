@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 
 from ppo_db.config.schema import setting_names
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.model import SavedModel
 
 SMALL = {"envs_per_process": 2, "nsteps_per_seg": 8, "nsegs_per_env": 1, "max_episode_steps": 21, "scaling_steps": 50}
 SMALL |= {"nminibatches": 2, "nepochs": 2, "replay_size": 24, "learning_starts": 16, "batch_size": 4}

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ppo_db.analysis.aggregates import reference_scores
-from ppo_db.runs.folder import Status
+from ppo_db.analysis.results.aggregates import reference_scores
+from ppo_db.storage.folder import Status
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import Task, plan_tasks, record_plan
 

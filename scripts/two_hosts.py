@@ -18,8 +18,8 @@ from typing import NamedTuple
 import psutil
 from kill_and_resume import SMALL, STEPS_PER_UPDATE, differences, untimed
 
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.model import SavedModel
 
 MPIEXEC = str(Path(sys.executable).with_name("mpiexec"))
 CUT_AFTER_UPDATE, UPDATES_AFTER_THE_CUT, ENDLESS = 3, 5, 10**7

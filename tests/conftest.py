@@ -25,7 +25,7 @@ def quick_bfloat16(monkeypatch):
     """Without the instructions, a bfloat16 product may take 100 times longer. This gives the same from float32."""
     import tensorflow as tf
 
-    from ppo_db.runtime.machine import cpu_has_bfloat16
+    from ppo_db.compute.machine import cpu_has_bfloat16
 
     matmul = tf.matmul
 

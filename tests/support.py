@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ppo_db.config.schema import setting_names
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.model import SavedModel
 
 DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parent.parent

@@ -4,10 +4,10 @@ import numpy as np
 import tensorflow as tf
 
 import ppo_db
+from ppo_db.compute.seeds import generator
 from ppo_db.config.algorithm_kinds import Algorithm
 from ppo_db.learners.base import Learner
 from ppo_db.models.policy import Policy
-from ppo_db.runtime.seeds import generator
 
 
 class TallySettings(ppo_db.Settings):

@@ -1,11 +1,11 @@
 """Games and vector envs. Workers import this package alone: no TensorFlow, no MPI."""
 
-from ppo_db_envs.atari import AtariEnv, AtariOptions
+from ppo_db_envs.atari.env import AtariEnv, AtariOptions
 from ppo_db_envs.errors import EnvFailure, UnusableEnv
-from ppo_db_envs.shmem import ShmemVecEnv
 from ppo_db_envs.tasks import TASKS
 from ppo_db_envs.teams.joint import JointEnv
-from ppo_db_envs.vector import InProcessVecEnv, VecEnv
+from ppo_db_envs.vector.base import InProcessVecEnv, VecEnv
+from ppo_db_envs.vector.shmem import ShmemVecEnv
 
 __all__ = [
     "TASKS",

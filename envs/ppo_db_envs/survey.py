@@ -5,7 +5,7 @@ import numpy as np
 
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import ActionSpec, EnvSpec
-from ppo_db_envs.vector import InProcessVecEnv
+from ppo_db_envs.vector.base import InProcessVecEnv
 
 
 def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

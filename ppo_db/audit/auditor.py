@@ -9,11 +9,11 @@ from ppo_db.audit.figures import summarise
 from ppo_db.config.environment import atari_options
 from ppo_db.errors import UsageError
 from ppo_db.quiet import import_tensorflow
-from ppo_db.runs.archive import FORMAT
-from ppo_db.runs.atomic import write_text
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.model import SavedModel
-from ppo_db.runs.trust import vet_modules
+from ppo_db.storage.archive import FORMAT
+from ppo_db.storage.atomic import write_text
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.model import SavedModel
+from ppo_db.storage.trust import vet_modules
 
 MOST_TRANSITIONS = 20_000
 """Their clean screens, which stay in memory, take 2 GB."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppo_db.runtime.seeds import env_seeds, generator
-from ppo_db_envs.atari import FRAME_STACK, AtariEnv, AtariOptions
+from ppo_db.compute.seeds import env_seeds, generator
+from ppo_db_envs.atari.env import FRAME_STACK, AtariEnv, AtariOptions
 from ppo_db_envs.infos import Info, chosen, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore

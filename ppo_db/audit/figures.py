@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from ppo_db.audit.draws import Scores
-from ppo_db.runtime.seeds import generator
+from ppo_db.compute.seeds import generator
 
 FIGURES = ("noise_share", "mean_shift", "rank_correlation")
 RESAMPLES = 500

@@ -10,10 +10,10 @@ from threadpoolctl import ThreadpoolController
 
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.memory import MemoryBonus
+from ppo_db.compute.engine import Engine
 from ppo_db.errors import TrainingFailure
 from ppo_db.models.batch import Observations, RolloutTensors, Source, Transitions, to_device
 from ppo_db.models.scaling import Scaling
-from ppo_db.runtime.engine import Engine
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.packing import pack, unpack

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.aggregates import mean_estimate
+    from ppo_db.analysis.results.aggregates import mean_estimate
     from ppo_db.analysis.text import counted, printable
     from ppo_db.analysis.variants import game_name
     from ppo_db.config.environment import env_factory

@@ -43,9 +43,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _write_file(arguments: argparse.Namespace) -> list[str]:
     from ppo_db.export.policy_file import export_policy, only_policy, require_extra
-    from ppo_db.runs.atomic import replacing
-    from ppo_db.runs.model import SavedModel
-    from ppo_db.runs.trust import vet_modules
+    from ppo_db.storage.atomic import replacing
+    from ppo_db.storage.model import SavedModel
+    from ppo_db.storage.trust import vet_modules
 
     for name in _SCORE_FLAGS:
         if getattr(arguments, name) is not None:
@@ -68,8 +68,8 @@ def _write_folder(arguments: argparse.Namespace) -> list[str]:
     from ppo_db.export.card import describe_score
     from ppo_db.export.privacy import made_public
     from ppo_db.export.shared_folder import measure_score, require_new_folder, write_folder
-    from ppo_db.runs.model import SavedModel
-    from ppo_db.runs.trust import vet_modules
+    from ppo_db.storage.model import SavedModel
+    from ppo_db.storage.trust import vet_modules
 
     path, episodes = Path(arguments.out).expanduser(), arguments.episodes or 10
     if re.search(r"[^/]\.[a-zA-Z]\w*$", arguments.out):

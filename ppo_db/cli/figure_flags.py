@@ -9,7 +9,7 @@ from ppo_db.cli.options import at_least
 from ppo_db.errors import UsageError
 
 if TYPE_CHECKING:
-    from ppo_db.analysis.look import Limits, Look
+    from ppo_db.analysis.figures.look import Limits, Look
 
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
 _INCHES = 1, 30
@@ -57,7 +57,7 @@ def read_look(arguments: argparse.Namespace, names: Collection[str], groups: Col
     """`names` are all that the figure shows, and `groups` those of its curves."""
     from matplotlib.colors import is_color_like
 
-    from ppo_db.analysis.look import Look
+    from ppo_db.analysis.figures.look import Look
     from ppo_db.analysis.naming import read_naming, read_pairs
 
     colours = read_pairs("--colour", arguments.colour, groups)

@@ -6,7 +6,7 @@ from pathlib import Path
 from ppo_db.cli.figure_flags import add_figure_flags, check_figure_flags, read_look
 from ppo_db.cli.options import add_folders, add_naming, at_least, output_path, print_notes, writing
 from ppo_db.errors import UsageError
-from ppo_db.runs.atomic import replacing, write_text
+from ppo_db.storage.atomic import replacing, write_text
 
 _DEFAULT_FILE, _DEFAULT_MAPS = "plot.png", "maps.png"
 _FORMATS = (".png", ".svg", ".pdf")
@@ -53,9 +53,9 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out or _DEFAULT_MAPS, *_FORMATS)
     if not arguments.out and path.exists():
         raise UsageError(f"{path} exists. Replace it with --out {path}, or choose another name.")
-    from ppo_db.analysis.loading import read_runs
+    from ppo_db.analysis.figures.visits import make_atlases
+    from ppo_db.analysis.reading.loading import read_runs
     from ppo_db.analysis.text import printable
-    from ppo_db.analysis.visits import make_atlases
 
     atlases, notes = make_atlases(read_runs(arguments.folders, {"epcount"}))
     print_notes(notes)
@@ -64,8 +64,8 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
             "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is a position (x, y)."
         )
 
+    from ppo_db.analysis.figures.visit_figure import draw_maps
     from ppo_db.analysis.naming import read_naming
-    from ppo_db.analysis.visit_figure import draw_maps
 
     names = {name: None for atlas in atlases for name in (atlas.game, *(one.run.method for one in atlas.maps))}
     drawing = draw_maps(atlases, path.suffix.lower()[1:], read_naming(arguments.label, arguments.order, names))
@@ -79,9 +79,9 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     check_figure_flags(arguments)
     path = output_path(arguments.out or _DEFAULT_FILE, *_FORMATS)
     numbers = output_path(path.with_suffix(".csv"), ".csv")
-    from ppo_db.analysis.curves import AXES, CSV_COLUMNS, make_chart
-    from ppo_db.analysis.loading import notes_of, read_runs, require_columns
-    from ppo_db.analysis.logged_run import SCORE_COLUMNS
+    from ppo_db.analysis.figures.curves import AXES, CSV_COLUMNS, make_chart
+    from ppo_db.analysis.reading.loading import notes_of, read_runs, require_columns
+    from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS
     from ppo_db.analysis.text import csv_text, printable
 
     if not _starts_with(numbers, csv_text(CSV_COLUMNS, [])):
@@ -95,7 +95,7 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     if not chart.panels:
         raise UsageError(f"no run has a value of {arguments.y} yet. Wait for more updates, or choose another --y.")
 
-    from ppo_db.analysis.figure import caption, draw
+    from ppo_db.analysis.figures.figure import caption, draw
 
     drawing = draw(chart, path.suffix.lower()[1:], read_look(arguments, chart.names(), chart.groups()))
     with writing(path), replacing(path) as file:

@@ -28,12 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.text import counted, printable
+    from ppo_db.compute.seeds import env_seeds
     from ppo_db.config.environment import env_factory
     from ppo_db.datasets.locating import require_minari
     from ppo_db.datasets.writing import RawEpisode, write_dataset
     from ppo_db.playback.setting import read_setting
     from ppo_db.quiet import import_tensorflow
-    from ppo_db.runtime.seeds import env_seeds
 
     out = _new_folder(arguments.out)
     require_minari()

@@ -4,7 +4,7 @@ import argparse
 import collections
 
 from ppo_db.cli.options import add_folders, output_path, writing
-from ppo_db.runs.atomic import replacing
+from ppo_db.storage.atomic import replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out, ".html", ".htm")
-    from ppo_db.analysis.loading import read_runs
-    from ppo_db.analysis.report import REPORT_COLUMNS, render_report
+    from ppo_db.analysis.reading.loading import read_runs
+    from ppo_db.analysis.report.page import REPORT_COLUMNS, render_report
     from ppo_db.analysis.text import counted, printable
 
     runs = read_runs(arguments.folders, REPORT_COLUMNS)

@@ -11,8 +11,8 @@ from ppo_db.cli.options import add_folders, add_naming, at_least, print_notes
 from ppo_db.errors import UsageError
 
 if TYPE_CHECKING:
-    from ppo_db.analysis.logged_run import Run
-    from ppo_db.analysis.text_tables import TextTable
+    from ppo_db.analysis.reading.logged_run import Run
+    from ppo_db.analysis.tables.text_tables import TextTable
 
 _REFRESH_SECONDS = 2.0
 _REST_PER_WORK = 10
@@ -73,7 +73,7 @@ def _check_flags(arguments: argparse.Namespace) -> None:
 
 
 def _show_runs(arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.summary import flat_summary, summarise
+    from ppo_db.analysis.results.summary import flat_summary, summarise
 
     views = _views(arguments.folders, follow=arguments.follow)
     if arguments.json:
@@ -86,8 +86,8 @@ def _show_runs(arguments: argparse.Namespace) -> None:
 
 
 def _show_methods(arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.method_table import MethodTable, transposed
     from ppo_db.analysis.naming import read_naming
+    from ppo_db.analysis.tables.method_table import MethodTable, transposed
 
     methods = MethodTable(_read_for_summary(arguments.folders))
     naming = read_naming(arguments.label, arguments.order, methods.names())
@@ -99,9 +99,9 @@ def _show_methods(arguments: argparse.Namespace) -> None:
 
 
 def _show_exploration(arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.exploration import explore
-    from ppo_db.analysis.exploration_table import records, text_table
     from ppo_db.analysis.naming import read_naming
+    from ppo_db.analysis.results.exploration import explore
+    from ppo_db.analysis.tables.exploration_table import records, text_table
 
     results = explore(_read_for_summary(arguments.folders))
     if not results:
@@ -119,8 +119,8 @@ def _show_exploration(arguments: argparse.Namespace) -> None:
 
 
 def _read_for_summary(folders: list[str]) -> list["Run"]:
-    from ppo_db.analysis.exploration import EXPLORATION_COLUMNS
-    from ppo_db.analysis.loading import notes_of, read_runs
+    from ppo_db.analysis.reading.loading import notes_of, read_runs
+    from ppo_db.analysis.results.exploration import EXPLORATION_COLUMNS
 
     runs = read_runs(folders, EXPLORATION_COLUMNS)
     print_notes(notes_of(runs))
@@ -134,15 +134,15 @@ def _print_records(rows: list[dict[str, Any]], arguments: argparse.Namespace) ->
 
 
 def _print_tables(tables: list["TextTable"], arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.text_tables import latex, markdown
+    from ppo_db.analysis.tables.text_tables import latex, markdown
 
     print("\n\n".join(map(latex if arguments.latex else markdown, tables)))
 
 
 def _views(folders: list[str], *, follow: bool) -> Iterator[list["Run"]]:
     """The runs now and, when following, whenever one has moved on."""
-    from ppo_db.analysis.loading import read_runs
-    from ppo_db.analysis.summary import SUMMARY_COLUMNS
+    from ppo_db.analysis.reading.loading import read_runs
+    from ppo_db.analysis.results.summary import SUMMARY_COLUMNS
 
     shown = None
     while True:
@@ -161,7 +161,7 @@ def _show(views: Iterator[list["Run"]], *, follow: bool) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from ppo_db.analysis.overview import overview
+    from ppo_db.analysis.tables.overview import overview
 
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     tables = (overview(runs, trends=not console.options.ascii_only) for runs in views)

@@ -6,7 +6,7 @@ import sys
 from ppo_db.cli.flags import add_flags_of_run, add_setting_flags, add_unknown_flags
 from ppo_db.cli.main import STOPPED, Parser
 from ppo_db.errors import UsageError
-from ppo_db.runs.folder import RunFolder
+from ppo_db.storage.folder import RunFolder
 
 __all__ = ["add_arguments", "add_unknown_flags", "help_for", "run"]
 
@@ -36,7 +36,7 @@ def help_for(arguments: argparse.Namespace) -> str | None:
     )
     if not (resumed or any(settings.values())):
         return None
-    from ppo_db.training.request import resolved_config
+    from ppo_db.jobs.request import resolved_config
 
     try:
         config = resolved_config(resumed, settings.pop("config"), settings, quiet=False)
@@ -62,6 +62,6 @@ def _add_own_arguments(parser: argparse.ArgumentParser, about_defaults: str) -> 
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ppo_db.training.launch import train
+    from ppo_db.jobs.launch import train
 
     return STOPPED if train(**vars(arguments)).state == "stopped" else 0

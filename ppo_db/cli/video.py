@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
     from ppo_db.playback.recording import record, why_no_screen
     from ppo_db.playback.setting import read_setting
     from ppo_db.quiet import import_tensorflow
-    from ppo_db.runs.archive import write_archive
-    from ppo_db.runs.folder import RunFolder
+    from ppo_db.storage.archive import write_archive
+    from ppo_db.storage.folder import RunFolder
 
     model, config = read_setting(arguments.source, arguments.variant, arguments.trust)
     folder = RunFolder(arguments.source)

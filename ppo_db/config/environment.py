@@ -12,12 +12,12 @@ from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
 from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
 from ppo_db_envs.adapter import EnvFactory, open_env
-from ppo_db_envs.atari import AtariEnv, AtariOptions
-from ppo_db_envs.games import find_game
-from ppo_db_envs.naming import name_of
-from ppo_db_envs.registry import is_minigrid, is_registered_by_others, make_gymnasium_env
+from ppo_db_envs.atari.env import AtariEnv, AtariOptions
+from ppo_db_envs.atari.games import find_game
+from ppo_db_envs.gymnasium.naming import name_of
+from ppo_db_envs.gymnasium.registry import is_minigrid, is_registered_by_others, make_gymnasium_env
+from ppo_db_envs.gymnasium.wrapped import Wrapped
 from ppo_db_envs.spec import EnvSpec
-from ppo_db_envs.wrapped import Wrapped
 
 
 def identify(env: Any) -> dict[str, Any]:

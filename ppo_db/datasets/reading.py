@@ -16,8 +16,8 @@ from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
 from ppo_db.datasets.locating import METADATA, data_folder, require_minari
 from ppo_db.errors import UsageError, described
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.nests import assembled
-from ppo_db_envs.spaces import ActionCodec, ObservationCodec, action_spec, leaves, observation_spec, value_at
+from ppo_db_envs.gymnasium.nests import assembled
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, action_spec, leaves, observation_spec, value_at
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
 

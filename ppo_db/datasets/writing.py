@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ppo_db.datasets.locating import DATA
-from ppo_db_envs.spaces import is_mission
+from ppo_db_envs.gymnasium.spaces import is_mission
 
 
 class RawEpisode(NamedTuple):

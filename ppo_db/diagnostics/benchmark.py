@@ -14,16 +14,16 @@ from typing import Any
 
 import tomli_w
 
+from ppo_db.compute.launcher import without_launcher
+from ppo_db.compute.machine import cpu_has_bfloat16, cpu_name, memory_limit, place
 from ppo_db.config.resolve import configure
 from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.config.sources import canonical
 from ppo_db.diagnostics.peak_memory import PeakMemory
 from ppo_db.errors import TrainingFailure, UsageError
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runtime.launcher import without_launcher
-from ppo_db.runtime.machine import cpu_has_bfloat16, cpu_name, memory_limit, place
-from ppo_db.training.provenance import versions
+from ppo_db.jobs.provenance import versions
+from ppo_db.storage.folder import RunFolder
 
 GFLOP_PER_STEP = 0.436
 """What one agent step of the original's default run costs its networks."""

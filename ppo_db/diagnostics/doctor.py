@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ppo_db.compute import cuda
+from ppo_db.compute.machine import cpu_name, memory_limit, place
 from ppo_db.diagnostics import probes
 from ppo_db.errors import TrainingFailure
-from ppo_db.runtime import cuda
-from ppo_db.runtime.machine import cpu_name, memory_limit, place
 from ppo_db_envs import AtariEnv
-from ppo_db_envs.games import single_player_games
-from ppo_db_envs.shmem import nameless_file
+from ppo_db_envs.atari.games import single_player_games
+from ppo_db_envs.vector.shmem import nameless_file
 
 _DEFAULT_RUN_BYTES, _SHARED_BYTES = 2e9, 2**24
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 import ppo_db
+from ppo_db.compute.launcher import connect, without_launcher
 from ppo_db.errors import TrainingFailure, UsageError
 from ppo_db.quiet import import_tensorflow
-from ppo_db.runtime.launcher import connect, without_launcher
 
 _MATRIX_SIDE, _REPEATS = 2048, 40
 _DEFAULT_GRADIENTS = 5_500_000
@@ -55,7 +55,7 @@ def devices() -> dict[str, Any]:
     import_tensorflow()
     import tensorflow as tf
 
-    from ppo_db.runtime.devices import describe_device, has_bfloat16
+    from ppo_db.compute.devices import describe_device, has_bfloat16
 
     try:
         _update_once()
@@ -75,7 +75,7 @@ def _update_once() -> None:
 
 
 def mpi_library() -> str:
-    from ppo_db.runtime.mpi import library
+    from ppo_db.compute.mpi import library
 
     return library()
 

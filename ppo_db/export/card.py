@@ -6,7 +6,7 @@ from typing import Any
 import ppo_db
 from ppo_db.analysis.text import counted, printable
 from ppo_db.export.privacy import Public
-from ppo_db.runs.model import SHARED_SETTINGS, SavedModel
+from ppo_db.storage.model import SHARED_SETTINGS, SavedModel
 
 
 def model_card(model: SavedModel, public: Public, score: dict[str, Any] | None) -> str:

@@ -8,8 +8,8 @@ import onnxruntime
 from ppo_db.agent import Agent
 from ppo_db.errors import UsageError
 from ppo_db.export.graph import input_name
-from ppo_db_envs.nests import assembled
-from ppo_db_envs.spaces import ObservationCodec
+from ppo_db_envs.gymnasium.nests import assembled
+from ppo_db_envs.gymnasium.spaces import ObservationCodec
 from ppo_db_envs.spec import Part
 
 STEPS, USUAL_BATCH = 8, 4

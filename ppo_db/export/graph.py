@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
-from ppo_db_envs.spaces import SMALLEST_IMAGE
+from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
 from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part
 
 

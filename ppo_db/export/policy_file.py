@@ -6,7 +6,7 @@ import importlib.util
 from ppo_db.errors import UsageError
 from ppo_db.export.spaces import unchanged_spec
 from ppo_db.quiet import import_tensorflow
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.model import SavedModel
 
 _EXTRA = ("onnx", "onnxruntime", "tf2onnx")
 

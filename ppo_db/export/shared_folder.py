@@ -10,15 +10,15 @@ from typing import Any
 import tomli_w
 
 import ppo_db
-from ppo_db.analysis.aggregates import mean_estimate
+from ppo_db.analysis.results.aggregates import mean_estimate
 from ppo_db.errors import UsageError
 from ppo_db.export.card import model_card
 from ppo_db.export.privacy import Public
 from ppo_db.export.spaces import unchanged_spec
 from ppo_db.quiet import import_tensorflow
-from ppo_db.runs.atomic import write_text
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.model import SHARED_SETTINGS, SavedModel
+from ppo_db.storage.atomic import write_text
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.model import SHARED_SETTINGS, SavedModel
 
 
 def require_new_folder(path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from ppo_db.config.resolve import env_spec
 from ppo_db.errors import UsageError
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.model import SavedModel
 from ppo_db_envs.spec import EnvSpec
 
 

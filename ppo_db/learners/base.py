@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ppo_db.agent import Agent
-from ppo_db.learning.preparation import prepare, reset_envs
-from ppo_db.learning.survey import InputSurvey
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import generator
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import generator
+from ppo_db.learners.common.preparation import prepare, reset_envs
+from ppo_db.learners.common.survey import InputSurvey
+from ppo_db.storage.folder import RunFolder
 from ppo_db_envs import VecEnv
-from ppo_db_envs.buffers import Episode
+from ppo_db_envs.vector.buffers import Episode
 from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
 

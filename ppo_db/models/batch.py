@@ -9,12 +9,12 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.compute.devices import on_gpu
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.encoders import ImageEncoder
 from ppo_db.models.frame_words import as_words, gather_stacks
 from ppo_db.models.patches import Patches
 from ppo_db.models.scaling import Scaling
-from ppo_db.runtime.devices import on_gpu
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.frame_store import ALIGNMENT, FrameStore
 from ppo_db_rollouts.play import Steps

@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ppo_db.compute.engine import Engine
 from ppo_db.models.layers import Activation, Convolution, float32
 from ppo_db.models.scaling import Scaling
-from ppo_db.runtime.engine import Engine
 from ppo_db_rollouts.frame_store import FrameStore
 
 BLOCK = 4

@@ -7,10 +7,10 @@ import gymnasium
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.compute.seeds import generator
 from ppo_db.datasets.writing import RawEpisode
-from ppo_db.runtime.seeds import generator
-from ppo_db_envs.global_random import OwnGenerators
-from ppo_db_envs.spaces import ActionCodec, ObservationCodec, action_spec
+from ppo_db_envs.gymnasium.global_random import OwnGenerators
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, action_spec
 
 
 def demonstrate(

@@ -17,7 +17,7 @@ from PIL import GifImagePlugin, Image
 
 from ppo_db.errors import UsageError
 from ppo_db.quiet import without_stderr
-from ppo_db.runs.atomic import replacing
+from ppo_db.storage.atomic import replacing
 
 _MOST_GIF_FPS = 50
 """Viewers slow down any GIF that is faster."""

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from ppo_db.agent import Agent, load_agent
 from ppo_db.errors import UsageError
 from ppo_db.models.actions import action_vectors
-from ppo_db_envs.spaces import ActionCodec
+from ppo_db_envs.gymnasium.spaces import ActionCodec
 
 Reward = Callable[[np.ndarray, Any, np.ndarray], float]
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
+from ppo_db.compute.seeds import env_seeds, generator
 from ppo_db.config.environment import env_factory
 from ppo_db.config.schema import Config
 from ppo_db.playback.headless import MUJOCO_ADVICE
 from ppo_db.playback.pixels import Levels, levels_of, rgb_bytes, shared_levels
-from ppo_db.runtime.seeds import env_seeds, generator
 from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import open_env
-from ppo_db_envs.buffers import Step
 from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.spec import ObservationSpec
+from ppo_db_envs.vector.buffers import Step
 from ppo_db_rollouts.acting import ActingLoop
 from ppo_db_rollouts.actor import Decision
 from ppo_db_rollouts.frame_store import FrameStore

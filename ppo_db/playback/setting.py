@@ -6,8 +6,8 @@ from ppo_db.analysis.variants import variant_switches
 from ppo_db.config.resolve import env_spec
 from ppo_db.config.schema import Config
 from ppo_db.errors import UsageError
-from ppo_db.runs.model import SavedModel
-from ppo_db.runs.trust import vet_modules
+from ppo_db.storage.model import SavedModel
+from ppo_db.storage.trust import vet_modules
 
 
 class Setting(NamedTuple):

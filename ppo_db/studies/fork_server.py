@@ -18,7 +18,7 @@ from ppo_db.quiet import hides_tensorflows_logs, without_garbage_collection, wit
 _PRELOADED = (
     "tensorflow",
     "ppo_db.cli.train",
-    "ppo_db.training.trainer",
+    "ppo_db.jobs.trainer",
     "ppo_db.learners.on_policy.optimizer",
 )
 _HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}

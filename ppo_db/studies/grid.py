@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple, Self
 
-from ppo_db.analysis.goals import Goal
-from ppo_db.analysis.logged_run import FLOOR
-from ppo_db.analysis.methods import ENV_SETTINGS, MEASURING_SETTINGS
+from ppo_db.analysis.reading.goals import Goal
+from ppo_db.analysis.reading.logged_run import FLOOR
+from ppo_db.analysis.reading.methods import ENV_SETTINGS, MEASURING_SETTINGS
 from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import game_name, variant_name, variant_switches
 from ppo_db.config.bonus_settings import BUILT_IN, LEARNED_REWARDS, settings_class

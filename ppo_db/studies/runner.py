@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ppo_db.analysis.logged_run import read_status
+from ppo_db.analysis.reading.logged_run import read_status
 from ppo_db.analysis.text import printable
-from ppo_db.runtime.signals import StopSignals
+from ppo_db.compute.signals import StopSignals
 from ppo_db.studies.slots import Slot, cpu_shares
 from ppo_db.studies.tasks import Task
 

@@ -7,9 +7,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
+from ppo_db.compute.launcher import without_launcher
+from ppo_db.compute.machine import place
 from ppo_db.errors import UsageError
-from ppo_db.runtime.launcher import without_launcher
-from ppo_db.runtime.machine import place
 
 _SERVER_DIED = 1
 

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 from ppo_db.errors import UsageError
-from ppo_db.runs.atomic import write_text
+from ppo_db.storage.atomic import write_text
 from ppo_db.studies.tasks import Task, record_plan
 
 MOST_TASKS = 1001

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from ppo_db.analysis.goals import read_goal
+from ppo_db.analysis.reading.goals import read_goal
 from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import SWITCHES
 from ppo_db.config.schema import SETTING_NAMES

@@ -14,9 +14,9 @@ from typing import Any
 
 import gymnasium
 
-from ppo_db.analysis.goals import Goal
-from ppo_db.analysis.logged_run import read_status, with_factor, with_learner
-from ppo_db.analysis.plan import Planned, extend_plan
+from ppo_db.analysis.reading.goals import Goal
+from ppo_db.analysis.reading.logged_run import read_status, with_factor, with_learner
+from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.imitation_settings import reads_actions
 from ppo_db.config.names import RESERVED_SETTINGS, parted
@@ -25,10 +25,10 @@ from ppo_db.config.schema import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
-from ppo_db.runs.folder import RunFolder
+from ppo_db.storage.folder import RunFolder
 from ppo_db.studies.axes import Point, folder_suffix, method_name
 from ppo_db.studies.grid import Study
-from ppo_db_envs.atari import FRAME_SKIP
+from ppo_db_envs.atari.env import FRAME_SKIP
 
 _LONGEST_NAME = 100
 _QUOTED_SPEED = 1000

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppo_db_envs.buffers import Step
-from ppo_db_envs.vector import VecEnv
+from ppo_db_envs.vector.base import VecEnv
+from ppo_db_envs.vector.buffers import Step
 from ppo_db_rollouts.actor import Actor, Decision
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ppo_db_envs.buffers import NO_ROOM, Step
 from ppo_db_envs.infos import Info, tabulated
-from ppo_db_envs.vector import VecEnv
+from ppo_db_envs.vector.base import VecEnv
+from ppo_db_envs.vector.buffers import NO_ROOM, Step
 from ppo_db_rollouts.acting import ActingLoop
 from ppo_db_rollouts.actor import Actor, Decision, NotedDecision
 from ppo_db_rollouts.frame_store import FrameStore

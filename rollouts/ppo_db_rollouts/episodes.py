@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppo_db_envs.buffers import Episode
+from ppo_db_envs.vector.buffers import Episode
 from ppo_db_rollouts.trajectory import Trajectory
 from ppo_db_rollouts.visits import Visits
 

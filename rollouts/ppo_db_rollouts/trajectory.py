@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ppo_db_envs.buffers import Episode
+from ppo_db_envs.vector.buffers import Episode
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import tomli_w
 
-from ppo_db.analysis.expected_columns import expected_columns
+from ppo_db.analysis.reading.expected_columns import expected_columns
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import configure
-from ppo_db.runs.archive import write_archive
-from ppo_db.runs.folder import RunFolder, Status
-from ppo_db.runs.tables import Table
+from ppo_db.storage.archive import write_archive
+from ppo_db.storage.folder import RunFolder, Status
+from ppo_db.storage.tables import Table
 
 STEPS_PER_ROW = 100
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ppo_db.analysis.aggregates import (
+from ppo_db.analysis.results.aggregates import (
     interquartile_mean,
     mean_estimate,
     probability_of_improvement,
@@ -15,7 +15,7 @@ from ppo_db.analysis.aggregates import (
     score_kept,
 )
 from ppo_db.analysis.variants import game_name
-from ppo_db_envs.games import single_player_games
+from ppo_db_envs.atari.games import single_player_games
 from tests.support import DATA
 
 RLIABLE = json.loads((DATA / "rliable.json").read_text())["cases"]

@@ -5,8 +5,8 @@ import io
 import json
 import re
 
-from ppo_db.analysis.goals import Goal, read_goal
-from ppo_db.analysis.plan import Planned, extend_plan
+from ppo_db.analysis.reading.goals import Goal, read_goal
+from ppo_db.analysis.reading.plan import Planned, extend_plan
 from tests.analysis.synthetic import command, make_run, store_settings
 from tests.analysis.test_report import report, table
 

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from scipy import stats
 
-from ppo_db.analysis.bands import band_of
-from ppo_db.analysis.colours import colours_of, method_colours
-from ppo_db.analysis.loading import read_runs
-from ppo_db.analysis.plan import Planned, extend_plan
+from ppo_db.analysis.figures.bands import band_of
+from ppo_db.analysis.figures.colours import colours_of, method_colours
+from ppo_db.analysis.reading.loading import read_runs
+from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.config.bonus_settings import BUILT_IN
 from tests.analysis.synthetic import command, make_run
 from tests.analysis.test_plot import plotted

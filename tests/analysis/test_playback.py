@@ -18,9 +18,9 @@ from ppo_db.playback.film import HEIGHT, WIDTH, pictures
 from ppo_db.playback.formats import encode
 from ppo_db.playback.headless import draw_without_display
 from ppo_db.playback.recording import Recording, record, why_no_screen
-from ppo_db.runs.archive import read_archive
-from ppo_db.runs.model import SavedModel
-from ppo_db_envs.spaces import observation_spec
+from ppo_db.storage.archive import read_archive
+from ppo_db.storage.model import SavedModel
+from ppo_db_envs.gymnasium.spaces import observation_spec
 from tests.analysis.synthetic import command, make_run
 from tests.support import DATA
 

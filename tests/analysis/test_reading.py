@@ -13,14 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppo_db import UsageError, load_runs
-from ppo_db.analysis.curves import make_chart
-from ppo_db.analysis.loading import read_runs
-from ppo_db.analysis.logged_run import Run, with_factor
-from ppo_db.analysis.logs import read_progress
-from ppo_db.analysis.methods import name_methods
-from ppo_db.analysis.overview import trend
-from ppo_db.runs.folder import Status
-from ppo_db.runs.tables import Table
+from ppo_db.analysis.figures.curves import make_chart
+from ppo_db.analysis.reading.loading import read_runs
+from ppo_db.analysis.reading.logged_run import Run, with_factor
+from ppo_db.analysis.reading.logs import read_progress
+from ppo_db.analysis.reading.methods import name_methods
+from ppo_db.analysis.tables.overview import trend
+from ppo_db.storage.folder import Status
+from ppo_db.storage.tables import Table
 from tests.analysis.synthetic import command, make_run, store_settings
 from tests.analysis.test_report import report
 from tests.support import DATA, PPO_DB, run

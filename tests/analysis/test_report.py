@@ -2,7 +2,7 @@ import html
 import json
 import re
 
-from ppo_db.analysis.plan import Planned, extend_plan
+from ppo_db.analysis.reading.plan import Planned, extend_plan
 from tests.analysis.synthetic import command, make_run
 from tests.support import DATA
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from ppo_db.analysis.tables.text_tables import TextTable, latex, markdown
 from ppo_db.analysis.text import decimals_for
-from ppo_db.analysis.text_tables import TextTable, latex, markdown
 from tests.analysis.synthetic import command, make_run
 from tests.analysis.test_report import report, table
 from tests.support import run

@@ -7,7 +7,7 @@ import ppo_db
 from ppo_db.audit.draws import Scores, play_clean, score_draws
 from ppo_db.audit.figures import summarise
 from ppo_db.cli.main import main
-from ppo_db.runtime.seeds import env_seeds
+from ppo_db.compute.seeds import env_seeds
 from ppo_db_envs import AtariEnv, AtariOptions
 from tests.support import DATA, TINY_ATARI
 

@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 import ppo_db
+from ppo_db.compute.engine import differentiate
 from ppo_db.models.batch import Rows, Transitions
-from ppo_db.runtime.engine import differentiate
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from tests.support import DATA, recorded_weight

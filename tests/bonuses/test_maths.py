@@ -7,10 +7,10 @@ import tensorflow as tf
 import ppo_db
 from ppo_db.bonuses.augmentation import random_shift
 from ppo_db.bonuses.dynamic_bottleneck import Posterior, Predictor
-from ppo_db.learning.adam import Adam
+from ppo_db.compute.engine import differentiate
+from ppo_db.learners.common.adam import Adam
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import Layers
-from ppo_db.runtime.engine import differentiate
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts import Moments
 from ppo_db_rollouts.frame_store import FrameStore

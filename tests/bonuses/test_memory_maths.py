@@ -13,9 +13,9 @@ import tensorflow as tf
 from scipy.special import expit, log_softmax
 
 import ppo_db
-from ppo_db.learning.curiosity import Curiosity
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.models.batch import Transitions
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import InProcessVecEnv
 from ppo_db_rollouts.actor import UniformActor
 from tests.support import fresh_weights

@@ -9,11 +9,11 @@ import pytest
 import ppo_db
 from examples.episodic_bonus import NewPlaces
 from ppo_db.cli.main import main
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.bonus_settings import FACTORS
-from ppo_db.learning.curiosity import Curiosity
+from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.playback.recording import record
-from ppo_db.runs.model import SavedModel
-from ppo_db.runtime.communicator import Communicator
+from ppo_db.storage.model import SavedModel
 from ppo_db_rollouts.actor import UniformActor
 from tests.support import ROOT, TINY_ATARI, TINY_MAZE, assert_documented, assert_same_run, flags, read_rows, rewound
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 import ppo_db
 from ppo_db.learners.composite.decisions import Decisions, decision_advantages, in_force
 from ppo_db.learners.composite.hierarchy_policy import HierarchyPolicy
-from ppo_db.runs.archive import read_archive
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.archive import read_archive
+from ppo_db.storage.model import SavedModel
 from tests.composite.teams import Walk
 from tests.elsewhere.test_export import assert_acts_as_predict, export
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, read_rows, rewound

@@ -7,10 +7,10 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
+from ppo_db.compute.communicator import Communicator
 from ppo_db.learners.composite.team import TeamOptimizer
 from ppo_db.learners.composite.team_play import Group
-from ppo_db.runs.model import SavedModel
-from ppo_db.runtime.communicator import Communicator
+from ppo_db.storage.model import SavedModel
 from tests.composite.teams import Cues
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
 

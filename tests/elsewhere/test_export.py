@@ -18,8 +18,8 @@ from ppo_db.config.environment import env_factory
 from ppo_db.config.resolve import env_spec
 from ppo_db.export import graph
 from ppo_db.models.policies import MlpPolicy
-from ppo_db.runs.model import SavedModel
-from ppo_db_envs.spaces import leaves, value_at
+from ppo_db.storage.model import SavedModel
+from ppo_db_envs.gymnasium.spaces import leaves, value_at
 from tests.support import DATA, TINY_CARTPOLE, fresh_weights, run
 from tests.toys import AnySpaces
 

@@ -14,7 +14,7 @@ from examples.autoencoder_bonus import AutoencoderBonus
 from examples.episodic_bonus import NewPlaces
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.resolve import env_spec
-from ppo_db.runs.archive import read_archive
+from ppo_db.storage.archive import read_archive
 from ppo_db_rollouts.actor import UniformActor
 from tests.support import DATA, run
 from tests.toys import AnySpaces, Ring

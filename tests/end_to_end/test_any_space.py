@@ -16,7 +16,7 @@ from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical
 from ppo_db.models.encoders import taken_apart
-from ppo_db_envs.spaces import ObservationCodec, action_spec, leaves
+from ppo_db_envs.gymnasium.spaces import ObservationCodec, action_spec, leaves
 from tests.odd_envs import odd
 from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, rewound
 from tests.toys import AnySpaces

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import ppo_db
-from ppo_db.runs.checkpoints import load_checkpoint
-from ppo_db.runs.folder import RunFolder
+from ppo_db.storage.checkpoints import load_checkpoint
+from ppo_db.storage.folder import RunFolder
 from tests.support import (
     MPIEXEC,
     PPO_DB,
@@ -58,7 +58,7 @@ class Job:
         return json.loads(path.read_text()) if (path := self.folder / "status.json").exists() else {}
 
     def worker(self):
-        return next(process for process in self.processes if "ppo_db_envs.worker" in process.cmdline())
+        return next(process for process in self.processes if "ppo_db_envs.vector.worker" in process.cmdline())
 
     def second_rank(self):
         ranks = [process for process in self.processes if process.cmdline()[:3] == PPO_DB]
@@ -115,7 +115,7 @@ def test_a_long_update_is_abandoned_and_resumes_exactly(tmp_path, monkeypatch):
             signal.raise_signal(signal.SIGTERM)
         return trajectory
 
-    monkeypatch.setattr("ppo_db.training.trainer.QUICK_UPDATE_SECONDS", 0)
+    monkeypatch.setattr("ppo_db.jobs.trainer.QUICK_UPDATE_SECONDS", 0)
     monkeypatch.setattr(ppo_db.Rollout, "collect", collect_until_signalled)
     assert ppo_db.train(tmp_path / "broken", **settings).steps == 64
     assert ppo_db.train(tmp_path / "broken", resume=True).state == "finished"

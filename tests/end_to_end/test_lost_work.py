@@ -12,9 +12,9 @@ import pytest
 
 import ppo_db
 from ppo_db import TrainingFailure, UsageError
-from ppo_db.analysis.plan import Planned, extend_plan, read_plan
+from ppo_db.analysis.reading.plan import Planned, extend_plan, read_plan
 from ppo_db.cli.main import main
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.model import SavedModel
 from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, untimed_rows
 
 SETTINGS = TINY_CARTPOLE | {"max_episode_steps": 6, "eval_every": 2, "eval_episodes": 1}
@@ -124,7 +124,7 @@ def test_a_long_evaluation_gives_way_to_a_signal(tmp_path, monkeypatch):
         signal.raise_signal(signal.SIGTERM)
         return ppo_db.evaluate(*arguments, **keywords)
 
-    monkeypatch.setattr("ppo_db.training.trainer.evaluate", evaluate_after_a_signal)
+    monkeypatch.setattr("ppo_db.jobs.trainer.evaluate", evaluate_after_a_signal)
     result = ppo_db.train(tmp_path, **TINY_CARTPOLE, eval_every=3, eval_episodes=10**6)
     assert (result.state, result.steps, SavedModel.read(tmp_path).steps) == ("stopped", 64, 64)
 
@@ -134,7 +134,7 @@ def test_ctrl_c_during_start_up_is_acknowledged_at_once(tmp_path, monkeypatch, c
         signal.raise_signal(signal.SIGINT)
         assert "Stopping" in capfd.readouterr().out
 
-    monkeypatch.setattr("ppo_db.training.launch.import_tensorflow", import_and_interrupt)
+    monkeypatch.setattr("ppo_db.jobs.launch.import_tensorflow", import_and_interrupt)
     assert ppo_db.train(tmp_path, **TINY_CARTPOLE).state == "stopped"
 
 

@@ -12,9 +12,9 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.records import Reached, Records
-from ppo_db.training.request import checked_request
+from ppo_db.jobs.request import checked_request
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.records import Reached, Records
 from tests.odd_envs import Solitary, odd
 from tests.support import TINY_CARTPOLE, read_rows, rewound, run
 
@@ -161,7 +161,7 @@ def test_a_failure_before_the_first_checkpoint_promises_none(tmp_path):
     ],
 )
 def test_what_is_too_large_is_refused_with_its_limit(settings, message, tmp_path, monkeypatch):
-    monkeypatch.setattr("ppo_db.training.limits.memory_limit", lambda ranks: 32e9)
+    monkeypatch.setattr("ppo_db.jobs.limits.memory_limit", lambda ranks: 32e9)
     with pytest.raises(ppo_db.UsageError, match=message):
         ppo_db.train(tmp_path / "run", **settings)
     assert not list(tmp_path.iterdir())

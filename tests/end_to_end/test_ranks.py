@@ -5,11 +5,11 @@ import sys
 import numpy as np
 
 import ppo_db
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.gradient_step import Minibatch
 from ppo_db.learners.on_policy.ppo import Ppo
 from ppo_db.learners.on_policy.targets import Targets
-from ppo_db.learning.gradient_step import Minibatch
 from ppo_db.models.batch import RolloutTensors
-from ppo_db.runtime.communicator import Communicator
 from tests.end_to_end.two_ranks import CASES, estimates_of
 from tests.imitation.datasets import dataset
 from tests.support import MPIEXEC, assert_same_run, read_rows, relative_error, run

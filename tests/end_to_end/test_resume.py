@@ -7,7 +7,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ppo_db
 from ppo_db import UsageError
-from ppo_db.runs.archive import read_archive, write_archive
+from ppo_db.storage.archive import read_archive, write_archive
 from tests.support import (
     DATA,
     ROOT,
@@ -105,7 +105,7 @@ def test_a_newer_format_is_refused(copy, monkeypatch):
     newest = max((copy / "checkpoints").iterdir())
     content = read_archive(newest)
     with monkeypatch.context() as future:
-        future.setattr("ppo_db.runs.archive.FORMAT", 99)
+        future.setattr("ppo_db.storage.archive.FORMAT", 99)
         write_archive(newest, content)
     with pytest.raises(UsageError, match="format 99, from a newer ppo-db"):
         ppo_db.train(copy, resume=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ppo_db
-from ppo_db.runs.archive import read_archive
+from ppo_db.storage.archive import read_archive
 from tests.support import TINY_CARTPOLE, TINY_MAZE, assert_documented, assert_same_run, read_rows, rewound
 
 SETTINGS = TINY_MAZE | {"bonus": "rnd", "warmup_steps": 200, "info_keys": "tv, position", "save_rollouts": 1}

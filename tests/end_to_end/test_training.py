@@ -10,7 +10,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ppo_db
-from ppo_db.runtime.engine import Engine
+from ppo_db.compute.engine import Engine
 from tests.support import (
     DATA,
     PPO_DB,

@@ -8,8 +8,8 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.model import SavedModel
 from tests.support import DATA
 
 NOTES = """

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 import ppo_db
+from ppo_db.compute.launcher import connect
 from ppo_db.learners.base import Learner
+from ppo_db.learners.common.gradient_step import GradientStep
 from ppo_db.learners.offline import envelope
 from ppo_db.learners.on_policy.rewards import RewardStreams
-from ppo_db.learning.gradient_step import GradientStep
-from ppo_db.runtime.launcher import connect
 from ppo_db_rollouts import Trajectory
 from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, TINY_REPLAY, rewound, those_it_has
 

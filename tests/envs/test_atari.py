@@ -3,7 +3,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from ppo_db_envs import AtariEnv, AtariOptions, UnusableEnv
-from ppo_db_envs.games import find_game, single_player_games
+from ppo_db_envs.atari.games import find_game, single_player_games
 from tests.support import DATA
 
 RECORDINGS = [

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
-from ppo_db_envs.frames import triangle_frame
-from ppo_db_envs.palette import NTSC
-from ppo_db_envs.retouching import RETOUCHERS
+from ppo_db_envs.atari.frames import triangle_frame
+from ppo_db_envs.atari.palette import NTSC
+from ppo_db_envs.atari.retouching import RETOUCHERS
 
 
 def by_pillow(screen):

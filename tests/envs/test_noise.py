@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from ppo_db_envs.noise import add_box_noise, add_pixel_noise, noise_table
+from ppo_db_envs.atari.noise import add_box_noise, add_pixel_noise, noise_table
 
 SEEDS = st.integers(0, 2**32)
 

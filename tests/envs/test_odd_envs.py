@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import ppo_db
 from ppo_db_envs import AtariEnv, AtariOptions, EnvFailure, InProcessVecEnv, ShmemVecEnv
-from ppo_db_envs.spaces import ObservationCodec
+from ppo_db_envs.gymnasium.spaces import ObservationCodec
 from tests import odd_envs
 from tests.odd_envs import BareNumber, Heater, OldReset, OldStep, Screen, Unseeded
 

@@ -3,7 +3,7 @@ import pytest
 from gymnasium import spaces
 
 from ppo_db_envs import UnusableEnv
-from ppo_db_envs.spaces import ActionCodec, ObservationCodec
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 
 IMAGE = spaces.Box(0, 255, (40, 40, 3), np.uint8)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ppo_db_envs import waiting
+from ppo_db_envs.vector import waiting
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import ppo_db
-from ppo_db.runs import trackers
+from ppo_db.storage import trackers
 from tests.support import TINY_CARTPOLE, read_rows, rewound
 
 

@@ -13,7 +13,7 @@ import ppo_db
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import env_spec
 from ppo_db.datasets.reading import read_demonstrations
-from ppo_db_envs.spaces import ObservationCodec
+from ppo_db_envs.gymnasium.spaces import ObservationCodec
 from tests.elsewhere.test_export import SPACES, saved
 from tests.imitation.datasets import dataset, without_actions
 from tests.support import DATA, flags

@@ -15,7 +15,7 @@ from ppo_db.config.resolve import env_spec
 from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
 from ppo_db.learners.offline.bail import best_steps, completed_returns
 from ppo_db.learners.offline.envelope import Envelope
-from ppo_db.runs.model import SavedModel
+from ppo_db.storage.model import SavedModel
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from ppo_db_envs.spec import ObservationSpec

@@ -7,11 +7,11 @@ import pytest
 import tensorflow as tf
 
 import ppo_db
+from ppo_db.compute.engine import Engine, differentiate
 from ppo_db.models.encoders import EncoderStyle, ImageEncoder
 from ppo_db.models.layers import Layers
 from ppo_db.models.patches import Patches, RepeatCheck
 from ppo_db.models.scaling import Scaling
-from ppo_db.runtime.engine import Engine, differentiate
 from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
 from ppo_db_rollouts import Moments, Rollout
 from ppo_db_rollouts.actor import UniformActor

@@ -12,18 +12,18 @@ import pytest
 import ppo_db
 from ppo_db import UsageError
 from ppo_db.cli.main import main
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.algorithms import ALGORITHMS
 from ppo_db.config.bonus_settings import BUILT_IN
 from ppo_db.config.environment import env_factory
 from ppo_db.config.resolve import env_spec, reconfigure
+from ppo_db.jobs import job, trainer
+from ppo_db.jobs.notices import notices
 from ppo_db.learners.off_policy.q_learning import QLearning
-from ppo_db.runs.archive import write_archive
-from ppo_db.runs.model import SavedModel
-from ppo_db.runtime.communicator import Communicator
+from ppo_db.storage.archive import write_archive
+from ppo_db.storage.model import SavedModel
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
-from ppo_db.training import job, trainer
-from ppo_db.training.notices import notices
 from tests.elsewhere.test_export import assert_acts_as_predict, saved
 from tests.support import TINY_REPLAY, assert_documented, assert_same_run, flags, read_rows, rewound, those_it_has
 

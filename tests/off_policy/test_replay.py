@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppo_db
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.replay_files import ReplayFiles
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.replay_files import ReplayFiles
 from ppo_db_rollouts import Rollout
 from ppo_db_rollouts.actor import UniformActor
 from ppo_db_rollouts.replay import Replay

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppo_db
+from ppo_db.compute.communicator import Communicator
 from ppo_db.learners.off_policy.advantage_learning import AdvantageLearning
 from ppo_db.learners.off_policy.c51 import CategoricalQLearning
 from ppo_db.learners.off_policy.q_learning import QLearning
 from ppo_db.maths import q_losses, sequence_losses
 from ppo_db.models.distributions import SquashedGaussian
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts.windows import window_returns
 from tests.support import DATA

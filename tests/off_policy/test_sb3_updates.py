@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import ppo_db
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.resolve import env_spec
 from ppo_db.learners.off_policy.bursts import Bursts
 from ppo_db.learners.off_policy.ddpg import Ddpg
@@ -14,7 +15,6 @@ from ppo_db.learners.off_policy.q_learning import QLearning
 from ppo_db.learners.off_policy.rewards import ReplayRewards
 from ppo_db.learners.off_policy.sac import Sac
 from ppo_db.models.batch import Rows
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.replay import Sample
 from tests.support import DATA, relative_error

@@ -23,7 +23,7 @@ class Namesake(PrivateNetwork):
 
 def test_a_plug_in_with_our_later_names_and_a_private_network_resumes(tmp_path, monkeypatch, capsys):
     with monkeypatch.context() as as_released:
-        as_released.setattr("ppo_db.contract.bonus._look_for_hidden_weights", lambda *arguments: None)
+        as_released.setattr("ppo_db.plugin_checks.bonus._look_for_hidden_weights", lambda *arguments: None)
         ppo_db.train(tmp_path, **TINY_CARTPOLE, bonus=Namesake, **OWN, num_timesteps=32)
     assert ppo_db.train(tmp_path, resume=True, num_timesteps=64, **{"ppo-db.device": "cpu"}).steps == 64
     assert ppo_db.load_agent(tmp_path).config.bonus_settings == OWN

@@ -10,7 +10,7 @@ import tomli_w
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.runs.folder import RunFolder
+from ppo_db.storage.folder import RunFolder
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from tests.release.figures import figures_of

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
-from ppo_db_envs.buffers import Episode
+from ppo_db_envs.vector.buffers import Episode
 from ppo_db_rollouts import Rollout
 from ppo_db_rollouts.actor import UniformActor
 from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport

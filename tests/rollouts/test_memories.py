@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from ppo_db.runs.archive import read_archive, write_archive
+from ppo_db.storage.archive import read_archive, write_archive
 from ppo_db_rollouts.episodic import episodic_counts
 from ppo_db_rollouts.lifelong import distance_blocks, distinct_rows, lifelong_counts, uniform_sample
 from ppo_db_rollouts.packing import pack, unpack

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runtime.machine import Placement, place
+from ppo_db.compute.machine import Placement, place
+from ppo_db.storage.folder import RunFolder
 from ppo_db.studies import slots
 from tests.support import PPO_DB, TINY_CARTPOLE, assert_same_run, flags, run, wait_until
 

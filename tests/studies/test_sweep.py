@@ -11,8 +11,8 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ppo_db import load_runs
-from ppo_db.runs.claim import Claim
-from ppo_db.runs.folder import RunFolder, Status
+from ppo_db.storage.claim import Claim
+from ppo_db.storage.folder import RunFolder, Status
 from tests.analysis.browser import browser, needs_browser
 from tests.analysis.synthetic import command, make_run
 from tests.support import PPO_DB, read_rows, run, wait_until

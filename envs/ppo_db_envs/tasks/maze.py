@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ppo_db_envs.spaces import SMALLEST_IMAGE
+from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
 from ppo_db_envs.tasks.arguments import require_choice, require_non_negative, require_whole
 from ppo_db_envs.tasks.layouts import MOVES, make_layout
 from ppo_db_envs.tasks.pictures import AGENT, FLOOR, GOAL, RENDERED_CELL, WALL, enlarge, framed

@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.spaces import action_spec, observation_spec
+from ppo_db_envs.gymnasium.spaces import action_spec, observation_spec
 from ppo_db_envs.spec import Member
 from ppo_db_envs.teams.layout import TeamLayout
 

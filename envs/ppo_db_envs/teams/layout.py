@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ppo_db_envs.spaces import ActionCodec, ObservationCodec
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 from ppo_db_envs.spec import ActionSpec, Member
 
 

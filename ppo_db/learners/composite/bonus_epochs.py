@@ -6,12 +6,12 @@ from statistics import fmean
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import draw_seed
+from ppo_db.learners.common.bonus_training import BonusTraining
+from ppo_db.learners.common.gradient_step import GradientStep, Minibatch
 from ppo_db.learners.on_policy.update_rule import minibatch_rows
-from ppo_db.learning.bonus_training import BonusTraining
-from ppo_db.learning.gradient_step import GradientStep, Minibatch
 from ppo_db.models.batch import RolloutTensors
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import draw_seed
 
 
 class BonusEpochs:

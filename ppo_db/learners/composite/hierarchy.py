@@ -5,16 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.names import joined
 from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.composite.bonus_epochs import BonusEpochs
 from ppo_db.learners.composite.decisions import Decisions, decision_advantages, in_force
 from ppo_db.learners.composite.hierarchy_policy import OF_MANAGER, OF_WORKER, OF_WORKER_AT_OLD_GOAL, Notes
 from ppo_db.learners.composite.parts import PartPpo, floats
 from ppo_db.learners.on_policy.rewards import ADVANTAGE_EPSILON, RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
-from ppo_db.learning.curiosity import Curiosity
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Moments, Rollout, Trajectory
 from ppo_db_rollouts.frame_store import FrameStore

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import generator
 from ppo_db.config.names import joined
 from ppo_db.datasets.demonstrations import Demonstrations
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.common.curiosity import Curiosity
+from ppo_db.learners.common.preparation import reset_envs
+from ppo_db.learners.common.survey import InputSurvey, needs_survey
 from ppo_db.learners.composite.parts import PartPpo, floats
 from ppo_db.learners.composite.team_play import Group
 from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
-from ppo_db.learning.curiosity import Curiosity
-from ppo_db.learning.preparation import reset_envs
-from ppo_db.learning.survey import InputSurvey, needs_survey
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import generator
 from ppo_db_envs import VecEnv
 from ppo_db_envs.teams.joint import OUTCOMES
 from ppo_db_rollouts import Moments, Rollout, Trajectory

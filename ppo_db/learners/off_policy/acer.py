@@ -8,15 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.off_policy.rule import ReplayRule
 from ppo_db.learners.off_policy.sequences import Sequences
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.maths.q_losses import of_actions, squared_error
 from ppo_db.maths.sequence_losses import correction_gain, retrace, truncated_gain, within_trust_region
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.policies import PolicyOutput
 from ppo_db.models.towers import Tower
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Trajectory
 
 _LARGEST_LOG_RATIO = 30.0

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
 from ppo_db.learners.off_policy.rule import ReplayRule
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts.actor import Actor, UniformActor
 
 

@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import draw_seed
 from ppo_db.errors import UsageError
-from ppo_db.learning.bonus_training import BonusTraining
-from ppo_db.learning.curiosity import Scored
-from ppo_db.learning.gradient_step import GradientStep, Metrics, Minibatch
-from ppo_db.learning.reward_scales import GAME_REWARDS
+from ppo_db.learners.common.bonus_training import BonusTraining
+from ppo_db.learners.common.curiosity import Scored
+from ppo_db.learners.common.gradient_step import GradientStep, Metrics, Minibatch
+from ppo_db.learners.common.reward_scales import GAME_REWARDS
 from ppo_db.models.batch import Transitions
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import draw_seed
 from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.replay import Replay
 from ppo_db_rollouts.windows import window_returns

@@ -7,15 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import draw_seed
 from ppo_db.config.replay_sizes import batch_bytes, sequence_length
+from ppo_db.learners.common.descent import raising_rank_failures
+from ppo_db.learners.common.gradient_step import require_finite
 from ppo_db.learners.off_policy.rewards import ReplayRewards
 from ppo_db.learners.off_policy.rule import ReplayRule
 from ppo_db.learners.off_policy.sequences import Outcomes, Sequences
-from ppo_db.learning.descent import raising_rank_failures
-from ppo_db.learning.gradient_step import require_finite
 from ppo_db.models.batch import RolloutTensors
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import draw_seed
 from ppo_db_rollouts.replay import Replay, Sample
 
 _MOST_STEPS, _MOST_BYTES = 256, 20e6

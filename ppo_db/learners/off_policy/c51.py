@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.off_policy.q_learning import QLearning
 from ppo_db.learners.off_policy.sequences import Outcomes
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.maths.q_losses import categorical_target, cross_entropy, of_actions
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import float32

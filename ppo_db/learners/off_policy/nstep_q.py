@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from ppo_db.compute.seeds import generator
 from ppo_db.learners.off_policy.q_learning import QLearning
-from ppo_db.runtime.seeds import generator
 
 FINAL_EPSILONS = {0.1: 0.4, 0.01: 0.3, 0.5: 0.3}
 """The paper's, each with its probability."""

@@ -9,20 +9,20 @@ from fractions import Fraction
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.algorithm_kinds import OffPolicy
 from ppo_db.config.names import joined
 from ppo_db.config.replay_sizes import steps_kept_per_env
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.common.curiosity import Curiosity
+from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.learners.off_policy.bonus_schedule import BonusSchedule
 from ppo_db.learners.off_policy.bursts import Bursts
 from ppo_db.learners.off_policy.rewards import ReplayRewards
 from ppo_db.learners.off_policy.rule import ReplayRule
-from ppo_db.learning.curiosity import Curiosity
-from ppo_db.learning.survey import InputSurvey
-from ppo_db.runs.folder import RunFolder
-from ppo_db.runs.replay_files import ReplayFiles
-from ppo_db.runtime.communicator import Communicator
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.replay_files import ReplayFiles
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Rollout, Trajectory
 from ppo_db_rollouts.replay import Replay

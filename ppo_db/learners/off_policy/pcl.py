@@ -3,11 +3,11 @@
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.off_policy.rule import ReplayRule
 from ppo_db.learners.off_policy.sequences import Sequences
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.maths.sequence_losses import path_errors
-from ppo_db.runtime.communicator import Communicator
 
 
 class Pcl(ReplayRule):

@@ -4,12 +4,12 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.off_policy.rule import ReplayRule
 from ppo_db.learners.off_policy.sequences import Outcomes, Sequences
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.maths.q_losses import huber, of_actions, q_target
 from ppo_db.models.batch import Transitions
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts.actor import Actor, WithNoise
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import draw_seed
 from ppo_db.learners.base import Played
-from ppo_db.learning.curiosity import Scored
-from ppo_db.learning.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
+from ppo_db.learners.common.curiosity import Scored
+from ppo_db.learners.common.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
 from ppo_db.models.batch import RolloutTensors
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import draw_seed
 from ppo_db_rollouts import RewardForwardFilter, Trajectory
 from ppo_db_rollouts.replay import Sample
 

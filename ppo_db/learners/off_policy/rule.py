@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.descent import Descent
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.off_policy.sequences import Sequences
-from ppo_db.learning.descent import Descent
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.models.module import Module
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.actor import Actor
 

@@ -5,12 +5,12 @@ import math
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.off_policy.actor_critic import QActorCritic, lowest
 from ppo_db.learners.off_policy.sequences import Sequences
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.maths.q_losses import bootstrapped, squared_error
 from ppo_db.models.module import Module
-from ppo_db.runtime.communicator import Communicator
 
 
 class Temperature(Module):

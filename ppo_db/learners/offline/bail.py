@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ppo_db.compute.seeds import generator
 from ppo_db.datasets.demonstrations import Demonstrations
+from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.learners.offline.cloning import Cloning
 from ppo_db.learners.offline.envelope import Envelope
-from ppo_db.learning.survey import InputSurvey
-from ppo_db.runtime.seeds import generator
 from ppo_db_rollouts.windows import window_returns
 
 

@@ -8,19 +8,19 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.engine import rows_of
+from ppo_db.compute.seeds import generator
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.learners.base import Columns, Learner, State
-from ppo_db.learning.descent import raising_rank_failures
-from ppo_db.learning.gradient_step import Metrics, require_finite
-from ppo_db.learning.preparation import fit_scaling
-from ppo_db.learning.survey import InputSurvey
+from ppo_db.learners.common.descent import raising_rank_failures
+from ppo_db.learners.common.gradient_step import Metrics, require_finite
+from ppo_db.learners.common.preparation import fit_scaling
+from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.models.batch import Transitions
 from ppo_db.models.module import Module
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.engine import rows_of
-from ppo_db.runtime.seeds import generator
 from ppo_db_envs import VecEnv
-from ppo_db_envs.buffers import Episode
+from ppo_db_envs.vector.buffers import Episode
 
 _MOST_HELD_OUT_STEPS = 4096
 

@@ -6,11 +6,11 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.descent import Descent
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.offline.base import OfflineLearner
-from ppo_db.learning.descent import Descent
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.models.batch import Transitions
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import VecEnv
 
 

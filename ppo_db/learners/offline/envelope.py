@@ -7,12 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
-from ppo_db.learning.descent import Descent
-from ppo_db.learning.gradient_step import Metrics
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.engine import rows_of
+from ppo_db.learners.common.descent import Descent
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.maths.imitation_losses import envelope_loss
 from ppo_db.models.towers import Tower
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.engine import rows_of
 
 _RATE, _BATCH_SIZE, _VALIDATED_SHARE = 3e-3, 256, 0.2
 _STEPS_BETWEEN_VALIDATIONS, _PATIENCE, _MOST_VALIDATIONS = 200, 4, 50

@@ -7,16 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.descent import Descent
+from ppo_db.learners.common.gradient_step import Metrics
+from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.learners.offline.base import OfflineLearner
-from ppo_db.learning.descent import Descent
-from ppo_db.learning.gradient_step import Metrics
-from ppo_db.learning.survey import InputSurvey
 from ppo_db.maths.imitation_losses import discrimination_loss
 from ppo_db.maths.policy_losses import clipped_surrogate
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.batch import Transitions
 from ppo_db.models.step_networks import Perceptron
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts.advantages import generalized_advantages
 

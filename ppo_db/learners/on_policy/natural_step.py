@@ -8,15 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.engine import differentiate, flatten, unflatten
+from ppo_db.learners.common.gradient_step import Minibatch, require_finite
 from ppo_db.learners.on_policy.targets import Targets, advantages_of
-from ppo_db.learning.gradient_step import Minibatch, require_finite
 from ppo_db.maths.conjugate_gradients import conjugate_gradients
 from ppo_db.maths.policy_losses import surrogate_gain
 from ppo_db.models.batch import Transitions
 from ppo_db.models.distributions import Distribution
 from ppo_db.models.policies import ActorCritic
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.engine import differentiate, flatten, unflatten
 
 
 class Proposal(NamedTuple):

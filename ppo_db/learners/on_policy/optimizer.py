@@ -5,18 +5,18 @@ from collections.abc import Callable
 from typing import Self
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.algorithm_kinds import OnPolicy
 from ppo_db.config.names import joined
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.common.curiosity import Curiosity
+from ppo_db.learners.common.gradient_step import require_finite
 from ppo_db.learners.on_policy.options import SlowCritic, td_penalties
 from ppo_db.learners.on_policy.rewards import Estimates, RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.tracing import trace_update
 from ppo_db.learners.on_policy.update_rule import UpdateRule
-from ppo_db.learning.curiosity import Curiosity
-from ppo_db.learning.gradient_step import require_finite
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Rollout, Trajectory
 

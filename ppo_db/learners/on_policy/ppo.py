@@ -4,8 +4,8 @@ from statistics import fmean
 
 import tensorflow as tf
 
+from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.learners.on_policy.update_rule import PolicyTerms, UpdateRule
-from ppo_db.learning.gradient_step import Metrics
 from ppo_db.maths.policy_losses import clipped_surrogate
 from ppo_db.models.layers import float32
 

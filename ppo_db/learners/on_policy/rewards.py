@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppo_db.compute.communicator import Communicator
 from ppo_db.config.schema import Config
+from ppo_db.learners.common.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
 from ppo_db.learners.on_policy.options import AverageReward
-from ppo_db.learning.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
-from ppo_db.runtime.communicator import Communicator
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
 
 ADVANTAGE_EPSILON = 1e-7

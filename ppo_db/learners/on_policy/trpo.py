@@ -1,7 +1,7 @@
 """Trust region policy optimisation (Schulman et al., 2015)."""
 
+from ppo_db.learners.common.gradient_step import Minibatch
 from ppo_db.learners.on_policy.npg import Npg
-from ppo_db.learning.gradient_step import Minibatch
 
 BACKTRACKS, BACKTRACK_FACTOR = 10, 0.8
 

@@ -8,16 +8,16 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.seeds import draw_seed
+from ppo_db.learners.common.adam import Adam
+from ppo_db.learners.common.bonus_training import BonusTraining
+from ppo_db.learners.common.gradient_step import GradientStep, Metrics, Minibatch, WeightGroup, require_finite
 from ppo_db.learners.on_policy.options import look_ahead_term
 from ppo_db.learners.on_policy.targets import Targets, advantages_of
-from ppo_db.learning.adam import Adam
-from ppo_db.learning.bonus_training import BonusTraining
-from ppo_db.learning.gradient_step import GradientStep, Metrics, Minibatch, WeightGroup, require_finite
 from ppo_db.maths.policy_losses import approximate_kl, policy_gradient_loss, value_loss
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.models.policies import ActorCritic, PolicyOutput, image_encoder_of
-from ppo_db.runtime.communicator import Communicator
-from ppo_db.runtime.seeds import draw_seed
 from ppo_db_rollouts.actor import Actor
 
 

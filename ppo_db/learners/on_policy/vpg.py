@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from ppo_db.agent import Agent
+from ppo_db.compute.communicator import Communicator
+from ppo_db.learners.common.adam import Adam
+from ppo_db.learners.common.gradient_step import GradientStep, Minibatch, WeightGroup
 from ppo_db.learners.on_policy.update_rule import UpdateRule
-from ppo_db.learning.adam import Adam
-from ppo_db.learning.gradient_step import GradientStep, Minibatch, WeightGroup
-from ppo_db.runtime.communicator import Communicator
 
 
 class Vpg(UpdateRule):

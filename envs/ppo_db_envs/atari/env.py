@@ -1,0 +1,272 @@
+"""An Atari game as the Dynamic Bottleneck agent sees it."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import ale_py
+import cv2
+import gymnasium
+import numpy as np
+from ale_py import roms
+
+from ppo_db_envs.atari.frames import FRAME_SIZE, RESIZERS
+from ppo_db_envs.atari.games import find_game
+from ppo_db_envs.atari.noise import add_box_noise, add_pixel_noise
+from ppo_db_envs.atari.retouching import HEIGHT, WIDTH
+from ppo_db_envs.atari.rooms import RoomTracker
+from ppo_db_envs.atari.screen import IndexedScreen, RgbScreen, shrink_together
+from ppo_db_envs.errors import UnusableEnv
+
+FRAME_SKIP = 4
+FRAME_STACK = 4
+STICKY_PROBABILITY = 0.25
+_NOOP, _FIRE = 0, 1
+_SHOWS_OLD_SCREENS = "tic_tac_toe_3d"
+"""This game stops drawing while it thinks. Old pixels then show, which no snapshot holds."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AtariOptions:
+    """How a game is played and shown. The defaults are the original's clean variant."""
+
+    sticky: bool = False
+    pixel_noise: bool = False
+    box_noise: bool = False
+    noop_max: int = 30
+    max_episode_steps: int = 4500
+    resize: Literal["triangle", "area"] = "triangle"
+    stack_padding: Literal["repeat", "zeros"] = "repeat"
+    fire_at_reset: bool = False
+    end_on_life_loss: bool = False
+    full_action_space: bool = False
+    mode: int | None = None
+    difficulty: int | None = None
+
+    def add_noise(self, screen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.pixel_noise:
+            screen = add_pixel_noise(screen, rng)
+        return add_box_noise(screen, rng) if self.box_noise else screen
+
+    def frame(self, screen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The 84×84 frame of a clean RGB screen, with freshly drawn noise."""
+        return RESIZERS[self.resize](self.add_noise(screen, rng))
+
+
+class AtariEnv(gymnasium.Env[np.ndarray, int]):
+    """A Gymnasium env whose observations are the last four 84×84 frames, oldest first.
+
+    In Montezuma's Revenge `info` has `room` and `position`, (x, y, room), and at the end `rooms` and `positions`.
+    It has `game_continues` when the episode ended only because a life was lost.
+    """
+
+    plays_atari = True
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 60 // FRAME_SKIP}  # noqa: RUF012
+
+    def __init__(self, game: str, options: AtariOptions | None = None, render_mode: str | None = None):
+        found = find_game(game)
+        if found is None:
+            raise UnusableEnv(f"{game!r} is not an Atari game. Use a name such as Breakout or ms_pacman.")
+        options = options or AtariOptions()
+        self.options = dataclasses.replace(options, sticky=True) if found.promises_sticky else options
+        self.game = found
+        self.render_mode = render_mode
+
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        self._ale = ale_py.ALEInterface()
+        self._ale.setInt("random_seed", 0)
+        # The emulator's own sticky actions do not survive a snapshot, so `_emulate` does them.
+        self._ale.setFloat("repeat_action_probability", 0.0)
+        self._ale.loadROM(str(roms.get_rom_path(found.rom)))
+        self._choose_flavour()
+        self._power_on = self._ale.cloneState(include_rng=True)
+        self._actions = self._ale.getLegalActionSet() if options.full_action_space else self._ale.getMinimalActionSet()
+        self._rooms = RoomTracker() if found.rom == "montezuma_revenge" else None
+        self._is_restorable = found.rom != _SHOWS_OLD_SCREENS
+
+        self.action_space: Any = gymnasium.spaces.Discrete(len(self._actions))
+        self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, FRAME_STACK), np.uint8)
+        # A subclass of the options may make frames in its own way.
+        has_plain_frames = type(options) is AtariOptions and not (options.pixel_noise or options.box_noise)
+        is_indexed = has_plain_frames and self._ale.getScreenDims() == (HEIGHT, WIDTH)
+        self._screen = IndexedScreen(self._ale, options.resize) if is_indexed else RgbScreen(self._ale)
+        self._options_of_screen = self.options
+        self._rgb: np.ndarray | None = None  # Made only if `screen` is used.
+        self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
+        self.latest: np.ndarray | None = None
+        """The observation of the last step."""
+        self.steps_taken = 0
+        self._steps = 0
+        self._lives = 0
+        self._executed_action = _NOOP
+        self._game_continues = False
+        self._unpaid_reward = 0.0
+        self._is_reset_ahead = False
+
+    def reset_ahead(self) -> None:
+        """The slow part of a seeded `reset`, which no seed changes. `reset` or `set_state` must follow."""
+        # Some games keep memory through a console reset.
+        self._ale.restoreState(self._power_on)
+        self._ale.reset_game()
+        self._is_reset_ahead, self._game_continues = True, False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None and not self._is_reset_ahead:
+            self.reset_ahead()
+        if self._game_continues and seed is None:
+            self._unpaid_reward += self._play(_NOOP)
+        else:
+            self._start_game()
+        self._game_continues = False
+        if self.options.fire_at_reset and self._actions[_FIRE] == ale_py.Action.FIRE:
+            # As in baselines: FIRE, and then the action after it in the action set.
+            self._unpaid_reward += self._play(_FIRE) + self._play(_FIRE + 1)
+        frame = self._frame()
+        padding = frame if self.options.stack_padding == "repeat" else np.zeros_like(frame)
+        self._frames.extend([padding] * (FRAME_STACK - 1) + [frame])
+        return self._observation(), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        self.begin_step(action)
+        return self.finish_step()
+
+    @staticmethod
+    def step_together(games: Iterable["AtariEnv"]) -> None:
+        """Makes these games share the work on their frames, if all begin a step before one finishes it."""
+        shrink_together(game._screen for game in games)
+
+    def begin_step(self, action: int) -> None:
+        """The emulator's part of `step`."""
+        self._lives = self._ale.lives()
+        self._unpaid_reward += self._play(int(action))
+
+    def finish_step(self, out: np.ndarray | None = None) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """The rest of `step`. The observation is written into `out`, if that is given."""
+        reward, self._unpaid_reward = self._unpaid_reward, 0.0
+        self._steps += 1
+        self._frames.append(self._frame())
+
+        game_over = self._ale.game_over(with_truncation=False)
+        timed_out = not game_over and self._steps >= self.options.max_episode_steps
+        life_lost = self.options.end_on_life_loss and 0 < self._ale.lives() < self._lives
+        self._game_continues = life_lost and not (game_over or timed_out)
+
+        info: dict[str, Any] = {"game_continues": True} if self._game_continues else {}
+        if self._rooms is not None:
+            info.update(self._rooms.visit(self._ale.getRAM()))
+            if game_over or timed_out:
+                info.update(self._rooms.summary())
+        self.latest = self._observation() if out is None else cv2.merge(list(self._frames), out)
+        self.steps_taken += 1
+        return self.latest, reward, game_over or self._game_continues, timed_out, info
+
+    @property
+    def screen(self) -> np.ndarray:
+        """The clean RGB screen behind the newest frame. Changes to it stand until the game moves on."""
+        if self._rgb is None:
+            self._rgb = self._screen.rgb()
+        return self._rgb
+
+    @screen.setter
+    def screen(self, screen: np.ndarray) -> None:
+        self._rgb = screen
+
+    @property
+    def game_continues(self) -> bool:
+        """Whether the episode has ended only because a life was lost."""
+        return self._game_continues
+
+    def abandon_game(self) -> None:
+        """Makes the next reset start a new game, even after a lost life."""
+        self._game_continues = False
+
+    def render(self) -> Any:
+        return self.screen.copy() if self.render_mode == "rgb_array" else None
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "emulator": np.frombuffer(self._ale.cloneState(include_rng=True).serialize(), np.uint8),
+            "frames": np.stack(self._frames),  # A snapshot does not hold the screen.
+            "random": self.np_random.bit_generator.state,
+            "steps": self._steps,
+            "executed_action": self._executed_action,
+            "unpaid_reward": self._unpaid_reward,
+            "rooms": None if self._rooms is None else self._rooms.get_state(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
+        """Continues exactly where `get_state` was called, and returns the observation there, or None if it cannot."""
+        snapshot = ale_py.ALEState(state["emulator"].tobytes())
+        # A snapshot omits whether a frame is half drawn, as it is after a reset in Q*bert and Tetris.
+        self._ale.reset_game()
+        for _ in range(min(snapshot.getEpisodeFrameNumber(), FRAME_SKIP)):
+            self._ale.act(ale_py.Action.NOOP)
+        self._ale.restoreState(snapshot)
+        self._frames.extend(state["frames"])
+        self.np_random.bit_generator.state = state["random"]
+        self._steps = state["steps"]
+        self._executed_action = state["executed_action"]
+        self._unpaid_reward = state["unpaid_reward"]
+        self._game_continues = self._is_reset_ahead = False
+        if self._rooms is not None:
+            self._rooms.set_state(state["rooms"])
+        return self._observation() if self._is_restorable else None
+
+    def _choose_flavour(self) -> None:
+        """Sets the console's switches for mode and difficulty."""
+        ale = self._ale
+        for name, value, available, choose in (
+            ("mode", self.options.mode, ale.getAvailableModes(), ale.setMode),
+            ("difficulty", self.options.difficulty, ale.getAvailableDifficulties(), ale.setDifficulty),
+        ):
+            if value is None:
+                continue
+            if value not in available:
+                raise UnusableEnv(f"{self.game.name} has no {name} {value}. Choose from {available}.")
+            choose(value)
+            ale.reset_game()
+
+    def _frame(self) -> np.ndarray:
+        is_as_made = self.options is self._options_of_screen and self._rgb is None
+        if isinstance(self._screen, IndexedScreen) and is_as_made:
+            return self._screen.frame()
+        return self.options.frame(self.screen, self.np_random)
+
+    def _observation(self) -> np.ndarray:
+        return cv2.merge(list(self._frames))
+
+    def _start_game(self) -> None:
+        if not self._is_reset_ahead:
+            self._ale.reset_game()
+        self._is_reset_ahead = False
+        self._steps, self._executed_action, self._unpaid_reward = 0, _NOOP, 0.0
+        if self._rooms is not None:
+            self._rooms.clear()
+        if not self.options.sticky and self.options.noop_max > 0:
+            for _ in range(self.np_random.integers(1, self.options.noop_max + 1)):
+                self._ale.act(ale_py.Action.NOOP)
+                if self._ale.game_over():
+                    self._ale.reset_game()
+        self._screen.grab(0)
+        self._screen.grab(1)
+        self._rgb = None
+
+    def _play(self, action: int) -> float:
+        """Holds an action for four frames, and keeps the maximum of the last two screens."""
+        reward = 0
+        for _ in range(FRAME_SKIP - 1):
+            reward += self._emulate(action)
+        self._screen.grab(0)
+        reward += self._emulate(action)
+        self._screen.grab(1)
+        self._rgb = None
+        return float(reward)
+
+    def _emulate(self, action: int) -> int:
+        if not (self.options.sticky and self.np_random.random() < STICKY_PROBABILITY):
+            self._executed_action = action
+        return self._ale.act(self._actions[self._executed_action])

@@ -1,0 +1,18 @@
+"""Puts an observation together from its parts."""
+
+from typing import Any
+
+from ppo_db_envs.gymnasium.spaces import Path
+
+
+def assembled(values: dict[Path, Any]) -> Any:
+    """The observation in which `value_at` finds each value at its path. A dict stands in for a tuple."""
+    if () in values:
+        return values[()]
+    observation: dict[Any, Any] = {}
+    for (*parents, key), value in values.items():
+        nest = observation
+        for parent in parents:
+            nest = nest.setdefault(parent, {})
+        nest[key] = value
+    return observation

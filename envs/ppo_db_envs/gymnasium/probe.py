@@ -1,0 +1,71 @@
+"""Questions about an env that only playing it can answer. They take a moment of random play."""
+
+import contextlib
+import itertools
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
+
+from ppo_db_envs.adapter import EnvFactory, describe, open_env
+from ppo_db_envs.gymnasium.spaces import is_mission, leaves, value_at
+from ppo_db_envs.gymnasium.wrapped import wrappers_of
+from ppo_db_envs.survey import random_actions
+
+_MOST_STEPS = 5000
+_ENOUGH_EPISODES = 2
+_MISSIONS_COMPARED = 12
+_STEPS_TO_REPEAT = 300
+_SHARE_THAT_REPEATS = 0.1
+
+
+def _random_play(factory: EnvFactory) -> Iterator[tuple[np.ndarray, bool, dict[str, Any]]]:
+    """Each step's observation, whether it ended an episode, and its info."""
+    actions = random_actions(describe(factory).action, np.random.default_rng(0), (_MOST_STEPS,))
+    with contextlib.closing(open_env(factory)) as env:
+        env.reset(seed=0)
+        for action in actions:
+            observation, _, terminated, truncated, info = env.step(action)
+            yield observation, terminated or truncated, info
+            if terminated or truncated:
+                env.reset()
+
+
+def info_examples(factory: EnvFactory, wanted: Collection[str]) -> dict[str, Any]:
+    """A value of each key that the env gives, until it has given all of `wanted` or two episodes have ended."""
+    examples: dict[str, Any] = {}
+    episodes = 0
+    for _, ended, info in _random_play(factory):
+        examples |= info
+        episodes += ended
+        if all(key in examples for key in wanted) or episodes == _ENOUGH_EPISODES:
+            break
+    return examples
+
+
+def differing_missions(factory: EnvFactory) -> list[str]:
+    """The missions of a few episodes, if they are not all the same."""
+    with contextlib.closing(factory()) as env:
+        paths = [path for path, space in leaves(env.observation_space) if is_mission(space)]
+        first_observations = [env.reset(seed=seed)[0] for seed in range(_MISSIONS_COMPARED if paths else 0)]
+    missions = sorted({str(value_at(observation, paths[0])) for observation in first_observations})
+    return missions if len(missions) > 1 else []
+
+
+def running_normalisers(factory: EnvFactory) -> list[str]:
+    """The names of those of Gymnasium's wrappers around the env whose statistics outlive episodes."""
+    with contextlib.closing(factory()) as env:
+        return [
+            type(layer).__name__
+            for layer in wrappers_of(env)
+            if isinstance(layer, NormalizeObservation | NormalizeReward)
+        ]
+
+
+def is_continuous(factory: EnvFactory, key: str = "") -> bool:
+    """Whether the observation, or this info value, has fractions and hardly ever repeats."""
+    steps = itertools.islice(_random_play(factory), _STEPS_TO_REPEAT)
+    values = [np.array(info.get(key, 0) if key else observation) for observation, _, info in steps]
+    fractional = {value.tobytes() for value in values if value.dtype.kind == "f" and (value % 1).any()}
+    return len(fractional) > (1 - _SHARE_THAT_REPEATS) * len(values)

@@ -1,0 +1,141 @@
+"""Gives any Gymnasium env array observations, and a state that can be saved."""
+
+import dataclasses
+import struct
+import zlib
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from ppo_db_envs.gymnasium.global_random import OwnGenerators
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.teams.joint import members_of
+
+LONGEST_REPLAY = 100_000
+_OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
+
+
+@dataclasses.dataclass
+class _Replay:
+    """An episode as its number and actions, with checksums of what the env answered."""
+
+    episode: int
+    actions: list[np.ndarray] = dataclasses.field(default_factory=list)
+    checksum: int = 0  # Of the observations
+    reward_checksum: int = 0  # Of the rewards that are not 0
+    origin: dict[str, Any] | None = None  # The emulator before a wrapped game's reset
+
+    def get_state(self) -> dict[str, Any]:
+        return vars(self) | {"actions": np.array(self.actions) if len(self.actions) <= LONGEST_REPLAY else None}
+
+
+class GymnasiumAdapter:
+    """Saves an episode in progress as its seed and its actions, and restores it by playing it again.
+
+    That is exact for every env whose episodes depend on nothing else, and it needs no pickle.
+    """
+
+    plays_atari = False
+
+    def __init__(self, env: gymnasium.Env, generators: OwnGenerators | None = None) -> None:
+        self.env = env
+        self._generators = generators or OwnGenerators(0)
+        self._observations = ObservationCodec(env.observation_space)
+        self._actions = ActionCodec(env.action_space)
+        self.env_spec = EnvSpec(self._observations.spec, self._actions.spec, members=members_of(env))
+        self._seed = 0
+        self._replay = _Replay(0)
+        self._witness: _Replay | None = None
+        """The last episode with a reward. It shows a drifting reward while the present one has had none."""
+
+    def reset(self, *, seed: int | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+        if seed is not None:
+            self._seed, self._witness = seed, None
+            return self._start_episode(0), {}
+        if self._replay.reward_checksum and len(self._replay.actions) <= LONGEST_REPLAY:
+            self._witness = self._replay
+        return self._start_episode(self._replay.episode + 1), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        replay = self._replay
+        if len(replay.actions) <= LONGEST_REPLAY:
+            replay.actions.append(np.array(action))
+        try:
+            observation, given, terminated, truncated, info = self._generators.run(
+                self.env.step, self._actions.decode(action)
+            )
+        except ValueError as error:
+            if "expected 5, got 4" in str(error):  # From here, or from a wrapper.
+                raise ValueError(f"its step returns four values, {_OLD_API}, with terminated and truncated") from error
+            raise
+        if reward := _one_number(given):
+            replay.reward_checksum = zlib.crc32(struct.pack("d", reward), replay.reward_checksum)
+        return self._encode(observation), reward, bool(terminated), bool(truncated), info
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+    def get_state(self) -> dict[str, Any]:
+        witness = None if self._replay.reward_checksum else self._witness
+        return {"seed": self._seed, **self._replay.get_state(), "witness": witness and witness.get_state()}
+
+    def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
+        """The observation at the saved step, or None if the episode does not play out the same again."""
+        self._seed, self._witness, is_same = state["seed"], None, True
+        if witness := state.get("witness"):
+            is_same = self._play_again(witness, may_end=True) is not None
+            self._witness = self._replay
+        observation = self._play_again(state, may_end=False)
+        return observation if is_same else None
+
+    def _play_again(self, saved: dict[str, Any], *, may_end: bool) -> np.ndarray | None:
+        observation, replay = self._start_episode(saved["episode"], saved.get("origin")), self._replay
+        if saved["actions"] is None:
+            return None
+        for number, action in enumerate(saved["actions"], 1):
+            observation, _, terminated, truncated, info = self.step(action)
+            if self.plays_atari and info.get("game_continues"):
+                observation = self.reset()[0]
+            elif (terminated or truncated) and not (may_end and number == len(saved["actions"])):
+                return None
+        same_rewards = replay.reward_checksum == saved.get("reward_checksum", replay.reward_checksum)
+        return observation if replay.checksum == saved["checksum"] and same_rewards else None
+
+    def _start_episode(self, episode: int, origin: dict[str, Any] | None = None) -> np.ndarray:
+        return self._reset_env(self._begin_replay(episode))
+
+    def _begin_replay(self, episode: int) -> int:
+        """Returns the episode's seed."""
+        self._replay = _Replay(episode)
+        seed, global_seed = np.random.SeedSequence([self._seed, episode]).generate_state(2).tolist()
+        self._generators.seed(global_seed)
+        return seed
+
+    def _reset_env(self, seed: int | None) -> np.ndarray:
+        try:
+            result = self._generators.run(lambda seed: self.env.reset(seed=seed), seed)
+        except TypeError as error:
+            if "unexpected keyword argument 'seed'" in str(error):
+                raise TypeError(f"its reset takes no seed, {_OLD_API}") from error
+            raise
+        if not (isinstance(result, tuple | list) and len(result) == 2):
+            raise ValueError(f"its reset returns no pair of observation and info, {_OLD_API}")
+        return self._encode(result[0])
+
+    def _encode(self, observation: Any) -> np.ndarray:
+        encoded = self._observations.encode(observation)
+        self._replay.checksum = zlib.crc32(encoded.data, self._replay.checksum)
+        return encoded
+
+
+def _one_number(reward: Any) -> float:
+    if isinstance(reward, (float, int)):
+        return float(reward)
+    if np.size(reward) != 1:
+        raise ValueError(f"its reward has shape {np.shape(reward)}. Give one number")
+    return float(np.asarray(reward).item())

@@ -1,0 +1,122 @@
+"""The vector env interface, and its in-process implementation."""
+
+import abc
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ppo_db_envs.adapter import EnvFactory, describe
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.vector.batch import EnvBatch
+from ppo_db_envs.vector.buffers import Step, StepBuffers, StepReport
+
+
+class VecEnv(abc.ABC):
+    """`num_envs` copies of an env. One that ends is reset within the same step.
+
+    The envs form `lumps` equal groups of neighbours. `send` starts a step in one group and `wait`
+    finishes it, so that a policy can serve one group while another is stepping. Wait for the groups
+    in the order in which they were sent.
+    """
+
+    timeout: float
+    """Seconds to wait for an env in another process."""
+    _buffers: StepBuffers
+
+    def __init__(self, factory: EnvFactory, num_envs: int, lumps: int, spec: EnvSpec | None = None) -> None:
+        if num_envs < 1 or lumps < 1 or num_envs % lumps:
+            raise ValueError(f"{num_envs} envs cannot form {lumps} equal lumps")
+        self.factory = factory
+        self.spec = spec or describe(factory)
+        self.num_envs = num_envs
+        self.seeds: list[int] | None = None
+        """Those of the last `reset`."""
+        size = num_envs // lumps
+        self.lumps = [slice(first, first + size) for first in range(0, num_envs, size)]
+
+    @property
+    def observations(self) -> np.ndarray:
+        """What every env sees now. The next step overwrites it."""
+        return self._buffers.observations
+
+    def reset(self, seeds: Sequence[int]) -> np.ndarray:
+        if len(seeds) != self.num_envs:
+            raise ValueError(f"{self.num_envs} envs need {self.num_envs} seeds, not {len(seeds)}")
+        self.seeds = [int(seed) for seed in seeds]
+        self._call("reset", self.seeds)
+        return self.observations
+
+    def watch(self, keys: Iterable[str]) -> None:
+        """From now on, each `Step` has these values of the envs' `info`."""
+        self._call("watch", sorted(set(keys)))
+
+    def limit_episodes(self, steps: int) -> None:
+        """From now on, an episode is cut when it is this long."""
+        self._call("limit_episodes", steps)
+
+    def send(self, actions: np.ndarray, lump: int = 0) -> None:
+        self._buffers.actions[self.lumps[lump]] = actions
+        self._start_step(self.lumps[lump])
+
+    def wait(self, lump: int = 0) -> Step:
+        return self._buffers.step(self.lumps[lump], self._finish_step(self.lumps[lump]))
+
+    def step(self, actions: np.ndarray) -> Step:
+        """Steps all envs at once."""
+        everyone = slice(0, self.num_envs)
+        self._buffers.actions[:] = actions
+        self._start_step(everyone)
+        return self._buffers.step(everyone, self._finish_step(everyone))
+
+    def get_state(self) -> list[dict[str, Any]]:
+        """One entry per env, which any vector env of the same envs can take back."""
+        states = {index: state for batch in self._call("get_state") for index, state in batch.items()}
+        return [states[index] for index in range(self.num_envs)]
+
+    def set_state(self, states: list[dict[str, Any]]) -> list[int]:
+        """Returns the envs that could not be restored, and started a new episode instead."""
+        return sorted(index for batch in self._call("set_state", states) for index in batch)
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+    @abc.abstractmethod
+    def _call(self, method: str, *arguments: Any) -> list[Any]:
+        """Calls a method of every `EnvBatch`, and returns their results."""
+
+    @abc.abstractmethod
+    def _start_step(self, rows: slice) -> None: ...
+
+    @abc.abstractmethod
+    def _finish_step(self, rows: slice) -> list[StepReport]: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class InProcessVecEnv(VecEnv):
+    """Steps its envs in the calling process: for cheap envs, and for debugging."""
+
+    def __init__(self, factory: EnvFactory, num_envs: int, *, lumps: int = 1, spec: EnvSpec | None = None) -> None:
+        super().__init__(factory, num_envs, lumps, spec)
+        self._buffers = StepBuffers(self.spec, num_envs, bytearray(StepBuffers.size(self.spec, num_envs)))
+        self._batch = EnvBatch(factory, range(num_envs), self._buffers)
+
+    def render(self, index: int) -> Any:
+        return self._batch.render(index)
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _call(self, method: str, *arguments: Any) -> list[Any]:
+        return [getattr(self._batch, method)(*arguments)]
+
+    def _start_step(self, rows: slice) -> None:
+        """Nothing can run meanwhile, so the work waits for `_finish_step`."""
+
+    def _finish_step(self, rows: slice) -> list[StepReport]:
+        return [self._batch.step(rows.start, rows.stop)]

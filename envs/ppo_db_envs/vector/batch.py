@@ -1,0 +1,135 @@
+"""Steps many envs in one process, and keeps their scores."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
+from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.errors import EnvFailure
+from ppo_db_envs.gymnasium.wrapped import WrappedGame
+from ppo_db_envs.infos import Info, chosen
+from ppo_db_envs.vector.buffers import NO_ROOM, CutEpisode, Episode, StepBuffers, StepReport
+
+Result = TypeVar("Result")
+
+
+class EnvBatch:
+    """The envs at `indices` of a vector env. They read and write their own rows of `buffers`."""
+
+    def __init__(self, factory: EnvFactory, indices: Iterable[int], buffers: StepBuffers) -> None:
+        self._indices = list(indices)
+        self._buffers = buffers
+        with contextlib.ExitStack() as opened:  # If one cannot be made, the others are closed.
+            self._envs: dict[int, ArrayEnv] = self._each(
+                lambda index: opened.enter_context(contextlib.closing(open_env(factory, index)))
+            )
+            opened.pop_all()
+        self._games = {index: env for index, env in self._envs.items() if type(env) is AtariEnv}
+        AtariEnv.step_together(self._games.values())
+        self._scores = dict.fromkeys(self._indices, 0.0)
+        self._lengths = dict.fromkeys(self._indices, 0)
+        self._watched: list[str] = []
+        self._infos: dict[int, Info] = {}
+        self._longest_episode = math.inf
+
+    def watch(self, keys: list[str]) -> None:
+        self._watched = keys
+
+    def limit_episodes(self, steps: int) -> None:
+        self._longest_episode = steps
+
+    def reset(self, seeds: list[int]) -> None:
+        self._each(lambda index: self._restart(index, seeds[index]))
+
+    def step(self, first: int, stop: int) -> StepReport:
+        """Steps this batch's envs from `first` up to `stop`."""
+        self._infos = {}
+        indices = [index for index in self._indices if first <= index < stop]
+        games = [index for index in indices if index in self._games]
+        self._each(lambda index: self._games[index].begin_step(self._buffers.actions[index]), games)
+        outcomes = self._each(self._step, indices)
+        return StepReport([episode for episode in outcomes.values() if episode], self._infos)
+
+    def get_state(self) -> dict[int, dict[str, Any]]:
+        return self._each(
+            lambda index: {
+                "env": self._envs[index].get_state(),
+                "score": self._scores[index],
+                "length": self._lengths[index],
+            }
+        )
+
+    def set_state(self, states: list[dict[str, Any]]) -> list[int]:
+        """Returns the envs that could not be restored, and started a new episode instead."""
+        restored = self._each(lambda index: self._restore(index, states[index]))
+        return [index for index, succeeded in restored.items() if not succeeded]
+
+    def render(self, index: int) -> Any:
+        return self._envs[index].render()
+
+    def close(self) -> None:
+        self._each(lambda index: self._envs[index].close())
+
+    def _each(self, work: Callable[[int], Result], indices: list[int] | None = None) -> dict[int, Result]:
+        results = {}
+        for index in self._indices if indices is None else indices:
+            try:
+                results[index] = work(index)
+            except Exception as error:
+                raise EnvFailure(f"env {index} failed: {type(error).__name__}: {error}") from error
+        return results
+
+    def _restart(self, index: int, seed: int | None) -> None:
+        self._buffers.observations[index] = self._envs[index].reset(seed=seed)[0]
+        self._scores[index], self._lengths[index] = 0.0, 0
+
+    def _restore(self, index: int, state: dict[str, Any]) -> bool:
+        observation = self._envs[index].set_state(state["env"])
+        if observation is None:
+            self._restart(index, None)
+            return False
+        self._buffers.observations[index] = observation
+        self._scores[index], self._lengths[index] = state["score"], state["length"]
+        return True
+
+    def _step(self, index: int) -> Episode | None:
+        env, buffers = self._envs[index], self._buffers
+        if index in self._games:
+            outcome = self._games[index].finish_step(out=buffers.observations[index])
+        else:
+            outcome = env.step(buffers.actions[index])
+        observation, reward, terminated, truncated, info = outcome
+        if not math.isfinite(reward):
+            raise ValueError(f"its reward is {reward}")
+        if buffers.frame_stack > 1 and isinstance(env, WrappedGame) and not env.shows_own_frames:
+            raise ValueError(
+                "a wrapper has changed or skipped frames, after leaving the first ones alone. Frames are stored once "
+                "then. Add --wrapper 'DtypeObservation(dtype=\"uint8\")' to store whole observations"
+            )
+        game = info if env.plays_atari else {}  # Another env's keys may mean anything.
+        is_over = (terminated or truncated) and not game.get("game_continues")
+        is_cut = not is_over and self._lengths[index] + 1 >= self._longest_episode
+        buffers.rewards[index] = reward
+        buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
+        buffers.rooms[index] = game.get("room", NO_ROOM)
+        if self._watched:
+            self._infos[index] = chosen(info, self._watched)
+        self._scores[index] += reward
+        self._lengths[index] += 1
+        if not (terminated or truncated or is_cut):
+            buffers.observations[index] = observation
+            return None
+
+        buffers.final_observations[index] = observation
+        if not (is_over or is_cut):
+            buffers.observations[index] = env.reset()[0]
+            return None
+        if is_cut and isinstance(env, AtariEnv | WrappedGame):
+            env.abandon_game()
+        episode = (CutEpisode if is_cut else Episode)(
+            index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0)
+        )
+        self._restart(index, None)
+        return episode

@@ -1,0 +1,187 @@
+"""Turns a column of many runs into smoothed curves, with their spread over seeds."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db.analysis.figures.bands import Band, band_of
+from ppo_db.analysis.figures.colours import colours_of, method_colours
+from ppo_db.analysis.reading.logged_run import Run, differ_in_length
+from ppo_db.analysis.reading.methods import grouped, method_order, setting_names, shown
+from ppo_db.analysis.results.summary import identity
+from ppo_db.analysis.text import counted, listed
+from ppo_db.analysis.variants import SWITCHES, variant_order
+from ppo_db.config.sources import canonical
+from ppo_db.errors import UsageError, suggest
+
+AXES = {"steps": "tcount", "frames": "frames", "time": "total_secs"}
+CSV_COLUMNS = ("game", "variant", "group", "x_axis", "x", "column", "mean", "low", "high", "runs")
+SCORE = "eprew"
+
+
+class Curve(NamedTuple):
+    group: str
+    x: np.ndarray
+    values: np.ndarray  # [run, x], with NaN where a run does not reach.
+    names: list[str]  # Of the runs.
+    band: Band
+    is_floor: bool
+
+    @property
+    def runs(self) -> np.ndarray:
+        """How many reach each x."""
+        return np.count_nonzero(~np.isnan(self.values), axis=0)
+
+    @property
+    def total_runs(self) -> int:
+        return len(self.values)
+
+
+class Panel(NamedTuple):
+    game: str
+    variant: str  # Empty if the variants share a panel.
+    curves: list[Curve]
+
+
+@dataclasses.dataclass(frozen=True)
+class Chart:
+    """What a figure shows. `make_chart` fills in its panels, colours and notes."""
+
+    column: str
+    axis: str = "steps"
+    bins: int = 100
+    band: str = "std"
+    log_x: bool = False
+    last_x: float | None = None  # The bins divide the axis up to here, unless the runs end sooner.
+    panels: list[Panel] = dataclasses.field(default_factory=list)
+    colours: dict[str, str] = dataclasses.field(default_factory=dict)  # By group.
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys(curve.group for panel in self.panels for curve in panel.curves))
+
+    def names(self) -> list[str]:
+        """Of its groups, games and variants."""
+        places = [name for panel in self.panels for name in (panel.game, panel.variant) if name]
+        return list(dict.fromkeys([*self.groups(), *places]))
+
+    def csv_columns(self) -> list[str]:
+        return [*CSV_COLUMNS, *{"quartiles": ["median"], "seeds": ["run"]}.get(self.band, [])]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for game, variant, curves in self.panels:
+            for curve in curves:
+                shared = {"game": game, "variant": variant, "group": curve.group, "x_axis": self.axis}
+                for point in _point_rows(curve, with_runs=self.band == "seeds"):
+                    yield shared | {"column": self.column} | point
+
+
+def _point_rows(curve: Curve, *, with_runs: bool) -> Iterator[dict[str, Any]]:
+    line, low, high = curve.band
+    columns = {"x": curve.x, "mean": np.nanmean(curve.values, axis=0), "median": line, "low": low, "high": high}
+    for index, runs in enumerate(curve.runs.tolist()):
+        yield {name: float(values[index]) for name, values in columns.items()} | {"runs": runs, "run": ""}
+    for name, values in zip(curve.names, curve.values, strict=True) if with_runs else ():
+        for x, value in zip(curve.x.tolist(), values.tolist(), strict=True):
+            if not np.isnan(value):
+                yield {"x": x, "mean": value, "low": None, "high": None, "runs": 1, "run": name}
+
+
+def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("method",), **options: Any) -> Chart:
+    """A panel per game and variant, and in it a curve per group. It has no panels if no run has values.
+
+    `options` are fields of `Chart`.
+    """
+    chart, group_by = Chart(column, **options), _known_settings(runs, group_by)
+    drawn = [run for run in runs if _points(run, chart)[0].size]
+    one_panel = not {"variant", *SWITCHES.values()}.isdisjoint(group_by)
+    places = grouped(drawn, lambda run: (run.game, "" if one_panel else run.variant))
+    mixed, uneven = [], []
+    for game, variant in sorted(places, key=lambda place: (place[0], variant_order(place[1]))):
+        members = places[game, variant]
+        span = _span([run for run in members if column != SCORE or not run.is_floor] or members, chart)
+        curves = []
+        for (group, is_floor), seeds in grouped(members, lambda run: _group(run, group_by, column)).items():
+            x, values = _level(seeds, span) if is_floor else _binned(seeds, chart, span)
+            curves.append(Curve(group, x, values, [run.name for run in seeds], band_of(values, chart.band), is_floor))
+            where = " ".join(filter(None, (game, variant, group)))
+            mixed += [where] * (not is_floor and len({(run.method, run.variant) for run in seeds}) > 1)
+            uneven += [where] * (not is_floor and differ_in_length(seeds, lambda run: run.steps))
+        chart.panels.append(Panel(game, variant, sorted(curves, key=lambda curve: method_order(curve.group))))
+
+    unfinished = [run.name for run in drawn if run.state != "finished"]
+    names = {run.name for run in drawn}
+    absent = [run.name for run in runs if run.name not in names]
+    unnamed = [game for (game, _), runs in places.items() if len(runs) > 1 and runs[0].has_unnamed_env]
+    notes = {
+        "Runs that are named after one function may be of different envs": unnamed,
+        f"Not drawn, for lack of {column}: {counted(len(absent), 'run')}": absent,
+        f"Unfinished, and drawn as far as they go: {counted(len(unfinished), 'run')}": unfinished,
+        f"Runs of unequal length share {counted(len(uneven), 'curve')}": uneven,
+        f"Different methods or variants are averaged in {counted(len(mixed), 'curve')}": mixed,
+    }
+    return dataclasses.replace(
+        chart,
+        colours=method_colours(runs) if group_by == ["method"] else colours_of(chart.groups()),
+        notes=[f"{text} ({listed(cases, 3)})." for text, cases in notes.items() if cases],
+    )
+
+
+def _known_settings(runs: Sequence[Run], spellings: Sequence[str]) -> list[str]:
+    names, known = list(canonical(dict.fromkeys(spellings))), [*identity(runs[0]), *setting_names(runs)]
+    for name in names:
+        if name not in known:
+            hint = suggest(name, known, "Give method, variant, run or a setting of ppo-db train.")
+            raise UsageError(f"cannot group by {name!r}: no run has that setting. {hint}")
+    return names
+
+
+def _group(run: Run, names: Sequence[str], column: str) -> tuple[str, bool]:
+    if run.is_floor and column == SCORE:
+        return run.method, True
+    values = run.settings | identity(run)
+    speak_for_themselves = ("method", "variant", "run", "game", "bonus")
+    words = (f"{'' if n in speak_for_themselves else f'{n}='}{shown(values.get(n)) or 'unset'}" for n in names)
+    return ", ".join(words), False
+
+
+def _points(run: Run, chart: Chart) -> tuple[np.ndarray, np.ndarray]:
+    x, y = run.column(AXES[chart.axis]), run.column(chart.column)
+    known = ~np.isnan(x + y) & ((x > 0) | (not chart.log_x))
+    return x[known], y[known]
+
+
+def _span(runs: Sequence[Run], chart: Chart) -> tuple[float, float]:
+    """The part of the x axis that the bins divide."""
+    x = np.concatenate([_points(run, chart)[0] for run in runs])
+    end = x.max() if chart.last_x is None else np.clip(chart.last_x, x.min(), x.max())
+    return x.min() if chart.log_x else 0, end
+
+
+def _bin_numbers(x: np.ndarray, chart: Chart, span: tuple[float, float]) -> np.ndarray:
+    start, end = span
+    if chart.log_x:
+        return np.ceil(np.log(x / start) / (np.log(end / start) or 1) * chart.bins).clip(1)
+    return np.ceil(x * chart.bins / (end or 1))
+
+
+def _binned(runs: Sequence[Run], chart: Chart, span: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """Each run is averaged within bins. One that skips a bin is interpolated there, but none is extended."""
+    binned = []
+    for run in runs:
+        x, y = _points(run, chart)
+        used, index, counts = np.unique(_bin_numbers(x, chart, span), return_inverse=True, return_counts=True)
+        binned.append((used, np.bincount(index, x) / counts, np.bincount(index, y) / counts))
+    used, index = np.unique(np.concatenate([own for own, _, _ in binned]), return_inverse=True)
+    grid = np.bincount(index, np.concatenate([x for _, x, _ in binned])) / np.bincount(index)
+    values = [np.where((own[0] <= used) & (used <= own[-1]), np.interp(grid, x, y), np.nan) for own, x, y in binned]
+    shown = np.searchsorted(grid, span[1]) + 1  # One point beyond a limit takes the line to the panel's edge.
+    return grid[:shown], np.array(values)[:, :shown]
+
+
+def _level(runs: Sequence[Run], span: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """Random play does not learn, so it is a level line across the panel."""
+    scores = [run.latest(SCORE) if (score := run.final_score()) is None else score for run in runs]
+    return np.array(span, float), np.array([scores, scores]).T

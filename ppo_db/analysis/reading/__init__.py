@@ -1,0 +1,1 @@
+"""Finds run folders and reads their logs, whether ppo-db or another library wrote them."""

@@ -1,0 +1,92 @@
+"""Decides which runs are seeds of one method, so that runs with other settings are never averaged together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.text import natural_order
+from ppo_db.analysis.variants import SWITCHES, game_name
+from ppo_db.config.bonus_settings import loss_weights
+from ppo_db.config.names import OURS
+from ppo_db.config.schema import CHANGEABLE_ON_RESUME, AtariSettings, EnvSettings
+
+Key = TypeVar("Key", bound=Hashable)
+
+GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
+ENV_SETTINGS = frozenset({*EnvSettings.model_fields, *AtariSettings.model_fields})
+MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
+_NO_EFFECT_ON_LEARNING = (
+    (CHANGEABLE_ON_RESUME - {"demos"})
+    | MEASURING_SETTINGS
+    | {"nlumps", "eager", "skip_repeats", "fuse_layers", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
+)
+_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
+
+
+def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[key(run)].append(run)
+    return dict(groups)
+
+
+def setting_names(runs: Iterable[Run]) -> list[str]:
+    return list(dict.fromkeys(name for run in runs for name in run.settings))
+
+
+def shown(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def method_order(method: str) -> tuple[bool, bool, list[Any]]:
+    return not method.startswith("db"), method.startswith("random"), natural_order(method)
+
+
+def name_methods(runs: Sequence[Run]) -> None:
+    """Extends each run's method by the fewest settings that tell apart the runs on one game: `db, lr=0.001`."""
+    for namesakes in grouped((run for run in runs if run.settings), lambda run: run.method).values():
+        labels = [run.method for run in namesakes]
+        for name in setting_names(namesakes):
+            if name in GRID_SETTINGS or not any(_affects_learning(name, run.settings) for run in namesakes):
+                continue
+            values = [shown(run.settings.get(name)) for run in namesakes]
+            if name in _PER_GAME and _splits(namesakes, labels, values):
+                values = ["" if _is_usual_for_game(run, name) else shown(run.settings[name]) for run in namesakes]
+            if name == "init_from":
+                values = _without_own_seeds(namesakes, values)
+            if _splits(namesakes, labels, values):
+                labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
+        for run, label in zip(namesakes, labels, strict=True):
+            run.method = label
+
+
+def _affects_learning(name: str, settings: dict[str, Any]) -> bool:
+    """A later default that does nothing in these runs must not tell them from runs that are older than it."""
+    if OURS + name in settings:
+        return True  # The bare name is a plug-in's.
+    has_bonus, is_reward_free = settings.get("bonus") != "none", not settings.get("ext_coeff")
+    acts = {
+        "hide_unweighted_reward": settings.get("two_streams") and is_reward_free,
+        "true_final_observations": has_bonus,
+        "scale_momentum": has_bonus,
+    }
+    name = name.removeprefix(OURS)
+    return bool(acts.get(name, name not in _NO_EFFECT_ON_LEARNING))
+
+
+def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:
+    """If every run starts from a parent that is numbered by its seed, they are seeds of one method."""
+    pairs = list(zip(runs, parents, strict=True))
+    general = [re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", parent) for run, parent in pairs]
+    return general if all(new != old for new, old in zip(general, parents, strict=True) if old) else parents
+
+
+def _splits(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -> bool:
+    groups = [(run.game, label) for run, label in zip(runs, labels, strict=True)]
+    return len(set(zip(groups, values, strict=True))) > len(set(groups))
+
+
+def _is_usual_for_game(run: Run, name: str) -> bool:
+    return run.settings.get(name) in (None, loss_weights(game_name(run.settings["env"]), run.variant)[name])

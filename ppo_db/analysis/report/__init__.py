@@ -1,0 +1,1 @@
+"""The HTML page that `ppo-db report` writes."""

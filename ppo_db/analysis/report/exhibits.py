@@ -1,0 +1,138 @@
+"""What only some runs have: audits, a video with its frames of highest bonus, and Montezuma's rooms."""
+
+import base64
+import collections
+import dataclasses
+import io
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.reading.methods import grouped
+from ppo_db.analysis.reading.monitors import read_episodes
+from ppo_db.analysis.results.aggregates import Estimate
+from ppo_db.analysis.results.summary import rooms_found
+from ppo_db.analysis.text import counted
+from ppo_db.storage.archive import check_format, read_archive
+
+AUDIT_FIGURES = ("noise_share", "mean_shift", "rank_correlation")
+PYRAMID = (range(3), range(3, 8), range(8, 15), range(15, 24))
+"""The rooms of Montezuma's first level, floor by floor."""
+
+_MOST_GALLERIES = 24
+_MOST_VIDEO_BYTES = 20_000_000
+_DAMAGE = (OSError, ValueError, KeyError, TypeError)
+
+
+class Audit(NamedTuple):
+    run: Run
+    noise: str
+    steps: int
+    transitions: int
+    clean_mean: float | None
+    figures: list[Estimate | None]
+
+
+class Gallery(NamedTuple):
+    run: Run
+    model_steps: int | None
+    frames: list[dict[str, Any]]
+    video: str
+
+
+class Rooms(NamedTuple):
+    variant: str
+    method: str
+    runs: list[Run]
+    counts: list[int]
+    visitors: dict[int, int]  # By room, the runs with an episode that reached it.
+
+
+def data_uri(kind: str, data: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+@dataclasses.dataclass
+class Exhibits:
+    """A file that cannot be read costs the report a note, and nothing else."""
+
+    runs: Sequence[Run]
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def audits(self) -> list[Audit]:
+        found = []
+        for run in self.runs:
+            for path in sorted(run.folder.path.glob(run.folder.audit("*").name)):
+                try:
+                    found.append(_read_audit(run, path))
+                except _DAMAGE as error:
+                    self._skip(path, error)
+        return found
+
+    def galleries(self) -> list[Gallery]:
+        recorded = [run for run in self.runs if run.folder.highlights.exists() or run.folder.video().exists()]
+        if len(recorded) > _MOST_GALLERIES:
+            self.notes.append(f"Recordings are shown for {_MOST_GALLERIES} of {counted(len(recorded), 'run')}.")
+        found, room = [], _MOST_VIDEO_BYTES
+        for run in recorded[:_MOST_GALLERIES]:
+            try:
+                stored = read_archive(run.folder.highlights) if run.folder.highlights.exists() else {}
+                frames = [frame | {"image": _png(frame["image"])} for frame in stored.get("frames", ())]
+                video, path = "", run.folder.video()
+                if path.exists() and path.stat().st_size > room:
+                    self.notes.append(f"{path} is left out, to keep the page small.")
+                elif path.exists():
+                    video, room = data_uri("video/webm", path.read_bytes()), room - path.stat().st_size
+                found.append(Gallery(run, stored.get("steps"), frames, video))
+            except _DAMAGE as error:
+                self._skip(run.folder.highlights, error)
+        return found
+
+    def rooms(self) -> list[Rooms]:
+        explorers = [run for run in self.runs if rooms_found(run)]
+        found = []
+        for (variant, method), runs in grouped(explorers, lambda run: (run.variant, run.method)).items():
+            visitors = collections.Counter(room for run in runs for room in self._rooms_of(run))
+            found.append(Rooms(variant, method, runs, [rooms_found(run) or 0 for run in runs], dict(visitors)))
+        return found
+
+    def _rooms_of(self, run: Run) -> set[int]:
+        try:
+            episodes = read_episodes(run.folder.path)
+            routes = episodes["rooms"].dropna().unique() if "rooms" in episodes else ()
+            return {int(room) for route in routes for room in route.split()}
+        except _DAMAGE as error:
+            self._skip(run.folder.monitor, error)
+            return set()
+
+    def _skip(self, path: Path, error: Exception) -> None:
+        self.notes.append(f"{path} is left out, since it cannot be read ({error}).")
+
+
+def _read_audit(run: Run, path: Path) -> Audit:
+    audit = json.loads(path.read_bytes())
+    check_format(audit["format"], path)
+    figures = [_estimate(audit[name]) for name in AUDIT_FIGURES]
+    sizes = int(audit["steps"]), int(audit["transitions"])
+    return Audit(run, str(audit["noise"]), *sizes, _optional(audit["clean_mean"]), figures)
+
+
+def _estimate(figure: dict[str, Any] | None) -> Estimate | None:
+    if figure is None or figure["value"] is None:
+        return None
+    return Estimate(float(figure["value"]), _optional(figure["low"]), _optional(figure["high"]))
+
+
+def _optional(value: Any) -> float | None:
+    return None if value is None else float(value)
+
+
+def _png(image: np.ndarray) -> str:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "png")
+    return data_uri("image/png", file.getvalue())

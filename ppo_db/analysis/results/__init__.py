@@ -1,0 +1,1 @@
+"""The numbers that describe runs and methods: scores, intervals and warnings."""

@@ -1,0 +1,91 @@
+"""Statistics over games and seeds, after Agarwal et al., "Deep RL at the Edge of the Statistical Precipice".
+
+Scores come as one array of seeds per game. A bootstrap redraws the seeds within each game.
+"""
+
+import csv
+import functools
+from collections.abc import Sequence
+from importlib import resources
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+RESAMPLES = 10_000
+
+Scores = Sequence[np.ndarray]
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval, which a single seed or episode cannot give."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Reference(NamedTuple):
+    random: float
+    human: float
+
+    def normalise(self, scores: np.ndarray) -> np.ndarray:
+        return (scores - self.random) / (self.human - self.random)
+
+
+@functools.cache
+def reference_scores() -> dict[str, Reference]:
+    """By game. The table is that of DeepMind's dqn_zoo, whose episodes may last 108,000 frames."""
+    lines = resources.files("ppo_db.analysis.results").joinpath("atari-scores.csv").read_text("utf-8").splitlines()
+    return {
+        row["rom"].title().replace("_", ""): Reference(float(row["random"]), float(row["human"]))
+        for row in csv.DictReader(lines)
+    }
+
+
+def mean_estimate(values: Sequence[float]) -> Estimate:
+    """With Student's t interval."""
+    mean, count = float(np.mean(values)), len(values)
+    if count < 2:
+        return Estimate(mean)
+    margin = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(count))
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def interquartile_mean(scores: Scores) -> Estimate:
+    """The mean of the middle half of all runs."""
+
+    def middle_mean(games: Scores) -> np.ndarray:
+        ordered = np.sort(np.concatenate(games, axis=-1))
+        cut = ordered.shape[-1] // 4
+        return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
+
+    rng = np.random.default_rng(0)
+    redrawn = middle_mean([rng.choice(seeds, (RESAMPLES, len(seeds))) for seeds in scores])
+    return _estimate(float(middle_mean(scores)), redrawn, scores)
+
+
+def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
+    """The chance that a run of ours beats one of theirs on a game picked at random. A tie counts half."""
+    rng = np.random.default_rng(0)
+    value, redrawn = 0.0, np.zeros(RESAMPLES)
+    for one, other in zip(ours, theirs, strict=True):
+        wins = (1 + np.sign(one[:, None] - other)) / 2
+        value += wins.mean()
+        redrawn += ((redrawn_shares(rng, len(one)) @ wins) * redrawn_shares(rng, len(other))).sum(axis=1)
+    return _estimate(float(value / len(ours)), redrawn / len(ours), [*ours, *theirs])
+
+
+def score_kept(noisy: float, clean: float, random: float) -> float | None:
+    return (noisy - random) / (clean - random) if clean > random else None
+
+
+def redrawn_shares(rng: np.random.Generator, seeds: int) -> np.ndarray:
+    """Each seed's share of each resample: [RESAMPLES, seeds]."""
+    return rng.multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES) / seeds
+
+
+def _estimate(value: float, redrawn: np.ndarray, scores: Scores) -> Estimate:
+    if min(map(len, scores)) < 2:
+        return Estimate(value)
+    return Estimate(value, *np.percentile(redrawn, [2.5, 97.5]).tolist())

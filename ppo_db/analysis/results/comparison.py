@@ -1,0 +1,185 @@
+"""Compares methods by their final scores. Only finished runs count, and every gap is marked."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ppo_db.analysis.reading.logged_run import Run, differ_in_length, repeats_a_seed
+from ppo_db.analysis.reading.methods import ENV_SETTINGS, GRID_SETTINGS, grouped, method_order, setting_names, shown
+from ppo_db.analysis.results.aggregates import (
+    Estimate,
+    Reference,
+    interquartile_mean,
+    probability_of_improvement,
+    reference_scores,
+    score_kept,
+)
+from ppo_db.analysis.text import decimals_for, listed, natural_order
+from ppo_db.analysis.variants import variant_order
+
+
+class Cell(NamedTuple):
+    """The seeds of one method on one game and variant."""
+
+    scores: np.ndarray
+    marks: list[str]
+    is_floor: bool
+    learners: list[Run]  # The runs that count, unless they play at random.
+
+    @property
+    def mean(self) -> float | None:
+        return float(self.scores.mean()) if self.scores.size else None
+
+    @property
+    def spread(self) -> float | None:
+        return float(self.scores.std(ddof=1)) if self.scores.size > 1 else None
+
+
+class Aggregate(NamedTuple):
+    variant: str
+    methods: list[str]
+    games: list[str]  # Those which all the methods have finished.
+    scaled_games: list[str]  # Those of them in the interquartile mean.
+    has_human_scores: bool
+    interquartile_means: dict[str, Estimate]
+    improvements: dict[tuple[str, str], Estimate]
+    notes: list[str]
+
+
+class Kept(NamedTuple):
+    game: str
+    variant: str
+    random: float | None
+    is_published: bool  # The floor was not measured under this frame cap.
+    shares: dict[str, float | None]
+    marks: dict[str, list[str]]
+
+
+def decimals_of(cells: Iterable[Cell]) -> int:
+    """For the cells of one game, which all show the same number of decimals."""
+    return decimals_for(figure for cell in cells for figure in (cell.mean, cell.spread) if figure is not None)
+
+
+def _cell(runs: Sequence[Run], score_of: Callable[[Run], float | None]) -> Cell:
+    scores = {run: score for run in runs if run.state == "finished" and (score := score_of(run)) is not None}
+    reasons = {"missing": "missing", "unreadable": "unreadable", "failed": "failed", "finished": "with no late episode"}
+    left_out = collections.Counter(reasons.get(run.state, "unfinished") for run in runs if run not in scores)
+    learners = [run for run in scores if not run.is_floor]
+    marks = {
+        "single seed": len(scores) == 1,
+        "repeated seed": repeats_a_seed(scores),
+        "unequal lengths": differ_in_length(learners),
+        "unnamed env": any(run.has_unnamed_env for run in runs),
+    }
+    texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
+    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, learners)
+
+
+def _differ_in_length(cells: Iterable[Cell]) -> bool:
+    return differ_in_length(run for cell in cells for run in cell.learners)
+
+
+class Comparison:
+    def __init__(self, runs: Sequence[Run], score_of: Callable[[Run], float | None] = Run.final_score) -> None:
+        self._runs = [run for run in runs if run.game]
+        seeds = grouped(self._runs, lambda run: (run.game, run.variant, run.method))
+        self.cells = {place: _cell(members, score_of) for place, members in seeds.items()}
+        self.methods = sorted({method for _, _, method in seeds}, key=method_order)
+        self.tasks = sorted({place[:2] for place in seeds}, key=lambda task: (task[0], variant_order(task[1])))
+
+    def aggregates(self) -> list[Aggregate]:
+        """By variant. Envs with no human score are compared apart, and only if there are several methods."""
+        variants = sorted({variant for _, variant in self.tasks}, key=variant_order)
+        aggregates = (self._aggregate(variant, human) for human in (True, False) for variant in variants)
+        return [one for one in aggregates if len(one.methods) >= (1 if one.has_human_scores else 2)]
+
+    def decimals(self, game: str, variant: str) -> int:
+        return decimals_of(cell for place, cell in self.cells.items() if place[:2] == (game, variant))
+
+    def kept_under_noise(self) -> list[Kept]:
+        rows = []
+        for game, variant in self.tasks:
+            if variant == "clean" or (game, "clean") not in self.tasks:
+                continue
+            row = Kept(game, variant, *self._floor(game, variant), {}, {})
+            for method in self.methods:
+                noisy, clean = (self.cells.get((game, name, method)) for name in (variant, "clean"))
+                if noisy and clean and not noisy.is_floor:
+                    unequal = ["unequal lengths"] if _differ_in_length([clean, noisy]) else []
+                    row.marks[method] = list(dict.fromkeys(clean.marks + noisy.marks + unequal))
+                    if noisy.mean is not None and clean.mean is not None and row.random is not None:
+                        row.shares[method] = score_kept(noisy.mean, clean.mean, row.random)
+            rows += [row] if row.marks else []
+        return rows
+
+    def differing_settings(self) -> dict[str, dict[str, list[str]]]:
+        """By setting and method, the values that occur. Of random play, only the env counts."""
+        table = {}
+        for name in setting_names(self._runs):
+            runs = [run for run in self._runs if name in run.settings and (name in ENV_SETTINGS or not run.is_floor)]
+            runs = [run for run in runs if not run.is_peer]
+            methods = grouped(runs, lambda run: run.method)
+            values = {method: {shown(run.settings[name]) for run in methods[method]} for method in methods}
+            if name not in GRID_SETTINGS and len(set().union(*values.values())) > 1:
+                table[name] = {method: sorted(texts, key=natural_order) for method, texts in values.items()}
+        return table
+
+    def _scores(self, game: str, variant: str, method: str) -> np.ndarray:
+        cell = self.cells.get((game, variant, method))
+        return cell.scores if cell else np.zeros(0)
+
+    def _floor(self, game: str, variant: str) -> tuple[float | None, bool]:
+        for name, method in itertools.product(("clean", variant), self.methods):
+            cell = self.cells.get((game, name, method))
+            if cell and cell.is_floor and cell.mean is not None:
+                return cell.mean, False
+        published = reference_scores().get(game)
+        return (published.random, True) if published else (None, False)
+
+    def _range(self, game: str, variant: str) -> Reference:
+        """What stands in for random play and a human outside Atari: the worst run and the best."""
+        scores = np.concatenate([self._scores(game, variant, method) for method in self.methods])
+        return Reference(float(scores.min()), float(scores.max()))
+
+    def _aggregate(self, variant: str, has_human_scores: bool) -> Aggregate:
+        references = reference_scores()
+        tried = [game for game, name in self.tasks if name == variant and (game in references) == has_human_scores]
+        methods = [m for m in self.methods if any(self._scores(game, variant, m).size for game in tried)]
+        games = [game for game in tried if methods and all(self._scores(game, variant, m).size for m in methods)]
+
+        def scores(method: str) -> list[np.ndarray]:
+            return [self._scores(game, variant, method) for game in games]
+
+        scales = {game: references[game] if has_human_scores else self._range(game, variant) for game in games}
+        scales = {game: scale for game, scale in scales.items() if scale.random != scale.human}
+        means = {
+            method: interquartile_mean([scales[g].normalise(self._scores(g, variant, method)) for g in scales])
+            for method in (methods if scales else ())
+        }
+        improvements = {}
+        for one, other in itertools.combinations(methods if games else (), 2):
+            chance = improvements[one, other] = probability_of_improvement(scores(one), scores(other))
+            bounds = (None if bound is None else 1 - bound for bound in (chance.high, chance.low))
+            improvements[other, one] = Estimate(1 - chance.value, *bounds)
+
+        present = {method for game, name, method in self.cells if name == variant and game in tried}
+        marked = [
+            f"{method} on {game} ({', '.join(marks)})"
+            for game, method in itertools.product(games, methods)
+            if (marks := self.cells[game, variant, method].marks)
+        ]
+        notes = {
+            "Left out, with no final score": sorted(present.difference(methods)),
+            "Left out, since not every method has a final score": [game for game in tried if game not in games],
+            "Left out of the IQM, since all runs score the same": [game for game in games if game not in scales],
+            "Games with more seeds weigh more in": [m for m in means if len(set(map(len, scores(m)))) > 1],
+            "Counted with gaps": marked,
+            "Not on equal terms, since the runs differ in length": [
+                game for game in games if _differ_in_length(self.cells[game, variant, m] for m in methods)
+            ],
+        }
+        texts = [f"{text}: {listed(cases)}." for text, cases in notes.items() if cases]
+        return Aggregate(variant, methods, games, list(scales), has_human_scores, means, improvements, texts)

@@ -1,0 +1,172 @@
+"""How well each method explores a game: how many seeds solve it and how soon, the first reward, and coverage."""
+
+import collections
+import math
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ppo_db.analysis.reading.goals import Goal
+from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run, differ_in_length, repeats_a_seed
+from ppo_db.analysis.reading.logs import EVERY_INFO_COLUMN, OURS
+from ppo_db.analysis.reading.methods import grouped, method_order
+from ppo_db.analysis.results.summary import ROOM_COLUMNS, rooms_found
+from ppo_db.analysis.text import natural_order
+from ppo_db.analysis.variants import variant_order
+
+COVERAGE = OURS + "coverage"
+EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", "coverage", EVERY_INFO_COLUMN})
+
+_SCORE_GOALS = ("eprew", "best_ext_ret")
+
+
+class Arrival(NamedTuple):
+    """When the seeds of a method reached something, such as the goal."""
+
+    seeds: int  # Which reached it.
+    median_steps: float  # Over all seeds.
+    is_lower_bound: bool  # The median depends on a seed that never got there.
+
+
+class Spread(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+class MethodResult(NamedTuple):
+    method: str
+    seeds: int
+    solved: Arrival | None
+    rewarded: Arrival | None
+    # These four are over finished runs.
+    final_score: Spread | None
+    coverage: Spread | None
+    rooms: Spread | None
+    infos: dict[str, Spread]
+    marks: list[str]
+
+
+class GameResult(NamedTuple):
+    game: str
+    variant: str
+    goal: Goal | None
+    methods: list[MethodResult]
+
+    @property
+    def is_exploration_task(self) -> bool:
+        """As against any game that has paid a first reward."""
+        return self.goal is not None or any(method.coverage for method in self.methods)
+
+    @property
+    def has_more_than_rewards(self) -> bool:
+        return self.is_exploration_task or any(method.rooms or method.infos for method in self.methods)
+
+
+def explore(runs: Sequence[Run]) -> list[GameResult]:
+    """A result for each game and variant that has a goal, or anything else to show."""
+    without_score = games_without_score(runs)
+    places = grouped((run for run in runs if run.game), lambda run: (run.game, run.variant))
+    results = []
+    for game, variant in sorted(places, key=lambda place: (natural_order(place[0]), variant_order(place[1]))):
+        members = places[game, variant]
+        goal = next((run.goal for run in members if run.goal), None)
+        seeds = grouped(members, lambda run: run.method)
+        methods = [
+            _method_result(seeds[method], goal, has_score=game not in without_score)
+            for method in sorted(seeds, key=method_order)
+        ]
+        if goal or any(one.coverage or one.rooms or one.infos or one.rewarded for one in methods):
+            results.append(GameResult(game, variant, goal, methods))
+    return results
+
+
+def games_without_score(runs: Sequence[Run]) -> set[str]:
+    """The games, such as mazes, that are measured by coverage and have never paid anything."""
+
+    def is_about_score(run: Run) -> bool:
+        has_paid = run.values("eprew").any() or run.values("first_reward_step").size
+        return bool(has_paid or rooms_found(run) or (run.goal and run.goal.column in _SCORE_GOALS))
+
+    covered = {run.game for run in runs if run.values(COVERAGE).size}
+    return covered - {run.game for run in runs if is_about_score(run)}
+
+
+def games_with_sparse_rewards(runs: Sequence[Run]) -> set[str]:
+    """Those in which some run went unrewarded in its first update, unless the game only ever pays fines."""
+    late = {run.game for run in runs if np.isnan(run.column("first_reward_step")[:1]).any()}
+    rewarded = {run.game for run in runs if run.values("first_reward_step").size}
+    return late - ({run.game for run in runs if (run.values("eprew") < 0).any()} - rewarded)
+
+
+def steps_to_solve(run: Run, goal: Goal) -> float | None:
+    """The steps at the end of the first update that meets the goal."""
+    meets = _goal_values(run, goal) >= goal.at
+    if goal.episodes:
+        meets &= run.column("epcount") >= goal.episodes
+    return float(run.column("tcount")[meets][0]) if meets.any() else None
+
+
+def _goal_values(run: Run, goal: Goal) -> np.ndarray:
+    plug_in_may_have_it = goal.column == "coverage" or goal.column.startswith("info_")
+    return run.column(OURS + goal.column if plug_in_may_have_it else goal.column)
+
+
+def _method_result(runs: Sequence[Run], goal: Goal | None, *, has_score: bool) -> MethodResult:
+    finished = [run for run in runs if run.state == "finished"]
+    logs_first_reward = has_score and any("first_reward_step" in run.progress.columns for run in runs)
+    info_columns = sorted({name for run in finished for name in _info_columns(run)})
+    infos = {name: _spread(_late_mean(run, OURS + name) for run in finished) for name in info_columns}
+    return MethodResult(
+        method=runs[0].method,
+        seeds=len(runs),
+        solved=_arrival(runs, lambda run: steps_to_solve(run, goal)) if goal else None,
+        rewarded=_arrival(runs, lambda run: run.latest("first_reward_step")) if logs_first_reward else None,
+        final_score=_spread(run.final_score() for run in finished) if has_score else None,
+        coverage=_spread(run.latest(COVERAGE) for run in finished),
+        rooms=_spread(map(rooms_found, finished)),
+        infos={name: spread for name, spread in infos.items() if spread},
+        marks=_marks(runs, goal),
+    )
+
+
+def _arrival(runs: Sequence[Run], steps_of: Callable[[Run], float | None]) -> Arrival:
+    """A seed that never arrives needs more steps than it had. Leaving it out would flatter an unreliable method."""
+    arrivals = [steps_of(run) for run in runs]
+    at_least = statistics.median(run.steps if n is None else n for run, n in zip(runs, arrivals, strict=True))
+    at_most = statistics.median(math.inf if n is None else n for n in arrivals)
+    return Arrival(len(runs) - arrivals.count(None), float(at_least), at_least < at_most)
+
+
+def _spread(values: Iterable[float | None]) -> Spread | None:
+    known = [value for value in values if value is not None]
+    return Spread(statistics.fmean(known), min(known), max(known)) if known else None
+
+
+def _info_columns(run: Run) -> list[str]:
+    names = (name.removeprefix(OURS) for name in run.progress.columns)
+    return [name for name in names if name.startswith("info_")]
+
+
+def _late_mean(run: Run, column: str) -> float | None:
+    values = run.column(column)[run.column("tcount") > (1 - FINAL_SHARE) * run.steps]
+    return None if np.isnan(values).all() else float(np.nanmean(values))
+
+
+def _marks(runs: Sequence[Run], goal: Goal | None) -> list[str]:
+    gaps = collections.Counter(
+        run.state if run.state in ("missing", "unreadable", "failed") else "unfinished"
+        for run in runs
+        if run.state != "finished"
+    )
+    finished = [run for run in runs if run.state == "finished"]
+    if goal:
+        gaps.update(f"with no {goal.column}" for run in finished if np.isnan(_goal_values(run, goal)).all())
+    marks = {
+        "repeated seed": repeats_a_seed(runs),
+        "unequal lengths": differ_in_length(finished),
+        "unnamed env": any(run.has_unnamed_env for run in runs),
+    }
+    return [mark for mark, applies in marks.items() if applies] + [f"{count} {why}" for why, count in gaps.items()]

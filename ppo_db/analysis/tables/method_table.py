@@ -1,0 +1,162 @@
+"""The table of `ppo-db stats --by-method`: each method's final result on each game, and over all games."""
+
+import collections
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ppo_db.analysis.naming import Naming
+from ppo_db.analysis.reading.logged_run import Run, differ_in_length
+from ppo_db.analysis.reading.methods import method_order
+from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate, mean_estimate
+from ppo_db.analysis.results.comparison import Aggregate, Cell, Comparison, decimals_of
+from ppo_db.analysis.results.exploration import COVERAGE, games_without_score
+from ppo_db.analysis.tables.text_tables import TextTable
+from ppo_db.analysis.text import counted, fixed, listed
+
+_SCORE, _COVERAGE = "final_score", "coverage"
+_FLAG = "†"
+
+
+class _Column(NamedTuple):
+    heading: str
+    texts: dict[str, str]  # By method.
+    best: set[str]
+    notes: list[str]
+
+
+class MethodTable:
+    """Games that pay nothing, such as mazes, are compared by their coverage."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        unpaid = games_without_score(runs)
+        self._comparisons = {
+            _SCORE: Comparison([run for run in runs if run.game not in unpaid]),
+            _COVERAGE: Comparison([run for run in runs if run.game in unpaid], lambda run: run.latest(COVERAGE)),
+        }
+        self._methods = sorted({run.method for run in runs if run.game}, key=method_order)
+        self._places = [place for comparison in self._comparisons.values() for place in comparison.tasks]
+        self._has_variants = any(variant != "clean" for _, variant in self._places)
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self._methods, *(name for place in self._places for name in place)]))
+
+    def records(self, naming: Naming) -> list[dict[str, Any]]:
+        """A row per game, variant and method, then one per variant and method over all games."""
+        rows = []
+        for measure, game, variant, cells in self._games(naming):
+            for method, cell in cells.items():
+                estimate = mean_estimate(cell.scores.tolist()) if cell.scores.size else None
+                place = naming.label(game), naming.label(variant), naming.label(method), measure
+                rows.append(_record(place, cell.scores.size, estimate, cell.spread, cell.marks))
+        for measure, aggregate in self._aggregates():
+            by_place = self._comparisons[measure].cells
+            for method in naming.ordered(aggregate.interquartile_means):
+                runs = sum(by_place[game, aggregate.variant, method].scores.size for game in aggregate.scaled_games)
+                name = "iqm_human" if aggregate.has_human_scores else f"iqm_{measure}"
+                place = "", naming.label(aggregate.variant), naming.label(method), name
+                rows.append(_record(place, runs, aggregate.interquartile_means[method], None, aggregate.notes))
+        return rows
+
+    def text(self, naming: Naming, digits: int | None) -> TextTable:
+        """Methods run down the page, unless there are more games than methods."""
+        games = list(self._games(naming))
+        counts = {cell.scores.size for *_, cells in games for cell in cells.values()} - {0}
+        columns = [self._game_column(*game, naming, digits, with_counts=len(counts) > 1) for game in games]
+        columns += [self._aggregate_column(*one, naming, digits) for one in self._aggregates()]
+        methods = naming.ordered(self._methods)
+        runs = counted(min(counts), "finished run") if len(counts) == 1 else "finished runs (their number)"
+        table = TextTable(
+            title="Final scores" if self._comparisons[_SCORE].tasks else "Coverage",
+            subtitle=f"mean ± standard deviation over {runs}" if max(counts, default=0) > 1 else f"of {runs}",
+            headings=["method", *(column.heading for column in columns)],
+            rows=[[naming.label(method), *(column.texts.get(method, "") for column in columns)] for method in methods],
+            bold={(methods.index(method), index) for index, one in enumerate(columns, 1) for method in one.best},
+            notes=list(dict.fromkeys(note for column in columns for note in column.notes)),
+        )
+        return transposed(table) if len(games) > len(methods) else table
+
+    def _games(self, naming: Naming) -> Iterator[tuple[str, str, str, dict[str, Cell]]]:
+        """Each game's measure, name, variant, and cells by method."""
+        for game, variant in naming.ordered(naming.ordered(self._places, lambda at: at[1]), lambda at: at[0]):
+            measure = _SCORE if (game, variant) in self._comparisons[_SCORE].tasks else _COVERAGE
+            cells = self._comparisons[measure].cells
+            methods = [method for method in naming.ordered(self._methods) if (game, variant, method) in cells]
+            yield measure, game, variant, {method: cells[game, variant, method] for method in methods}
+
+    def _aggregates(self) -> Iterator[tuple[str, Aggregate]]:
+        """Of a single game, an aggregate would only repeat that game's column."""
+        for measure, comparison in self._comparisons.items():
+            yield from ((measure, one) for one in comparison.aggregates() if len(one.scaled_games) > 1)
+
+    def _game_column(
+        self,
+        measure: str,
+        game: str,
+        variant: str,
+        cells: dict[str, Cell],
+        naming: Naming,
+        digits: int | None,
+        *,
+        with_counts: bool,
+    ) -> _Column:
+        place = naming.place(game, variant if self._has_variants else "")
+        means = {method: cell.mean for method, cell in cells.items() if cell.mean is not None}
+        decimals = decimals_of(cells.values()) if digits is None else digits
+        texts, gaps = {}, collections.defaultdict(list)
+        for method, cell in cells.items():
+            marks = [mark for mark in cell.marks if mark != "single seed"]  # The count says so.
+            texts[method] = _cell_text(cell, decimals, with_counts) + _FLAG * bool(marks)
+            gaps[", ".join(marks)].append(naming.label(method))
+        notes = [f"{_FLAG} {place}, {gap}: {'; '.join(methods)}." for gap, methods in gaps.items() if gap]
+        if differ_in_length(run for cell in cells.values() for run in cell.learners):
+            notes.append(f"The runs on {place} differ in length.")
+        best = set() if notes else _best(means, decimals)  # With gaps, the highest mean need not be the best method's.
+        is_labelled = measure == _COVERAGE and bool(self._comparisons[_SCORE].tasks)
+        return _Column(f"{place} (coverage)" if is_labelled else place, texts, best, notes)
+
+    def _aggregate_column(self, measure: str, aggregate: Aggregate, naming: Naming, digits: int | None) -> _Column:
+        kind = "human" if aggregate.has_human_scores else "min-max"
+        heading = f"IQM ({kind}{' coverage' if measure == _COVERAGE else ''})"
+        heading = naming.place(heading, aggregate.variant if self._has_variants else "")
+        decimals, means = 2 if digits is None else digits, aggregate.interquartile_means
+        scale = "random play is 0 and a human 1" if aggregate.has_human_scores else "the worst run is 0 and the best 1"
+        note = (
+            f"{heading} is the interquartile mean over {listed(list(map(naming.label, aggregate.scaled_games)))}, "
+            f"where {scale}. Brackets are 95% intervals from {RESAMPLES:,} stratified bootstrap resamples."
+        )
+        texts = {method: _estimate_text(mean, decimals) for method, mean in means.items()}
+        best = _best({method: mean.value for method, mean in means.items()}, decimals)
+        return _Column(heading, texts, set() if aggregate.notes else best, [" ".join([note, *aggregate.notes])])
+
+
+def transposed(table: TextTable) -> TextTable:
+    """Games down the page instead of methods, or the reverse."""
+    flipped = table.transposed()
+    return flipped._replace(headings=["game" if table.headings[0] == "method" else "method", *flipped.headings[1:]])
+
+
+def _record(
+    place: tuple[str, ...], runs: int, estimate: Estimate | None, spread: float | None, notes: list[str]
+) -> dict[str, Any]:
+    value, low, high = estimate or (None, None, None)
+    fields = dict(zip(("game", "variant", "method", "measure"), place, strict=True))
+    return fields | {"runs": runs, "value": value, "std": spread, "low": low, "high": high, "notes": ", ".join(notes)}
+
+
+def _cell_text(cell: Cell, decimals: int, with_count: bool) -> str:
+    if cell.mean is None:
+        return ""
+    spread = "" if cell.spread is None else f" ± {fixed(cell.spread, decimals)}"
+    return fixed(cell.mean, decimals) + spread + (f" ({cell.scores.size})" if with_count else "")
+
+
+def _estimate_text(estimate: Estimate, decimals: int) -> str:
+    value, *ends = (fixed(number, decimals) for number in estimate if number is not None)
+    return f"{value} [{', '.join(ends)}]" if ends else value
+
+
+def _best(means: dict[str, float], decimals: int) -> set[str]:
+    """All that show the highest number, unless that is everyone."""
+    shown = {method: round(mean, decimals) for method, mean in means.items()}
+    best = {method for method, mean in shown.items() if mean == max(shown.values())}
+    return best if len(best) < len(means) else set()

@@ -1,0 +1,70 @@
+"""Calls a graph as one op. For a small network, `tf.function`'s own dispatch takes five times longer than the graph."""
+
+import functools
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ppo_db.compute.optimising import drop_idle_passes
+
+
+def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
+    """Rebuilds a graph's results. The general way takes as long as a small graph, so common cases avoid it."""
+    if tf.is_tensor(structure):
+        return lambda results: results[0]
+    if not any(map(tf.is_tensor, tf.nest.flatten(structure))):
+        return lambda results: structure
+    if type(structure) is tuple and all(map(tf.is_tensor, structure)):
+        return tuple
+    return functools.partial(tf.nest.pack_sequence_as, structure)
+
+
+def _signature(value: Any, arrays: list[Any]) -> Hashable:
+    """All that a graph depends on: a nest's types and keys, and the shape and dtype of each array.
+
+    The arrays are added to `arrays` on the way, in the order of `tf.nest.flatten`.
+    """
+    if isinstance(value, (np.ndarray, np.generic)):
+        arrays.append(np.asarray(value))  # A NumPy scalar would send the op down a slow path.
+        return value.shape, value.dtype
+    if isinstance(value, (tuple, list)):
+        return type(value), *[_signature(part, arrays) for part in value]
+    if isinstance(value, Mapping):
+        return type(value), *value, *[_signature(value[key], arrays) for key in sorted(value)]
+    arrays.append(value)
+    return tuple(value.shape), value.dtype
+
+
+class DirectCall:
+    """Stands in for a `tf.function` whose arguments and results are nests of arrays, outside other graphs."""
+
+    def __init__(self, function: Any, fuses_layers: bool = True, shares_work: bool = False) -> None:
+        """With `shares_work`, ops that do not depend on each other may run on several threads."""
+        self._function = function
+        self._shares_work = shares_work
+        self._fuses_layers = fuses_layers
+        self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        arrays: list[Any] = []
+        signature = _signature(arguments, arrays)
+        if (call := self._calls.get(signature)) is None:
+            call = self._calls[signature] = self._trace(arguments)
+        return call(arrays)
+
+    def _trace(self, arguments: tuple[Any, ...]) -> Callable[[list[Any]], Any]:
+        specs = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), arguments)
+        graph = self._function.get_concrete_function(*specs)
+        config = tf.compat.v1.ConfigProto()
+        rewrites = config.graph_options.rewrite_options
+        rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
+        if not self._fuses_layers:
+            rewrites.remapping = rewrites.OFF
+            drop_idle_passes(rewrites)  # Runs of 0.1.0 fuse, and keep every pass, so that they round as they did.
+        attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
+        if self._shares_work:
+            attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.
+        captured, pack = graph.captured_inputs, _packer(graph.structured_outputs)
+        return lambda arrays: pack(tf.raw_ops.StatefulPartitionedCall(args=arrays + captured, f=graph, **attributes))

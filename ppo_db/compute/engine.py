@@ -1,0 +1,160 @@
+"""Builds graphs that take a large batch in slices, several at a time.
+
+A slice fits the CPU's cache, and one thread per slice is faster than all threads on one op.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from ppo_db.compute.direct_call import DirectCall
+from ppo_db.compute.optimising import BrieflyOptimised, optimise_now, optimising_briefly
+
+SliceFunction = Callable[[tf.Tensor, int], Any]
+"""Takes a slice's first position and its size, and returns a nest of tensors."""
+
+
+def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequence[tf.Variable]) -> Any:
+    """The gradients of `function`'s first result, and its second result."""
+    if tf.executing_eagerly():
+        with tf.GradientTape() as tape:
+            loss, extras = function()
+        gradients = tape.gradient(loss, weights)
+    else:
+        loss, extras = function()
+        # Sums of pairs. The default, AddN, orders its terms by which buffer happens to be free.
+        gradients = tf.gradients(loss, weights, aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE)
+    return [
+        tf.zeros(weight.shape) if gradient is None else tf.convert_to_tensor(gradient)
+        for gradient, weight in zip(gradients, weights, strict=True)
+    ], extras
+
+
+def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:
+    """One slice of a tensor, with a shape that is known while tracing."""
+    if size == tensor.shape[0]:
+        return tensor
+    if tensor.dtype == tf.uint8:  # A GPU slices only signed bytes.
+        return tf.bitcast(rows_of(tf.bitcast(tensor, tf.int8), first, size), tf.uint8)
+    return tf.slice(tensor, [first, *[0] * (len(tensor.shape) - 1)], [size, *tensor.shape[1:]])
+
+
+def flatten(tensors: Sequence[tf.Tensor]) -> tf.Tensor:
+    return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
+
+
+def unflatten(flat: tf.Tensor, shapes: Sequence[tf.TensorShape]) -> list[tf.Tensor]:
+    parts = tf.split(flat, [shape.num_elements() for shape in shapes])
+    return [tf.reshape(part, shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Engine:
+    """Results depend on how a batch is sliced, but not on the number of `lanes` that run the slices."""
+
+    dtype: tf.DType = tf.float32
+    slice_size: int = 4096
+    fewest_slices: int = 1
+    lanes: int = 1
+    eager: bool = False
+    xla: bool = False
+    direct_calls: bool = False
+    traced: list[str] = dataclasses.field(default_factory=list)
+    """The name of each graph, every time that it is traced."""
+    skips_repeats: bool = False
+    """Whether equal patches of images may be computed once, and acting may skip features that are zero."""
+    fuses_layers: bool = True
+    """Whether a direct call joins a layer's product, bias and activation into one op, which slows small ones."""
+
+    def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
+        """`xla` marks the graphs that XLA compiles when it is on."""
+
+        def traced_function(*arguments: Any) -> Any:
+            self.traced.append(function.__qualname__)
+            return function(*arguments)
+
+        if self.eager:
+            return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
+        # TensorFlow would count the traces of all these closures as one function's, and warn.
+        graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
+        if self.direct_calls and not (xla and self.xla):
+            return DirectCall(graph, self.fuses_layers, shares_work=self.lanes > 1)
+        # Patches make graphs large. Runs of 0.1.0 have none, and keep every pass, so that they round as they did.
+        return BrieflyOptimised(graph) if self.skips_repeats else graph
+
+    def trace(self, graph: Any, *arguments: Any) -> Any:
+        """Readies a `tf.function` for such arguments, but does not run it. Returns its symbolic results."""
+        concrete_function = graph.get_concrete_function(*arguments)
+        if not self.xla:
+            with optimising_briefly() if isinstance(graph, BrieflyOptimised) else contextlib.nullcontext():
+                optimise_now(concrete_function, arguments)
+        return concrete_function.structured_outputs
+
+    def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
+        """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""
+        size, whole, rest = self._cut(count, unit)
+        if size == count:
+            return function(tf.constant(0), count)
+
+        def plus(total: Any, part: Any) -> Any:
+            return tf.nest.map_structure(tf.add, total, part)
+
+        of_slice = self._reusable(function, size)
+        if self.eager or whole <= 2:
+            total = of_slice(tf.constant(0))
+            for index in range(1, whole):
+                total = plus(total, of_slice(tf.constant(index * size)))
+        else:
+            zeros = tf.nest.map_structure(lambda part: tf.zeros(part.shape), of_slice.structured_outputs)
+            _, total = tf.while_loop(
+                lambda first, _: first < whole * size,
+                lambda first, total: (first + size, plus(total, of_slice(first))),
+                (tf.constant(0), zeros),
+                parallel_iterations=self.lanes,
+            )
+        if rest:
+            last = function(tf.constant(whole * size), rest)
+            total = plus(total, tf.nest.map_structure(lambda part: part * (rest / size), last))
+        return tf.nest.map_structure(lambda part: part * (size / count), total)
+
+    def map(self, function: SliceFunction, count: int) -> Any:
+        """The results for `count` rows, from those of slices."""
+        size, whole, rest = self._cut(count, 1)
+        if size == count:
+            return function(tf.constant(0), count)
+        of_slice = self._reusable(function, size)
+        if not self.eager and not tf.nest.flatten(of_slice.structured_outputs):
+            return of_slice.structured_outputs  # A loop cannot return nothing, as a bonus without embeddings does.
+        if self.eager or whole <= 2:
+            parts = [of_slice(tf.constant(index * size)) for index in range(whole)]
+        else:
+            signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, of_slice.structured_outputs)
+            stacked = tf.map_fn(
+                of_slice,
+                tf.range(whole) * size,
+                fn_output_signature=signature,
+                parallel_iterations=self.lanes,
+            )
+            parts = [tf.nest.map_structure(lambda t: tf.reshape(t, (whole * size, *t.shape[2:])), stacked)]
+        if rest:
+            parts.append(function(tf.constant(whole * size), rest))
+        return tf.nest.map_structure(lambda *pieces: tf.concat(pieces, axis=0), *parts)
+
+    def _cut(self, count: int, unit: int) -> tuple[int, int, int]:
+        """The size of a slice, how many whole ones there are, and the rows left over."""
+        slices = max(self.fewest_slices, math.ceil(count / self.slice_size))
+        size = math.ceil(count / unit / slices) * unit
+        return size, *divmod(count, size)
+
+    def _reusable(self, function: SliceFunction, size: int) -> Any:
+        def of_slice(first: tf.Tensor) -> Any:
+            return function(first, size)
+
+        if self.eager:
+            return of_slice
+        return tf.function(of_slice, autograph=False).get_concrete_function(tf.TensorSpec([], tf.int32))

@@ -1,6 +1,0 @@
-"""The contracts that plug-ins keep, checked on a few observations before training starts."""
-
-from ppo_db.contract.bonus import check_agent_bonus, check_bonus
-from ppo_db.contract.network import check_agent_network, check_network
-
-__all__ = ["check_agent_bonus", "check_agent_network", "check_bonus", "check_network"]

@@ -1,0 +1,65 @@
+"""What a run says about itself when it starts."""
+
+from typing import Any
+
+from ppo_db.compute.devices import has_bfloat16, missed_gpu
+from ppo_db.jobs.job import Job
+from ppo_db.learners.base import Learner
+
+
+def _rewards(job: Job) -> str:
+    config = job.config
+    if not config.algorithm.learns:
+        return "none: uniform play"
+    if not config.algorithm.plays:
+        return f"none: it learns from {config.demos}, and only evaluations play"
+    game = f"{config.ext_coeff:g} × game reward"
+    bonus = config.bonus if config.episodic == "none" else f"({config.bonus} × {config.episodic})"
+    if config.standardise_bonus:
+        bonus = f"standardised {bonus}"
+    line = game if config.bonus == "none" else f"{config.int_coeff:g} × {bonus} bonus + {game}"
+    if config.demos:
+        return f"{line} (learned from {config.demos})"
+    if config.bonus_settings.get("cb_game_rewards") and config.game_reward != "zero":
+        return f"{line} (not reward-free: the bonus learns from game rewards)"
+    if (
+        config.two_streams
+        and not config.ext_coeff
+        and not config.hide_unweighted_reward
+        and config.game_reward != "zero"
+    ):
+        return f"{line} (not reward-free: the critic learns from game rewards)"
+    return line if config.ext_coeff else f"{line} (reward-free)"
+
+
+def _device_warnings(job: Job, device: str) -> list[str]:
+    config, warnings = job.config, []
+    devices, missed = zip(
+        *job.communicator.share((device, missed_gpu(config, job.spec.observation.has_images))), strict=True
+    )
+    for rank, reason in enumerate(missed):
+        if reason:
+            warnings.append(f"{f'rank {rank}' if len(missed) > 1 else 'this run'} trains on the CPU: {reason}")
+            break
+    if len(set(devices)) > 1:
+        first_ranks = ", ".join(f"rank {devices.index(name)} has {name}" for name in dict.fromkeys(devices))
+        warnings.append(
+            f"the ranks' devices differ: {first_ranks}. All wait for the slowest, and their weights may drift apart "
+            "by rounding. Ask for equal nodes, and give --device gpu or --device cpu."
+        )
+    if config.precision == "bfloat16" and not has_bfloat16():
+        warnings.append("this device has no bfloat16 instructions, so it will be slow. Use --precision auto.")
+    return warnings
+
+
+def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
+    """Its lines. All ranks must ask for them."""
+    config = job.config
+    lines = [
+        f"Env      {config.env}{f', {config.variant}' if config.env_kind == 'atari' else ''}, seed {config.seed}",
+        f"Learner  {config.algo}, {config.network}{' with a GRU' if config.recurrent else ''}, "
+        f"{conditions['precision']} on {conditions['device']}, {job.placement.cpus} CPU(s) per rank",
+        f"Reward   {_rewards(job)}",
+        f"Batch    {learner.describe_batch()}",
+    ]
+    return lines + [f"Warning: {warning}" for warning in _device_warnings(job, conditions["device"])]

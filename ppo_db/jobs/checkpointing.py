@@ -1,0 +1,98 @@
+"""What a checkpoint holds, and how the ranks write and read it together.
+
+| Key | Holds |
+|---|---|
+| `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics, visits |
+| `ranks` | Each rank's `own_state`: its envs, the memories of its policy and bonus, and its reward scale |
+| `files` | The names of each rank's files in `replay/`, if the learner has a replay |
+| `config` | The settings that it was trained with |
+| `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
+
+It holds no generator of the learner's, since those derive from the seed and the update's number.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db.errors import TrainingFailure
+from ppo_db.jobs.job import Job
+from ppo_db.learners.base import Learner, State
+from ppo_db.storage.archive import write_archive
+from ppo_db.storage.checkpoints import save_checkpoint
+from ppo_db.storage.model import SavedModel
+
+
+@dataclasses.dataclass
+class RunTotals:
+    """The trainer's own state."""
+
+    conditions: dict[str, Any]
+    """The device and library versions, on which an exact resume depends."""
+    seconds: float = 0.0
+    best_evaluation: float | None = None
+
+
+class Snapshot(NamedTuple):
+    """The state between two updates."""
+
+    common: State  # Kept by rank 0 only.
+    own: State
+    memories: State  # Rank 0's lifelong memories, for the model.
+
+
+def take_snapshot(job: Job, learner: Learner, totals: RunTotals) -> Snapshot:
+    if not job.communicator.is_root:
+        return Snapshot({}, learner.own_state(), {})
+    common = dataclasses.asdict(totals) | {"optimizer": learner.common_state()}
+    return Snapshot(common, learner.own_state(), learner.agent.get_lifelong_memories())
+
+
+def _keeping_up(job: Job) -> Callable[[], None]:
+    return lambda: job.watchdog.progress("checkpoint")
+
+
+def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
+    """Writes the checkpoint, and from it the run's model and visits."""
+    files = job.communicator.gather(learner.write_files(snapshot.own, job.folder, _keeping_up(job)))
+    ranks = job.communicator.gather(snapshot.own)
+    if job.communicator.is_root:
+        state = snapshot.common["optimizer"]
+        for name, weight in state["agent"].items():
+            if not np.isfinite(weight).all():
+                raise TrainingFailure(f"the numbers broke down: the weight {name} holds NaN or infinity")
+        SavedModel(job.config, job.spec, state["steps"], state["agent"], snapshot.memories).write(job.folder.model)
+        if job.config.coverage_key:
+            visits = state["episodes"]["visits"] | {"key": job.config.coverage_key, "steps": state["steps"]}
+            write_archive(job.folder.visits, visits)
+        content = snapshot.common | {"ranks": ranks, "files": files, "config": job.config.stored()}
+        save_checkpoint(job.folder, state["updates"], content)
+    job.communicator.share(None)  # No rank exits before the checkpoint is safe.
+
+
+def restore(job: Job, learner: Learner, totals: RunTotals, checkpoint: State | None) -> None:
+    """Hands out the checkpoint that rank 0 has read, and warns of whatever makes the resume inexact."""
+    communicator = job.communicator
+    own_states = checkpoint.pop("ranks") if checkpoint else []
+    ranks_before, common = communicator.broadcast((len(own_states), checkpoint or {}))
+    shares = [own_states[rank % ranks_before] for rank in range(communicator.size)] if own_states else None
+    own = communicator.scatter(shares)
+    learner.set_common_state(common["optimizer"])
+    if files := common.get("files"):
+        learner.read_files(files[communicator.rank % ranks_before], job.folder, _keeping_up(job))
+    totals.seconds, totals.best_evaluation = common["seconds"], common["best_evaluation"]
+    job.say(f"Resuming after update {learner.updates}, at {learner.steps:,} steps.")
+
+    if ranks_before != communicator.size:
+        learner.adapt_own_state(own)
+        job.warn(
+            f"the run had {ranks_before} rank(s) and now has {communicator.size}: episodes restart, so it is not exact."
+        )
+    elif restarted := sum(communicator.share(learner.set_own_state(own))):
+        job.warn(f"the state of {restarted} env(s) could not be restored: their episodes restart, so it is not exact.")
+    for name, before in common["conditions"].items():
+        now = totals.conditions.get(name, before)
+        if now != before:
+            job.warn(f"{name} changed from {before} to {now}, so the resume may not be bit-exact.")

@@ -1,0 +1,62 @@
+"""Opens the vector env that a config describes."""
+
+from collections.abc import Callable
+
+from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.machine import place
+from ppo_db.config.environment import env_factory, plays_bare_games, plays_minigrid
+from ppo_db.config.resolve import env_spec
+from ppo_db.config.schema import Config
+from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.spec import EnvSpec
+
+_SMALL_LUMP = 4
+"""Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
+_GAMES_PER_WORKER, _MOST_WORKERS_PER_CPU = 16, 4
+"""The workers of a bare game are copies of one, so more of them means fewer ROMs to load."""
+
+
+def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
+    """This rank's envs as `train` would open them, for a loop of your own. `env` is the config's factory, if any."""
+    communicator = communicator or Communicator()
+    factory = env_factory(config, given=env)
+    count = config.envs_per_rank(communicator.size)
+    cpus = place(communicator).cpus
+    workers = count_workers(config, env_spec(config, factory), count, cpus)
+    return open_envs(config, factory, count, workers, cpus=cpus)
+
+
+def open_envs(
+    config: Config,
+    factory: EnvFactory,
+    count: int,
+    workers: int,
+    while_waiting: Callable[[], None] = lambda: None,
+    spec: EnvSpec | None = None,
+    cpus: int = 1,
+) -> VecEnv:
+    if not workers:
+        return InProcessVecEnv(factory, count, lumps=config.nlumps, spec=spec)
+    return ShmemVecEnv(
+        factory,
+        count,
+        workers=workers,
+        lumps=config.nlumps,
+        while_waiting=while_waiting,
+        spec=spec,
+        waits_awake=config.nlumps > 1 and workers < cpus,  # They take short turns, and each has a CPU of its own.
+    )
+
+
+def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
+    if config.workers is not None:
+        return min(envs, config.workers)
+    if not spec.observation.has_images:
+        # Most such envs step faster than a message to a worker travels. MiniGrid gains if the policy acts meanwhile.
+        return 1 if plays_minigrid(config) and config.nlumps > 1 and cpus > 1 else 0
+    if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
+        cpus = max(1, cpus - 1)
+    if plays_bare_games(config):
+        return min(envs, cpus * min(max(1, envs // (cpus * _GAMES_PER_WORKER)), _MOST_WORKERS_PER_CPU))
+    return min(envs, cpus)

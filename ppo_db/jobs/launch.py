@@ -1,0 +1,147 @@
+"""Checks a request to train, claims its folder, and starts the envs while TensorFlow loads."""
+
+import contextlib
+import dataclasses
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from ppo_db.compute.launcher import connect, find_launcher
+from ppo_db.compute.machine import place
+from ppo_db.compute.signals import StopSignals
+from ppo_db.config.environment import plays_bare_games
+from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError
+from ppo_db.jobs.envs import count_workers, open_envs
+from ppo_db.jobs.job import Interrupted, Job
+from ppo_db.jobs.limits import check_disk, check_memory
+from ppo_db.jobs.opening import open_run
+from ppo_db.jobs.request import checked_request
+from ppo_db.jobs.terminal import Terminal
+from ppo_db.learners.common.survey import InputSurvey, needs_survey
+from ppo_db.quiet import import_tensorflow
+from ppo_db.storage.claim import Claim, fresh_path
+from ppo_db.storage.folder import RunFolder, State
+from ppo_db.storage.trackers import Tracker
+
+_SHORT_SURVEY = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class RunResult:
+    """How a call of `train` ended. It also serves as the path of the run folder."""
+
+    folder: Path
+    state: State
+    steps: int
+
+    interrupted: bool = dataclasses.field(default=False, compare=False, repr=False)
+    """Whether Ctrl-C or another signal came. A loop over runs should then end."""
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def train(
+    out: str | os.PathLike[str] | None = None,
+    *,
+    config: str | Path | None = None,
+    resume: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> RunResult:
+    """Trains into the folder `out`, with the settings of `ppo-db train`.
+
+    `env` may also be an env factory, `bonus`, `network` and `wrapper` classes, and `callback` a function or a list.
+
+    Raises UsageError for what cannot be done, and TrainingFailure if the run breaks. A signal,
+    `max_time` or a callback's `stop` gives a result whose state is "stopped".
+    """
+    started = time.monotonic()
+    if resume and not out:
+        raise UsageError("--resume needs the run's folder. Give it with --out.")
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(StopSignals())
+        if resume:
+            RunFolder(out or "").require_whole_if_begun()
+        resuming = resume and RunFolder(out or "").holds_run()
+        resumed = RunFolder(out or "") if resuming else None
+        resolved, spec, factory, warnings, callbacks, fingerprint = checked_request(resumed, config, settings, quiet)
+
+        communicator = connect()
+        placement = place(communicator)
+        envs = resolved.envs_per_rank(communicator.size)
+        workers = count_workers(resolved, spec, envs, placement.cpus)
+        communicator.agree(lambda: check_memory(resolved, spec, envs, workers, placement))
+        folder = RunFolder(communicator.broadcast(out or fresh_path(resolved)))
+        communicator.agree(lambda: check_disk(resolved, spec, communicator.size, folder), root_only=True)
+        claim = communicator.agree(lambda: Claim(folder, resume=resuming), root_only=True)
+        if claim:
+            stack.callback(claim.release)
+
+        terminal = Terminal(resolved.num_timesteps, silent=quiet or not communicator.is_root)
+        signals.acknowledges = not quiet and communicator.is_root
+        job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
+        job.callbacks = callbacks
+        try:
+            checkpoint = communicator.agree(lambda: open_run(job, resuming, fingerprint), root_only=True)
+            for warning in warnings:
+                job.warn(warning)
+            _run(job, checkpoint, envs, workers)
+        except UsageError:
+            communicator.share(None)  # No rank is writing any more.
+            if claim:
+                claim.undo()
+            raise
+        return RunResult(folder.path, job.status.state, job.status.steps, any(communicator.share(signals.received)))
+
+
+def _surveys_here(config: Config, envs: int, workers: int) -> bool:
+    """A process of its own takes longer to start than a short survey, unless TensorFlow loads meanwhile."""
+    is_short = config.scaling_steps <= _SHORT_SURVEY
+    return is_short and "tensorflow" in sys.modules and envs > 1 and not workers  # So the env allows another here.
+
+
+def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
+    config, communicator = job.config, job.communicator
+    with job.supervised(), contextlib.ExitStack() as stack:
+        job.say(f"Logging to {job.folder.path}")
+        if (launcher := find_launcher()) and job.placement.idle_cpus:
+            job.warn(
+                f"the launcher bound this rank to {job.placement.cpus} CPU(s) and left {job.placement.idle_cpus} "
+                f"idle. {launcher.unbinding}"
+            )
+        # `as_seen` leaves a bare game's spec alone, so no ROM need be loaded to learn it again.
+        spec = job.spec if plays_bare_games(config) else None
+        survey = None
+        if (
+            communicator.is_root
+            and checkpoint is None
+            and needs_survey(config)
+            and not _surveys_here(config, count, workers)
+        ):
+            survey = InputSurvey(config, job.factory, spec)
+            stack.callback(survey.stop)
+        envs = open_envs(config, job.factory, count, workers, job.watchdog.progress, spec, job.placement.cpus)
+        stack.enter_context(envs)
+
+        import_tensorflow()
+        from ppo_db.jobs.trainer import Trainer
+
+        try:
+            trainer = Trainer(job, envs)
+            if communicator.broadcast(checkpoint is not None):
+                trainer.restore(checkpoint)
+            else:
+                trainer.begin(survey)
+        except Interrupted as reason:
+            job.conclude("stopped", f"Stopped by {reason} during start-up. Continue with --resume.")
+            return
+        if checkpoint:
+            checkpoint.clear()  # Frees a copy of every weight.
+        job.signals.acknowledges = False  # From here on, the answer comes within seconds anyway.
+        if config.track != "none" and job.records:
+            job.tracker = Tracker(config, job.folder, job.records.earlier_rows(), job.warn)
+        trainer.run()

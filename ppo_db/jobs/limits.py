@@ -1,0 +1,126 @@
+"""Refuses, before anything slow starts, a run that is past a stated limit or cannot fit in memory or on the disk."""
+
+import itertools
+import math
+import os
+import shutil
+
+from ppo_db.compute.machine import Placement, memory_limit
+from ppo_db.config.algorithm_kinds import OffPolicy
+from ppo_db.config.bonus_settings import bonus_parts
+from ppo_db.config.environment import plays_bare_games
+from ppo_db.config.memory_settings import MemorySettings
+from ppo_db.config.names import is_plug_in
+from ppo_db.config.replay_sizes import batch_bytes, replay_bytes
+from ppo_db.config.schema import Config
+from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
+from ppo_db.errors import UsageError
+from ppo_db.storage.folder import RunFolder
+from ppo_db_envs.spec import EnvSpec
+
+LIMITS = {
+    "envs_per_process": 65_536,
+    "workers": 1024,
+    "eval_episodes": MOST_EVALUATION_EPISODES,
+    "scaling_steps": 10_000_000,
+    "warmup_steps": 10_000_000,
+    "ensemble_size": 256,
+    "key_width": 16_384,
+}
+MOST_ACTION_OUTPUTS = 1_000_000
+
+# Measured on Breakout, and rounded down: only a run that surely cannot fit is refused.
+_LEARNER, _WORKER, _FORKED_WORKER, _EMULATOR, _ENV, _BESIDE_FRAME = 600e6, 40e6, 10e6, 0.5e6, 10e3, 100
+_PER_WEIGHT = 16
+"""Bytes for a weight, its gradient and Adam's two moments."""
+_UNTRAINED = ("none", "count", "episodic-count")
+_WITHOUT_REPLAY = "or use an --algo without a replay, such as ppo."
+_FIXES = {
+    "the replay": f"Lower --replay_size, {_WITHOUT_REPLAY}",
+    "a sample": "Lower --batch_size or --bonus_batch_size.",
+    "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
+    "the networks": "Wrap the env so that its observations or actions are smaller, or lower --hidden.",
+}
+
+
+def check_limits(config: Config, spec: EnvSpec, ranks: int) -> None:
+    values = config.model_dump() | {"envs_per_process": config.envs_per_rank(ranks)}
+    for settings in (values, config.episodic_settings, {} if is_plug_in(config.bonus) else config.bonus_settings):
+        for name, most in LIMITS.items():
+            if (settings.get(name) or 0) > most:
+                raise UsageError(f"{name} cannot be {settings[name]:,}. The limit is {most:,}: lower it.")
+    if spec.action.size > MOST_ACTION_OUTPUTS:
+        raise UsageError(
+            f"the action space of {config.env} has {spec.action.size:,} choices or numbers. The limit is "
+            f"{MOST_ACTION_OUTPUTS:,}: wrap the env, for example so that it takes a MultiDiscrete action."
+        )
+
+
+def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict[str, float]:
+    """Bytes that one rank needs, by purpose."""
+    frame = math.prod(spec.observation.frame.shape) * spec.observation.dtype.itemsize
+    step = frame + _BESIDE_FRAME + 4 * spec.action.size  # The noise of every action is drawn ahead.
+    emulator = _EMULATOR if config.env_kind == "atari" else _ENV
+    worker = _FORKED_WORKER if plays_bare_games(config) else _WORKER
+    remembering = [settings for _, settings in bonus_parts(config) if isinstance(settings, MemorySettings)]
+    # A snapshot holds a second copy.
+    remembered = sum(2 * settings.memory_bytes(spec, envs) for settings in remembering)
+    return {
+        **({"the bonus's memory": remembered} if remembering else {}),
+        **(_replay_needs(config, spec, envs) if isinstance(config.algorithm, OffPolicy) else {}),
+        "the rollout": envs * (config.rollout_steps + spec.observation.frame_stack) * step,
+        "the envs": workers * worker + envs * (emulator + 2 * frame * spec.observation.frame_stack),
+        "the networks": _PER_WEIGHT * _fewest_weights(config, spec),
+        "the learner": _LEARNER,
+    }
+
+
+def _replay_needs(config: Config, spec: EnvSpec, envs: int) -> dict[str, float]:
+    of_bonus = config.algo_settings["bonus_batch_size"] if config.bonus not in _UNTRAINED else 0
+    as_floats = 2 * 4 * math.prod(spec.observation.shape) * max(config.algo_settings.get("batch_size", 0), of_bonus)
+    return {"the replay": replay_bytes(config, spec, envs), "a sample": batch_bytes(config, spec) + as_floats}
+
+
+def _fewest_weights(config: Config, spec: EnvSpec) -> float:
+    """Those of the layers that grow with the spaces: each encoder's widest, and the action head."""
+    observation = spec.observation
+    sides = (
+        [observation.shape[:2]] if observation.is_image else [(p.height, p.width) for p in observation.images_in_vector]
+    )
+    numbers = 0 if observation.is_image else observation.shape[0] - sum(p.size for p in observation.images_in_vector)
+    # The convolutions leave 64 features for every 8 × 8 pixels, less a margin of 32.
+    encoder = sum((height - 32) * (width - 32) for height, width in sides) * 512 + numbers * 128
+    policy = math.prod(observation.shape) * 128 if config.network == "mlp" else encoder
+    policy += sum(inputs * outputs for inputs, outputs in itertools.pairwise((64, *config.hidden)))
+    return policy + (0 if config.bonus in _UNTRAINED else encoder) + spec.action.size * 64
+
+
+def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placement: Placement) -> None:
+    needs = {name: size * placement.local_ranks for name, size in memory_needs(config, spec, envs, workers).items()}
+    limit = memory_limit(placement.local_ranks)
+    if sum(needs.values()) > limit:
+        sizes = ", ".join(f"{size / 1e9:,.1f} GB for {name}" for name, size in needs.items())
+        fix = _FIXES.get(max(needs, key=needs.__getitem__), "Lower --envs_per_process or --nsteps_per_seg.")
+        if needs["the networks"] > limit:  # Then no smaller rollout helps.
+            fix = _FIXES["the networks"]
+        raise UsageError(
+            f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps, with observations of shape "
+            f"{spec.observation.shape}, need more memory than the limit here of {limit / 1e9:.1f} GB: "
+            f"{sizes}. {fix}"
+        )
+
+
+def check_disk(config: Config, spec: EnvSpec, ranks: int, folder: RunFolder) -> None:
+    """Checkpoints keep every rank's replay in the run's folder."""
+    if "replay_size" not in config.algo_settings:
+        return
+    filled = min(1.0, config.num_timesteps / ranks / config.algo_settings["replay_size"])
+    needed = filled * ranks * replay_bytes(config, spec, config.envs_per_rank(ranks))
+    existing = next(path for path in (folder.path, *folder.path.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+    room = shutil.disk_usage(existing).free + sum(path.stat().st_size for path in folder.replay.glob("*.npz"))
+    if needed > room:
+        raise UsageError(
+            f"checkpoints of {ranks} replay(s) of {config.algo_settings['replay_size']:,} steps need "
+            f"{needed / 1e9:,.1f} GB, but the disk of {folder.path} has room for {room / 1e9:,.1f} GB. "
+            f"Free some, choose another --out, lower --replay_size, {_WITHOUT_REPLAY}"
+        )

@@ -1,0 +1,94 @@
+"""What a run does otherwise than its user may think, and says so when it starts."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ppo_db.config.names import is_plug_in
+from ppo_db.config.schema import Config
+from ppo_db.config.sources import read_toml
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.atari.games import promises_random_skip
+from ppo_db_envs.gymnasium.probe import differing_missions, running_normalisers
+from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
+from ppo_db_envs.spec import EnvSpec, ObservationSpec
+
+_LARGE_ARRAY = 1000
+
+
+def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, file: str | Path | None) -> list[str]:
+    """`asked_env` is the env as the user spelt it, and `file` their config file."""
+    found = list(_idle_settings(config, spec))
+    if file and not read_toml(file):
+        found.append(f"{file} holds no settings, so it changes nothing. Is it the right file, and saved?")
+    if config.env_kind == "atari" and isinstance(asked_env, str) and promises_random_skip(asked_env):
+        found.append(
+            f"{asked_env} repeats each action for 2 to 4 frames at random, but this run always takes 4, as "
+            f"{config.env} does. For the random skip, give --env ale_py:{asked_env}."
+        )
+    if config.env_kind != "atari" and (missions := differing_missions(factory)):
+        found.append(
+            f"the mission is dropped, though it differs between episodes: {missions[0]!r}, {missions[1]!r}. If the "
+            "agent needs it, wrap the env so that it gives the mission as numbers, "
+            "as --wrapper minigrid.wrappers:DictObservationSpaceWrapper does."
+        )
+    if config.env_kind != "atari" or config.wrapper:
+        found += [
+            f"{name} keeps statistics that are not saved, so they start afresh in evaluations, videos and resumes. "
+            "Leave it out: ppo-db scales inputs and rewards itself, and saves those scales."
+            for name in running_normalisers(factory)
+        ]
+    centre, reach = spec.action.centre_and_reach()
+    if not spec.action.scaled and (np.abs(centre) > 2).any() | (reach > 5).any() | (reach < 0.2).any():
+        found.append(
+            "actions start around 0 with a spread of 1, which does not suit their bounds, so learning may stall. "
+            "A new run with --scale_actions, from no older parent, fits them."
+        )
+    if config.algorithm.one_step_per_rollout and config.nepochs * config.nminibatches > 1:
+        found.append(
+            f"{config.algo} takes {config.nepochs * config.nminibatches} unclipped gradient steps on each rollout, "
+            "where it is meant to take one. Give --nepochs 1 --nminibatches 1."
+        )
+    if config.algo_settings.get("learning_starts", 0) >= config.num_timesteps:
+        found.append(
+            f"the run ends before learning_starts, {config.algo_settings['learning_starts']:,} steps, so it never "
+            "trains on its replay. Raise --num_timesteps, or lower --learning_starts."
+        )
+    return found + [
+        f"an array of shape {shape} is flattened into a vector. For convolutions, a new run needs at least "
+        f"{SMALLEST_IMAGE} × {SMALLEST_IMAGE} pixels and --find_images, or else --network grid."
+        for shape in _large_flattened_shapes(spec.observation)
+        if config.network != "grid" and not is_plug_in(config.network)
+    ]
+
+
+def _idle_settings(config: Config, spec: EnvSpec) -> Iterator[str]:
+    """Those of its algorithm that differ from their defaults, but that other settings leave nothing to do."""
+    of_algo, without_bonus = config.algo_settings, config.bonus == "none" and "without a --bonus"
+    not_recurrent = "burn_in" in of_algo and not config.recurrent and "without --recurrent"
+    reasons = {
+        "sequence_length": not_recurrent,
+        "burn_in": not_recurrent,
+        "target_noise_clip": not of_algo.get("target_noise") and "without --target_noise",
+        "bonus_batch_size": without_bonus,
+        "bonus_every": without_bonus,
+        "final_epsilon": of_algo.get("mixed_epsilons") and "on training without --mixed_epsilons 0",
+    }
+    usual = {name: field.default for name, field in config.algorithm.settings.model_fields.items()}
+    usual |= config.algorithm.own_defaults(config, spec.observation.has_images)
+    if config.td_weight is None and config.td_decay != Config.model_fields["td_decay"].default:
+        yield "td_decay has no effect without --td_weight."
+    for name, reason in reasons.items():
+        if reason and name in of_algo and of_algo[name] != usual[name]:
+            yield f"{name} has no effect {reason}."
+
+
+def _large_flattened_shapes(observation: ObservationSpec) -> Iterator[tuple[int, ...]]:
+    start, image_starts = 0, {picture.start for picture in observation.images_in_vector}
+    for part in () if observation.is_image else observation.parts:
+        if len(part.shape) > 1 and math.prod(part.shape) >= _LARGE_ARRAY and start not in image_starts:
+            yield part.shape
+        start += part.width

@@ -1,0 +1,83 @@
+"""Refuses, before training starts, `info` keys that an env lacks and counts of what never repeats."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from ppo_db.config.bonus_settings import bonus_parts
+from ppo_db.config.memory_settings import CountingSettings, PureCountSettings
+from ppo_db.config.schema import Config
+from ppo_db.errors import UsageError, suggest
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.gymnasium.probe import info_examples, is_continuous
+from ppo_db_envs.infos import as_numbers
+
+MOST_INFO_NUMBERS = 64
+
+
+def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> list[str]:
+    """Returns warnings."""
+    counting = [(name, settings) for name, settings in bonus_parts(config) if isinstance(settings, CountingSettings)]
+    keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting)} - {""}
+    try:
+        examples = require_info_keys(config, factory, keys)
+        for key in config.logged_info_keys:
+            if isinstance(examples[key], str | bytes):
+                raise UsageError(f"the info value {key!r} is text, which has no mean. Take it out of --info-keys.")
+        if config.coverage_key and is_continuous(factory, config.coverage_key):
+            raise UsageError(
+                f"the info value {config.coverage_key!r} is continuous, so every step would add to the coverage. "
+                "Let the env round it to a cell, or choose another --coverage-key."
+            )
+        for _, settings in counting:
+            _check_widths(settings, np.size(examples[settings.count_key]) if settings.count_key else observation_size)
+        return [warning for name, settings in counting for warning in _check_counts(config, factory, name, settings)]
+    except UsageError:
+        raise
+    except Exception as error:
+        raise UsageError(f"{config.env} failed in random play: {type(error).__name__}: {error}.") from error
+
+
+def require_info_keys(config: Config, factory: EnvFactory, keys: Collection[str]) -> dict[str, Any]:
+    """Returns an example of each."""
+    examples = info_examples(factory, keys) if keys else {}
+    for key in sorted(keys):
+        if key not in examples:
+            known = list(map(str, examples))
+            hint = suggest(key, known) if known else "It has no keys at all."
+            raise UsageError(
+                f"{config.env} has no {key!r} in the info of its steps. {hint} "
+                "A key must come with every step, or with each episode's last."
+            )
+        try:
+            fits = as_numbers(examples[key]).size <= MOST_INFO_NUMBERS
+        except (TypeError, ValueError):
+            fits = False
+        if not fits:
+            raise UsageError(
+                f"the info value {key!r} is neither text nor at most {MOST_INFO_NUMBERS} numbers. "
+                "Wrap the env so that it is, or choose another key."
+            )
+    return examples
+
+
+def _check_widths(settings: CountingSettings, elements: int) -> None:
+    if len(settings.count_width) not in (0, 1, elements):
+        raise UsageError(
+            f"count_width has {len(settings.count_width)} numbers. Give one, or one for each of {elements} elements."
+        )
+
+
+def _check_counts(config: Config, factory: EnvFactory, name: str, settings: CountingSettings) -> list[str]:
+    if settings.count_width or not is_continuous(factory, settings.count_key):
+        return []
+    counted = f"info value {settings.count_key!r}" if settings.count_key else "observation"
+    cause = f"{name} counts exact repeats, but the {counted} of {config.env} is continuous and never repeats."
+    if name == config.bonus:
+        fix = "Give --count_width to round it to cells, or --count_key to count an info value"
+    else:
+        fix = """Give --episodic_settings '{"count_width": 0.1}' to round it to cells"""
+    if isinstance(settings, PureCountSettings):
+        raise UsageError(f"{cause} {fix}, or use db-episodic or e3b.")
+    return [f"{cause} Its episodic count is thus always 1. {fix}."]

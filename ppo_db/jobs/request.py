@@ -1,0 +1,108 @@
+"""From the arguments of `train` to a checked config and env, before anything slow starts or is written."""
+
+import math
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ppo_db.compute.launcher import count_ranks
+from ppo_db.compute.machine import Placement
+from ppo_db.config.environment import env_factory
+from ppo_db.config.names import OURS, is_plug_in
+from ppo_db.config.plug_ins import load
+from ppo_db.config.resolve import configure, env_spec, explicit_settings, reconfigure
+from ppo_db.config.schema import Config, RunSettings
+from ppo_db.config.sizes import check_sizes
+from ppo_db.config.sources import canonical, read_toml, validated
+from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
+from ppo_db.errors import UsageError
+from ppo_db.jobs.callbacks import Callback
+from ppo_db.jobs.limits import check_limits, check_memory
+from ppo_db.jobs.notices import notices
+from ppo_db.jobs.probing import probe_env
+from ppo_db.learners.common.fine_tuning import inherited_settings, read_parent
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.trackers import require_tracker
+from ppo_db.storage.trust import vet_modules
+from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.spec import EnvSpec
+
+
+class Request(NamedTuple):
+    config: Config
+    spec: EnvSpec
+    factory: EnvFactory
+    warnings: list[str]
+    callbacks: list[Callback]
+    demos_fingerprint: str
+
+
+def checked_request(
+    resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
+) -> Request:
+    settings, callbacks = _without_functions(settings)
+    config = resolved_config(resumed, file, settings, quiet)
+    factory = env_factory(config, given=settings.get("env"))
+    spec = env_spec(config, factory)
+
+    require_tracker(config.track)
+    if config.callback:
+        callbacks.append(_named_callback(config.callback))
+    ranks = count_ranks()
+    check_limits(config, spec, ranks)
+    check_sizes(config, ranks)
+    # Playing the env may already need too much. The node's other ranks are counted once they have met.
+    check_memory(config, spec, config.envs_per_rank(ranks), 0, Placement(1))
+    if config.init_from and not resumed:
+        read_parent(config, spec)
+    fingerprint = fingerprint_of(config, spec) if config.demos else ""
+    if fingerprint and resumed:
+        require_same_episodes(resumed, config.demos, fingerprint)
+    warnings = probe_env(config, factory, math.prod(spec.observation.shape))
+    asked_env = explicit_settings(file, settings).get("env")
+    return Request(
+        config, spec, factory, warnings + notices(config, spec, factory, asked_env, file), callbacks, fingerprint
+    )
+
+
+def resolved_config(
+    resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
+) -> Config:
+    _vet_config_file(file, settings, quiet)
+    if resumed:
+        stored = resumed.read_config()
+        _vet(stored.stored(), resumed.path, settings, quiet)
+        return reconfigure(stored, file, **settings)
+    config = configure(file, **settings)
+    if config.init_from and (inherited := inherited_settings(config, explicit_settings(file, settings))):
+        return configure(file, **settings, **inherited)
+    return config
+
+
+def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
+    """The config of a run or of an exported folder may be someone else's. Any other is the user's own word."""
+    if file and RunFolder(Path(file).parent).about.exists():
+        _vet(read_toml(file), file, settings, quiet)
+
+
+def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:
+    """The settings, and the callbacks among them that were given as functions. Those hold for this job alone."""
+    given = settings.get("callback", "")
+    functions = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(map(callable, functions)):
+        return settings, []
+    return {name: value for name, value in settings.items() if name != "callback"}, functions
+
+
+def _named_callback(name: str) -> Callback:
+    callback = load("callback", name, needs_tensorflow=False) if ":" in name else None
+    if not callable(callback) or isinstance(callback, type):
+        raise UsageError(f"callback cannot be {name!r}: it should be module:function, and take one update.")
+    return callback
+
+
+def _vet(stored: dict[str, Any], source: str | Path, settings: dict[str, Any], quiet: bool) -> None:
+    """Only the user's own word gives trust, never a file's, and never the value of a plug-in's setting of that name."""
+    is_plug_ins = is_plug_in(str(stored.get("bonus"))) and "trust" in stored
+    given = canonical(settings)
+    word = given.get(OURS + "trust", False if is_plug_ins else given.get("trust", False))
+    vet_modules(stored, source, trust=validated(RunSettings, {"trust": word}).trust, quiet=quiet)

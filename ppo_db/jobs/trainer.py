@@ -1,0 +1,220 @@
+"""The training loop: update, log, evaluate, save, until the run is finished or must stop. It knows no algorithm."""
+
+import contextlib
+import math
+import pkgutil
+import shlex
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean, pstdev
+
+from ppo_db.agent import Agent
+from ppo_db.compute.devices import describe_device, profiling, set_up
+from ppo_db.config.names import is_plug_in
+from ppo_db.evaluation import ENDLESS_AFTER, evaluate
+from ppo_db.jobs import checkpointing
+from ppo_db.jobs.banner import banner
+from ppo_db.jobs.callbacks import Update, call_back
+from ppo_db.jobs.job import Interrupted, Job
+from ppo_db.jobs.probing import require_info_keys
+from ppo_db.jobs.provenance import versions
+from ppo_db.jobs.terminal import update_line
+from ppo_db.learners.base import Columns, Learner, State
+from ppo_db.learners.common.survey import InputSurvey
+from ppo_db.plugin_checks import check_agent_bonus, check_agent_network
+from ppo_db.storage.model import SavedModel
+from ppo_db.storage.saved_rollouts import CopiedRollout, rollout_content, save_rollout
+from ppo_db_envs import VecEnv
+
+CHECKPOINT_SECONDS = 600
+QUICK_UPDATE_SECONDS = 3.0
+"""A job that is asked to stop finishes an update this short. A longer one it abandons, and saves a snapshot."""
+_EVALUATION_STEPS_BETWEEN_REPORTS = 16
+
+
+class Trainer:
+    """One job's training of a run. Call `begin` or `restore`, and then `run`."""
+
+    def __init__(self, job: Job, envs: VecEnv) -> None:
+        self._job = job
+        self._config = config = job.config
+        self._communicator = job.communicator
+        self._envs = envs
+        engine = job.communicator.agree(lambda: set_up(config, job.spec.observation.has_images, job.placement))
+        self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
+        if is_plug_in(config.bonus) and self._agent.bonus is not None:
+            job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
+            warn = job.warn if job.communicator.broadcast(job.folder.checkpoints.exists()) else None
+            job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory, warn))
+        elif is_plug_in(config.bonus) and not self._agent.parts[0].remembers:  # A memory is checked on the env's play.
+            job.communicator.agree(lambda: check_agent_bonus(self._agent.parts[0], job.factory))
+        if is_plug_in(config.network):
+            job.communicator.agree(lambda: check_agent_network((self._agent.parts or [self._agent])[0]))
+        learner_class = pkgutil.resolve_name(config.algorithm.learner)
+        self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)
+        self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())
+        self._records = job.records
+        self._may_abandon = True
+        """Whether a request to stop ends the work in hand at once."""
+        self._fallback: checkpointing.Snapshot | None = None
+        """The state before the update in hand, to save if that is abandoned. None if it is saved already."""
+        self._callback_stops = False
+        self._saved_update, self._saved_at = -1, time.monotonic()
+        for line in banner(job, self._learner, self._totals.conditions):
+            job.say(line)
+
+    def begin(self, survey: InputSurvey | None) -> None:
+        self._learner.start(survey)
+        self._save()
+
+    def restore(self, checkpoint: State | None) -> None:
+        """Takes the checkpoint that rank 0 has read."""
+        checkpointing.restore(self._job, self._learner, self._totals, checkpoint)
+        self._saved_update = self._learner.updates
+
+    def run(self) -> None:
+        job, learner = self._job, self._learner
+        job.deadline = job.started + (self._config.max_time or math.inf)
+        job.status.state, job.status.update, job.status.steps = "running", learner.updates, learner.steps
+        job.terminal.start_bar(learner.steps)
+        try:
+            self._train()
+        except Interrupted as reason:
+            self._save_unless_saved()
+            job.conclude(
+                "stopped",
+                f"Stopped by {reason}, and saved update {self._saved_update}. "
+                f"Continue with: ppo-db train --out {shlex.quote(str(job.folder.path))} --resume",
+            )
+        else:
+            self._save_unless_saved()
+            job.conclude("finished", f"Finished at {learner.steps:,} steps. The run is in {job.folder.path}")
+
+    def _train(self) -> None:
+        job = self._job
+        updates_of_job, last_seconds = 0, 0.0
+        while not self._finished():
+            if reason := "the callback" if self._callback_stops else job.stop_reason(seconds_needed=last_seconds):
+                raise Interrupted(reason)
+            is_slow = updates_of_job == 0 or last_seconds > QUICK_UPDATE_SECONDS
+            self._may_abandon = is_slow or self._is_evaluated(self._learner.updates + 1)
+            if self._may_abandon and self._saved_update != self._learner.updates:
+                self._fallback = checkpointing.take_snapshot(job, self._learner, self._totals)
+            last_seconds = self._update(profile=self._is_profiled(updates_of_job))
+            self._fallback = None
+            updates_of_job += 1
+            if self._checkpoint_is_due():
+                self._save()
+            # Every graph has now been traced.
+            job.watchdog.starting, self._envs.timeout = False, self._config.timeout
+
+    def _update(self, profile: bool) -> float:
+        """Returns how long it took on rank 0."""
+        job, config, learner = self._job, self._config, self._learner
+        started, steps_before = time.perf_counter(), learner.steps
+        with profiling(job.folder.profile) if profile else contextlib.nullcontext():
+            row = learner.step()
+        seconds = time.perf_counter() - started
+        self._totals.seconds += seconds
+        speed = {"tps": (learner.steps - steps_before) / seconds, "ups": 1 / seconds}
+        row |= speed | {"total_secs": self._totals.seconds, "rank": 0}
+        if self._is_evaluated(learner.updates):
+            self._communicator.on_root(lambda keep_up: self._evaluate(row, keep_up), lambda: self._progress("evaluate"))
+        played = learner.latest and rollout_content(job.spec, *learner.latest, learner.steps)
+        self._report(self._call_back(row, played) if job.callbacks else row)
+        if config.save_rollouts and learner.updates % config.save_rollouts == 0 and played:
+            save_rollout(job.folder.rollout(learner.updates, self._communicator.rank), played)
+        if config.save_period and learner.steps // config.save_freq > steps_before // config.save_freq:
+            self._write_model(job.folder.kept_model(learner.steps))
+        return self._communicator.broadcast(time.perf_counter() - started)
+
+    def _call_back(self, row: Columns, played: State | None) -> Columns:
+        job, rank = self._job, self._communicator.rank
+        job.watchdog.progress("callback")
+        rollout = CopiedRollout(played, self._learner.updates, rank) if played else None
+        update = Update(row, rollout, self._agent, job.folder.path, rank)
+        row = call_back(job.callbacks, update)
+        self._callback_stops = any(self._communicator.share(update.is_last))
+        return row
+
+    def _progress(self, phase: str) -> None:
+        if self._may_abandon:
+            self._job.poll(phase)
+        else:
+            self._job.watchdog.progress(phase)
+
+    def _finished(self) -> bool:
+        config, learner = self._config, self._learner
+        enough_episodes = config.max_episodes > 0 and learner.episodes.count >= config.max_episodes
+        return learner.steps >= config.num_timesteps or enough_episodes
+
+    def _is_evaluated(self, update: int) -> bool:
+        return self._config.eval_every > 0 and update % self._config.eval_every == 0
+
+    def _is_profiled(self, updates_of_job: int) -> bool:
+        """The job's second update, whose graphs are ready, unless there will be only one."""
+        if not (self._config.profile and self._communicator.is_root):
+            return False
+        is_last = self._learner.steps + self._learner.steps_per_update >= self._config.num_timesteps
+        return updates_of_job == 1 or (updates_of_job == 0 and is_last)
+
+    def _checkpoint_is_due(self) -> bool:
+        if self._config.checkpoint_every:
+            return self._learner.updates % self._config.checkpoint_every == 0
+        return self._communicator.broadcast(time.monotonic() - self._saved_at > CHECKPOINT_SECONDS)
+
+    def _report(self, row: Columns) -> None:
+        job = self._job
+        if self._records:
+            self._records.add_update(row, self._learner.episodes.latest, self._totals.seconds)
+        if job.tracker:
+            job.tracker.add(row)
+        job.log(update_line(row, self._config.num_timesteps))
+        job.terminal.show_update(row)
+        job.status.update, job.status.steps = self._learner.updates, self._learner.steps
+
+    def _evaluate(self, row: Columns, keep_up: Callable[[], None]) -> None:
+        def on_step(step: int) -> None:
+            if step % _EVALUATION_STEPS_BETWEEN_REPORTS == 1:
+                keep_up()
+
+        config, learner, totals = self._config, self._learner, self._totals
+        played = evaluate(
+            self._agent,
+            config.eval_episodes,
+            seed=config.seed,
+            greedy=config.algorithm.is_judged_greedily,
+            env=self._job.factory,
+            on_step=on_step,
+        )
+        row |= learner.note_evaluation(played)
+        scores = [episode.score for episode in played]
+        if totals.best_evaluation is None or fmean(scores) > totals.best_evaluation:
+            totals.best_evaluation = fmean(scores)
+            self._write_model(self._job.folder.best_model)
+        figures = {"score": fmean(scores), "score_std": pstdev(scores), "episodes": len(scores)}
+        if self._records:
+            self._records.add_evaluation({"n_updates": learner.updates, "tcount": learner.steps, **figures})
+        cut = sum(episode.cut for episode in played)
+        remark = f", with {cut} episode(s) cut at {ENDLESS_AFTER:,} steps" if cut else ""
+        self._job.say(f"update {learner.updates}  evaluation score {fmean(scores):.2f}{remark}")
+
+    def _save_unless_saved(self) -> None:
+        if self._saved_update != self._job.status.update:
+            self._save()
+
+    def _save(self) -> None:
+        """Saves the last finished update."""
+        job = self._job
+        job.watchdog.progress("checkpoint")
+        if self._records:
+            self._records.sync()
+        snapshot = self._fallback or checkpointing.take_snapshot(job, self._learner, self._totals)
+        checkpointing.save(job, self._learner, snapshot)
+        self._saved_update, self._saved_at = job.status.update, time.monotonic()
+
+    def _write_model(self, path: Path) -> None:
+        if self._communicator.is_root:
+            weights, memories = self._agent.get_state(), self._agent.get_lifelong_memories()
+            SavedModel(self._config, self._job.spec, self._learner.steps, weights, memories).write(path)

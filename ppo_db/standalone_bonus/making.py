@@ -1,0 +1,97 @@
+"""`make_bonus`: from a name, an env and settings to a bonus. They are checked before TensorFlow loads."""
+
+import copy
+import functools
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from ppo_db.config.bonus_settings import is_learned_reward, settings_class
+from ppo_db.config.environment import env_factory
+from ppo_db.config.names import is_plug_in, parted
+from ppo_db.config.plug_ins import reference
+from ppo_db.config.resolve import configure, env_spec
+from ppo_db.config.schema import AtariSettings, ComputeSettings, Config, setting_names
+from ppo_db.config.sources import canonical
+from ppo_db.errors import UsageError
+from ppo_db.jobs.limits import check_limits
+from ppo_db.quiet import import_tensorflow
+from ppo_db_envs.adapter import EnvFactory
+
+if TYPE_CHECKING:
+    from ppo_db.standalone_bonus.bonus import PortableBonus
+
+_SETTINGS_THAT_APPLY = frozenset(
+    {"seed", "episodic", "episodic_settings", "scale_momentum", "lr", "adam_epsilon", "nepochs", "nminibatches"}
+    | {"input_scaling", "find_images", "scale_actions", "env_kwargs", *AtariSettings.model_fields}
+    | ComputeSettings.model_fields.keys() - {"profile"}
+)
+
+
+class SampledEnv(gymnasium.Env):
+    """Stands in for an env that another learner owns, which must be neither stepped nor closed. It shows samples."""
+
+    def __init__(self, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
+        self.observation_space, self.action_space = copy.deepcopy((observation_space, action_space))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self.observation_space.sample(), 0.0, False, False, {}
+
+
+def make_bonus(name: str | type, env: Any, num_envs: int, **settings: Any) -> "PortableBonus":
+    """A bonus for a learner of your own that steps `num_envs` envs.
+
+    `name` is a built-in bonus, `module:Class` or a plug-in's class. `env` is an env or a vector env, of which only
+    the spaces are read, or else a name or a factory as for `train`. The settings are those of `train` that concern
+    the bonus, with its defaults, except that `device` is cpu.
+    """
+    name = reference(name) if isinstance(name, type) else name
+    if not isinstance(name, str) or name == "none":
+        raise UsageError(f"the bonus cannot be {name!r}. Give a name such as db-episodic, or a plug-in's class.")
+    if is_learned_reward(name):
+        raise UsageError(f"{name} learns from demonstrations, which only ppo-db's own learners show it. Use train.")
+    source = _name_or_factory(env, num_envs)
+    config = _configure(name, source, num_envs, settings)
+    spec = env_spec(config, source)
+    check_limits(config, spec, ranks=1)
+
+    import_tensorflow()
+    from ppo_db.agent import Agent
+    from ppo_db.plugin_checks.bonus import check_agent_bonus
+    from ppo_db.standalone_bonus.bonus import PortableBonus
+
+    agent = Agent(config, spec)
+    # A stand-in has no info to show a plug-in that reads some.
+    if is_plug_in(name) and not agent.info_keys:
+        check_agent_bonus(agent, env_factory(config, given=source))
+    return PortableBonus(agent, num_envs)
+
+
+def _name_or_factory(env: Any, num_envs: int) -> str | EnvFactory:
+    if isinstance(env, str) or callable(env):
+        return env
+    if getattr(env, "num_envs", num_envs) != num_envs:
+        raise UsageError(f"num_envs is {num_envs!r}, but the vector env has {env.num_envs}. Give its own number.")
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        return functools.partial(SampledEnv, env.single_observation_space, env.single_action_space)
+    if hasattr(env, "observation_space") and hasattr(env, "action_space"):
+        return functools.partial(SampledEnv, env.observation_space, env.action_space)
+    raise UsageError(f"env cannot be {env!r}. Give an env, a vector env, an env's name or a function that makes one.")
+
+
+def _configure(name: str, env: str | EnvFactory, num_envs: int, settings: dict[str, Any]) -> Config:
+    if not (hasattr(num_envs, "__index__") and num_envs >= 1):
+        raise UsageError(f"num_envs cannot be {num_envs!r}. Give how many envs your learner steps at once.")
+    ours, _ = parted(canonical(settings), settings_class(name).model_fields)
+    if idle := sorted(ours.keys() & {*setting_names("ppo"), "config"} - _SETTINGS_THAT_APPLY):
+        raise UsageError(
+            f"{idle[0]} is a setting of ppo-db's own learner, and does nothing to a bonus by itself. Leave it out."
+        )
+    # The other learner may be using the GPU. The prefix keeps this apart from a plug-in's setting of that name.
+    device = {} if "device" in ours else {"ppo-db.device": "cpu"}
+    config = configure(None, env=env, bonus=name, envs_per_process=int(num_envs), **device, **settings)
+    return config.model_copy(update={"true_final_observations": True})

@@ -1,0 +1,85 @@
+"""A Gymnasium vector wrapper that adds a bonus to the rewards, and trains it as it goes."""
+
+import copy
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+
+from ppo_db.errors import UsageError
+
+if TYPE_CHECKING:
+    from ppo_db.standalone_bonus.bonus import PortableBonus
+
+
+class BonusWrapper(VectorWrapper):
+    """Adds `weight` × the standardised bonus to each reward, and updates the bonus every `update_every` steps.
+
+    `info["bonus"]` holds the raw bonus. A step that only resets an env is neither paid nor learned from.
+    """
+
+    def __init__(self, env: VectorEnv, bonus: "PortableBonus", weight: float = 0.01, update_every: int = 128) -> None:
+        if not isinstance(env, VectorEnv):
+            raise UsageError(f"env cannot be {env!r}. Give a Gymnasium vector env, as gymnasium.make_vec makes.")
+        if getattr(bonus, "num_envs", None) != env.num_envs:
+            raise UsageError(f"the bonus is not one for {env.num_envs} envs. Give make_bonus(name, env, env.num_envs).")
+        if not math.isfinite(weight) or update_every < 1:
+            raise UsageError(
+                f"weight is {weight} and update_every is {update_every}. Give a finite weight, and at least 1 step."
+            )
+        super().__init__(env)
+        self.bonus = bonus
+        self.weight = weight
+        self.update_every = update_every
+        self.terms: dict[str, float] = {}
+        """What the bonus's last update returned."""
+        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._observations: Any = None
+        self._resetting = np.zeros(env.num_envs, bool)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))  # First, since the env removes it.
+        observations, infos = self.env.reset(seed=seed, options=options)
+        self.bonus.reset(mask)
+        self._resetting = self._resetting & ~mask
+        self._observations = copy.deepcopy(observations)  # The env may write the next ones into the same arrays.
+        return observations, infos
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        if self._observations is None:
+            raise UsageError("the wrapper has seen no observation yet. Call its reset before its first step.")
+        observations, rewards, terminated, truncated, infos = self.env.step(actions)
+        dones, skip = terminated | truncated, self._resetting
+        # These envs already show their next episode, and the end of the last one is in `infos`.
+        restarted = dones & (self._mode == AutoresetMode.SAME_STEP)
+        reached = self._with_finals(observations, infos, restarted) if restarted.any() else observations
+        values = {key: _info_values(infos, key, restarted) for key in self.bonus.info_keys}
+
+        scores = self.bonus.score(self._observations, actions, reached, dones, values, skip=skip)
+        rewards = rewards + np.where(skip, 0.0, self.weight * self.bonus.standardised(scores))
+        if self.bonus.pending_steps >= self.update_every:
+            self.terms = self.bonus.update()
+
+        self._observations = copy.deepcopy(observations)
+        self._resetting = dones & (self._mode == AutoresetMode.NEXT_STEP)
+        return observations, rewards, terminated, truncated, infos | {"bonus": scores, "_bonus": ~skip}
+
+    def _with_finals(self, observations: Any, infos: dict[str, Any], restarted: np.ndarray) -> Any:
+        each = list(iterate(self.observation_space, observations))
+        for env in np.flatnonzero(restarted):
+            each[env] = infos["final_obs"][env]
+        batch: Any = create_empty_array(self.single_observation_space, self.num_envs)
+        return concatenate(self.single_observation_space, each, batch)
+
+
+def _info_values(infos: dict[str, Any], key: str, restarted: np.ndarray) -> list[Any]:
+    """Each env's value for the step that it took, or NaN where it gave none."""
+    found = {}
+    for env, has_restarted in enumerate(restarted):
+        source = infos.get("final_info", infos) if has_restarted else infos
+        if key in source and (f"_{key}" not in source or source[f"_{key}"][env]):
+            found[env] = source[key][env]
+    blank = np.full(np.shape(next(iter(found.values()), 0)), np.nan)
+    return [found.get(env, blank) for env in range(len(restarted))]

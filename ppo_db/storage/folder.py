@@ -1,0 +1,140 @@
+"""The paths of a run folder, and the small files that describe the run."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import socket
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+
+from ppo_db.config.algorithm_kinds import ON_POLICY_NAMES
+from ppo_db.config.names import ALWAYS_STORED, RESERVED_SETTINGS, is_plug_in, parted
+from ppo_db.config.schema import CHANGEABLE_ON_RESUME, SETTING_NAMES, Config, setting_names
+from ppo_db.config.sources import read_toml, validated
+from ppo_db.errors import UsageError
+from ppo_db.storage.archive import FORMAT, check_format
+from ppo_db.storage.atomic import write_text
+
+State = Literal["starting", "running", "finished", "stopped", "failed"]
+LIVE_SECONDS = 30
+
+
+@dataclasses.dataclass
+class Status:
+    state: State = "starting"
+    update: int = 0
+    steps: int = 0
+    phase: str = "start"
+    message: str = ""
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.config = self.path / "config.toml"
+        self.about = self.path / "run.json"
+        self.status = self.path / "status.json"
+        self.lock = self.path / ".lock"
+        self.progress = self.path / "progress.csv"
+        self.monitor = self.path / "monitor.csv"
+        self.evaluations = self.path / "eval.csv"
+        self.events = self.path / "tensorboard" / "events.out.tfevents.ppo-db"
+        self.checkpoints = self.path / "checkpoints"
+        self.replay = self.path / "replay"
+        self.model = self.path / "model.npz"
+        self.best_model = self.path / "best.npz"
+        self.profile = self.path / "tensorboard"
+        self.highlights = self.path / "highlights.npz"
+        self.visits = self.path / "visits.npz"
+        self.rollouts = self.path / "rollouts"
+        self.original_settings = self.path / "parameters.txt"
+
+    def log(self, rank: int) -> Path:
+        return self.path / (f"log-rank{rank:03d}.txt" if rank else "log.txt")
+
+    def logs(self) -> list[Path]:
+        return sorted(self.path.glob("log*.txt"))
+
+    def kept_model(self, steps: int) -> Path:
+        return self.path / "models" / f"model-{steps:012d}.npz"
+
+    def rollout(self, update: int, rank: int) -> Path:
+        return self.rollouts / f"update-{update:09d}-rank{rank:03d}.npz"
+
+    def tracker(self, name: str) -> Path:
+        return self.path / f"tracker-{name}.json"
+
+    def audit(self, noise: str) -> Path:
+        return self.path / f"audit-{noise}.json"
+
+    def video(self, other_variant: str = "") -> Path:
+        return self.path / (f"video-{other_variant}.webm" if other_variant else "video.webm")
+
+    def holds_run(self) -> bool:
+        return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113  (Path's may raise.)
+
+    def require_whole_if_begun(self) -> None:
+        """Names the file that a folder with training in it lacks to be a run."""
+        for path in (self.config, self.about):
+            if not os.path.isfile(path) and os.path.isdir(self.checkpoints) and os.path.isfile(self.model):  # noqa: PTH112, PTH113
+                raise UsageError(
+                    f"{path} is missing. Restore it from a copy of the run. "
+                    f"{self.model} alone still serves eval and --init-from."
+                )
+
+    def read_about(self) -> dict[str, Any]:
+        if not self.holds_run():
+            self.require_whole_if_begun()
+            raise UsageError(f"{self.path} is not a ppo-db run. Give a folder that has config.toml and run.json.")
+        try:
+            about = json.loads(self.about.read_bytes())
+            version = int(about["format"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"cannot read {self.about} ({error}). Restore it from a copy of the run.") from error
+        check_format(version, self.about)
+        return about
+
+    def read_config(self) -> Config:
+        """The run's settings. A plug-in is not imported."""
+        self.read_about()
+        values = read_toml(self.config)
+        expected = ALWAYS_STORED.intersection(setting_names(str(values.get("algo", ""))))
+        if lacking := sorted(expected - ON_POLICY_NAMES - CHANGEABLE_ON_RESUME - values.keys()):
+            raise UsageError(f"{self.config} lacks settings, such as {lacking[0]}. Restore it from a copy of the run.")
+        return stored_config(values)
+
+    def live_host(self) -> str:
+        """Another host whose job has just given a heartbeat here, or nothing. A lock may not reach across nodes."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            status = json.loads(self.status.read_bytes())
+            is_live = (
+                status["state"] in ("starting", "running") and abs(time.time() - status["heartbeat"]) < LIVE_SECONDS
+            )
+            if is_live and status["host"] != socket.gethostname():
+                return str(status["host"])
+        return ""
+
+    def write_config(self, config: Config) -> None:
+        write_text(self.config, tomli_w.dumps(config.stored()))
+
+    def write_about(self, about: dict[str, Any]) -> None:
+        write_text(self.about, json.dumps({"format": FORMAT, **about}, indent=2) + "\n")
+
+    def write_status(self, status: Status) -> None:
+        """Never fails: on a full disk the run's real files report the cause."""
+        fields = dataclasses.asdict(status) | {"heartbeat": time.time(), "host": socket.gethostname()}
+        with contextlib.suppress(OSError):
+            write_text(self.status, json.dumps(fields | {"pid": os.getpid()}) + "\n", durable=False)
+
+
+def stored_config(values: dict[str, Any]) -> Config:
+    """Undoes `Config.stored`."""
+    plug_in = is_plug_in(str(values.get("bonus", "")))
+    our_names = RESERVED_SETTINGS if plug_in else {*SETTING_NAMES, *setting_names(str(values.get("algo", "")))}
+    ours, theirs = parted(values, values.keys() - our_names)
+    of_algo = {name: ours.pop(name) for name in list(ours) if name not in SETTING_NAMES}
+    return validated(Config, ours | {"algo_settings": of_algo, "bonus_settings": theirs})

@@ -1,0 +1,128 @@
+"""The CSV files that a run appends to, in baselines' formats."""
+
+import codecs
+import csv
+import io
+import json
+import math
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from ppo_db.errors import UsageError
+from ppo_db.storage.atomic import replacing
+
+Row = Mapping[str, float | str | None]
+TABLE_FIX = "Restore the file, or save it as UTF-8 CSV with the header first, commas between cells and plain numbers."
+
+
+def append(path: Path, data: bytes, *, durable: bool = False) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError as error:
+        error.filename = str(path)
+        raise
+
+
+class Table:
+    """A header and a line per row. None is an empty cell, and a new column pads the earlier rows."""
+
+    def __init__(self, path: Path, columns: tuple[str, ...] = (), comment: str = "") -> None:
+        self.path = path
+        self._columns = list(columns)
+        self._comment = comment
+        self._until: tuple[str, int, float] = "", 0, 0
+
+    def count_until(self, counter: str, last: int, expected: float = math.inf) -> int:
+        """How many whole rows have at most `last` in the column `counter`. There should be `expected` of them."""
+        self._until = counter, last, expected
+        return sum(1 for _ in self.kept_rows())
+
+    def kept_rows(self) -> Iterator[dict[str, str]]:
+        """The rows that `count_until` counted, read as they are needed."""
+        counter, last, expected = self._until
+        kept, least = 0, 0.0
+        for row, has_line_end in self._read():
+            if counter not in row:
+                start = ",".join(self._columns)[:40]
+                raise UsageError(f"the header of {self.path} has no column {counter}: it starts {start!r}. {TABLE_FIX}")
+            # A kill leaves half a row, but an editor leaves a whole one without its line end.
+            if not has_line_end and (kept >= expected or None in row.values() or not row[counter]):
+                return
+            count = self._count(row, counter)
+            if count <= last and (has_line_end or count >= least):
+                kept, least = kept + 1, count
+                yield row
+
+    def cut(self) -> None:
+        """Drops all other rows."""
+        self._rewrite(self.kept_rows())
+
+    def add(self, rows: list[Row]) -> None:
+        if new := sorted({name for row in rows for name in row}.difference(self._columns)):
+            self._rewrite((row for row, _ in self._read()), new)
+        if rows:
+            text = io.StringIO()
+            self._writer(text, self._columns).writerows(rows)
+            append(self.path, text.getvalue().encode())
+
+    def sync(self) -> None:
+        if self._columns:
+            append(self.path, b"", durable=True)
+
+    def _rewrite(self, rows: Iterable[Row], new_columns: Sequence[str] = ()) -> None:
+        if columns := [*self._columns, *new_columns]:
+            with replacing(self.path) as file:
+                text = codecs.getwriter("utf-8")(file)
+                text.write(self._comment)
+                writer = self._writer(text, columns)
+                writer.writeheader()
+                writer.writerows(rows)
+            self._columns = columns
+
+    def _read(self) -> Iterator[tuple[dict[str, str], bool]]:
+        """Each row, and whether it has its line end. If there is one, the file's header becomes the table's."""
+        if not self.path.exists():
+            return
+        line = ""
+
+        def lines(file: Iterable[str]) -> Iterator[str]:
+            nonlocal line
+            for number, line in enumerate(file):
+                if number or not line.startswith("#"):
+                    yield line
+                elif line.endswith("\n"):
+                    self._comment = line
+
+        try:
+            with self.path.open(encoding="utf-8-sig") as file:
+                reader = csv.DictReader(lines(file), skipinitialspace=True)
+                for row in reader:
+                    self._columns = cast(list[str], reader.fieldnames)
+                    if any(row.values()):
+                        yield row, line.endswith("\n")
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise UsageError(f"{self.path} is not UTF-8 text. {TABLE_FIX}") from error
+
+    def _count(self, row: dict[str, str], counter: str) -> float:
+        try:
+            return float(row[counter])
+        except (TypeError, ValueError):
+            raise UsageError(
+                f"{self.path} has {row[counter]!r} for {counter}, which is not a number. {TABLE_FIX}"
+            ) from None
+
+    @staticmethod
+    def _writer(text: Any, columns: list[str]) -> csv.DictWriter:
+        return csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
+
+
+def monitor_table(path: Path, env_id: str, has_rooms: bool) -> Table:
+    header = json.dumps({"t_start": time.time(), "env_id": env_id})
+    return Table(path, ("r", "l", "t", "step", *(("rooms", "positions") if has_rooms else ())), f"# {header} \n")
