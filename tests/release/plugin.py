@@ -30,3 +30,11 @@ class Squatter(ppo_db.Bonus):
         error = tf.reduce_mean(self.score(batch))
         targets = tf.reduce_mean(batch["advantages"] + batch["game_returns"] + batch["returns"][:, 0])
         return ppo_db.BonusLoss(error, {"coverage": error, "ev_bonus": targets})
+
+
+class ReplaySquatter(Squatter):
+    """The same for a learner that estimates no advantages."""
+
+    def loss(self, batch):
+        error = tf.reduce_mean(self.score(batch))
+        return ppo_db.BonusLoss(error, {"epsilon": error})
