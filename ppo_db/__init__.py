@@ -5,8 +5,7 @@ import os
 from typing import Any
 
 from ppo_db.quiet import import_tensorflow
-
-__version__ = "0.1.0"
+from ppo_db.version import __version__ as __version__
 
 # TensorFlow reads these once, when it is imported.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -18,7 +17,7 @@ _HOMES = {
     "BonusLoss": "ppo_db.bonuses.base",
     "BonusWrapper": "ppo_db.standalone_bonus.wrapper",
     "CnnPolicy": "ppo_db.models.policies",
-    "Config": "ppo_db.config.schema",
+    "Config": "ppo_db.config.run_config",
     "DynamicBottleneck": "ppo_db.bonuses.dynamic_bottleneck",
     "LearnedReward": "ppo_db.bonuses.learned.base",
     "MemoryBonus": "ppo_db.bonuses.memory",
@@ -43,7 +42,7 @@ _HOMES = {
     "load_simulator": "ppo_db.playback.learned_env",
     "make_bonus": "ppo_db.standalone_bonus.making",
     "make_encoder": "ppo_db.models.encoders",
-    "make_envs": "ppo_db.jobs.envs",
+    "make_envs": "ppo_db.vector_envs",
     "train": "ppo_db.jobs.launch",
 }
 __all__ = list(_HOMES)

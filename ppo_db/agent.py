@@ -17,11 +17,10 @@ from ppo_db.compute.devices import set_up
 from ppo_db.compute.engine import Engine, rows_of
 from ppo_db.compute.machine import place
 from ppo_db.compute.seeds import generator
-from ppo_db.config.bonus_settings import FACTORS, bonus_class, factor_settings
-from ppo_db.config.environment import as_seen
-from ppo_db.config.resolve import env_spec
-from ppo_db.config.schema import Config
-from ppo_db.config.sources import validated
+from ppo_db.config.bonuses.table import FACTORS, bonus_class, factor_settings
+from ppo_db.config.environment import as_seen, env_spec
+from ppo_db.config.fields import validated
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, described
 from ppo_db.models.batch import RolloutTensors, Source, lend_to_device, to_device, to_device_with_finals
 from ppo_db.models.layers import Layers
@@ -322,7 +321,7 @@ def load_agent(source: str | os.PathLike[str], *, trust: bool = False, env: EnvF
     """The agent of a run folder, or of one model file such as best.npz.
 
     With `trust`, it may import code that lies inside that folder. `env` is the run's factory, which `predict`
-    needs only if 0.1.0 stored the run.
+    needs only if the model does not say in what form its env gives observations.
     """
     model = SavedModel.read(source)
     vet_modules(model.config.stored(), source, trust=trust)

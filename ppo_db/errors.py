@@ -1,6 +1,7 @@
 """The failures that users are told about in one message, without a traceback."""
 
 import difflib
+import math
 import sysconfig
 import traceback
 from collections.abc import Iterable, Sequence
@@ -38,3 +39,11 @@ def suggest(name: str, known: Iterable[str], otherwise: str | None = None) -> st
     for close in difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.7):
         return f"Did you mean {names[close]}?"
     return otherwise or f"Choose from: {', '.join(names.values())}."
+
+
+def divisors_near(number: int, wanted: int) -> str:
+    """Offers the three divisors of `number` that are closest to `wanted`, as in `2 or 4 or 8`."""
+    small = [divisor for divisor in range(1, min(math.isqrt(number), 10_000) + 1) if number % divisor == 0]
+    divisors = {*small, *(number // divisor for divisor in small)}
+    closest = sorted(divisors, key=lambda divisor: abs(divisor - wanted))[:3]
+    return " or ".join(map(str, sorted(closest)))

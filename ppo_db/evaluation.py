@@ -6,9 +6,10 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.compute.seeds import env_seeds, generator
-from ppo_db.config.environment import env_factory, open_side_envs
+from ppo_db.config.environment import env_factory
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
+from ppo_db.vector_envs import open_side_envs
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.vector.buffers import Episode, Step
 from ppo_db_rollouts.acting import ActingLoop

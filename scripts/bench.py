@@ -17,10 +17,10 @@ import numpy as np
 
 from ppo_db.compute.machine import cpu_has_bfloat16
 from ppo_db.config.resolve import configure
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.diagnostics import probes
 from ppo_db.diagnostics.benchmark import hardware, share, time_training, timed_config
-from ppo_db.jobs.envs import make_envs
+from ppo_db.vector_envs import make_envs
 
 TWO_RANKS = (str(Path(sys.executable).with_name("mpiexec")), "-n", "2")
 SHORT: dict[str, Any] = {"updates": 1, "envs_per_process": 32, "nminibatches": 2, "scaling_steps": 100}

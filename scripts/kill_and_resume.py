@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from ppo_db.config.schema import setting_names
+from ppo_db.config.run_config import setting_names
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.model import SavedModel
 

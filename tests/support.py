@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ppo_db.config.schema import setting_names
+from ppo_db.config.run_config import setting_names
 from ppo_db.storage.model import SavedModel
 
 DATA = Path(__file__).parent / "data"

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 import ppo_db
 from ppo_db.compute.seeds import generator
-from ppo_db.config.algorithm_kinds import Algorithm
+from ppo_db.config.algorithms.row import Algorithm
 from ppo_db.learners.base import Learner
 from ppo_db.models.policy import Policy
 
@@ -63,5 +63,5 @@ ROW = Algorithm(
     learner="tests.toy_learner:Tally",
     policy="tests.toy_learner:TallyPolicy",
     settings=TallySettings,
-    defaults={"nsteps_per_seg": 7, "input_scaling": "none"},
+    defining={"nsteps_per_seg": 7, "input_scaling": "none"},
 )

@@ -57,7 +57,7 @@ class ObservationSpec:
     stack_padding: Literal["repeat", "zeros"] = "repeat"
     pictures: tuple[Picture, ...] = ()
     parts: tuple[Part, ...] = dataclasses.field(default=(), compare=False, repr=False)
-    """What the env's own observation is made of, in the array's order. The models of 0.1.0 lack this."""
+    """What the env's own observation is made of, in the array's order. A stored model may lack it."""
 
     @property
     def is_image(self) -> bool:
@@ -111,7 +111,7 @@ class ActionSpec:
     scaled: bool = dataclasses.field(default=False, compare=False)
     """Whether networks work on continuous actions as if their bounds were ±1."""
     part: Part | None = dataclasses.field(default=None, compare=False, repr=False)
-    """The form in which the env takes an action. The models of 0.1.0 lack this."""
+    """The form in which the env takes an action. A stored model may lack it."""
 
     @property
     def is_discrete(self) -> bool:
@@ -180,9 +180,9 @@ class EnvSpec:
         observation, action = (
             {name: _tuples(value) for name, value in fields[part].items()} for part in ("observation", "action")
         )
-        observation["pictures"] = tuple(Picture(*picture) for picture in observation.get("pictures", ()))
-        observation["parts"] = tuple(Part(*part) for part in observation.get("parts", ()))
-        action["part"] = Part(*action["part"]) if action.get("part") else None
+        observation["pictures"] = tuple(Picture(*picture) for picture in observation["pictures"])
+        observation["parts"] = tuple(Part(*part) for part in observation["parts"])
+        action["part"] = Part(*action["part"]) if action["part"] else None
         specs = [(name, cls.from_dict(own)) for name, own in fields.get("members", ())]
         members = tuple(Member(name, own.observation, own.action) for name, own in specs)
         return cls(ObservationSpec(**observation), ActionSpec(**action), fields["frames_per_step"], members)

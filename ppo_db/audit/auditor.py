@@ -8,8 +8,8 @@ from ppo_db.audit.draws import play_clean, score_draws
 from ppo_db.audit.figures import summarise
 from ppo_db.config.environment import atari_options
 from ppo_db.errors import UsageError
+from ppo_db.migrations import FORMAT
 from ppo_db.quiet import import_tensorflow
-from ppo_db.storage.archive import FORMAT
 from ppo_db.storage.atomic import write_text
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.model import SavedModel

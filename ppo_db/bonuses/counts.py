@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from ppo_db.bonuses.memory import MemoryBonus
-from ppo_db.config.memory_settings import CountingSettings, CountSettings, EpisodicCountSettings
+from ppo_db.config.bonuses.memory import CountingSettings, CountSettings, EpisodicCountSettings
 from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.episodic import episodic_counts

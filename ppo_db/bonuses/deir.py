@@ -6,7 +6,7 @@ import tensorflow as tf
 from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.inverse_features import HIDDEN_WIDTH
 from ppo_db.bonuses.memory import MemoryBonus
-from ppo_db.config.memory_settings import DEIR_WIDTH, DeirSettings
+from ppo_db.config.bonuses.memory import DEIR_WIDTH, DeirSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.encoders import make_encoder
 from ppo_db.models.layers import LayerNorm, Layers, float32

@@ -5,7 +5,7 @@ from typing import ClassVar
 import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus, BonusLoss
-from ppo_db.config.stateless_settings import CuriosityBottleneckSettings, DistillationSettings
+from ppo_db.config.bonuses.stateless import CuriosityBottleneckSettings, DistillationSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.encoders import Encoder, EncoderStyle, feature_width, make_encoder
 from ppo_db.models.initializers import orthogonal

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from ppo_db.bonuses.augmentation import random_shift
 from ppo_db.bonuses.base import Bonus, BonusLoss
-from ppo_db.config.stateless_settings import DynamicBottleneckSettings
+from ppo_db.config.bonuses.stateless import DynamicBottleneckSettings
 from ppo_db.maths.bottleneck_losses import gaussian_kl, gaussian_negative_log_likelihood, info_nce
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.encoders import Encoder, feature_width, make_encoder

@@ -6,7 +6,7 @@ import tensorflow as tf
 from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.inverse_features import InverseFeatures
 from ppo_db.bonuses.memory import MemoryBonus
-from ppo_db.config.memory_settings import E3bSettings
+from ppo_db.config.bonuses.memory import E3bSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import EnvSpec

@@ -8,7 +8,7 @@ import tensorflow as tf
 from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.dynamic_bottleneck import DynamicBottleneck
 from ppo_db.bonuses.memory import MemoryBonus
-from ppo_db.config.memory_settings import EpisodicBottleneckSettings
+from ppo_db.config.bonuses.memory import EpisodicBottleneckSettings
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.layers import Layers

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus, BonusLoss
 from ppo_db.bonuses.inverse_features import action_loss
-from ppo_db.config.stateless_settings import DisagreementSettings, ForwardDynamicsSettings
+from ppo_db.config.bonuses.stateless import DisagreementSettings, ForwardDynamicsSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.encoders import EncoderStyle, feature_width, make_encoder
 from ppo_db.models.initializers import unit_columns

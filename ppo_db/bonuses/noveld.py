@@ -6,7 +6,7 @@ import tensorflow as tf
 from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.counts import CountingBonus
 from ppo_db.bonuses.distillation import RandomNetworkDistillation
-from ppo_db.config.memory_settings import NovelDSettings
+from ppo_db.config.bonuses.memory import NovelDSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db_rollouts.play import Play
 

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.bonuses.memory import MemoryBonus
-from ppo_db.config.memory_settings import RE3_WIDTH, Re3Settings
+from ppo_db.config.bonuses.memory import RE3_WIDTH, Re3Settings
 from ppo_db.models.batch import Observations
 from ppo_db.models.encoders import make_encoder
 from ppo_db.models.layers import Layers

@@ -6,7 +6,7 @@ import tensorflow as tf
 from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.counts import CountingBonus
 from ppo_db.bonuses.inverse_features import HIDDEN_WIDTH, InverseFeatures
-from ppo_db.config.memory_settings import RideSettings
+from ppo_db.config.bonuses.memory import RideSettings
 from ppo_db.models.batch import Observations, Transitions
 from ppo_db.models.layers import Layers
 from ppo_db_envs.spec import EnvSpec

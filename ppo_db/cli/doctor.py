@@ -2,7 +2,7 @@
 
 import argparse
 
-from ppo_db.cli.main import FAILED
+from ppo_db.cli.parser import FAILED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,17 +4,14 @@ import argparse
 import importlib
 import io
 import os
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import NoReturn
 
-import ppo_db
+from ppo_db.cli.parser import BAD_INPUT, FAILED, INTERRUPTED, Parser
 from ppo_db.errors import TrainingFailure, UsageError
-
-FAILED, BAD_INPUT, STOPPED, INTERRUPTED = 1, 2, 75, 130
+from ppo_db.version import __version__, commit
 
 # Only the module of the chosen command is imported, and it loads heavy libraries in `run`.
 COMMANDS = {
@@ -33,31 +30,13 @@ COMMANDS = {
 }
 
 
-class Help(argparse.HelpFormatter):
-    def _fill_text(self, text: str, width: int, indent: str) -> str:
-        """A text that has its own lines keeps them."""
-        return text if "\n" in text else super()._fill_text(text, width, indent)
-
-    def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
-        """Only a switch shows its value as optional. Other flags parse without one for the sake of plug-ins."""
-        shown = super()._format_args(action, default_metavar)
-        return shown.strip("[]") if action.nargs == "?" and action.metavar != "0|1" else shown
-
-
-class Parser(argparse.ArgumentParser):
-    def __init__(self, prog: str, description: str) -> None:
-        super().__init__(prog, description=description, allow_abbrev=False, formatter_class=Help)
-        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)")  # So that -1e-4 is a value.
-
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See {self.prog} --help.")
-
-
 def _choose_command(arguments: list[str]) -> str:
     parser = Parser("ppo-db", "Curiosity-driven PPO with the Dynamic Bottleneck.")
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = "commands:\n" + "\n".join(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items())
-    parser.add_argument("--version", action="version", version=f"ppo-db {ppo_db.__version__}")
+    known_commit = commit() if arguments[:1] == ["--version"] else None  # Asking git would slow other commands down.
+    version = f"ppo-db {__version__}" + (f" (commit {known_commit})" if known_commit else "")
+    parser.add_argument("--version", action="version", version=version)
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="see below; each has its own --help")
     return parser.parse_args(arguments[:1] or ["--help"]).command
 
@@ -68,10 +47,9 @@ def parse(arguments: list[str]) -> tuple[ModuleType, argparse.Namespace]:
     module = importlib.import_module(f"ppo_db.cli.{command}")
     parser = Parser(f"ppo-db {command}", f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.")
     module.add_arguments(parser)
-    others = [word for word in arguments[1:] if word not in ("-h", "--help")]
+    others = [word for word in arguments[1:] if word not in ("-h", "--help", "--help-all")]
     if hasattr(module, "help_for") and others != arguments[1:]:
-        general = parser.format_help()
-        print(module.help_for(_parsed(module, parser, others)) or general, end="")
+        print(module.help_for(_parsed(module, parser, others), everything="--help-all" in arguments), end="")
         parser.exit()
     return module, _parsed(module, parser, arguments[1:])
 

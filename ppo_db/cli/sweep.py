@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppo_db.cli.main import FAILED, STOPPED
 from ppo_db.cli.options import at_least
+from ppo_db.cli.parser import FAILED, STOPPED
+from ppo_db.config.fields import as_list
 from ppo_db.errors import UsageError
 from ppo_db.studies.shipped_files import shipped_names
 
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     if len(wrappers := [value for name, value in pairs if name == "wrapper"]) > 1:
         changes["wrapper"] = json.dumps(wrappers)  # As with train's --wrapper, they add up.
     axis_texts = [_pair("--axis", text, "lr=1e-4,3e-4") for text in arguments.axis]
-    chosen = {axis: ",".join(lists).split(",") for axis in _AXES if (lists := getattr(arguments, axis))}
+    chosen = {axis: as_list(",".join(lists)) for axis in _AXES if (lists := getattr(arguments, axis))}
     if arguments.jobs > 1:
         _check_jobs(arguments)
     from ppo_db.studies.axes import parse_values

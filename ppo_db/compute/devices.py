@@ -11,7 +11,7 @@ from ppo_db.compute import cuda
 from ppo_db.compute.engine import Engine
 from ppo_db.compute.leftovers import release_earlier_agents
 from ppo_db.compute.machine import Placement, cpu_has_bfloat16, cpu_name
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 
 _MOST_LANES = 8
@@ -111,7 +111,6 @@ def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bo
         eager=config.eager,
         xla=config.xla,
         direct_calls=not (has_images or on_gpu()),
-        fuses_layers=config.fuse_layers,
         # Its sums are not deterministic on a GPU, and XLA needs shapes that do not depend on the data.
         skips_repeats=config.skip_repeats and sliced and not (config.xla or config.eager),
     )

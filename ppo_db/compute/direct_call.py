@@ -40,11 +40,10 @@ def _signature(value: Any, arrays: list[Any]) -> Hashable:
 class DirectCall:
     """Stands in for a `tf.function` whose arguments and results are nests of arrays, outside other graphs."""
 
-    def __init__(self, function: Any, fuses_layers: bool = True, shares_work: bool = False) -> None:
+    def __init__(self, function: Any, shares_work: bool = False) -> None:
         """With `shares_work`, ops that do not depend on each other may run on several threads."""
         self._function = function
         self._shares_work = shares_work
-        self._fuses_layers = fuses_layers
         self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -60,9 +59,8 @@ class DirectCall:
         config = tf.compat.v1.ConfigProto()
         rewrites = config.graph_options.rewrite_options
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
-        if not self._fuses_layers:
-            rewrites.remapping = rewrites.OFF
-            drop_idle_passes(rewrites)  # Runs of 0.1.0 fuse, and keep every pass, so that they round as they did.
+        rewrites.remapping = rewrites.OFF  # Fusing a small layer's product, bias and activation slows it down.
+        drop_idle_passes(rewrites)
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
         if self._shares_work:
             attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.

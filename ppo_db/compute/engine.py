@@ -68,8 +68,6 @@ class Engine:
     """The name of each graph, every time that it is traced."""
     skips_repeats: bool = False
     """Whether equal patches of images may be computed once, and acting may skip features that are zero."""
-    fuses_layers: bool = True
-    """Whether a direct call joins a layer's product, bias and activation into one op, which slows small ones."""
 
     def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
         """`xla` marks the graphs that XLA compiles when it is on."""
@@ -83,8 +81,8 @@ class Engine:
         # TensorFlow would count the traces of all these closures as one function's, and warn.
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
         if self.direct_calls and not (xla and self.xla):
-            return DirectCall(graph, self.fuses_layers, shares_work=self.lanes > 1)
-        # Patches make graphs large. Runs of 0.1.0 have none, and keep every pass, so that they round as they did.
+            return DirectCall(graph, shares_work=self.lanes > 1)
+        # Patches make graphs large.
         return BrieflyOptimised(graph) if self.skips_repeats else graph
 
     def trace(self, graph: Any, *arguments: Any) -> Any:

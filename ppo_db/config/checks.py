@@ -1,11 +1,12 @@
 """Refuses combinations of settings that cannot run."""
 
-from ppo_db.config.algorithm_kinds import ACTION_KINDS
-from ppo_db.config.algorithms import ALGORITHMS, algorithms_with
-from ppo_db.config.bonus_settings import is_learned_reward
-from ppo_db.config.names import is_plug_in
-from ppo_db.config.network_settings import check_network
-from ppo_db.config.schema import AtariSettings, Config
+from ppo_db.config.algorithms.row import ACTION_KINDS
+from ppo_db.config.algorithms.table import ALGORITHMS, algorithms_with
+from ppo_db.config.bonuses.table import is_learned_reward
+from ppo_db.config.networks import check_network
+from ppo_db.config.plug_ins import is_plug_in
+from ppo_db.config.run_config import Config
+from ppo_db.config.schema import AtariSettings
 from ppo_db.errors import UsageError, either
 from ppo_db_envs.spec import EnvSpec
 

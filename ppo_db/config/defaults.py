@@ -1,28 +1,141 @@
-"""The defaults of new runs, by env, bonus and algorithm. The schema's own suit DB on Atari."""
+"""How the env, the bonus and the algorithm change the defaults that the settings classes declare.
+
+A run's settings are a stack of layers, and a later layer overrides an earlier one. `layers` lists them all in order,
+and the tables below it hold their values. A layer's settings that a run does not have are skipped.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from ppo_db.config import imitation_defaults, replay_defaults
-from ppo_db.config.algorithm_kinds import Offline, OffPolicy, OnPolicy
-from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.bonus_settings import has_memory, settings_class
-from ppo_db.config.environment import plays_minigrid
-from ppo_db.config.imitation_settings import LearnedRewardSettings
-from ppo_db.config.schema import Config
-from ppo_db_envs.spec import EnvSpec, ObservationSpec
+from ppo_db.config.algorithms.composite import Composite
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.offline import Offline
+from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.bonuses.learned import LearnedRewardSettings
+from ppo_db.config.bonuses.table import has_memory, loss_weights, settings_class
+from ppo_db.config.environment import steps_slowly
+from ppo_db.config.run_config import BONUS_PREFIX, Config
+from ppo_db_envs.spec import EnvSpec
 
-_SECONDS_AT_A_BREAKPOINT = 24 * 3600
-_OUTSIDE_ATARI: dict[str, Any] = {
+Values = dict[str, Any]
+
+
+class Choices(NamedTuple):
+    """The layers that come from the user."""
+
+    preset: Values
+    parent: Values  # What the weights of `--init-from` require
+    file: Values
+    flags: Values  # Or the keywords of a call from Python
+
+
+def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
+    """The layers that apply to a run, lowest first. `asked` holds the user's choices, on which the conditions rest."""
+    algorithm, of_bonus, images = asked.algorithm, settings_class(asked.bonus), spec.observation.has_images
+    atari, has_bonus = asked.env_kind == "atari", asked.bonus != "none"
+    remembers = asked.episodic != "none" or has_memory(asked.bonus)
+    off_policy, offline = isinstance(algorithm, OffPolicy), isinstance(algorithm, Offline)
+    composite = isinstance(algorithm, Composite)
+    stack = [
+        # The env
+        (True, _for_spaces(spec) | _measurements(asked)),
+        (not atari, _OUTSIDE_ATARI),
+        (not atari and images, _IMAGES),
+        (not atari and (remembers or not spec.observation.is_image), {"input_scaling": "running"}),
+        (not atari and asked.recurrent, _RECURRENT),
+        (_overlaps_env_steps(asked), {"nlumps": 2}),
+        # The bonus
+        (True, {"bonus": asked.bonus}),
+        (not has_bonus, {"ext_coeff": 1.0}),
+        (not atari and has_bonus, {"two_streams": True}),
+        (atari and asked.bonus == "db", _paper_loss_weights(asked)),
+        (remembers, _WITH_MEMORY),
+        (remembers and not asked.two_streams, _SMALL_STANDARD_BONUS),
+        (remembers and not atari, _WITH_MEMORY_OUTSIDE_ATARI),
+        # Options, and values that suit an algorithm unless a preset says otherwise
+        (asked.eager, {"timeout": _SECONDS_AT_A_BREAKPOINT}),
+        (bool(asked.average_reward), _WITHOUT_DISCOUNT),
+        (not images, _ON_POLICY_ON_VECTORS.get(asked.algo, {})),
+        (atari and off_policy and not asked.preset, _OFF_POLICY_ON_ATARI),
+        # The preset
+        (True, choices.preset),
+        # The algorithm and a learned reward. They override a preset, since presets were tuned for PPO with curiosity.
+        (composite, {"two_streams": False}),
+        (off_policy, _OFF_POLICY),
+        (has_bonus and (composite or (off_policy and not asked.demos)), _SMALL_STANDARD_BONUS),
+        (has_bonus and off_policy and not asked.demos and algorithm.actions == {"bounded"}, _CONTROL_WITH_A_BONUS),
+        (off_policy and images, _OFF_POLICY_IMAGES),
+        (offline, _OFFLINE | {"lr": 2.5e-4 if images else 1e-3}),
+        (True, (_TUNED_ON_IMAGES if images else _TUNED_ON_VECTORS).get(asked.algo, {})),
+        (off_policy and bool(asked.demos), {"bonus_every": 8}),
+        (off_policy and asked.recurrent, {"batch_size": 16}),
+        (True, dict(algorithm.defining)),
+        (issubclass(of_bonus, LearnedRewardSettings), _for_learned_reward(of_bonus)),
+        # The user
+        (True, choices.parent),
+        (True, choices.file),
+        (True, choices.flags),
+    ]
+    return [values for applies, values in stack if applies]
+
+
+def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
+    """The bonus of a run whose user names none. It is db on Atari, for on-policy algorithms and for presets."""
+    has_no_usual_bonus = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy | Offline)
+    return "db" if atari and (chosen.get("preset") or not has_no_usual_bonus) else "none"
+
+
+def _for_spaces(spec: EnvSpec) -> Values:
+    """Each of these is on wherever it has an effect."""
+    return {
+        "find_images": bool(spec.observation.pictures),
+        "scale_actions": not spec.action.has_unit_bounds,
+        "skip_repeats": spec.observation.is_image,
+    }
+
+
+def _measurements(asked: Config) -> Values:
+    fitting = (values for start, values in _MEASURED.items() if asked.env.startswith(start))
+    return {} if asked.env_kind == "factory" else next(fitting, {})
+
+
+def _overlaps_env_steps(asked: Config) -> bool:
+    """Whether to step half of the envs while the policy serves the others. `total_envs` might leave an odd number."""
+    has_even_envs = not asked.total_envs and asked.envs_per_process % 2 == 0
+    return steps_slowly(asked) and isinstance(asked.algorithm, OnPolicy) and has_even_envs
+
+
+def _paper_loss_weights(asked: Config) -> Values:
+    weights = loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant)
+    return {BONUS_PREFIX + name: weight for name, weight in weights.items()}
+
+
+def _for_learned_reward(settings: Any) -> Values:
+    return _LEARNED_REWARD | {"standardise_bonus": not getattr(settings, "has_own_scale", False)}
+
+
+def _rounds(envs: int, steps: int, per_update: int) -> Values:
+    """An off-policy algorithm trains after every `steps` steps of each env, and logs every `per_update` in all."""
+    return {"envs_per_process": envs, "nsteps_per_seg": steps, "nsegs_per_env": per_update // (envs * steps)}
+
+
+# Envs
+
+_MEASURED: dict[str, Values] = {
+    "MontezumaRevenge": {"coverage_key": "position"},
+    "ppo-db/Maze": {"coverage_key": "position", "info_keys": "tv"},
+    "ppo-db/DeepSea": {"coverage_key": "position"},
+}
+"""What is measured without being asked for, by the start of the env's id."""
+_OUTSIDE_ATARI: Values = {
     "max_episode_steps": 0,
     "num_timesteps": 200_000,
     "envs_per_process": 8,
-    "nsteps_per_seg": 128,
     "network": "mlp",
     "input_scaling": "running",
     "scaling_steps": 1000,
     "ext_coeff": 1.0,
-    "int_coeff": 1.0,
     "game_reward": "raw",
     "reset_filter": True,
     "norm_ext_rew": True,
@@ -40,82 +153,107 @@ _OUTSIDE_ATARI: dict[str, Any] = {
     "scale_momentum": 0.9,
     "true_final_observations": True,
 }
-_WITH_MEMORY = {"two_streams": False, "use_news": True, "scale_momentum": 0.9, "true_final_observations": True}
-_IN_ONE_STREAM = {"standardise_bonus": True, "int_coeff": 0.01}
-"""How a bonus with memory joins the game reward. Two streams are each scaled, and need no such weight."""
-_WITH_MEMORY_OUTSIDE_ATARI = {"envs_per_process": 16, "nepochs": 4, "nminibatches": 8, "ent_coeff": 0.02}
-_MEASURED = {
-    "MontezumaRevenge": {"coverage_key": "position"},
-    "ppo-db/Maze": {"coverage_key": "position", "info_keys": "tv"},
-    "ppo-db/DeepSea": {"coverage_key": "position"},
+_IMAGES: Values = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs": 4, "ent_coeff": 0.01}
+_RECURRENT: Values = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
+
+# Bonuses
+
+_WITH_MEMORY: Values = {"two_streams": False, "use_news": True, "scale_momentum": 0.9, "true_final_observations": True}
+_WITH_MEMORY_OUTSIDE_ATARI: Values = {"envs_per_process": 16, "nepochs": 4, "nminibatches": 8, "ent_coeff": 0.02}
+_SMALL_STANDARD_BONUS: Values = {"standardise_bonus": True, "int_coeff": 0.01}
+"""For a bonus that is added to the game reward. With two streams each reward is scaled, and needs no small weight."""
+_CONTROL_WITH_A_BONUS: Values = {"int_coeff": 1.0}
+"""Continuous control tasks pay or charge at every step, which would drown a smaller bonus."""
+_LEARNED_REWARD: Values = {
+    "ext_coeff": 0.0,
+    "int_coeff": 1.0,
+    "two_streams": False,
+    "use_news": True,
+    "bootstrap_timeouts": True,
+    "true_final_observations": True,
+    "reset_filter": True,
+    "scale_momentum": 0.9,
+    "reward_bound": 10.0,
 }
-"""By the start of an env's id."""
-_IMAGES = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs": 4, "ent_coeff": 0.01}
-_WITHOUT_DISCOUNT = {"gamma": 1.0, "norm_rew": False, "two_streams": False}
-"""The spread of undiscounted sums would grow for ever."""
-_RECURRENT = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
 
+# Options
 
-def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
-    """`chosen` are the user's settings. Only on-policy algorithms and presets were made for db."""
-    comes_plain = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy | Offline)
-    return "db" if atari and (chosen.get("preset") or not comes_plain) else "none"
+_SECONDS_AT_A_BREAKPOINT = 24 * 3600
+_WITHOUT_DISCOUNT: Values = {"gamma": 1.0, "norm_rew": False, "two_streams": False}
+"""Rewards are not scaled, since the spread of their undiscounted sums would grow for ever."""
 
+# Algorithms
 
-def defaults(asked: Config, spec: EnvSpec) -> dict[str, Any]:
-    """`asked` holds what the user and the preset chose."""
-    values: dict[str, Any] = {"bonus": asked.bonus, "hide_unweighted_reward": True}
-    if asked.bonus == "none":
-        values["ext_coeff"] = 1.0
-    if asked.eager:
-        values["timeout"] = _SECONDS_AT_A_BREAKPOINT
-    for prefix, measured in _MEASURED.items():
-        if asked.env.startswith(prefix) and asked.env_kind != "factory":
-            values |= measured
-    if asked.env_kind != "atari":
-        values |= _outside_atari(asked, spec.observation)
-    # Only where they act, so that other runs stay seeds of the same method as older ones.
-    values |= {"find_images": bool(spec.observation.pictures), "scale_actions": not spec.action.has_unit_bounds}
-    values |= {"skip_repeats": spec.observation.is_image, "fuse_layers": False}
-    if _remembers(asked):
-        values |= _WITH_MEMORY
-        if not asked.two_streams:
-            values |= _IN_ONE_STREAM
-    if asked.average_reward:
-        values |= _WITHOUT_DISCOUNT
-    if asked.env_kind == "atari" and isinstance(asked.algorithm, OffPolicy) and not asked.preset:
-        values |= replay_defaults.ON_ATARI
-    return {**values, **asked.algorithm.own_defaults(asked, spec.observation.has_images)}
+_ON_POLICY_ON_VECTORS: dict[str, Values] = {
+    "vpg": {"lr": 3e-3, "nepochs": 5},
+    "a2c": {"nsteps_per_seg": 32, "nsegs_per_env": 1, "lr": 2e-3},
+    "a3c": {"nsteps_per_seg": 32, "nsegs_per_env": 1, "lr": 1e-3},
+    "npg": {"nsteps_per_seg": 256},
+    "trpo": {"nsteps_per_seg": 256},
+}
+_OFFLINE: Values = {"num_timesteps": 512_000, "eval_every": 1, "envs_per_process": 1, "workers": 0}
+"""Only evaluations step envs, and they open their own."""
+_OFF_POLICY: Values = {"norm_rew": False, "reward_bound": 10.0, "scale_momentum": 0.9, "anneal_steps": 0}
+_OFF_POLICY_IMAGES: Values = {"network": "nature", "input_scaling": "unit", "bonus_every": 256}
+_OFF_POLICY_ON_ATARI: Values = {
+    "num_timesteps": 10_000_000,
+    "end_on_life_loss": True,
+    "fire_at_reset": True,
+    "max_episode_steps": 27_000,
+}
 
+_TEAM: Values = {"gamma": 0.95, "ent_coeff": 0.01, "num_timesteps": 300_000}
+_CONTROL = _rounds(4, 16, 1024) | {"adam_epsilon": 1e-7, "max_grad_norm": 0.0, "tau": 0.005}
+_SEQUENCES: Values = {"adam_epsilon": 1e-5, "max_grad_norm": 40.0, "norm_rew": True, "vf_coeff": 0.5}
+_ACER: Values = {"tau": 0.01, "ent_coeff": 0.01}
 
-def learned_reward_defaults(asked: Config) -> dict[str, Any]:
-    if not issubclass(of_bonus := settings_class(asked.bonus), LearnedRewardSettings):
-        return {}
-    return imitation_defaults.LEARNED_REWARD | {"standardise_bonus": not of_bonus.has_own_scale}
+_Q_ON_VECTORS = _rounds(8, 16, 1024) | {
+    "lr": 1e-3,
+    "adam_epsilon": 1e-5,
+    "max_grad_norm": 10.0,
+    "target_every": 256,
+    "final_epsilon": 0.02,
+    "epsilon_steps": 10_000,
+}
+# Rewards are scaled. With large ones, the Huber loss lets many small errors outvote a terminal step's, and Q diverges.
+_DQN_ON_VECTORS = _Q_ON_VECTORS | {"norm_rew": True, "batch_size": 64, "replay_ratio": 0.5, "target_every": 128}
+_STABLE_Q_ON_VECTORS = _DQN_ON_VECTORS | {"activation": "tanh"}  # With ReLUs, al and nstep-q diverge on some seeds.
+_SEQUENCES_ON_VECTORS = _SEQUENCES | _rounds(8, 16, 1024) | {"lr": 1e-3, "batch_size": 8}
+_SEQUENCES_ON_VECTORS |= {"replay_ratio": 1 / 16, "replay_size": 10_000}
+_TUNED_ON_VECTORS: dict[str, Values] = {
+    **dict.fromkeys(("ippo", "mappo"), _TEAM),
+    **dict.fromkeys(("dqn", "double-dqn", "pal"), _DQN_ON_VECTORS),
+    "al": _STABLE_Q_ON_VECTORS,
+    "c51": _Q_ON_VECTORS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0},
+    "nstep-q": _STABLE_Q_ON_VECTORS | _rounds(16, 5, 1600) | {"target_every": 800, "epsilon_steps": 30_000},
+    **dict.fromkeys(("ddpg", "td3", "sac"), _CONTROL | {"lr": 1e-3, "replay_ratio": 1.0, "replay_size": 1_000_000}),
+    "acer": _SEQUENCES_ON_VECTORS | _ACER | {"truncation": 5.0},
+    "pcl": _SEQUENCES_ON_VECTORS | {"temperature": 0.01},
+    "magail": {"batch_size": 200, "rounds_per_update": 20, "gamma": 0.9, "num_timesteps": 800_000},
+}
 
-
-def _remembers(asked: Config) -> bool:
-    return asked.episodic != "none" or has_memory(asked.bonus)
-
-
-def _outside_atari(asked: Config, observation: ObservationSpec) -> dict[str, Any]:
-    values = _OUTSIDE_ATARI | {"two_streams": asked.bonus != "none"}
-    if observation.has_images:
-        values |= _IMAGES
-    if _remembers(asked):
-        values |= _WITH_MEMORY_OUTSIDE_ATARI
-    if _remembers(asked) or not observation.is_image:
-        values["input_scaling"] = "running"
-    if asked.recurrent:
-        values |= _RECURRENT
-    if not observation.has_images:
-        values |= asked.algorithm.vector_defaults
-    if _takes_turns_with_a_worker(asked):
-        values["nlumps"] = 2
-    return values
-
-
-def _takes_turns_with_a_worker(asked: Config) -> bool:
-    """MiniGrid's step takes longer than the policy's. `total_envs` might leave a rank an odd number of envs."""
-    has_even_envs = not asked.total_envs and asked.envs_per_process % 2 == 0
-    return plays_minigrid(asked) and isinstance(asked.algorithm, OnPolicy) and has_even_envs
+_DQN_ON_IMAGES = _rounds(8, 8, 2048) | {
+    "lr": 1e-4,
+    "adam_epsilon": 1e-6,
+    "max_grad_norm": 10.0,
+    "batch_size": 32,
+    "learning_starts": 20_000,
+}
+_NSTEP_Q_ON_IMAGES = _rounds(16, 5, 4000) | {
+    "lr": 2.5e-4,
+    "adam_epsilon": 1e-5,
+    "max_grad_norm": 40.0,
+    "target_every": 40_000,
+    "epsilon_steps": 4_000_000,
+}
+_SEQUENCES_ON_IMAGES = _SEQUENCES | _rounds(16, 5, 4000) | {"lr": 2.5e-4, "batch_size": 16}
+_SEQUENCES_ON_IMAGES |= {"sequence_length": 5, "replay_ratio": 0.05, "learning_starts": 10_000}
+_TUNED_ON_IMAGES: dict[str, Values] = {
+    **dict.fromkeys(("ippo", "mappo"), _TEAM),
+    **dict.fromkeys(("dqn", "double-dqn", "al", "pal"), _DQN_ON_IMAGES),
+    "c51": _DQN_ON_IMAGES | {"lr": 2.5e-4, "adam_epsilon": 0.01 / 32, "target_every": 10_000},
+    "nstep-q": _NSTEP_Q_ON_IMAGES,
+    **dict.fromkeys(("ddpg", "td3", "sac"), _CONTROL | {"lr": 3e-4, "batch_size": 32}),
+    "acer": _SEQUENCES_ON_IMAGES | _ACER,
+    "pcl": _SEQUENCES_ON_IMAGES | {"temperature": 0.01},
+}

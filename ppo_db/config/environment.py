@@ -3,25 +3,35 @@
 import contextlib
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
-from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
-from ppo_db_envs.adapter import EnvFactory, open_env
+from ppo_db_envs.adapter import EnvFactory, describe, open_env
 from ppo_db_envs.atari.env import AtariEnv, AtariOptions
 from ppo_db_envs.atari.games import find_game
+from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.naming import name_of
 from ppo_db_envs.gymnasium.registry import is_minigrid, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.gymnasium.wrapped import Wrapped
 from ppo_db_envs.spec import EnvSpec
 
 
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except UnusableEnv as error:
+        raise UsageError(str(error)) from error
+
+
+@_as_usage_error()
 def identify(env: Any) -> dict[str, Any]:
-    """The settings that a name or a factory implies. Every spelling of a game gives the same id."""
+    """The settings that an env's name or factory implies. Every spelling of a game gives the same id."""
     if callable(env):
         with contextlib.closing(open_env(env)) as made:
             return {"env": name_of(made if isinstance(made, AtariEnv) else made.env), "env_kind": "factory"}
@@ -34,10 +44,12 @@ def identify(env: Any) -> dict[str, Any]:
 
 
 def plays_bare_games(config: Config) -> bool:
+    """Whether the env is an Atari game without wrappers."""
     return config.env_kind == "atari" and not config.wrapper
 
 
-def plays_minigrid(config: Config) -> bool:
+def steps_slowly(config: Config) -> bool:
+    """Whether the env has no images, and yet its step takes longer than the policy's decision."""
     return config.env_kind == "gymnasium" and is_minigrid(config.env)
 
 
@@ -48,12 +60,18 @@ def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:
     return dataclasses.replace(spec, observation=observation, action=action)
 
 
+@_as_usage_error()
+def env_spec(config: Config, env: Any = None) -> EnvSpec:
+    """The spaces of the run's env, as its networks take them. `env` is the run's factory, if it has one."""
+    return as_seen(config, describe(env_factory(config, given=env)))
+
+
 def atari_options(config: Config) -> AtariOptions:
     return AtariOptions(**{field.name: getattr(config, field.name) for field in dataclasses.fields(AtariOptions)})
 
 
 def env_factory(config: Config, render_mode: str | None = None, given: Any = None) -> EnvFactory:
-    """What makes the run's env, with its wrappers. If a factory is `given`, they go around its env instead."""
+    """The function that makes the run's env, with its wrappers. A factory that is `given` replaces the named env."""
     factory = given if callable(given) else _named_env(config, render_mode)
     if not config.wrapper or isinstance(factory, Wrapped):
         return factory
@@ -71,11 +89,3 @@ def _named_env(config: Config, render_mode: str | None) -> EnvFactory:
     if render_mode:
         keywords["render_mode"] = render_mode
     return functools.partial(make_gymnasium_env, config.env, gymnasium.registry.get(config.env), **keywords)
-
-
-def open_side_envs(config: Config, factory: EnvFactory, spec: EnvSpec, count: int) -> VecEnv:
-    """Envs beside those of training: in this process or, if it cannot hold so many, in a worker each."""
-    try:
-        return InProcessVecEnv(factory, count)
-    except Exception:  # If the cause is another, a worker meets it too, and reports it.
-        return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout, spec=spec)

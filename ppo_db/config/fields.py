@@ -1,11 +1,15 @@
 """The kinds of value that settings take, as users type them."""
 
 import contextlib
+import csv
 import json
 import re
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ppo_db.errors import UsageError
 
 _SECONDS_PER = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -16,6 +20,23 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+
+Group = TypeVar("Group", bound=Settings)
+
+
+def validated(group: type[Group], values: Mapping[str, Any]) -> Group:
+    """Makes a group of settings, or raises a UsageError that names each wrong value."""
+    try:
+        return group(**values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            reason = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
+            name = str(problem["loc"][0]) if problem["loc"] else group.__name__
+            given = f"cannot be {values[name]!r}" if name in values else "is not usable"
+            problems.append(f"{name} {given}: {reason}.")
+        raise UsageError(" ".join(problems)) from None
 
 
 def _number(value: Any) -> Any:
@@ -46,28 +67,32 @@ def _keywords(value: Any) -> Any:
         raise ValueError("""it should be a JSON object, such as '{"g": 9.81}'""") from None
 
 
-def as_numbers(value: Any) -> Any:
-    """One number, a list, or text such as 0.1,0.2."""
-    if isinstance(value, str):
-        return [part for part in re.split(r"[\s,\[\]()]+", value) if part]
-    return value if isinstance(value, list | tuple) else [value]
+def as_list(value: Any) -> Any:
+    """Reads a list as users type it: `a, b`, `[1, 2]` or `["a", "b"]`. A single number is a list of one."""
+    if not isinstance(value, str):
+        return value if isinstance(value, list | tuple) else [value]
+    cells = csv.reader([" ".join(value.strip().strip("[]").splitlines())], skipinitialspace=True)
+    return [cell.strip() for cell in next(cells, []) if cell.strip()]
+
+
+def _numbers(value: Any) -> Any:
+    """Numbers may also be parted by spaces, or stand in parentheses."""
+    return as_list(re.sub(r"[\s()]", ",", value) if isinstance(value, str) else value)
 
 
 def _texts(value: Any) -> Any:
-    """One text or a list. A study passes its list on as JSON."""
+    """One text, which may hold commas, or a list of texts. A study passes its list on as JSON."""
     if isinstance(value, str):
-        return _texts(json.loads(value)) if value.startswith("[") else [value.strip()] * bool(value.strip())
+        return json.loads(value) if value.startswith("[") else [value.strip()] * bool(value.strip())
     if not isinstance(value, list | tuple):
         return value
     return [text for part in value for text in (_texts(part) if isinstance(part, str) else [part])]
 
 
 def _names(value: Any) -> Any:
-    """A list, or text such as `a, b`, as the text `a,b`."""
-    if isinstance(value, str) and value.startswith("["):
-        value = json.loads(value)
-    names = value.split(",") if isinstance(value, str) else value
-    if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+    """Any list of names becomes the text `a,b`."""
+    names = as_list(value)
+    if not all(isinstance(name, str) for name in names):
         raise ValueError("it should be names, such as a,b")
     return ",".join(dict.fromkeys(name.strip() for name in names if name.strip()))
 
@@ -80,7 +105,8 @@ Weight = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 Seconds = Annotated[float, Field(ge=0), BeforeValidator(_duration)]
 Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
-Widths = Annotated[tuple[Positive, ...], BeforeValidator(as_numbers)]
-Sizes = Annotated[tuple[Count, ...], BeforeValidator(as_numbers)]
+Widths = Annotated[tuple[Positive, ...], BeforeValidator(_numbers)]
+Sizes = Annotated[tuple[Count, ...], BeforeValidator(_numbers)]
+Indices = Annotated[tuple[Whole, ...], BeforeValidator(_numbers)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 Names = Annotated[str, BeforeValidator(_names)]

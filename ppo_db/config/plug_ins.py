@@ -9,11 +9,15 @@ from ppo_db.errors import UsageError, described
 from ppo_db.quiet import import_tensorflow
 
 _GIVEN: dict[str, Any] = {}
-"""What this process was given as objects. No import finds those of a notebook's cell or of a function."""
+"""The classes and functions that were passed in from Python. No import could find one from a notebook's cell."""
+
+
+def is_plug_in(name: str) -> bool:
+    return ":" in name
 
 
 def reference(thing: Any) -> str:
-    """The name under which `load` finds this very class or function again."""
+    """Returns the name of a class or function, and remembers it so that `load` finds it again."""
     if "<lambda>" in getattr(thing, "__qualname__", "<lambda>"):
         raise UsageError(f"{thing!r} has no name that a run could store. Give a class, or a function made with def.")
     name = f"{thing.__module__}:{thing.__qualname__}"
@@ -22,7 +26,7 @@ def reference(thing: Any) -> str:
 
 
 def load(role: str, name: str, *, needs_tensorflow: bool = True) -> Any:
-    """`role` is what messages call it, such as "bonus"."""
+    """Imports `module:name`. Error messages call it by its `role`, such as "bonus"."""
     module, _, path = name.partition(":")
     has_no_file = module == "__main__" or "<locals>" in path
     try:

@@ -1,171 +1,148 @@
-"""Stacks defaults, a preset, a config file and explicit settings into one `Config`."""
+"""Turns a preset, a config file and keywords into the checked `Config` of a new or resumed run."""
 
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
-from ppo_db.config.algorithms import algorithms_with
-from ppo_db.config.bonus_settings import SHIPPED, factor_settings, loss_weights, settings_class
+from ppo_db.config.algorithms.table import algorithms_with, find_algorithm
+from ppo_db.config.bonuses.table import SHIPPED, factor_settings, settings_class
 from ppo_db.config.checks import check_combination
-from ppo_db.config.defaults import default_bonus, defaults, learned_reward_defaults
-from ppo_db.config.environment import as_seen, env_factory, identify
-from ppo_db.config.names import ALWAYS_STORED, OURS, is_plug_in, parted
-from ppo_db.config.network_settings import network_settings
+from ppo_db.config.defaults import Choices, Values, default_bonus, layers
+from ppo_db.config.environment import env_spec, identify
+from ppo_db.config.fields import validated
+from ppo_db.config.networks import network_settings
 from ppo_db.config.peers import our_name_for
-from ppo_db.config.plug_ins import reference
-from ppo_db.config.schema import (
-    CHANGEABLE_ON_RESUME,
-    CHANGEABLE_WITH_NOTICE,
-    ORIGINAL_SPELLINGS,
-    SETTING_NAMES,
-    AtariSettings,
-    Config,
-    RewardSettings,
-    setting_names,
-)
-from ppo_db.config.sources import canonical, read_preset, read_toml, validated
+from ppo_db.config.plug_ins import is_plug_in, reference
+from ppo_db.config.resuming import changes, refuse_changes
+from ppo_db.config.run_config import BONUS_PREFIX, SETTING_NAMES, Config, setting_names
+from ppo_db.config.schema import AtariSettings, CommonSettings
+from ppo_db.config.sources import ORIGINAL_SPELLINGS, canonical, read_config_file, read_preset
 from ppo_db.config.wrappers import wrapper_text
 from ppo_db.errors import UsageError, either, suggest
-from ppo_db_envs.adapter import describe
-from ppo_db_envs.errors import UnusableEnv
+from ppo_db.migrations import is_former_name_of
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
 _ATARI_SPEC = EnvSpec(ObservationSpec((84, 84, 4)), ActionSpec(18))
+"""Stands for every game's spec while settings are worked out, which saves loading a ROM."""
+_RESET_FOR_EACH_JOB = {"max_time": 0, "profile": False, "trust": False}
+_START_ANEW = "Leave that setting out, or start a new run with --init-from."
 
 
-def explicit_settings(file: str | Path | None, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """What the user asked for, in a config file or directly."""
-    given = (canonical(read_toml(file)) if file else {}) | canonical(settings)
-    if (kind := given.pop("env_kind", "atari")) not in ("atari", "gymnasium", "factory"):
-        raise UsageError(
-            f"env_kind {kind!r} is not supported, since it needs ROMs or packages that are not distributed. "
-            "Give --env any Gymnasium id instead."
-        )
-    return {name: _storable(name.removeprefix(OURS), value) for name, value in given.items()}
+class RunNames(NamedTuple):
+    """The names of the settings that a run has, which depend on its algorithm and its bonus."""
 
+    ours: Collection[str]
+    of_bonus: Collection[str]
 
-def _storable(name: str, value: Any) -> Any:
-    """Paths as text, and the user's classes and functions by their names."""
-    if name == "wrapper" and not isinstance(value, str):
-        return list(map(wrapper_text, value)) if isinstance(value, list | tuple) else wrapper_text(value)
-    if name in ("bonus", "network") and isinstance(value, type):
-        return reference(value)
-    return str(value) if isinstance(value, Path) else value
+    @classmethod
+    def of(cls, algo: Any, bonus: Any) -> "RunNames":
+        asked = validated(CommonSettings, {"algo": algo, "bonus": bonus})
+        find_algorithm(asked.algo)
+        return cls(setting_names(asked.algo), settings_class(asked.bonus).model_fields)
+
+    def marked(self, values: Mapping[str, Any]) -> Values:
+        """The same values, with the prefix on each that is the bonus's. A name that both have is ppo-db's."""
+        return {
+            BONUS_PREFIX + name if name in self.of_bonus and name not in self.ours else name: value
+            for name, value in values.items()
+        }
+
+    def flag(self, marked_name: str) -> str:
+        """Undoes `marked` for one name, which keeps its prefix only if it needs it."""
+        bare = marked_name.removeprefix(BONUS_PREFIX)
+        return marked_name if bare in self.ours else bare
+
+    def has(self, marked_name: str) -> bool:
+        if marked_name.startswith(BONUS_PREFIX):
+            return marked_name.removeprefix(BONUS_PREFIX) in self.of_bonus
+        return marked_name in self.ours
 
 
 def configure(config: str | Path | None = None, **settings: Any) -> Config:
-    """The full settings of a new run. Keywords beat the `config` file, which beats its `preset`."""
-    given = explicit_settings(config, settings)
-    preset = read_preset(given.get("preset", ""))
-    env = given.get("env", Config.model_fields["env"].default)
-    given |= _identity(env, given)
-    atari = given["env_kind"] == "atari"
-    if not atari:
-        foreign = (*AtariSettings.model_fields, "max_episode_steps")
-        preset = {name: value for name, value in preset.items() if name not in foreign}
+    """Returns all the settings of a new run. Keywords override the `config` file, which overrides its `preset`."""
+    return resolve(read_choices(config, settings))
 
-    # A first pass finds what the defaults depend on.
-    first = {"max_episode_steps": 0, "bonus": default_bonus(given, atari=atari)} | preset | given
-    bonus_names = settings_class(validated(RewardSettings, {"bonus": first["bonus"]}).bonus).model_fields
-    asked = validated(
-        Config, {name: value for name, value in parted(first, bonus_names)[0].items() if name in SETTING_NAMES}
-    )
-    our_names = setting_names(asked.algo)
-    is_whole = given.keys() >= ALWAYS_STORED.intersection(our_names)
-    if "find_images" not in asked.model_fields_set and not is_whole:
-        asked = asked.model_copy(update={"find_images": True})
+
+def read_choices(file: str | Path | None, settings: Mapping[str, Any]) -> Choices:
+    from_file, flags = _storable(read_config_file(file) if file else {}), _storable(canonical(settings))
+    return Choices(read_preset((from_file | flags).get("preset", "")), {}, from_file, flags)
+
+
+def resolve(choices: Choices) -> Config:
+    given = choices.file | choices.flags
+    env = given.get("env", Config.model_fields["env"].default)
+    identity = _identity_of(env, given)
+    atari = identity["env_kind"] == "atari"
+    only_on_atari = () if atari else (*AtariSettings.model_fields, "max_episode_steps")
+    preset = {name: value for name, value in choices.preset.items() if name not in only_on_atari}
+
+    # The defaults depend on what the user and the preset ask for, and on the env's spaces.
+    wanted = {"algo": "ppo", "bonus": default_bonus(given, atari=atari), "max_episode_steps": 0, "find_images": True}
+    wanted |= preset | choices.parent | given | identity
+    names = RunNames.of(wanted["algo"], wanted["bonus"])
+    asked = validated(Config, {name: value for name, value in names.marked(wanted).items() if name in SETTING_NAMES})
     spec = _ATARI_SPEC if atari and not asked.wrapper else env_spec(asked, env)
 
-    ours = defaults(asked, spec) | preset
-    if "algo" not in preset:
-        ours |= asked.algorithm.own_defaults(asked, spec.observation.has_images)
-    ours |= learned_reward_defaults(asked)  # No preset was made for one.
-    if is_whole:
-        ours = {}  # A run's whole config, which may be older than some settings: those keep their old behaviour.
-    ours = {name: value for name, value in ours.items() if name in our_names}
-    theirs = {name: value for name, value in preset.items() if name in bonus_names and name not in our_names}
-    if atari and asked.bonus == "db":
-        theirs = loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant) | theirs
-    given_ours, given_theirs = parted(given, bonus_names)
-    resolved = _assembled(ours | given_ours, theirs | given_theirs)
-    check_combination(resolved, spec)
-    return resolved
+    marked = Choices(*map(names.marked, choices._replace(preset=preset)))
+    typed = marked.file | marked.flags
+    values = {name: value for layer in layers(asked, spec, marked) for name, value in layer.items()}
+    # A setting that the run lacks is a mistake only if the user typed it.
+    config = _assemble({name: value for name, value in values.items() if names.has(name) or name in typed} | identity)
+    check_combination(config, spec)
+    return config.model_copy(update={"chosen": _chosen_names(typed, names)})
 
 
 def reconfigure(stored: Config, config: str | Path | None = None, **settings: Any) -> Config:
-    """The settings of a resumed run: its own, with only those changes that leave its learning alone."""
-    given = {"max_time": 0, "profile": False, OURS + "trust": False} | explicit_settings(
-        config, settings
-    )  # These are one job's.
-    if "env" in given:
-        env = given["env"]
-        # 0.1.0 named a factory's run after the function.
-        is_named_so = stored.env_kind == "factory" and stored.env == getattr(env, "__name__", type(env).__name__)
-        given |= {"env": stored.env} if is_named_so else _identity(env, given)
-    # These decide which other settings there are.
-    for name in ("bonus", "algo"):
-        _refuse_changes({name: getattr(stored, name)}, {name: given.get(name, getattr(stored, name))})
-    bonus_names = settings_class(stored.bonus).model_fields
-    ours, theirs = parted(stored.stored(), bonus_names)
-    given_ours, given_theirs = parted(given, bonus_names)
-    resolved = _assembled(ours | given_ours, theirs | given_theirs)
-    # The trip through TOML turns tuples into lists, as storing did.
-    after = tomllib.loads(tomli_w.dumps(resolved.stored()))
-    changeable = {resolved.stored_name(name) for name in CHANGEABLE_ON_RESUME | CHANGEABLE_WITH_NOTICE}
-    _refuse_changes(_assembled(ours, theirs).stored(), {name: after[name] for name in after if name not in changeable})
-    return resolved
+    """Returns the settings of a resumed run: its stored ones, with those changes that do not affect its learning."""
+    choices, names = read_choices(config, settings), RunNames.of(stored.algo, stored.bonus)
+    typed = names.marked(choices.file) | names.marked(choices.flags)
+    identity = _identity_of(typed["env"], typed) if "env" in typed else {}
+    if stored.env_kind == "factory" and is_former_name_of(stored.env, typed.get("env")):
+        identity = {"env": stored.env}
+    # These two decide which other settings there are, so they are compared first.
+    for name, own in {"algo": stored.algo, "bonus": stored.bonus}.items():
+        if typed.get(name, own) != own:
+            refuse_changes({name: f"{name} from {own!r} to {typed[name]!r}"}, _START_ANEW)
+    before = names.marked(stored.flat())
+    resumed = _assemble(before | _RESET_FOR_EACH_JOB | typed | identity)
+    refuse_changes(changes(_assemble(before), resumed), _START_ANEW)
+    chosen = None if stored.chosen is None else tuple(sorted({*stored.chosen, *_chosen_names(typed, names)}))
+    return resumed.model_copy(update={"chosen": chosen})
 
 
-def env_spec(config: Config, env: Any = None) -> EnvSpec:
-    try:
-        return as_seen(config, describe(env_factory(config, given=env)))
-    except UnusableEnv as error:
-        raise UsageError(str(error)) from error
+def _chosen_names(typed: Values, names: RunNames) -> tuple[str, ...]:
+    return tuple(sorted(names.flag(name) for name, value in typed.items() if not _is_implied(name, value)))
 
 
-def _refuse_changes(before: dict[str, Any], after: dict[str, Any]) -> None:
-    changes = [
-        f"{name} from {before.get(name)!r} to {after[name]!r}" for name in after if before.get(name) != after[name]
-    ]
-    if changes:
-        raise UsageError(
-            f"a resumed run cannot change {', '.join(changes)}. "
-            "Leave that setting out, or start a new run with --init-from."
-        )
-
-
-def _identity(env: Any, given: dict[str, Any]) -> dict[str, Any]:
-    try:
-        identity = identify(env)
-    except UnusableEnv as error:
-        raise UsageError(str(error)) from error
+def _identity_of(env: Any, given: Values) -> Values:
+    """The settings that the user's `env` implies: its id, its kind, and sticky actions if the id promises them."""
+    identity = identify(env)
     if "sticky" in identity and not validated(AtariSettings, {"sticky": given.get("sticky", True)}).sticky:
         raise UsageError(f"{env} promises sticky actions, but sticky is off. Use {identity['env']} instead.")
     return identity
 
 
-def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
-    """A checked `Config`, from ppo-db's settings and the bonus's."""
-    config = validated(Config, {name: value for name, value in ours.items() if name in SETTING_NAMES})
-    algo_group, bonus_group = config.algorithm.settings, settings_class(config.bonus)
-    known = setting_names(config.algo)
-    for name in ours:
-        if name not in known and (name, ours[name]) != ("total_envs", 0):  # Which `envs_per_process` implies.
-            raise UsageError(_why_unknown(name, config, [*known, *bonus_group.model_fields]))
-    of_algo = validated(algo_group, {name: value for name, value in ours.items() if name in algo_group.model_fields})
-    config = config.model_copy(
-        update={
-            "algo_settings": of_algo.model_dump(mode="json", exclude=set(SETTING_NAMES)),
-            "bonus_settings": validated(bonus_group, theirs).model_dump(mode="json"),
-        }
-    )
+def _assemble(values: Values) -> Config:
+    """Checks each value, and makes a `Config` of them. The bonus's settings must have their prefix."""
+    config = validated(Config, {name: value for name, value in values.items() if name in SETTING_NAMES})
+    names = RunNames.of(config.algo, config.bonus)
+    for name, value in values.items():
+        if not names.has(name) and not _is_implied(name, value):
+            raise UsageError(_why_unknown(name, config, [*names.ours, *names.of_bonus]))
+    algo_group = config.algorithm.settings
+    of_algo = validated(algo_group, {name: value for name, value in values.items() if name in algo_group.model_fields})
+    of_bonus = {name: values[BONUS_PREFIX + name] for name in names.of_bonus if BONUS_PREFIX + name in values}
+    tables = {
+        "algo_settings": of_algo.model_dump(mode="json", exclude=set(SETTING_NAMES)),
+        "bonus_settings": validated(settings_class(config.bonus), of_bonus).model_dump(mode="json"),
+    }
     if config.episodic != "none":
-        config = config.model_copy(update={"episodic_settings": factor_settings(config).model_dump(mode="json")})
+        tables["episodic_settings"] = factor_settings(config).model_dump(mode="json")
     if is_plug_in(config.network):
-        config = config.model_copy(update={"network_settings": network_settings(config).model_dump(mode="json")})
+        tables["network_settings"] = network_settings(config).model_dump(mode="json")
+    config = config.model_copy(update=tables)
     for name, value in config.flat().items():
         try:
             tomli_w.dumps({name: value}).encode()
@@ -176,16 +153,43 @@ def _assembled(ours: dict[str, Any], theirs: dict[str, Any]) -> Config:
     return config
 
 
-def _why_unknown(name: str, config: Config, known: list[str]) -> str:
+def _is_implied(name: str, value: Any) -> bool:
+    """`canonical` adds this to `envs_per_process`. The user did not type it."""
+    return name == "total_envs" and value == 0
+
+
+def _storable(values: Values) -> Values:
+    """The same settings, with paths as text, and with the user's classes and functions by their names."""
+    if (kind := values.pop("env_kind", "atari")) not in ("atari", "gymnasium", "factory"):
+        raise UsageError(
+            f"env_kind {kind!r} is not supported, since it needs ROMs or packages that are not distributed. "
+            "Give --env any Gymnasium id instead."
+        )
+    for name, value in values.items():
+        if name == "wrapper":
+            values[name] = list(map(wrapper_text, value)) if isinstance(value, list | tuple) else wrapper_text(value)
+        elif name in ("bonus", "network") and isinstance(value, type):
+            values[name] = reference(value)
+        elif isinstance(value, Path):
+            values[name] = str(value)
+    return values
+
+
+def _why_unknown(spelling: str, config: Config, known: list[str]) -> str:
+    name = spelling.removeprefix(BONUS_PREFIX)
     if owners := [bonus for bonus, built_in in SHIPPED.items() if name in built_in.settings.model_fields]:
         return (
             f"{name} is a setting of the bonus {' or '.join(owners)}, not of {config.bonus}. "
             f"Leave it out, or use --bonus {owners[0]}."
         )
+    if name != spelling:
+        own = settings_class(config.bonus).model_fields
+        return f"the bonus {config.bonus} has no setting {name!r}. {suggest(name, own) if own else 'It has none.'}"
     if owners := algorithms_with(name):
         return (
             f"{name} is a setting of the algo {either(owners)}, not of {config.algo}. "
             f"Leave it out, or use --algo {owners[0]}. {our_name_for(name, known)}"
         ).strip()
-    hint = our_name_for(name, known) or suggest(name, [*known, *ORIGINAL_SPELLINGS], "ppo-db train --help lists them.")
+    listing = "ppo-db train --help-all lists them."
+    hint = our_name_for(name, known) or suggest(name, [*known, *ORIGINAL_SPELLINGS], listing)
     return f"unknown setting {name!r}. {hint}"

@@ -1,17 +1,14 @@
 """Refuses counts of envs, ranks, minibatches and steps that do not fit together."""
 
 import math
-from typing import TYPE_CHECKING
 
-from ppo_db.errors import UsageError
-
-if TYPE_CHECKING:
-    from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
+from ppo_db.errors import UsageError, divisors_near
 
 MOST_EVALUATION_EPISODES = 1_000_000
 
 
-def check_sizes(config: "Config", ranks: int) -> None:
+def check_sizes(config: Config, ranks: int) -> None:
     if 0 < config.anneal_steps < config.num_timesteps:
         raise UsageError(
             f"the learning rate reaches 0 at anneal_steps {config.anneal_steps:,}, before num_timesteps "
@@ -25,24 +22,6 @@ def check_sizes(config: "Config", ranks: int) -> None:
     envs = config.envs_per_rank(ranks)
     if envs % config.nlumps:
         raise UsageError(
-            f"nlumps {config.nlumps} does not divide {envs} envs. Use {_divisors_near(envs, config.nlumps)}."
+            f"nlumps {config.nlumps} does not divide {envs} envs. Use {divisors_near(envs, config.nlumps)}."
         )
-    config.algorithm.check(config, envs)
-
-
-def check_minibatches(config: "Config", envs: int) -> None:
-    unit = "samples" if config.shuffle == "samples" else "segments"
-    per_env = config.rollout_steps if unit == "samples" else config.nsegs_per_env
-    if envs * per_env % config.nminibatches:
-        raise UsageError(
-            f"nminibatches {config.nminibatches} does not divide each rank's {envs * per_env} {unit} "
-            f"({envs} envs × {per_env}). Use --nminibatches {_divisors_near(envs * per_env, config.nminibatches)}."
-        )
-
-
-def _divisors_near(number: int, wanted: int) -> str:
-    """The three divisors of `number` that are closest to `wanted`."""
-    small = [divisor for divisor in range(1, min(math.isqrt(number), 10_000) + 1) if number % divisor == 0]
-    divisors = {*small, *(number // divisor for divisor in small)}
-    closest = sorted(divisors, key=lambda divisor: abs(divisor - wanted))[:3]
-    return " or ".join(map(str, sorted(closest)))
+    config.algorithm.check_sizes(config, config.learner_settings, envs)

@@ -1,22 +1,27 @@
-"""Reads settings from presets and config files, and checks their names and values."""
+"""Reads settings from presets, config files and keywords, and gives each setting one spelling."""
 
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import ValidationError
-
-from ppo_db.config.fields import Settings
-from ppo_db.config.names import OURS
-from ppo_db.config.schema import ORIGINAL_SPELLINGS
+from ppo_db.config.run_config import BONUS_PREFIX
 from ppo_db.errors import UsageError, suggest
-
-Group = TypeVar("Group", bound=Settings)
+from ppo_db.migrations import migrate_settings
 
 LARGEST_FILE = 1_000_000
+ORIGINAL_SPELLINGS = {
+    "stickyAtari": "sticky",
+    "pixelNoise": "pixel_noise",
+    "randomBoxNoise": "box_noise",
+    "lambda": "gae_lambda",
+}
+"""The flags of the paper's code that have other names here."""
+
 _PRESETS = resources.files("ppo_db.config") / "presets"
+_TABLE_PREFIXES = {"algo_settings": "", "bonus_settings": BONUS_PREFIX, "bonus": BONUS_PREFIX}
+"""TOML reads an unquoted `bonus.NAME` as a table too."""
 
 
 def preset_names() -> list[str]:
@@ -24,7 +29,7 @@ def preset_names() -> list[str]:
 
 
 def read_preset(name: str) -> dict[str, Any]:
-    """A preset's settings. Its own `preset` key names the preset that it builds on."""
+    """A preset's settings. If it has a `preset` key, it builds on that other preset."""
     if not name:
         return {}
     if name not in preset_names():
@@ -49,11 +54,19 @@ def read_toml(path: str | Path) -> dict[str, Any]:
         ) from error
 
 
+def read_config_file(path: str | Path) -> dict[str, Any]:
+    """The settings in a config file. Whoever gives a run's config.toml as one chooses all of its values."""
+    values = migrate_settings(read_toml(path), path)
+    if "bonus_settings" in values:
+        values.pop("chosen", None)
+    return canonical(values)
+
+
 def canonical(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The same settings under their own names: `max-time` is `max_time`, and `lambda` is `gae_lambda`."""
+    """The same settings in one flat dict, under their own names: `max_time` for `max-time`, for example."""
     renamed: dict[str, Any] = {}
-    for spelling, value in _with_dotted_keys(values).items():
-        name = ORIGINAL_SPELLINGS.get(spelling, spelling.replace("-", "_")).replace("ppo_db.", OURS)
+    for spelling, value in _flattened(values):
+        name = ORIGINAL_SPELLINGS.get(spelling, spelling.replace("-", "_"))
         if name in renamed:
             raise UsageError(f"{name} is given twice, once as {spelling}. Keep one of them.")
         renamed[name] = value
@@ -62,22 +75,8 @@ def canonical(values: Mapping[str, Any]) -> dict[str, Any]:
     return renamed
 
 
-def _with_dotted_keys(values: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML reads an unquoted `ppo-db.name` as a table."""
-    values = dict(values)
-    if isinstance(values.get("ppo-db"), dict):
-        values |= {OURS + name: value for name, value in values.pop("ppo-db").items()}
-    return values
-
-
-def validated(group: type[Group], values: Mapping[str, Any]) -> Group:
-    try:
-        return group(**values)
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            reason = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
-            name = str(problem["loc"][0]) if problem["loc"] else group.__name__
-            given = f"cannot be {values[name]!r}" if name in values else "is not usable"
-            problems.append(f"{name} {given}: {reason}.")
-        raise UsageError(" ".join(problems)) from None
+def _flattened(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The entries of tables come first, so that a setting's bare name overrides its entry in a table."""
+    tables = {name: value for name, value in values.items() if name in _TABLE_PREFIXES and isinstance(value, Mapping)}
+    entries = [(_TABLE_PREFIXES[name] + key, value) for name in tables for key, value in tables[name].items()]
+    return entries + [(name, value) for name, value in values.items() if name not in tables]

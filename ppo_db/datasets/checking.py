@@ -1,7 +1,7 @@
 """Makes sure, before anything slow starts, that a run can learn from its dataset."""
 
 from ppo_db.compute.machine import memory_limit
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ppo_db.config.imitation_settings import reads_actions
-from ppo_db.config.schema import Config
+from ppo_db.config.bonuses.learned import reads_actions
+from ppo_db.config.run_config import Config
 from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
 from ppo_db.datasets.locating import METADATA, data_folder, require_minari
 from ppo_db.errors import UsageError, described

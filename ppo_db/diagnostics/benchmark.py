@@ -17,7 +17,7 @@ import tomli_w
 from ppo_db.compute.launcher import without_launcher
 from ppo_db.compute.machine import cpu_has_bfloat16, cpu_name, memory_limit, place
 from ppo_db.config.resolve import configure
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.config.sources import canonical
 from ppo_db.diagnostics.peak_memory import PeakMemory

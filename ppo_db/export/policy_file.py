@@ -45,7 +45,7 @@ def export_policy(model: SavedModel, batch: int | None = None) -> tuple[bytes, l
 
 
 def _with_parts(model: SavedModel) -> SavedModel:
-    """A model of 0.1.0 does not say in what form its env gives observations, so the env is asked."""
+    """If the model does not say in what form its env gives observations, the env is asked."""
     if model.spec.observation.parts:
         return model
     if model.config.env_kind == "factory":

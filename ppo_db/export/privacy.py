@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 
 _PRIVATE = ("init_from", "comments", "exp_name", "trust", "device", "callback", "track")
 _QUOTED_PATH = re.compile(r"""(?<=['"])~?/[^'"]+/[^'"]*(?=['"])""")
@@ -19,7 +19,7 @@ class Public(NamedTuple):
 def made_public(config: Config) -> Public:
     blank = config.model_copy(update={name: Config.model_fields[name].default for name in _PRIVATE})
     public = blank.model_copy(update=_without_paths(dict(blank)))
-    before, after = blank.stored(), public.stored()
+    before, after = blank.flat(), public.flat()
     return Public(public, [name for name in after if after[name] != before[name]])
 
 

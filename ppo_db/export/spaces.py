@@ -1,6 +1,6 @@
 """Asks a saved model's env for its spaces."""
 
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_spec
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
 from ppo_db_envs.spec import EnvSpec

@@ -22,13 +22,6 @@ def _rewards(job: Job) -> str:
         return f"{line} (learned from {config.demos})"
     if config.bonus_settings.get("cb_game_rewards") and config.game_reward != "zero":
         return f"{line} (not reward-free: the bonus learns from game rewards)"
-    if (
-        config.two_streams
-        and not config.ext_coeff
-        and not config.hide_unweighted_reward
-        and config.game_reward != "zero"
-    ):
-        return f"{line} (not reward-free: the critic learns from game rewards)"
     return line if config.ext_coeff else f"{line} (reward-free)"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ppo_db.config.names import RESERVED_COLUMNS, joined
+from ppo_db.columns import column_for
 from ppo_db.errors import TrainingFailure, described
 from ppo_db.storage.saved_rollouts import RolloutRecord
 
@@ -43,12 +43,14 @@ def call_back(callbacks: Sequence[Callback], update: Update) -> Columns:
         except (Exception, SystemExit) as error:
             raise TrainingFailure(f"the callback raised {described(error)}") from error
     theirs = {name: value for name, value in update.row.items() if name not in ours or value is not ours[name]}
-    return joined(ours, {name: _cell(name, value) for name, value in theirs.items()})
+    cells = {name: _cell(name, value) for name, value in theirs.items()}
+    # A bonus's term is in the row too, and keeps its column.
+    return ours | {f"callback.{name}" if name in ours else column_for("callback", name): cells[name] for name in cells}
 
 
 def _cell(name: Any, value: Any) -> float | None:
-    if not (isinstance(name, str) and re.fullmatch(r"\w[\w./-]*", name)) or RESERVED_COLUMNS.fullmatch(name):
-        raise TrainingFailure(f"the callback cannot set the column {name!r}. Use a plain name that ppo-db does not log")
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w./-]*", name)):
+        raise TrainingFailure(f"the callback cannot set the column {name!r}. Use a name of letters, digits and _")
     try:
         return value if value is None or type(value) is int else float(value)
     except (TypeError, ValueError):

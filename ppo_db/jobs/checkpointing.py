@@ -80,8 +80,7 @@ def restore(job: Job, learner: Learner, totals: RunTotals, checkpoint: State | N
     shares = [own_states[rank % ranks_before] for rank in range(communicator.size)] if own_states else None
     own = communicator.scatter(shares)
     learner.set_common_state(common["optimizer"])
-    if files := common.get("files"):
-        learner.read_files(files[communicator.rank % ranks_before], job.folder, _keeping_up(job))
+    learner.read_files(common["files"][communicator.rank % ranks_before], job.folder, _keeping_up(job))
     totals.seconds, totals.best_evaluation = common["seconds"], common["best_evaluation"]
     job.say(f"Resuming after update {learner.updates}, at {learner.steps:,} steps.")
 

@@ -12,7 +12,7 @@ from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.machine import Placement
 from ppo_db.compute.signals import StopSignals
 from ppo_db.compute.watchdog import Watchdog
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.errors import TrainingFailure, UsageError, described
 from ppo_db.jobs.callbacks import Callback
 from ppo_db.jobs.terminal import Terminal

@@ -12,9 +12,8 @@ from ppo_db.compute.launcher import connect, find_launcher
 from ppo_db.compute.machine import place
 from ppo_db.compute.signals import StopSignals
 from ppo_db.config.environment import plays_bare_games
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
-from ppo_db.jobs.envs import count_workers, open_envs
 from ppo_db.jobs.job import Interrupted, Job
 from ppo_db.jobs.limits import check_disk, check_memory
 from ppo_db.jobs.opening import open_run
@@ -25,6 +24,7 @@ from ppo_db.quiet import import_tensorflow
 from ppo_db.storage.claim import Claim, fresh_path
 from ppo_db.storage.folder import RunFolder, State
 from ppo_db.storage.trackers import Tracker
+from ppo_db.vector_envs import count_workers, open_envs
 
 _SHORT_SURVEY = 1000
 
@@ -131,11 +131,12 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
         from ppo_db.jobs.trainer import Trainer
 
         try:
-            trainer = Trainer(job, envs)
-            if communicator.broadcast(checkpoint is not None):
-                trainer.restore(checkpoint)
-            else:
+            is_new = communicator.broadcast(checkpoint is None)
+            trainer = Trainer(job, envs, is_new=is_new)
+            if is_new:
                 trainer.begin(survey)
+            else:
+                trainer.restore(checkpoint)
         except Interrupted as reason:
             job.conclude("stopped", f"Stopped by {reason} during start-up. Continue with --resume.")
             return

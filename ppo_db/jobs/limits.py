@@ -6,13 +6,13 @@ import os
 import shutil
 
 from ppo_db.compute.machine import Placement, memory_limit
-from ppo_db.config.algorithm_kinds import OffPolicy
-from ppo_db.config.bonus_settings import bonus_parts
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.replay_sizes import batch_bytes, replay_bytes
+from ppo_db.config.bonuses.memory import MemorySettings
+from ppo_db.config.bonuses.table import bonus_parts
 from ppo_db.config.environment import plays_bare_games
-from ppo_db.config.memory_settings import MemorySettings
-from ppo_db.config.names import is_plug_in
-from ppo_db.config.replay_sizes import batch_bytes, replay_bytes
-from ppo_db.config.schema import Config
+from ppo_db.config.plug_ins import is_plug_in
+from ppo_db.config.run_config import Config
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder

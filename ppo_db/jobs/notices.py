@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ppo_db.config.names import is_plug_in
-from ppo_db.config.schema import Config
+from ppo_db.config.defaults import Choices, layers
+from ppo_db.config.plug_ins import is_plug_in
+from ppo_db.config.run_config import BONUS_PREFIX, Config, setting_names
 from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.atari.games import promises_random_skip
@@ -19,9 +20,11 @@ from ppo_db_envs.spec import EnvSpec, ObservationSpec
 _LARGE_ARRAY = 1000
 
 
-def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, file: str | Path | None) -> list[str]:
-    """`asked_env` is the env as the user spelt it, and `file` their config file."""
-    found = list(_idle_settings(config, spec))
+def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices, file: str | Path | None) -> list[str]:
+    """The warnings for a run that the user described by these `choices`, some of them in a config `file`."""
+    typed = choices.file | choices.flags
+    asked_env = typed.get("env")
+    found = [*_idle_settings(config, spec, choices), *_shared_names(config, typed)]
     if file and not read_toml(file):
         found.append(f"{file} holds no settings, so it changes nothing. Is it the right file, and saved?")
     if config.env_kind == "atari" and isinstance(asked_env, str) and promises_random_skip(asked_env):
@@ -45,7 +48,7 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
     if not spec.action.scaled and (np.abs(centre) > 2).any() | (reach > 5).any() | (reach < 0.2).any():
         found.append(
             "actions start around 0 with a spread of 1, which does not suit their bounds, so learning may stall. "
-            "A new run with --scale_actions, from no older parent, fits them."
+            "Train a new run with --scale_actions."
         )
     if config.algorithm.one_step_per_rollout and config.nepochs * config.nminibatches > 1:
         found.append(
@@ -65,8 +68,17 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, asked_env: Any, 
     ]
 
 
-def _idle_settings(config: Config, spec: EnvSpec) -> Iterator[str]:
-    """Those of its algorithm that differ from their defaults, but that other settings leave nothing to do."""
+def _shared_names(config: Config, typed: dict[str, Any]) -> Iterator[str]:
+    for name in sorted(typed.keys() & config.bonus_settings.keys() & set(setting_names(config.algo))):
+        if BONUS_PREFIX + name not in typed:
+            yield (
+                f"both ppo-db and the bonus have a setting {name}, and you have set ppo-db's. The bonus's is "
+                f"{config.bonus_settings[name]!r}: set it with --{BONUS_PREFIX}{name}."
+            )
+
+
+def _idle_settings(config: Config, spec: EnvSpec, choices: Choices) -> Iterator[str]:
+    """Settings of the algorithm that differ from their defaults, but have no effect beside the other settings."""
     of_algo, without_bonus = config.algo_settings, config.bonus == "none" and "without a --bonus"
     not_recurrent = "burn_in" in of_algo and not config.recurrent and "without --recurrent"
     reasons = {
@@ -78,7 +90,8 @@ def _idle_settings(config: Config, spec: EnvSpec) -> Iterator[str]:
         "final_epsilon": of_algo.get("mixed_epsilons") and "on training without --mixed_epsilons 0",
     }
     usual = {name: field.default for name, field in config.algorithm.settings.model_fields.items()}
-    usual |= config.algorithm.own_defaults(config, spec.observation.has_images)
+    for layer in layers(config, spec, choices._replace(file={}, flags={})):
+        usual |= layer
     if config.td_weight is None and config.td_decay != Config.model_fields["td_decay"].default:
         yield "td_decay has no effect without --td_weight."
     for name, reason in reasons.items():

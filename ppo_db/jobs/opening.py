@@ -1,20 +1,20 @@
 """Rank 0 makes a run folder ready for a job: a new one, or one that is cut back to its checkpoint."""
 
-import json
 import shutil
 import time
 from typing import Any
 
-from ppo_db.config.schema import CHANGEABLE_ON_RESUME, CHANGEABLE_WITH_NOTICE, SETTING_NAMES
+from ppo_db.config.resuming import changes, refuse_changes
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.jobs.job import Job
 from ppo_db.jobs.provenance import versions
 from ppo_db.storage.archive import DamagedArchive
 from ppo_db.storage.checkpoints import load_checkpoint
-from ppo_db.storage.folder import stored_config
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.records import Reached, Records, cut_log
 from ppo_db.storage.saved_rollouts import cut_rollouts
+from ppo_db.version import commit
 
 
 def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str, Any] | None:
@@ -27,14 +27,19 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str,
         if resuming:
             _check_resume(job, checkpoint, reached)
         job.records = Records(folder, job.config.env, reached, job.warn)
-        if not resuming:
-            about: dict[str, Any] = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
-            about |= {"demos_fingerprint": demos_fingerprint} if demos_fingerprint else {}
-            folder.write_about(about | {"versions": versions()})
+        if resuming:
+            about = _with_rank_changes(folder.read_about(), job.communicator.size, reached.steps)
         else:
-            _note_ranks(job, reached.steps)
+            about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
+            about |= {"demos_fingerprint": demos_fingerprint} if demos_fingerprint else {}
+            about |= {"versions": versions(), "commit": commit()}
+        # run.json gives the tables' format, so they are rewritten before it. A new run has no tables to rewrite yet.
+        if resuming:
+            job.records.cut()
+        folder.write_about(about)
         folder.write_config(job.config)
-        job.records.cut()
+        if not resuming:
+            job.records.cut()
         for log in folder.logs():
             cut_log(log, reached.updates)
         cut_rollouts(folder, reached.updates)
@@ -50,23 +55,19 @@ def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached)
             f"num_timesteps cannot shrink to {asked:,}: the run has made {reached.steps:,} steps. "
             "Leave it out, or raise it."
         )
-    if checkpoint and "config" in checkpoint:
-        _check_settings(job, stored_config(checkpoint["config"]).stored())
-    elif model:  # The checkpoints of 0.1.0 lack their settings.
-        _check_settings(job, model.config.stored())
+    if checkpoint:
+        _check_settings(job, Config.from_stored(checkpoint["config"]))
     _protect_models(job, model, has_checkpoint=checkpoint is not None, steps=reached.steps)
 
 
-def _note_ranks(job: Job, steps: int) -> None:
-    """Keeps run.json's count of ranks true, and lists its changes. One that the checkpoint is from before is undone."""
-    about = job.folder.read_about()
-    changes = about.pop("rank_changes", [])
-    kept, undone = ([c for c in changes if (c["steps"] < steps) == keep] for keep in (True, False))
-    before, now = undone[0]["before"] if undone else about.get("ranks"), job.communicator.size
-    if steps and before != now:
-        kept.append({"steps": steps, "before": before, "after": now})
-    if (now, kept) != (about.get("ranks"), changes):
-        job.folder.write_about(about | {"ranks": now} | ({"rank_changes": kept} if kept else {}))
+def _with_rank_changes(about: dict[str, Any], ranks: int, steps: int) -> dict[str, Any]:
+    """run.json's content for a job with this many ranks. A change from after the checkpoint at `steps` is undone."""
+    listed = about.pop("rank_changes", [])
+    kept = [change for change in listed if change["steps"] < steps]
+    before = next((change["before"] for change in listed if change not in kept), about.get("ranks"))
+    if steps and before != ranks:
+        kept.append({"steps": steps, "before": before, "after": ranks})
+    return about | {"ranks": ranks} | ({"rank_changes": kept} if kept else {})
 
 
 def _latest_model(job: Job) -> SavedModel | None:
@@ -77,25 +78,12 @@ def _latest_model(job: Job) -> SavedModel | None:
         return None
 
 
-def _check_settings(job: Job, trained_with: dict[str, Any]) -> None:
-    """Finds edits of config.toml, which the comparison of flags with that file cannot."""
-    now = job.config.stored()
-    names = trained_with.keys() | (
-        now.keys() & set(map(job.config.stored_name, SETTING_NAMES))
-    )  # A plug-in may have gained a setting.
-    changes = {
-        name: f"{name} from {trained_with.get(name)!r} to {now.get(name)!r}"
-        for name in sorted(names - set(map(job.config.stored_name, CHANGEABLE_ON_RESUME)))
-        if json.dumps(trained_with.get(name), sort_keys=True) != json.dumps(now.get(name), sort_keys=True)
-    }
-    with_notice = set(map(job.config.stored_name, CHANGEABLE_WITH_NOTICE))
-    if refused := [change for name, change in changes.items() if name not in with_notice]:
-        raise UsageError(
-            f"a resumed run cannot change {', '.join(refused)}. "
-            f"Undo that edit of {job.folder.config}, or start a new run with --init-from."
-        )
-    if changes:
-        job.warn(f"this job changes {', '.join(changes.values())}, so the resume may not be bit-exact.")
+def _check_settings(job: Job, trained_with: Config) -> None:
+    """Finds edits of config.toml, which a comparison of the flags with that file cannot find."""
+    found = changes(trained_with, job.config)
+    refuse_changes(found, f"Undo that edit of {job.folder.config}, or start a new run with --init-from.")
+    if found:
+        job.warn(f"this job changes {', '.join(found.values())}, so the resume may not be bit-exact.")
 
 
 def _protect_models(job: Job, model: SavedModel | None, *, has_checkpoint: bool, steps: int) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ppo_db.config.bonus_settings import bonus_parts
-from ppo_db.config.memory_settings import CountingSettings, PureCountSettings
-from ppo_db.config.schema import Config
+from ppo_db.config.bonuses.memory import CountingSettings, PureCountSettings
+from ppo_db.config.bonuses.table import bonus_parts
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.gymnasium.probe import info_examples, is_continuous

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from ppo_db.compute.launcher import count_ranks
 from ppo_db.compute.machine import Placement
-from ppo_db.config.environment import env_factory
-from ppo_db.config.names import OURS, is_plug_in
+from ppo_db.config.environment import env_factory, env_spec
+from ppo_db.config.fields import validated
 from ppo_db.config.plug_ins import load
-from ppo_db.config.resolve import configure, env_spec, explicit_settings, reconfigure
-from ppo_db.config.schema import Config, RunSettings
+from ppo_db.config.resolve import read_choices, reconfigure, resolve
+from ppo_db.config.run_config import Config
+from ppo_db.config.schema import PolicySettings, RunSettings
 from ppo_db.config.sizes import check_sizes
-from ppo_db.config.sources import canonical, read_toml, validated
+from ppo_db.config.sources import read_toml
 from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.jobs.callbacks import Callback
@@ -58,10 +59,8 @@ def checked_request(
     if fingerprint and resumed:
         require_same_episodes(resumed, config.demos, fingerprint)
     warnings = probe_env(config, factory, math.prod(spec.observation.shape))
-    asked_env = explicit_settings(file, settings).get("env")
-    return Request(
-        config, spec, factory, warnings + notices(config, spec, factory, asked_env, file), callbacks, fingerprint
-    )
+    warnings += notices(config, spec, factory, read_choices(file, settings), file)
+    return Request(config, spec, factory, warnings, callbacks, fingerprint)
 
 
 def resolved_config(
@@ -72,10 +71,9 @@ def resolved_config(
         stored = resumed.read_config()
         _vet(stored.stored(), resumed.path, settings, quiet)
         return reconfigure(stored, file, **settings)
-    config = configure(file, **settings)
-    if config.init_from and (inherited := inherited_settings(config, explicit_settings(file, settings))):
-        return configure(file, **settings, **inherited)
-    return config
+    choices = read_choices(file, settings)
+    parent = validated(PolicySettings, {"init_from": (choices.file | choices.flags).get("init_from", "")}).init_from
+    return resolve(choices._replace(parent=inherited_settings(parent) if parent else {}))
 
 
 def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
@@ -101,8 +99,6 @@ def _named_callback(name: str) -> Callback:
 
 
 def _vet(stored: dict[str, Any], source: str | Path, settings: dict[str, Any], quiet: bool) -> None:
-    """Only the user's own word gives trust, never a file's, and never the value of a plug-in's setting of that name."""
-    is_plug_ins = is_plug_in(str(stored.get("bonus"))) and "trust" in stored
-    given = canonical(settings)
-    word = given.get(OURS + "trust", False if is_plug_ins else given.get("trust", False))
-    vet_modules(stored, source, trust=validated(RunSettings, {"trust": word}).trust, quiet=quiet)
+    """Only a flag or keyword gives trust. A file cannot vouch for itself."""
+    trust = validated(RunSettings, {"trust": settings.get("trust", False)}).trust
+    vet_modules(stored, source, trust=trust, quiet=quiet)

@@ -11,7 +11,7 @@ from statistics import fmean, pstdev
 
 from ppo_db.agent import Agent
 from ppo_db.compute.devices import describe_device, profiling, set_up
-from ppo_db.config.names import is_plug_in
+from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.evaluation import ENDLESS_AFTER, evaluate
 from ppo_db.jobs import checkpointing
 from ppo_db.jobs.banner import banner
@@ -36,21 +36,15 @@ _EVALUATION_STEPS_BETWEEN_REPORTS = 16
 class Trainer:
     """One job's training of a run. Call `begin` or `restore`, and then `run`."""
 
-    def __init__(self, job: Job, envs: VecEnv) -> None:
+    def __init__(self, job: Job, envs: VecEnv, *, is_new: bool) -> None:
         self._job = job
         self._config = config = job.config
         self._communicator = job.communicator
         self._envs = envs
         engine = job.communicator.agree(lambda: set_up(config, job.spec.observation.has_images, job.placement))
         self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
-        if is_plug_in(config.bonus) and self._agent.bonus is not None:
-            job.communicator.agree(lambda: require_info_keys(config, job.factory, self._agent.info_keys))
-            warn = job.warn if job.communicator.broadcast(job.folder.checkpoints.exists()) else None
-            job.communicator.agree(lambda: check_agent_bonus(self._agent, job.factory, warn))
-        elif is_plug_in(config.bonus) and not self._agent.parts[0].remembers:  # A memory is checked on the env's play.
-            job.communicator.agree(lambda: check_agent_bonus(self._agent.parts[0], job.factory))
-        if is_plug_in(config.network):
-            job.communicator.agree(lambda: check_agent_network((self._agent.parts or [self._agent])[0]))
+        if is_new:
+            self._check_plug_ins()
         learner_class = pkgutil.resolve_name(config.algorithm.learner)
         self._learner: Learner = learner_class.build(self._agent, envs, job.communicator, self._progress)
         self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())
@@ -90,6 +84,16 @@ class Trainer:
         else:
             self._save_unless_saved()
             job.conclude("finished", f"Finished at {learner.steps:,} steps. The run is in {job.folder.path}")
+
+    def _check_plug_ins(self) -> None:
+        agent, config, factory, agree = self._agent, self._config, self._job.factory, self._communicator.agree
+        if is_plug_in(config.bonus) and agent.bonus is not None:
+            agree(lambda: require_info_keys(config, factory, agent.info_keys))
+            agree(lambda: check_agent_bonus(agent, factory))
+        elif is_plug_in(config.bonus) and not agent.parts[0].remembers:  # A memory is checked on the env's play.
+            agree(lambda: check_agent_bonus(agent.parts[0], factory))
+        if is_plug_in(config.network):
+            agree(lambda: check_agent_network((agent.parts or [agent])[0]))
 
     def _train(self) -> None:
         job = self._job

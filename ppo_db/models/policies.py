@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.config.network_settings import network_class, network_settings
-from ppo_db.config.schema import Config
+from ppo_db.config.networks import network_class, network_settings
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, described
 from ppo_db.models.distributions import distribution_type, sampling_noise
 from ppo_db.models.encoders import EncoderStyle, GridEncoder, ImageEncoder, make_encoder

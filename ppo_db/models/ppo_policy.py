@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from typing import Any
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.models.distributions import SquashedForRatios
 from ppo_db.models.layers import Layers
 from ppo_db.models.policies import ActorCritic, make_actor_critic

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.models.distributions import Categorical
 from ppo_db.models.layers import Layers
 from ppo_db.models.policies import PolicyOutput

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.models.distributions import Categorical, DiagonalGaussian
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module

@@ -5,7 +5,7 @@ import math
 
 import tensorflow as tf
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import fan_in_uniform
 from ppo_db.models.layers import Layers

@@ -11,7 +11,7 @@ import numpy as np
 
 from ppo_db.compute.seeds import env_seeds, generator
 from ppo_db.config.environment import env_factory
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.playback.headless import MUJOCO_ADVICE
 from ppo_db.playback.pixels import Levels, levels_of, rgb_bytes, shared_levels
 from ppo_db_envs import InProcessVecEnv

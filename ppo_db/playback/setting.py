@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ppo_db.analysis.variants import variant_switches
-from ppo_db.config.resolve import env_spec
-from ppo_db.config.schema import Config
+from ppo_db.config.environment import env_spec
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.trust import vet_modules

@@ -13,22 +13,21 @@ from ppo_db.bonuses.learned.base import LearnedReward
 from ppo_db.bonuses.memory import MemoryBonus
 from ppo_db.bonuses.scorer import Memories
 from ppo_db.compute.engine import differentiate
-from ppo_db.config.bonus_settings import is_learned_reward
-from ppo_db.config.environment import env_factory, open_side_envs
-from ppo_db.config.names import RESERVED_COLUMNS
+from ppo_db.config.bonuses.table import is_learned_reward
+from ppo_db.config.environment import env_factory, env_spec
 from ppo_db.config.plug_ins import reference
-from ppo_db.config.resolve import configure, env_spec
+from ppo_db.config.resolve import configure
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.plugin_checks.rules import (
     NEVER_FOUND,
-    Breach,
     checking,
     require,
     require_no_hidden_weights,
     require_pure,
     require_tensor,
 )
+from ppo_db.vector_envs import open_side_envs
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.survey import random_actions
 from ppo_db_rollouts import Moments, Rollout
@@ -46,16 +45,10 @@ def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any
     check_agent_bonus(Agent(config, env_spec(config, env)), env_factory(config, given=env))
 
 
-def check_agent_bonus(agent: Agent, factory: EnvFactory, warn: Callable[[str], None] | None = None) -> None:
-    """Leaves the agent as it was. With `warn`, hidden weights get only a warning: 0.1.0 began runs that had them."""
+def check_agent_bonus(agent: Agent, factory: EnvFactory) -> None:
+    """Raises UsageError if the agent's bonus breaks the contract. The agent is left as it was."""
     with checking(agent, f"the bonus {agent.config.bonus}"):
-        loss = _exercise(agent, factory)
-        try:
-            _look_for_hidden_weights(agent, loss)
-        except Breach as fault:
-            if warn is None:
-                raise
-            warn(f"the bonus {agent.config.bonus} breaks the contract: {fault}. This run goes on as it began.")
+        _look_for_hidden_weights(agent, _exercise(agent, factory))
 
 
 def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
@@ -128,10 +121,7 @@ def _exercise(agent: Agent, factory: EnvFactory) -> Callable[[], tf.Tensor]:
     for name, value in {"its loss": total, **terms}.items():
         require_tensor(name, value, ())
     for name in terms:
-        require(
-            re.fullmatch(r"\w+", name) and not RESERVED_COLUMNS.fullmatch(name),
-            f"{name!r} cannot be a column. Use a plain name that the learner does not log itself",
-        )
+        require(re.fullmatch(r"\w+", name), f"{name!r} cannot be a column. Use a name of letters, digits and _")
     require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
     require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
     for name, weight in agent.get_state().items():

@@ -7,7 +7,8 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.compute.engine import differentiate
-from ppo_db.config.resolve import configure, env_spec
+from ppo_db.config.environment import env_spec
+from ppo_db.config.resolve import configure
 from ppo_db.models.layers import float32
 from ppo_db.models.network import Network
 from ppo_db.plugin_checks.rules import checking, require, require_no_hidden_weights, require_pure, require_tensor

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from ppo_db.config.bonus_settings import is_learned_reward, settings_class
-from ppo_db.config.environment import env_factory
-from ppo_db.config.names import is_plug_in, parted
-from ppo_db.config.plug_ins import reference
-from ppo_db.config.resolve import configure, env_spec
-from ppo_db.config.schema import AtariSettings, ComputeSettings, Config, setting_names
+from ppo_db.config.bonuses.table import is_learned_reward
+from ppo_db.config.environment import env_factory, env_spec
+from ppo_db.config.plug_ins import is_plug_in, reference
+from ppo_db.config.resolve import RunNames, configure
+from ppo_db.config.run_config import Config, setting_names
+from ppo_db.config.schema import AtariSettings, ComputeSettings
 from ppo_db.config.sources import canonical
 from ppo_db.errors import UsageError
 from ppo_db.jobs.limits import check_limits
@@ -86,12 +86,11 @@ def _name_or_factory(env: Any, num_envs: int) -> str | EnvFactory:
 def _configure(name: str, env: str | EnvFactory, num_envs: int, settings: dict[str, Any]) -> Config:
     if not (hasattr(num_envs, "__index__") and num_envs >= 1):
         raise UsageError(f"num_envs cannot be {num_envs!r}. Give how many envs your learner steps at once.")
-    ours, _ = parted(canonical(settings), settings_class(name).model_fields)
+    ours = RunNames.of("ppo", name).marked(canonical(settings))
     if idle := sorted(ours.keys() & {*setting_names("ppo"), "config"} - _SETTINGS_THAT_APPLY):
         raise UsageError(
             f"{idle[0]} is a setting of ppo-db's own learner, and does nothing to a bonus by itself. Leave it out."
         )
-    # The other learner may be using the GPU. The prefix keeps this apart from a plug-in's setting of that name.
-    device = {} if "device" in ours else {"ppo-db.device": "cpu"}
-    config = configure(None, env=env, bonus=name, envs_per_process=int(num_envs), **device, **settings)
+    settings = {"device": "cpu"} | settings  # The other learner may be using the GPU.
+    config = configure(None, env=env, bonus=name, envs_per_process=int(num_envs), **settings)
     return config.model_copy(update={"true_final_observations": True})

@@ -13,23 +13,14 @@ from typing import Any
 import numpy as np
 
 from ppo_db.errors import UsageError
+from ppo_db.migrations import FORMAT, migrate_archive
 from ppo_db.storage.atomic import replacing
-
-FORMAT = 1
-"""The version of everything in a run folder."""
 
 _MANIFEST, _REFERENCE = "manifest", "$array"
 
 
 class DamagedArchive(UsageError):
     pass
-
-
-def check_format(version: int, path: Path) -> None:
-    if version > FORMAT:
-        raise UsageError(
-            f"{path} has format {version}, from a newer ppo-db. This one reads up to format {FORMAT}: upgrade it."
-        )
 
 
 def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False) -> None:
@@ -54,17 +45,24 @@ def _outline(key: str, value: Any, arrays: dict[str, Any]) -> Any:
 
 
 def read_archive(path: Path) -> dict[str, Any]:
+    """The content that `write_archive` was given, after a check that no byte of it is damaged."""
     require_whole(path)
-    with _reading(path), np.load(path, allow_pickle=False) as arrays:
-        text = arrays[_MANIFEST].tobytes()
-        check_format(json.loads(text)["format"], path)
-        return json.loads(text, object_hook=lambda o: arrays[o[_REFERENCE]] if _REFERENCE in o else o)["content"]
+    return _read(path, with_arrays=True)
 
 
 def read_outline(path: Path) -> dict[str, Any]:
-    """The content without its arrays, which is quick."""
+    """The content with placeholders for its arrays, which is much quicker to read."""
+    return _read(path, with_arrays=False)
+
+
+def _read(path: Path, *, with_arrays: bool) -> dict[str, Any]:
     with _reading(path), np.load(path, allow_pickle=False) as arrays:
-        return json.loads(arrays[_MANIFEST].tobytes())["content"]
+
+        def filled(node: dict[str, Any]) -> Any:
+            return arrays[node[_REFERENCE]] if with_arrays and _REFERENCE in node else node
+
+        manifest = json.loads(arrays[_MANIFEST].tobytes(), object_hook=filled)
+        return migrate_archive(manifest["content"], manifest["format"], path)
 
 
 def require_whole(path: Path) -> None:

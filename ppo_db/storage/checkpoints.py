@@ -27,7 +27,7 @@ def save_checkpoint(folder: RunFolder, update: int, content: dict[str, Any]) -> 
 
 
 def _listed_files(checkpoint: dict[str, Any]) -> set[str]:
-    return {name for names in checkpoint.get("files", ()) for name in names}
+    return {name for names in checkpoint["files"] for name in names}
 
 
 def _remove_unlisted_files(folder: RunFolder) -> None:

@@ -9,8 +9,8 @@ import shutil
 import time
 from pathlib import Path
 
-from ppo_db.config.algorithm_kinds import OnPolicy
-from ppo_db.config.schema import Config
+from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import UNFINISHED_SUFFIX
 from ppo_db.storage.folder import LIVE_SECONDS, RunFolder

@@ -6,17 +6,16 @@ import json
 import os
 import socket
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
 
-from ppo_db.config.algorithm_kinds import ON_POLICY_NAMES
-from ppo_db.config.names import ALWAYS_STORED, RESERVED_SETTINGS, is_plug_in, parted
-from ppo_db.config.schema import CHANGEABLE_ON_RESUME, SETTING_NAMES, Config, setting_names
-from ppo_db.config.sources import read_toml, validated
+from ppo_db.config.run_config import Config
+from ppo_db.config.sources import read_toml
 from ppo_db.errors import UsageError
-from ppo_db.storage.archive import FORMAT, check_format
+from ppo_db.migrations import FORMAT, check_format, migrate_about, migrate_columns, migrate_settings
 from ppo_db.storage.atomic import write_text
 
 State = Literal["starting", "running", "finished", "stopped", "failed"]
@@ -87,6 +86,22 @@ class RunFolder:
                 )
 
     def read_about(self) -> dict[str, Any]:
+        """The content of run.json."""
+        return migrate_about(self._stored_about(), lambda: read_toml(self.config))
+
+    def read_config(self) -> Config:
+        """The run's settings. No plug-in is imported."""
+        self._stored_about()
+        values = migrate_settings(read_toml(self.config), self.config)
+        if "bonus_settings" not in values:  # It comes last in the file.
+            raise UsageError(f"{self.config} lacks settings. Restore it from a copy of the run.")
+        return Config.from_stored(values)
+
+    def column_names(self, header: Sequence[str]) -> list[str]:
+        """The name of each column of progress.csv, given the header that the file has."""
+        return migrate_columns(header, self._stored_about()["format"], lambda: read_toml(self.config))
+
+    def _stored_about(self) -> dict[str, Any]:
         if not self.holds_run():
             self.require_whole_if_begun()
             raise UsageError(f"{self.path} is not a ppo-db run. Give a folder that has config.toml and run.json.")
@@ -97,15 +112,6 @@ class RunFolder:
             raise UsageError(f"cannot read {self.about} ({error}). Restore it from a copy of the run.") from error
         check_format(version, self.about)
         return about
-
-    def read_config(self) -> Config:
-        """The run's settings. A plug-in is not imported."""
-        self.read_about()
-        values = read_toml(self.config)
-        expected = ALWAYS_STORED.intersection(setting_names(str(values.get("algo", ""))))
-        if lacking := sorted(expected - ON_POLICY_NAMES - CHANGEABLE_ON_RESUME - values.keys()):
-            raise UsageError(f"{self.config} lacks settings, such as {lacking[0]}. Restore it from a copy of the run.")
-        return stored_config(values)
 
     def live_host(self) -> str:
         """Another host whose job has just given a heartbeat here, or nothing. A lock may not reach across nodes."""
@@ -129,12 +135,3 @@ class RunFolder:
         fields = dataclasses.asdict(status) | {"heartbeat": time.time(), "host": socket.gethostname()}
         with contextlib.suppress(OSError):
             write_text(self.status, json.dumps(fields | {"pid": os.getpid()}) + "\n", durable=False)
-
-
-def stored_config(values: dict[str, Any]) -> Config:
-    """Undoes `Config.stored`."""
-    plug_in = is_plug_in(str(values.get("bonus", "")))
-    our_names = RESERVED_SETTINGS if plug_in else {*SETTING_NAMES, *setting_names(str(values.get("algo", "")))}
-    ours, theirs = parted(values, values.keys() - our_names)
-    of_algo = {name: ours.pop(name) for name in list(ours) if name not in SETTING_NAMES}
-    return validated(Config, ours | {"algo_settings": of_algo, "bonus_settings": theirs})

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.archive import read_archive, write_archive
-from ppo_db.storage.folder import RunFolder, stored_config
+from ppo_db.storage.folder import RunFolder
 from ppo_db_envs.spec import EnvSpec
 
 SHARED_SETTINGS = "settings.toml"
@@ -52,5 +52,5 @@ class SavedModel:
             raise UsageError(f"{path} is not a model. Give a run folder, or a model.npz or best.npz in one.")
         spec = EnvSpec.from_dict(content["spec"])
         return cls(
-            stored_config(content["config"]), spec, content["steps"], content["weights"], content.get("memories", {})
+            Config.from_stored(content["config"]), spec, content["steps"], content["weights"], content["memories"]
         )

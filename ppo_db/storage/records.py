@@ -35,7 +35,7 @@ class Records:
         self._folder = folder
         self._events = folder.events
         self._has_rooms = env_id.startswith("MontezumaRevenge")
-        self._progress = Table(folder.progress)
+        self._progress = Table(folder.progress, names=folder.column_names)
         self._monitor = monitor_table(folder.monitor, env_id, self._has_rooms)
         self._evaluations = Table(folder.evaluations)
         self._evaluations.count_until("n_updates", reached.updates)

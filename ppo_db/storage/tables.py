@@ -7,14 +7,15 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import replacing
 
 Row = Mapping[str, float | str | None]
+Names = Callable[[Sequence[str]], list[str]]
 TABLE_FIX = "Restore the file, or save it as UTF-8 CSV with the header first, commas between cells and plain numbers."
 
 
@@ -33,7 +34,9 @@ def append(path: Path, data: bytes, *, durable: bool = False) -> None:
 class Table:
     """A header and a line per row. None is an empty cell, and a new column pads the earlier rows."""
 
-    def __init__(self, path: Path, columns: tuple[str, ...] = (), comment: str = "") -> None:
+    def __init__(self, path: Path, columns: tuple[str, ...] = (), comment: str = "", names: Names = list) -> None:
+        """`names` gives the columns' names from the header of a file that exists."""
+        self._names = names
         self.path = path
         self._columns = list(columns)
         self._comment = comment
@@ -103,8 +106,9 @@ class Table:
         try:
             with self.path.open(encoding="utf-8-sig") as file:
                 reader = csv.DictReader(lines(file), skipinitialspace=True)
+                reader.fieldnames = columns = self._names(reader.fieldnames or [])
                 for row in reader:
-                    self._columns = cast(list[str], reader.fieldnames)
+                    self._columns = columns
                     if any(row.values()):
                         yield row, line.endswith("\n")
         except (UnicodeDecodeError, csv.Error) as error:

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import write_text
 from ppo_db.storage.folder import RunFolder

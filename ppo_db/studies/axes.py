@@ -7,13 +7,11 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from ppo_db.config.algorithm_kinds import ON_POLICY_NAMES
-from ppo_db.config.algorithms import find_algorithm
-from ppo_db.config.bonus_settings import settings_class
+from ppo_db.config.algorithms.table import find_algorithm
 from ppo_db.config.defaults import default_bonus
 from ppo_db.config.environment import identify
-from ppo_db.config.names import OURS
-from ppo_db.config.schema import SETTING_NAMES, Config
+from ppo_db.config.resolve import RunNames
+from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.sources import read_preset
 from ppo_db.errors import UsageError
 
@@ -62,10 +60,11 @@ def folder_suffix(point: Point) -> str:
 def names_taken_by(settings: Mapping[str, Any]) -> set[str]:
     """The settings that a run has: the common ones, its algorithm's and its bonus's."""
     chosen = read_preset(str(settings.get("preset", ""))) | dict(settings)
-    algorithm = find_algorithm(str(chosen.get("algo", Config.model_fields["algo"].default)))
+    algo = str(chosen.get("algo", Config.model_fields["algo"].default))
     bonus = chosen.get("bonus") or default_bonus(chosen, atari=identify(settings["env"])["env_kind"] == "atari")
-    ours = ((set(SETTING_NAMES) - ON_POLICY_NAMES) | set(algorithm.settings.model_fields)) - algorithm.lacks
-    return {*ours, *(OURS + name for name in ours), *settings_class(str(bonus)).model_fields}
+    names = RunNames.of(algo, bonus)
+    ignored = find_algorithm(algo).tolerates - find_algorithm(algo).settings.model_fields.keys()
+    return {*names.ours, *names.of_bonus, *(BONUS_PREFIX + name for name in names.of_bonus)} - ignored
 
 
 def _outside_parentheses(text: str) -> list[str]:

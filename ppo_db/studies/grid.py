@@ -12,26 +12,17 @@ from ppo_db.analysis.reading.logged_run import FLOOR
 from ppo_db.analysis.reading.methods import ENV_SETTINGS, MEASURING_SETTINGS
 from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import game_name, variant_name, variant_switches
-from ppo_db.config.bonus_settings import BUILT_IN, LEARNED_REWARDS, settings_class
+from ppo_db.config.bonuses.table import BUILT_IN, LEARNED_REWARDS
 from ppo_db.config.environment import identify
-from ppo_db.config.names import OURS, is_plug_in
 from ppo_db.config.peers import our_name_for
 from ppo_db.config.sources import canonical
 from ppo_db.errors import UsageError, suggest
 from ppo_db.studies.axes import Point, names_taken_by, spelt
-from ppo_db_envs.errors import UnusableEnv
 
 _FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
 """Random play has the same env and is measured alike, but needs nothing else of the study."""
 MOST_RUNS = 20_000
 """In one sweep. Each run's settings are checked before the first starts, which takes milliseconds apiece."""
-
-
-def _names_of(plug_in: str) -> Set[str]:
-    try:
-        return settings_class(plug_in).model_fields.keys()
-    except UsageError:  # Its own runs report that, if they are among those chosen.
-        return set()
 
 
 def _bonus_names(settings: Mapping[str, Any]) -> list[str]:
@@ -47,10 +38,7 @@ def usual_spelling(axis: str, entry: str) -> str:
         return str(seed)
     if axis != "games":
         return entry
-    try:
-        identity = identify(entry)
-    except UnusableEnv as error:
-        raise UsageError(str(error)) from error
+    identity = identify(entry)
     game = game_name(identity["env"])
     if "sticky" in identity:
         raise UsageError(f"{entry} promises sticky actions. Write {game}, and the variant sticky.")
@@ -138,22 +126,10 @@ class Study:
         """Each overrides the one before: [settings], [game.ID], --set and axes, [bonus.NAME], [game.ID.bonus.NAME]."""
         settings = self.settings | self.games[game].settings | self.changes | canonical(point)
         if entry == FLOOR:
-            settings = {name: settings[name] for name in settings if name in self._floor_settings} | {
-                "preset": "random"
-            }
+            settings = {name: settings[name] for name in settings if name in _FLOOR_SETTINGS} | {"preset": "random"}
         elif entry in _bonus_names(settings | self._own(game, entry)) or ":" in entry or entry not in self.own_settings:
             settings = settings | {"bonus": entry}
         return {"env": self.games[game].env} | settings | self._own(game, entry)
-
-    @functools.cached_property
-    def _floor_settings(self) -> frozenset[str]:
-        """A name that one of the study's plug-ins has is that plug-in's, unless it carries ppo-db's prefix."""
-        tables = [self.settings, self.changes, *self.own_settings.values()]
-        for game in self.games.values():
-            tables += [game.settings, *game.own_settings.values()]
-        bonuses = {*self.axes["bonuses"], *(str(table.get("bonus")) for table in tables)}
-        theirs = {name for bonus in bonuses if is_plug_in(bonus) for name in _names_of(bonus)}
-        return (_FLOOR_SETTINGS - theirs) | {OURS + name for name in _FLOOR_SETTINGS}
 
     def _own(self, game: str, entry: str) -> dict[str, Any]:
         return self.own_settings.get(entry, {}) | self.games[game].own_settings.get(entry, {})
@@ -170,7 +146,7 @@ class Study:
         """Each combination of all axes' values, with the settings that its run takes from the study."""
         for values in itertools.product(*self.setting_axes.values()) if self.setting_axes else ():
             whole = dict(zip(self.setting_axes, values, strict=True))
-            yield whole, self._floor_settings if entry == FLOOR else names_taken_by(self._layered(game, entry, whole))
+            yield whole, _FLOOR_SETTINGS if entry == FLOOR else names_taken_by(self._layered(game, entry, whole))
 
     def _check_use(self, axis: str) -> None:
         known: set[str] = set()
@@ -182,7 +158,7 @@ class Study:
         if axis in known:
             raise UsageError(f"the axis {axis} varies no run, since [bonus] tables fix it. Remove it from one of them.")
         hint = our_name_for(axis, known) or suggest(
-            axis, known, "ppo-db train --help lists the settings of each algo and bonus."
+            axis, known, "ppo-db train --help-all lists the settings of each algo and bonus."
         )
         raise UsageError(f"the axis {axis!r} is not a setting of any run of this study. {hint}")
 

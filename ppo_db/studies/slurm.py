@@ -40,6 +40,8 @@ def write_arrays(tasks: Sequence[Task], out: Path) -> list[Path]:
             "select_run": _selection(part),
         }
         scripts[folder / f"array-{len(scripts) + 1}.sbatch"] = _filled(template, values)
+    if found := re.search("[\r\ud800-\udfff]", "".join(scripts.values())):
+        raise UsageError(f"sbatch cannot read a script with {found[0]!r} in it. Remove that from the settings or path.")
     try:
         Path(logs).mkdir(parents=True, exist_ok=True)
         if not template_path(out).exists():
@@ -74,19 +76,10 @@ def _filled(template: str, values: dict[str, str]) -> str:
 def _selection(tasks: Sequence[Task]) -> str:
     lines = [
         "# Written by ppo-db sweep, which replaces this file. Edit template.sbatch instead.",
-        f"cd {_quoted(str(Path.cwd()))}",
+        f"cd {shlex.quote(str(Path.cwd()))}",
         'case "${SLURM_ARRAY_TASK_ID:?submit this file with sbatch}" in',
-        *(f"  {i}) set -- {' '.join(map(_quoted, task.train_arguments()))} ;;" for i, task in enumerate(tasks)),
+        *(f"  {i}) set -- {shlex.join(task.train_arguments())} ;;" for i, task in enumerate(tasks)),
         '  *) echo "This array has no task $SLURM_ARRAY_TASK_ID." >&2; exit 2 ;;',
         "esac",
     ]
     return "\n".join(lines)
-
-
-def _quoted(word: str) -> str:
-    """On one line and in ASCII: sbatch refuses carriage returns, and shellcheck distrusts curly quotes."""
-    if re.fullmatch(r"[A-Za-z0-9_./=:+, -]*", word):
-        return shlex.quote(word)
-    special = re.compile(rb"[^\x20-\x7e]|['\\]")
-    escaped = special.sub(lambda found: b"\\x%02x" % found[0][0], word.encode(errors="surrogateescape"))
-    return f"$'{escaped.decode()}'"

@@ -9,9 +9,10 @@ from typing import Any
 from ppo_db.analysis.reading.goals import read_goal
 from ppo_db.analysis.text import whole_number
 from ppo_db.analysis.variants import SWITCHES
-from ppo_db.config.schema import SETTING_NAMES
+from ppo_db.config.run_config import SETTING_NAMES
 from ppo_db.config.sources import canonical, read_toml
 from ppo_db.errors import UsageError, suggest
+from ppo_db.migrations import migrate_settings
 from ppo_db.studies.axes import spelt
 from ppo_db.studies.grid import MOST_RUNS, Game, Study, usual_spelling
 from ppo_db.studies.shipped_files import shipped_names, shipped_path
@@ -38,7 +39,7 @@ def read_settings(where: str, table: Any, *, shared: bool = True) -> dict[str, A
     """A table of settings. One that is `shared` by several bonuses cannot choose the bonus."""
     if not isinstance(table, Mapping):
         raise UsageError(f"{where} must be a table of settings, such as lr = 1e-4.")
-    settings = canonical(table)
+    settings = canonical(migrate_settings(table, where))
     axis_of = _AXIS_OF | {axis: axis for axis in _DEFAULTS} | ({"bonus": "bonuses"} if shared else {})
     for name in settings:
         if name in axis_of:

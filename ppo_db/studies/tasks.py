@@ -1,10 +1,7 @@
 """The runs of a study: their folders, their commands and how far they have come."""
 
-import contextlib
 import dataclasses
 import fcntl
-import functools
-import glob
 import json
 import os
 import re
@@ -18,10 +15,11 @@ from ppo_db.analysis.reading.goals import Goal
 from ppo_db.analysis.reading.logged_run import read_status, with_factor, with_learner
 from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
-from ppo_db.config.imitation_settings import reads_actions
-from ppo_db.config.names import RESERVED_SETTINGS, parted
-from ppo_db.config.resolve import configure, env_spec, reconfigure
-from ppo_db.config.schema import Config
+from ppo_db.config.bonuses.learned import reads_actions
+from ppo_db.config.environment import env_spec
+from ppo_db.config.resolve import configure
+from ppo_db.config.resuming import changes, refuse_changes
+from ppo_db.config.run_config import Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
@@ -78,7 +76,6 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
     study.check_size()
     tasks: dict[str, Task] = {}
     fingerprints: dict[Hashable, str] = {}
-    stored_seed = functools.cache(_a_stored_seed)
     for place in study.grid():
         game, variant, entry, seed, point = place
         name = f"{_folder_name(game)}/{variant}/{_folder_name(entry)}{folder_suffix(point)}-{seed}"
@@ -89,8 +86,6 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         folder = RunFolder(out / name)
         try:
             settings = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
-            if not folder.holds_run():
-                settings |= _as_in_other_seeds(settings, stored_seed(out / name.rpartition("-")[0]))
             config = _checked(settings, folder)
             if config.demos:
                 _check_demos(config, folder, fingerprints)
@@ -142,11 +137,10 @@ def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
     check_sizes(config, ranks=1)
     if folder.holds_run():
         stored = folder.read_config()
-        try:
-            reconfigure(stored, **_asked_of(stored, config, settings))
-        except UsageError as error:
-            change = str(error).partition(". Leave")[0]
-            raise UsageError(f"{change}. Restore the study's settings, or choose another --out.") from error
+        # A default may have changed since the run began. The run then keeps the value that it began with.
+        chosen = {*(stored.chosen or ()), *(config.chosen or ())}
+        found = {name: change for name, change in changes(stored, config).items() if name in chosen}
+        refuse_changes(found, "Restore the study's settings, or choose another --out.")
     return config
 
 
@@ -158,35 +152,6 @@ def _check_demos(config: Config, folder: RunFolder, fingerprints: dict[Hashable,
         fingerprints[key] = fingerprint_of(config, spec)
     if folder.holds_run():
         require_same_episodes(folder, config.demos, fingerprints[key])
-
-
-def _a_stored_seed(stem: Path) -> Config | None:
-    """The settings of any run whose folder is `stem` and a seed."""
-    for path in sorted(stem.parent.glob(f"{glob.escape(stem.name)}-*")):
-        if path.name.removeprefix(f"{stem.name}-").isdecimal():
-            with contextlib.suppress(UsageError):  # Its own task reports that.
-                return RunFolder(path).read_config()
-    return None
-
-
-def _as_in_other_seeds(settings: dict[str, Any], stored: Config | None) -> dict[str, str]:
-    """The flags that keep a new seed in the method of one that began before some of today's defaults."""
-    if stored is None:
-        return {}
-    config = configure(**settings)
-    theirs, ours = stored.stored(), config.stored()
-    lacking = ours.keys() - _asked_of(stored, config, settings).keys()
-    return {name: _flag_value(theirs[name]) for name in sorted(lacking) if theirs.get(name, ours[name]) != ours[name]}
-
-
-def _asked_of(stored: Config, config: Config, settings: dict[str, Any]) -> dict[str, Any]:
-    """`config`, less the defaults of new runs that a run from before those settings lacks."""
-    old_behaviour = Config.model_construct().flat()
-    with_new_defaults = (old_behaviour.keys() - RESERVED_SETTINGS) | {"nlumps"}  # MiniGrid's was 1 in 0.1.0.
-    lacking = {name for name in with_new_defaults if getattr(stored, name) == old_behaviour[name]}
-    asked, _ = parted(settings, config.bonus_settings)
-    unasked = {config.stored_name(name) for name in lacking - asked.keys()}
-    return {name: value for name, value in config.stored().items() if name not in unasked}
 
 
 def _flag_value(value: Any) -> str:

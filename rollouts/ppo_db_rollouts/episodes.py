@@ -141,5 +141,4 @@ class EpisodeStatistics:
         self._best = state["best"]
         self._rooms = set(state["rooms"])
         self._first_reward_step = state["first_reward_step"]
-        if "visits" in state:
-            self.visits.set_state(state["visits"])
+        self.visits.set_state(state["visits"])

@@ -11,7 +11,7 @@ from ppo_db.analysis.figures.bands import band_of
 from ppo_db.analysis.figures.colours import colours_of, method_colours
 from ppo_db.analysis.reading.loading import read_runs
 from ppo_db.analysis.reading.plan import Planned, extend_plan
-from ppo_db.config.bonus_settings import BUILT_IN
+from ppo_db.config.bonuses.table import BUILT_IN
 from tests.analysis.synthetic import command, make_run
 from tests.analysis.test_plot import plotted
 

@@ -12,8 +12,7 @@ from gymnasium.spaces import Box
 from PIL import Image, ImageSequence
 
 from ppo_db import Agent, configure, evaluate, load_agent
-from ppo_db.config.environment import env_factory
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_factory, env_spec
 from ppo_db.playback.film import HEIGHT, WIDTH, pictures
 from ppo_db.playback.formats import encode
 from ppo_db.playback.headless import draw_without_display

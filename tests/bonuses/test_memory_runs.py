@@ -10,7 +10,7 @@ import ppo_db
 from examples.episodic_bonus import NewPlaces
 from ppo_db.cli.main import main
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.bonus_settings import FACTORS
+from ppo_db.config.bonuses.table import FACTORS
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.playback.recording import record
 from ppo_db.storage.model import SavedModel

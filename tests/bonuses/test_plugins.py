@@ -3,8 +3,8 @@ import pytest
 import ppo_db
 from examples.autoencoder_bonus import AutoencoderBonus
 from ppo_db.cli.main import main
-from ppo_db.config.bonus_settings import BUILT_IN
-from ppo_db.config.names import RESERVED_COLUMNS
+from ppo_db.columns import column_for
+from ppo_db.config.bonuses.table import BUILT_IN
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
 from tests.toy_bonuses import Typo
 
@@ -32,9 +32,7 @@ def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):
     assert main(["train", *flags(**TINY_CARTPOLE, **plugin, num_timesteps=32, out=tmp_path)]) == 0
     (row,) = read_rows(tmp_path / "progress.csv")
     assert float(row["rebuild_loss"]) > 0
-    of_one_stream = [name for name in row if not name.endswith(("_bonus", "_game"))]  # Those came later, and are free.
-    free = [name for name in (*of_one_stream, "epistemic_loss") if not RESERVED_COLUMNS.fullmatch(name)]
-    assert free == ["rebuild_loss", "epistemic_loss"]
+    assert [name for name in row if column_for("bonus", name) == name] == ["rebuild_loss"]
     assert ppo_db.load_agent(tmp_path).bonus.squeeze.kernel.shape == (128, 3)
 
 

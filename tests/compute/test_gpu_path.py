@@ -12,8 +12,8 @@ from gymnasium import spaces
 import ppo_db
 from ppo_db.compute import devices
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.bonus_settings import BUILT_IN, FACTORS, LEARNED_REWARDS
+from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.bonuses.table import BUILT_IN, FACTORS, LEARNED_REWARDS
 from ppo_db.models.batch import Observations, Source, to_device_with_finals
 from ppo_db.models.policies import POLICIES
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec

@@ -9,8 +9,8 @@ from ppo_db.cli.main import main
 from ppo_db.compute import machine
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.devices import own_device
-from ppo_db.config.resolve import env_spec
-from ppo_db.jobs.envs import count_workers, open_envs
+from ppo_db.config.environment import env_spec
+from ppo_db.vector_envs import count_workers, open_envs
 from tests.support import TINY_CARTPOLE, flags, run
 from tests.toys import Counter
 

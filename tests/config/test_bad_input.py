@@ -73,5 +73,7 @@ def test_answers_come_before_tensorflow_loads(arguments):
 
 
 def test_help_survives_an_output_that_has_no_greek():
-    result = run(sys.executable, "-m", "ppo_db", "train", "--help", env=environment() | {"PYTHONIOENCODING": "ascii"})
-    assert "GAE's ?." in result.stdout
+    result = run(
+        sys.executable, "-m", "ppo_db", "train", "--help-all", env=environment() | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert "Adam's ?." in result.stdout

@@ -1,10 +1,15 @@
+import tomllib
+
 import pytest
 import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppo_db import UsageError, configure
+from ppo_db import Config, UsageError, configure
+from ppo_db.config import defaults
+from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.resolve import reconfigure
+from ppo_db.config.run_config import setting_names
 from ppo_db.config.sources import preset_names
 
 ORIGINAL_DEFAULTS = {
@@ -52,7 +57,7 @@ def test_without_a_bonus_the_game_reward_counts():
 
 @pytest.mark.parametrize("preset", preset_names())
 def test_a_runs_config_file_gives_the_same_run(preset, tmp_path):
-    (file := tmp_path / "config.toml").write_text(tomli_w.dumps((config := configure(preset=preset)).flat()))
+    (file := tmp_path / "config.toml").write_text(tomli_w.dumps((config := configure(preset=preset)).stored()))
     assert configure(file) == config
 
 
@@ -103,8 +108,53 @@ def test_a_bonus_with_memory_keeps_its_weight_in_two_streams():
     assert configure(preset="rnd", episodic="e3b").int_coeff == 1
 
 
+SQUATTER = {"env": "CartPole-v1", "bonus": "tests.release.plugin:Squatter"}
+
+
+def test_a_name_that_a_plug_in_shares_is_ours_and_the_plug_ins_takes_a_prefix():
+    config = configure(**SQUATTER, hidden=8, tau=0.1, **{"bonus.hidden": 3})
+    assert (config.hidden, config.bonus_settings["hidden"], config.bonus_settings["tau"]) == ((8,), 3, 0.1)
+    assert configure(**SQUATTER, hidden=8, bonus_settings={"hidden": 3, "tau": 0.1}) == config
+    assert configure(**config.flat()) == config
+    with_replay = configure(**SQUATTER, algo="dqn", tau=0.1)
+    assert (with_replay.algo_settings["tau"], with_replay.bonus_settings["tau"]) == (0.1, 0.5)
+    with pytest.raises(UsageError, match=r"has no setting 'hiden'\. Did you mean hidden"):
+        configure(**SQUATTER, **{"bonus.hiden": 3})
+
+
 def test_a_resume_tells_a_plug_ins_setting_from_ours_of_the_same_name():
-    stored = configure(env="CartPole-v1", bonus="tests.release.plugin:Squatter", info_keys=1)
-    assert reconfigure(stored, **{"ppo-db.info_keys": "tv"}).info_keys == "tv"
-    with pytest.raises(UsageError, match="cannot change info_keys from 1 to 2"):
-        reconfigure(stored, info_keys=2)
+    stored = configure(**SQUATTER, **{"bonus.info_keys": 1})
+    assert reconfigure(stored, info_keys="tv").info_keys == "tv"
+    with pytest.raises(UsageError, match=r"cannot change bonus\.info_keys from 1 to 2"):
+        reconfigure(stored, **{"bonus.info_keys": 2})
+
+
+def test_a_flag_overrides_the_bonus_table_of_a_file(tmp_path):
+    (file := tmp_path / "run.toml").write_text("[bonus_settings]\nloss_kl_weight = 5\nmomentum_tau = 0.5")
+    chosen = configure(file, loss_kl_weight=7).bonus_settings
+    assert (chosen["loss_kl_weight"], chosen["momentum_tau"]) == (7, 0.5)
+
+
+def test_a_run_records_what_its_user_chose(tmp_path):
+    (file := tmp_path / "run.toml").write_text('preset = "quick"\nlambda = 0.9')
+    config = configure(file, envs_per_process=4, aug=True)
+    assert config.chosen == ("aug", "envs_per_process", "gae_lambda", "preset")
+    stored = Config.from_stored(tomllib.loads(tomli_w.dumps(config.stored())))
+    assert (stored, stored.chosen) == (config, config.chosen)
+    assert reconfigure(stored, workers=1).chosen == (*config.chosen, "workers")
+
+
+def test_the_declared_defaults_are_those_of_the_default_run():
+    assert Config() == configure().model_copy(update={"bonus_settings": {}})
+
+
+def test_every_layer_of_defaults_names_real_settings():
+    known = {name for algo in ALGORITHMS for name in setting_names(algo)}
+    tables = [value for name, value in vars(defaults).items() if name.isupper() and isinstance(value, dict)]
+    tables = [table for table in tables if table is not ALGORITHMS]
+    layers = [
+        layer
+        for table in tables
+        for layer in (table.values() if isinstance(next(iter(table.values())), dict) else [table])
+    ]
+    assert len(layers) > 40 and {name for layer in layers for name in layer} <= known

@@ -14,8 +14,7 @@ from gymnasium import spaces
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.config.environment import env_factory
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_factory, env_spec
 from ppo_db.export import graph
 from ppo_db.models.policies import MlpPolicy
 from ppo_db.storage.model import SavedModel

@@ -12,8 +12,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 import ppo_db
 from examples.autoencoder_bonus import AutoencoderBonus
 from examples.episodic_bonus import NewPlaces
-from ppo_db.config.bonus_settings import BUILT_IN
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.bonuses.table import BUILT_IN
+from ppo_db.config.environment import env_spec
 from ppo_db.storage.archive import read_archive
 from ppo_db_rollouts.actor import UniformActor
 from tests.support import DATA, run

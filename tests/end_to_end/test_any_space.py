@@ -10,9 +10,10 @@ import pytest
 from gymnasium import spaces
 
 import ppo_db
-from ppo_db.config.algorithm_kinds import OffPolicy, OnPolicy
-from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.bonus_settings import BUILT_IN
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical
 from ppo_db.models.encoders import taken_apart

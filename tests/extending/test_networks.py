@@ -5,7 +5,7 @@ from gymnasium.spaces import Box
 
 import ppo_db
 from examples.residual_network import Residual
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_spec
 from ppo_db_envs.gymnasium.spaces import observation_spec
 from tests.support import PPO_DB, TINY_CARTPOLE, assert_same_run, rewound, run
 from tests.toy_bonuses import Constant

@@ -11,7 +11,7 @@ from gymnasium import spaces
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_spec
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db_envs.gymnasium.spaces import ObservationCodec
 from tests.elsewhere.test_export import SPACES, saved

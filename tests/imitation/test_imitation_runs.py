@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import check_env
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_spec
 from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
 from ppo_db.learners.offline.bail import best_steps, completed_returns
 from ppo_db.learners.offline.envelope import Envelope

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, logsumexp
 
 import ppo_db
-from ppo_db.config.bonus_settings import LEARNED_REWARDS
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.bonuses.table import LEARNED_REWARDS
+from ppo_db.config.environment import env_spec
 from ppo_db.maths import imitation_losses as losses
 from tests.imitation.datasets import dataset, follow_the_cue
 from tests.support import assert_documented, read_rows

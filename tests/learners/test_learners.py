@@ -8,8 +8,9 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
-from ppo_db.config.algorithm_kinds import OffPolicy, OnPolicy
-from ppo_db.config.algorithms import ALGORITHMS
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.algorithms.table import ALGORITHMS
 from tests import toy_learner
 from tests.support import ROOT, assert_same_run, flags, read_rows, rewound, those_it_has
 

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 import ppo_db
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_spec
 from ppo_db.models.layers import Layers
 from ppo_db.models.sparse_features import skipping_zeros
 

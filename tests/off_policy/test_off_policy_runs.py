@@ -13,10 +13,10 @@ import ppo_db
 from ppo_db import UsageError
 from ppo_db.cli.main import main
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.bonus_settings import BUILT_IN
-from ppo_db.config.environment import env_factory
-from ppo_db.config.resolve import env_spec, reconfigure
+from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.bonuses.table import BUILT_IN
+from ppo_db.config.environment import env_factory, env_spec
+from ppo_db.config.resolve import reconfigure
 from ppo_db.jobs import job, trainer
 from ppo_db.jobs.notices import notices
 from ppo_db.learners.off_policy.q_learning import QLearning

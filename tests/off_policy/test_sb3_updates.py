@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import ppo_db
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.resolve import env_spec
+from ppo_db.config.environment import env_spec
 from ppo_db.learners.off_policy.bursts import Bursts
 from ppo_db.learners.off_policy.ddpg import Ddpg
 from ppo_db.learners.off_policy.q_learning import QLearning

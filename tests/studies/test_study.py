@@ -7,13 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from ppo_db.config.bonus_settings import loss_weight_table
+from ppo_db.config.bonuses.table import loss_weight_table
 from ppo_db.config.resolve import configure
 from ppo_db.studies.shipped_files import shipped_names
-from ppo_db.studies.slurm import _quoted
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from tests.analysis.synthetic import command, make_run
@@ -223,14 +220,13 @@ def test_users_text_stays_text_in_a_script_that_passes_shellcheck(tmp_path):
     assert f"--comments={comment}" in arguments
     assert arguments[0] == f"--out={place}/out/Pong/clean/_HOME_x-0"
     assert f'#SBATCH --output="{tmp_path}/a b%%/out/slurm/logs/%A_%a.txt"\n' in script.read_text()
-    checked = run(SHELLCHECK, script)
+    checked = run(SHELLCHECK, "--exclude=SC1112,SC2016", script)  # Those remark on what stands within quotes.
     assert (checked.returncode, checked.stdout) == (0, "")
 
 
-@given(st.lists(st.text(st.characters(min_codepoint=1, codec="utf-8")), min_size=1))
-def test_bash_reads_back_any_quoted_word(words):
-    script = f"printf '%s\\0' {' '.join(map(_quoted, words))} | od -An -v -tx1"
-    assert bytes.fromhex(run("bash", "-c", script).stdout).decode().split("\0")[:-1] == words
+def test_text_that_sbatch_cannot_read_is_refused(tmp_path):
+    result = sweep(tmp_path, 'games = ["Pong"]\n[settings]\ncomments = "a\\r\\nb"', "--slurm")
+    assert result.status == 2 and not list(tmp_path.glob("out/slurm/array-*"))
 
 
 def test_the_shipped_slurm_script_passes_shellcheck():

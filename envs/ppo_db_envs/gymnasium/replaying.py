@@ -87,14 +87,14 @@ class GymnasiumAdapter:
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
         """The observation at the saved step, or None if the episode does not play out the same again."""
         self._seed, self._witness, is_same = state["seed"], None, True
-        if witness := state.get("witness"):
+        if witness := state["witness"]:
             is_same = self._play_again(witness, may_end=True) is not None
             self._witness = self._replay
         observation = self._play_again(state, may_end=False)
         return observation if is_same else None
 
     def _play_again(self, saved: dict[str, Any], *, may_end: bool) -> np.ndarray | None:
-        observation, replay = self._start_episode(saved["episode"], saved.get("origin")), self._replay
+        observation, replay = self._start_episode(saved["episode"], saved["origin"]), self._replay
         if saved["actions"] is None:
             return None
         for number, action in enumerate(saved["actions"], 1):
@@ -103,7 +103,7 @@ class GymnasiumAdapter:
                 observation = self.reset()[0]
             elif (terminated or truncated) and not (may_end and number == len(saved["actions"])):
                 return None
-        same_rewards = replay.reward_checksum == saved.get("reward_checksum", replay.reward_checksum)
+        same_rewards = replay.reward_checksum == saved["reward_checksum"]
         return observation if replay.checksum == saved["checksum"] and same_rewards else None
 
     def _start_episode(self, episode: int, origin: dict[str, Any] | None = None) -> np.ndarray:

@@ -114,9 +114,9 @@ def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("met
     unfinished = [run.name for run in drawn if run.state != "finished"]
     names = {run.name for run in drawn}
     absent = [run.name for run in runs if run.name not in names]
-    unnamed = [game for (game, _), runs in places.items() if len(runs) > 1 and runs[0].has_unnamed_env]
+    marks = {mark for run in drawn for mark in run.caveats}
     notes = {
-        "Runs that are named after one function may be of different envs": unnamed,
+        **{mark.capitalize(): [run.name for run in drawn if mark in run.caveats] for mark in sorted(marks)},
         f"Not drawn, for lack of {column}: {counted(len(absent), 'run')}": absent,
         f"Unfinished, and drawn as far as they go: {counted(len(unfinished), 'run')}": unfinished,
         f"Runs of unequal length share {counted(len(uneven), 'curve')}": uneven,

@@ -15,7 +15,6 @@ from ppo_db.analysis.figures.curves import Chart, Curve
 from ppo_db.analysis.figures.figure_layout import Grid, arrange, make_grid
 from ppo_db.analysis.figures.look import Limits, Look
 from ppo_db.analysis.figures.rendering import Drawing, render
-from ppo_db.analysis.reading.logs import OURS
 from ppo_db.analysis.reading.methods import method_order
 from ppo_db.analysis.text import compact, printable
 from ppo_db.analysis.variants import variant_order
@@ -156,6 +155,6 @@ def _label_axes(axes: Axes, chart: Chart, look: Look, grid: Grid, place: tuple[i
         label = _AXIS_LABELS[chart.axis] if look.x_label is None else look.x_label
         axes.set_xlabel(printable(label), fontsize=look.points, labelpad=look.points / 4)
     if place[1] == 0:
-        usual = _COLUMN_LABELS.get(chart.column, chart.column.removeprefix(OURS))
+        usual = _COLUMN_LABELS.get(chart.column, chart.column)
         label = usual if look.y_label is None else look.y_label
         axes.set_ylabel(printable(label), fontsize=look.points, labelpad=look.points / 3)

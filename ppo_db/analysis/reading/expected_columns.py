@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from ppo_db.analysis.reading.logs import is_wanted
 from ppo_db.analysis.text import listed
-from ppo_db.config.algorithm_kinds import OffPolicy, OnPolicy
-from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.names import OURS
-from ppo_db.config.schema import Config
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.run_config import Config
 
 OF_THE_ORIGINAL = ("epcount", "eprew", "eprew_recent", "total_secs", "tps", "opt_pg", "opt_vf", "opt_ent", "opt_db")
 _OF_EVERY_RUN = ("epcount", "eprew", "eprew_recent", "best_ext_ret", "first_reward_step", "frames", "total_secs", "tps")
@@ -35,8 +35,7 @@ def expected_columns(config: Config) -> list[str]:
 
 def notes_on_lacking(expected: Collection[str], present: Collection[str], wanted: Collection[str] | None) -> list[str]:
     """A note if the file lacks any of the expected columns that the command reads."""
-    names = {name.removeprefix(OURS) for name in present}
-    lacking = [name for name in expected if name not in names and (wanted is None or is_wanted(name, wanted))]
+    lacking = [name for name in expected if name not in present and (wanted is None or is_wanted(name, wanted))]
     if not present or not lacking:
         return []
     return [

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ppo_db.analysis.reading.discovery import Folders, find_runs
 from ppo_db.analysis.reading.logged_run import Run, read_run
-from ppo_db.analysis.reading.methods import grouped, name_methods
+from ppo_db.analysis.reading.methods import name_methods
 from ppo_db.analysis.reading.monitors import read_episodes
 from ppo_db.analysis.reading.peer_runs import read_peer_run
 from ppo_db.analysis.results.summary import SUMMARY_COLUMNS, flat_summary, identity
@@ -28,17 +28,7 @@ def read_runs(folders: Folders, columns: Collection[str] | None) -> list[Run]:
     if all(run.state == "unreadable" for run in runs):
         raise UsageError(runs[0].notes[0])
     name_methods(runs)
-    _note_unnamed_envs(runs)
     return runs
-
-
-def _note_unnamed_envs(runs: Sequence[Run]) -> None:
-    for game, namesakes in grouped((run for run in runs if run.has_unnamed_env), lambda run: run.game).items():
-        for run in namesakes if len(namesakes) > 1 else ():
-            run.notes.append(
-                f"Its env is known only by its function, {game}, so the {len(namesakes):,} runs of that name may be "
-                "of different envs. Write each env's name as env in its config.toml."
-            )
 
 
 def notes_of(runs: Sequence[Run]) -> list[str]:

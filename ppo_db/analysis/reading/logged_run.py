@@ -4,7 +4,6 @@ import ast
 import contextlib
 import dataclasses
 import json
-import re
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
@@ -18,10 +17,12 @@ from ppo_db.analysis.reading.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.reading.peer_runs import LENGTH_MARGIN, read_peer_run
 from ppo_db.analysis.text import counted
 from ppo_db.analysis.variants import game_name, variant_name
-from ppo_db.config.algorithm_kinds import Composite, Offline, OffPolicy
-from ppo_db.config.algorithms import ALGORITHMS
-from ppo_db.config.names import OURS
-from ppo_db.config.schema import ORIGINAL_SPELLINGS, Config
+from ppo_db.config.algorithms.composite import Composite
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.offline import Offline
+from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.run_config import Config
+from ppo_db.config.sources import ORIGINAL_SPELLINGS
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
 
@@ -31,7 +32,6 @@ FINAL_SHARE = 0.1
 FLOOR = "random"
 SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent")
 
-_FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
 _ORIGINAL_FRAMES_PER_STEP = 4
 _OFFLINE_NOTE = "Its steps are the samples that it trained on, and its scores are those of evaluations."
 _ORIGINAL_NOTE = "The original wrote this run. Its steps count only episodes that have ended."
@@ -49,6 +49,7 @@ class Run:
     status: dict[str, Any] = dataclasses.field(default_factory=dict)
     progress: Progress = dataclasses.field(default_factory=no_progress)
     notes: list[str] = dataclasses.field(default_factory=list)
+    caveats: dict[str, str] = dataclasses.field(default_factory=dict)  # Explanations, by the mark that tables show.
     goal: Goal | None = None
     study_methods: frozenset[str] = frozenset()  # All that its study has, whether they are read or not.
     is_peer: bool = False  # Known only from another library's monitor files.
@@ -73,30 +74,13 @@ class Run:
         return algorithm is not None and not algorithm.learns
 
     @property
-    def has_unnamed_env(self) -> bool:
-        """0.1.0 named a factory's run after the function, such as `<lambda>` or `make_env`, whatever env it made."""
-        return self.settings.get("env_kind") == "factory" and bool(_FUNCTION_NAME.fullmatch(self.settings["env"]))
-
-    @property
     def silent_seconds(self) -> float:
         return time.time() - self.status.get("heartbeat", 0)
 
     def column(self, name: str) -> np.ndarray:
-        """All NaN if the run lacks it. `ppo-db.coverage` finds ppo-db's column under either name, and no plug-in's."""
-        table, plain = self.progress.table, name.removeprefix(OURS)
-        if name not in table and self._may_log(plain):
-            name = plain
+        """The column's values, or all NaN if the run lacks it."""
+        table = self.progress.table
         return table[name].to_numpy() if name in table else np.full(len(table), np.nan)
-
-    def _may_log(self, column: str) -> bool:
-        """Whether a column that only some runs log would be ppo-db's, if this run has it."""
-        if ":" not in self.settings.get("bonus", ""):  # There is no plug-in.
-            return True
-        if column == "coverage":
-            return bool(our_setting(self.settings, "coverage_key"))
-        keys = our_setting(self.settings, "info_keys") or ""
-        keys = keys if isinstance(keys, list | tuple) else str(keys).split(",")
-        return column in (f"info_{key}" for key in keys)
 
     def values(self, name: str) -> np.ndarray:
         column = self.column(name)
@@ -127,15 +111,10 @@ def repeats_a_seed(runs: Iterable[Run]) -> bool:
     return len(set(seeds)) < len(seeds)
 
 
-def our_setting(settings: Mapping[str, Any], name: str) -> Any:
-    """ppo-db's setting of this name, even if a plug-in has one too. None if the run is older than the setting."""
-    return settings.get(OURS + name, settings.get(name))
-
-
 def episodic_factor(settings: Mapping[str, Any]) -> str:
     """Empty if none multiplies the bonus."""
-    factor = our_setting(settings, "episodic")
-    return factor if isinstance(factor, str) and factor != "none" else ""
+    factor = settings.get("episodic", "none")
+    return "" if factor == "none" else factor
 
 
 def with_factor(method: str, settings: Mapping[str, Any]) -> str:
@@ -196,8 +175,9 @@ def _read_ours(run: Run, columns: Collection[str] | None) -> None:
     of_bonus = with_learner(with_factor(config.bonus, run.settings), config)
     run.method = run.method or (of_bonus if has_bonus else config.algo)
     run.status = read_status(run.folder)  # First, so that a finished run has all its rows.
-    run.progress = read_progress(run.folder.progress, columns)
-    run.notes += _rank_changes(run.folder, about)
+    run.progress = read_progress(run.folder.progress, columns, run.folder.column_names)
+    run.caveats = about.get("caveats", {})
+    run.notes += [*run.caveats.values(), *_rank_changes(run.folder, about)]
     run.notes += [_OFFLINE_NOTE] * isinstance(ALGORITHMS.get(config.algo), Offline)
     run.notes += notes_on_lacking(expected_columns(config), run.progress.columns, columns)
     run.state = run.status.get("state") or _state_by_length(run)

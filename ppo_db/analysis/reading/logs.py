@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ppo_db.analysis.text import counted, listed
-from ppo_db.config.names import OURS
 from ppo_db.errors import UsageError
-from ppo_db.storage.tables import TABLE_FIX
+from ppo_db.storage.tables import TABLE_FIX, Names
 
 EVERY_INFO_COLUMN = "info_*"
 """Among the wanted columns, it stands for those of all info keys."""
@@ -30,7 +29,7 @@ def no_progress() -> Progress:
     return Progress(pd.DataFrame({"tcount": np.zeros(0)}), [], [])
 
 
-def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress:
+def read_progress(path: Path, wanted: Collection[str] | None = None, rename: Names = list) -> Progress:
     """The `wanted` columns as floats, with NaN for every cell that holds no finite number."""
     data, rest = whole_lines(path)
     notes = [f"The last row of {path.name} has no line end, so it counts as half-written and is left out."]
@@ -38,7 +37,7 @@ def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress
     if not data or data.isspace():
         return no_progress()._replace(notes=notes)
     try:
-        columns = _header(path, data)
+        columns = rename(_header(path, data))
         kept = [name for name in columns if name and (wanted is None or is_wanted(name, wanted))]
         names = [name or f"unnamed {index}" for index, name in enumerate(columns)]
         values = pd.read_csv(
@@ -70,9 +69,8 @@ def read_progress(path: Path, wanted: Collection[str] | None = None) -> Progress
 
 
 def is_wanted(column: str, wanted: Collection[str]) -> bool:
-    name = column.removeprefix(OURS)
-    is_wanted_info = name.startswith("info_") and EVERY_INFO_COLUMN in wanted
-    return column == "tcount" or column in wanted or name in wanted or is_wanted_info
+    is_wanted_info = column.startswith("info_") and EVERY_INFO_COLUMN in wanted
+    return column == "tcount" or column in wanted or is_wanted_info
 
 
 def whole_lines(path: Path) -> tuple[bytes, bytes]:

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.text import natural_order
 from ppo_db.analysis.variants import SWITCHES, game_name
-from ppo_db.config.bonus_settings import loss_weights
-from ppo_db.config.names import OURS
-from ppo_db.config.schema import CHANGEABLE_ON_RESUME, AtariSettings, EnvSettings
+from ppo_db.config.bonuses.table import loss_weights
+from ppo_db.config.resuming import CHANGEABLE_ON_RESUME
+from ppo_db.config.schema import AtariSettings, EnvSettings
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -20,7 +20,7 @@ MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
 _NO_EFFECT_ON_LEARNING = (
     (CHANGEABLE_ON_RESUME - {"demos"})
     | MEASURING_SETTINGS
-    | {"nlumps", "eager", "skip_repeats", "fuse_layers", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
+    | {"nlumps", "eager", "skip_repeats", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
 )
 _PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
@@ -49,7 +49,7 @@ def name_methods(runs: Sequence[Run]) -> None:
     for namesakes in grouped((run for run in runs if run.settings), lambda run: run.method).values():
         labels = [run.method for run in namesakes]
         for name in setting_names(namesakes):
-            if name in GRID_SETTINGS or not any(_affects_learning(name, run.settings) for run in namesakes):
+            if name in GRID_SETTINGS or name in _NO_EFFECT_ON_LEARNING:
                 continue
             values = [shown(run.settings.get(name)) for run in namesakes]
             if name in _PER_GAME and _splits(namesakes, labels, values):
@@ -60,20 +60,6 @@ def name_methods(runs: Sequence[Run]) -> None:
                 labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
         for run, label in zip(namesakes, labels, strict=True):
             run.method = label
-
-
-def _affects_learning(name: str, settings: dict[str, Any]) -> bool:
-    """A later default that does nothing in these runs must not tell them from runs that are older than it."""
-    if OURS + name in settings:
-        return True  # The bare name is a plug-in's.
-    has_bonus, is_reward_free = settings.get("bonus") != "none", not settings.get("ext_coeff")
-    acts = {
-        "hide_unweighted_reward": settings.get("two_streams") and is_reward_free,
-        "true_final_observations": has_bonus,
-        "scale_momentum": has_bonus,
-    }
-    name = name.removeprefix(OURS)
-    return bool(acts.get(name, name not in _NO_EFFECT_ON_LEARNING))
 
 
 def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ppo_db.config.fields import Settings, Whole
-from ppo_db.config.sources import read_toml, validated
+from ppo_db.config.fields import Settings, Whole, validated
+from ppo_db.config.sources import read_toml
 from ppo_db.errors import UsageError
 
 LABEL_FILE = "monitor.toml"

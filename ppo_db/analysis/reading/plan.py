@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ppo_db.analysis.reading.goals import Goal, read_goal
 from ppo_db.errors import UsageError
-from ppo_db.storage.archive import FORMAT, check_format
+from ppo_db.migrations import FORMAT, check_format
 from ppo_db.storage.atomic import write_text
 
 PLAN_FILE = "study.json"

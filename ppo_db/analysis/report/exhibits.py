@@ -18,7 +18,8 @@ from ppo_db.analysis.reading.monitors import read_episodes
 from ppo_db.analysis.results.aggregates import Estimate
 from ppo_db.analysis.results.summary import rooms_found
 from ppo_db.analysis.text import counted
-from ppo_db.storage.archive import check_format, read_archive
+from ppo_db.migrations import check_format
+from ppo_db.storage.archive import read_archive
 
 AUDIT_FIGURES = ("noise_share", "mean_shift", "rank_correlation")
 PYRAMID = (range(3), range(3, 8), range(8, 15), range(15, 24))

@@ -72,7 +72,7 @@ def _cell(runs: Sequence[Run], score_of: Callable[[Run], float | None]) -> Cell:
         "single seed": len(scores) == 1,
         "repeated seed": repeats_a_seed(scores),
         "unequal lengths": differ_in_length(learners),
-        "unnamed env": any(run.has_unnamed_env for run in runs),
+        **{mark: True for run in runs for mark in run.caveats},
     }
     texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
     return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, learners)

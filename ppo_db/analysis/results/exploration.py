@@ -10,13 +10,13 @@ import numpy as np
 
 from ppo_db.analysis.reading.goals import Goal
 from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run, differ_in_length, repeats_a_seed
-from ppo_db.analysis.reading.logs import EVERY_INFO_COLUMN, OURS
+from ppo_db.analysis.reading.logs import EVERY_INFO_COLUMN
 from ppo_db.analysis.reading.methods import grouped, method_order
 from ppo_db.analysis.results.summary import ROOM_COLUMNS, rooms_found
 from ppo_db.analysis.text import natural_order
 from ppo_db.analysis.variants import variant_order
 
-COVERAGE = OURS + "coverage"
+COVERAGE = "coverage"
 EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", "coverage", EVERY_INFO_COLUMN})
 
 _SCORE_GOALS = ("eprew", "best_ext_ret")
@@ -103,22 +103,17 @@ def games_with_sparse_rewards(runs: Sequence[Run]) -> set[str]:
 
 def steps_to_solve(run: Run, goal: Goal) -> float | None:
     """The steps at the end of the first update that meets the goal."""
-    meets = _goal_values(run, goal) >= goal.at
+    meets = run.column(goal.column) >= goal.at
     if goal.episodes:
         meets &= run.column("epcount") >= goal.episodes
     return float(run.column("tcount")[meets][0]) if meets.any() else None
-
-
-def _goal_values(run: Run, goal: Goal) -> np.ndarray:
-    plug_in_may_have_it = goal.column == "coverage" or goal.column.startswith("info_")
-    return run.column(OURS + goal.column if plug_in_may_have_it else goal.column)
 
 
 def _method_result(runs: Sequence[Run], goal: Goal | None, *, has_score: bool) -> MethodResult:
     finished = [run for run in runs if run.state == "finished"]
     logs_first_reward = has_score and any("first_reward_step" in run.progress.columns for run in runs)
     info_columns = sorted({name for run in finished for name in _info_columns(run)})
-    infos = {name: _spread(_late_mean(run, OURS + name) for run in finished) for name in info_columns}
+    infos = {name: _spread(_late_mean(run, name) for run in finished) for name in info_columns}
     return MethodResult(
         method=runs[0].method,
         seeds=len(runs),
@@ -146,8 +141,7 @@ def _spread(values: Iterable[float | None]) -> Spread | None:
 
 
 def _info_columns(run: Run) -> list[str]:
-    names = (name.removeprefix(OURS) for name in run.progress.columns)
-    return [name for name in names if name.startswith("info_")]
+    return [name for name in run.progress.columns if name.startswith("info_")]
 
 
 def _late_mean(run: Run, column: str) -> float | None:
@@ -163,10 +157,10 @@ def _marks(runs: Sequence[Run], goal: Goal | None) -> list[str]:
     )
     finished = [run for run in runs if run.state == "finished"]
     if goal:
-        gaps.update(f"with no {goal.column}" for run in finished if np.isnan(_goal_values(run, goal)).all())
+        gaps.update(f"with no {goal.column}" for run in finished if np.isnan(run.column(goal.column)).all())
     marks = {
         "repeated seed": repeats_a_seed(runs),
         "unequal lengths": differ_in_length(finished),
-        "unnamed env": any(run.has_unnamed_env for run in runs),
+        **{mark: True for run in runs for mark in run.caveats},
     }
     return [mark for mark, applies in marks.items() if applies] + [f"{count} {why}" for why, count in gaps.items()]

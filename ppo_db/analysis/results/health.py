@@ -5,7 +5,7 @@ import datetime
 import numpy as np
 
 from ppo_db.analysis.reading.logged_run import Run, episodic_factor
-from ppo_db.config.algorithms import ALGORITHMS
+from ppo_db.config.algorithms.table import ALGORITHMS
 
 HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean", "DB_KLLoss", "epcount", "opt_q_outside")
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from ppo_db.bonuses.learned.base import LearnedReward, NetworkReward
-from ppo_db.config import imitation_settings as settings
+from ppo_db.config.bonuses import learned as settings
 from ppo_db.maths.imitation_losses import discrimination_loss, gradient_penalty
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import LEAK, Layers

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from ppo_db.bonuses.base import Bonus, BonusLoss
 from ppo_db.config import fields
-from ppo_db.config.imitation_settings import LearnedRewardSettings
+from ppo_db.config.bonuses.learned import LearnedRewardSettings
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.models.layers import Layers
 from ppo_db.models.step_networks import Perceptron, StepFeatures

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.bonuses.learned.base import LearnedReward, NetworkReward
-from ppo_db.config.imitation_settings import ReferenceSettings
+from ppo_db.config.bonuses.learned import ReferenceSettings
 from ppo_db.maths.imitation_losses import mean_kernel, squared_distances
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import Layers

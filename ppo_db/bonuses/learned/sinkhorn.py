@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.bonuses.learned.base import NetworkReward
-from ppo_db.config.imitation_settings import SinkhornSettings
+from ppo_db.config.bonuses.learned import SinkhornSettings
 from ppo_db.maths.imitation_losses import cosine_costs, transport_costs, transport_potentials
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import Layers

@@ -5,10 +5,15 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.base import Bonus
+from ppo_db.columns import column_for
 from ppo_db.compute.communicator import Communicator
 from ppo_db.learners.common.gradient_step import Metrics, Minibatch, WeightGroup
 from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import float32
+
+
+def _as_columns(terms: Metrics) -> Metrics:
+    return {column_for("bonus", name): value for name, value in terms.items()}
 
 
 class BonusTraining:
@@ -30,7 +35,7 @@ class BonusTraining:
     def objective(self, batch: Transitions) -> tuple[tf.Tensor, Metrics]:
         """The bonus's loss on a slice of a minibatch, and means that `summarise` turns into columns."""
         loss = self._bonus.loss(batch)
-        metrics = loss.terms | {"opt_db": loss.total}
+        metrics = _as_columns(loss.terms) | {"opt_db": loss.total}
         if loss.features is not None:
             # A variance cannot be averaged over slices, but these can.
             metrics["feature_means"] = tf.reduce_mean(float32(loss.features), axis=0)
@@ -64,6 +69,6 @@ class BonusTraining:
 
     def _terms_graph(self, minibatch: Minibatch) -> Metrics:
         def of_slice(first: tf.Tensor, size: int) -> Metrics:
-            return self._bonus.loss(minibatch.slice(self._agent, first, size)).terms
+            return _as_columns(self._bonus.loss(minibatch.slice(self._agent, first, size)).terms)
 
         return self._agent.engine.mean(of_slice, minibatch.rows.shape[0])

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.engine import differentiate, flatten, unflatten
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.errors import TrainingFailure
 from ppo_db.learners.common.adam import Adam
 from ppo_db.learners.common.gradient_step import Metrics

@@ -1,14 +1,12 @@
 """`--init-from`: which weights of a trained agent a new run takes over."""
 
 import re
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from ppo_db.config.algorithm_kinds import OnPolicy
-from ppo_db.config.names import OURS
-from ppo_db.config.schema import Config
+from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
 from ppo_db_envs.spec import EnvSpec
@@ -40,14 +38,15 @@ def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
     }
 
 
-def inherited_settings(config: Config, asked: Collection[str]) -> dict[str, Any]:
-    """The defaults of a new run that must give way to an older parent's behaviour, if its weights are to fit."""
-    parent = SavedModel.read(config.init_from)
-    # With bounds of ±1, it has learned just what it would have with scaled actions.
-    fits = {"find_images": False, "scale_actions": parent.spec.action.has_unit_bounds}
-    lacking = [name for name in fits if getattr(config, name) and not (getattr(parent.config, name) or fits[name])]
-    spellings = {name: OURS + name if name in config.bonus_settings else name for name in lacking}
-    return {spelling: False for name, spelling in spellings.items() if not {spelling, OURS + name} & set(asked)}
+def inherited_settings(source: str) -> dict[str, Any]:
+    """The defaults that a fine-tuned run must change, or its parent's weights would mean something else."""
+    parent = SavedModel.read(source)
+    # With bounds of ±1, the parent has learned just what it would have with scaled actions.
+    had = {
+        "find_images": parent.config.find_images,
+        "scale_actions": parent.config.scale_actions or parent.spec.action.has_unit_bounds,
+    }
+    return {name: False for name in had if not had[name]}
 
 
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:

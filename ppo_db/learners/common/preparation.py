@@ -7,7 +7,7 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import env_seeds, generator
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.learners.common.fine_tuning import inherit, inherited_memories, read_parent
 from ppo_db.learners.common.survey import InputSurvey, needs_survey, survey_here
 from ppo_db_envs import VecEnv

@@ -74,4 +74,4 @@ class Standardiser:
         return {"bonus_moments": list(self._moments)}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._moments = Moments(*state.get("bonus_moments", Moments.prior()))
+        self._moments = Moments(*state["bonus_moments"])

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from ppo_db.compute.watchdog import START_UP_SECONDS
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.survey import Survey

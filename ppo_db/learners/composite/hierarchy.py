@@ -6,7 +6,6 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.names import joined
 from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.composite.bonus_epochs import BonusEpochs
@@ -61,7 +60,7 @@ class HierarchyOptimizer(Learner):
         self.latest = Played(played, scored.bonus)
         closed, arrived = self.communicator.mean(np.array([closes.mean(), reached.mean()])).tolist()
         columns |= {"subgoals_reached": arrived / closed if closed else None}
-        return joined(columns | scored.columns | trained | self._finish_update(self.steps_per_update), terms)
+        return columns | scored.columns | trained | self._finish_update(self.steps_per_update) | terms
 
     def _train_manager(
         self,

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.compute.seeds import draw_seed, generator
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.learners.on_policy.ppo import Ppo
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import Transitions

@@ -9,7 +9,6 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import generator
-from ppo_db.config.names import joined
 from ppo_db.datasets.demonstrations import Demonstrations
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.errors import UsageError
@@ -82,7 +81,7 @@ class TeamOptimizer(Learner):
             self.agent.scaling.update(self.communicator.pool(team.store.moments()))
         ours, terms, bonuses = zip(*results, strict=True)
         self.latest = Played(team, np.concatenate(bonuses).reshape(-1, *team.game_rewards.shape).mean(axis=0))
-        return joined(columns | _means(ours) | self._finish_update(self.steps_per_update), _means(terms))
+        return columns | _means(ours) | self._finish_update(self.steps_per_update) | _means(terms)
 
     def _learn(
         self,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.learners.composite.parts import part_agent
 from ppo_db.models.distributions import sampling_noise
 from ppo_db.models.layers import Layers, float32

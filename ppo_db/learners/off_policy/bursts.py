@@ -9,7 +9,7 @@ import tensorflow as tf
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import draw_seed
-from ppo_db.config.replay_sizes import batch_bytes, sequence_length
+from ppo_db.config.algorithms.replay_sizes import batch_bytes, sequence_length
 from ppo_db.learners.common.descent import raising_rank_failures
 from ppo_db.learners.common.gradient_step import require_finite
 from ppo_db.learners.off_policy.rewards import ReplayRewards

@@ -10,9 +10,8 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.algorithm_kinds import OffPolicy
-from ppo_db.config.names import joined
-from ppo_db.config.replay_sizes import steps_kept_per_env
+from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.replay_sizes import steps_kept_per_env
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.common.curiosity import Curiosity
@@ -88,7 +87,7 @@ class ReplayOptimizer(Learner):
         columns |= self.rewards.columns(self.latest) | self._bursts.take_columns() | trained
         columns |= {"lr": config.lr * self._annealed(), "replay_steps": len(self.replay) * self.communicator.size}
         columns |= self._finish_update(self.steps_per_update)
-        return joined(columns | self.rule.columns(self.steps), terms)
+        return columns | self.rule.columns(self.steps) | terms
 
     def _score_and_store(self, trajectory: Trajectory, rng: np.random.Generator) -> np.ndarray:
         """Returns the bonus that the steps earn now."""

@@ -6,8 +6,7 @@ from typing import Self
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
-from ppo_db.config.algorithm_kinds import OnPolicy
-from ppo_db.config.names import joined
+from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.common.curiosity import Curiosity
@@ -80,7 +79,7 @@ class PpoOptimizer(Learner):
 
         self.latest = Played(trajectory, scored.bonus)
         counters = self._finish_update(communicator.size * trajectory.game_rewards.size)
-        return joined(columns | scored.columns | estimates.columns | trained.columns | counters, trained.bonus_terms)
+        return columns | scored.columns | estimates.columns | trained.columns | counters | trained.bonus_terms
 
     def _while_surveying(self) -> None:
         trace_update(self.agent, self.rollout, self.rule)
@@ -117,10 +116,10 @@ class PpoOptimizer(Learner):
 
     def set_own_state(self, state: State) -> int:
         self.rewards.set_state(state["rewards"])
-        self.curiosity.set_state(state.get("memories", {}))
+        self.curiosity.set_state(state["memories"])
         return len(self.rollout.set_state(state["rollout"]))
 
     def adapt_own_state(self, state: State) -> None:
         super().adapt_own_state(state)
-        self.curiosity.set_state(state.get("memories", {}), episodes_restart=True)
+        self.curiosity.set_state(state["memories"], episodes_restart=True)
         self.rewards.set_state(state["rewards"])

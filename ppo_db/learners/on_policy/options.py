@@ -9,7 +9,7 @@ import tensorflow as tf
 from ppo_db.agent import Agent, PolicyActor
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.engine import differentiate
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.models.module import Module
 from ppo_db_rollouts import Moments
 

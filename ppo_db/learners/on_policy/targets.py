@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.config.schema import Config
+from ppo_db.config.run_config import Config
 from ppo_db.learners.on_policy.rewards import ADVANTAGE_EPSILON, Estimates
 from ppo_db.models.batch import Transitions
 from ppo_db_rollouts import Trajectory

@@ -2,7 +2,7 @@
 
 from ppo_db.agent import Agent
 from ppo_db.bonuses.learned.base import LearnedReward
-from ppo_db.config.names import is_plug_in
+from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.learners.on_policy.rewards import Estimates
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.update_rule import UpdateRule

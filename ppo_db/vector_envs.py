@@ -1,12 +1,11 @@
-"""Opens the vector env that a config describes."""
+"""Opens the vector envs that a config describes."""
 
 from collections.abc import Callable
 
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.machine import place
-from ppo_db.config.environment import env_factory, plays_bare_games, plays_minigrid
-from ppo_db.config.resolve import env_spec
-from ppo_db.config.schema import Config
+from ppo_db.config.environment import env_factory, env_spec, plays_bare_games, steps_slowly
+from ppo_db.config.run_config import Config
 from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
@@ -54,9 +53,17 @@ def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
         return min(envs, config.workers)
     if not spec.observation.has_images:
         # Most such envs step faster than a message to a worker travels. MiniGrid gains if the policy acts meanwhile.
-        return 1 if plays_minigrid(config) and config.nlumps > 1 and cpus > 1 else 0
+        return 1 if steps_slowly(config) and config.nlumps > 1 and cpus > 1 else 0
     if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
         cpus = max(1, cpus - 1)
     if plays_bare_games(config):
         return min(envs, cpus * min(max(1, envs // (cpus * _GAMES_PER_WORKER)), _MOST_WORKERS_PER_CPU))
     return min(envs, cpus)
+
+
+def open_side_envs(config: Config, factory: EnvFactory, spec: EnvSpec, count: int) -> VecEnv:
+    """Opens envs beside those of training. They run in this process or, if the env forbids that, in a worker each."""
+    try:
+        return InProcessVecEnv(factory, count)
+    except Exception:  # If the cause is another, a worker meets it too, and reports it.
+        return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout, spec=spec)

@@ -9,23 +9,23 @@ class DynamicBottleneckSettings(Settings):
     """Bonus db"""
 
     loss_kl_weight: Weight = 0.1
-    """Weight of the KL term. On Atari the default depends on game and variant."""
+    """The weight of the KL term, which compresses the latent. On Atari, the default depends on the game and noise."""
     loss_l2_weight: Weight = 0.1
-    """Weight of the prediction loss."""
+    """The weight of the loss for predicting the next observation's features."""
     loss_nce_weight: Weight = 0.01
-    """Weight of the contrastive loss. On Atari the default depends on game and variant."""
+    """The weight of the contrastive loss. On Atari, the default depends on the game and noise."""
     momentum_tau: Fraction = 0.001
-    """How far the momentum networks move toward the online ones after each epoch."""
+    """The fraction of the way that the momentum networks move toward the online ones after each epoch."""
     no_momentum: bool = False
-    """Take targets from the online networks, as they stand when an epoch starts."""
+    """Use no momentum networks: take the targets from the online networks at the start of each epoch."""
     exact_targets: bool = False
-    """Compute the momentum targets for every epoch, as the original does, not once per rollout."""
+    """Compute the momentum targets again for every epoch, as the paper's code does, instead of once per rollout."""
     project_mean: bool = False
-    """Project the predicted mean, not a sample around it."""
+    """Give the contrastive loss the mean of the predicted features, instead of a sample around it."""
     db_grad_clip: Weight = 50.0
-    """Clip the bottleneck's gradients to this norm; 0 is off."""
+    """Clip the bottleneck's gradients to this norm. 0 means no clipping."""
     aug: bool = False
-    """Shift the bottleneck's images at random."""
+    """Augment the bottleneck's input images with small random shifts."""
 
 
 class ForwardDynamicsSettings(Settings):
@@ -39,7 +39,7 @@ class DisagreementSettings(ForwardDynamicsSettings):
     """Bonus disagreement"""
 
     ensemble_size: Count = Field(5, ge=2)
-    """Forward models."""
+    """The number of forward models whose disagreement is the bonus."""
 
 
 class DistillationSettings(Settings):
@@ -48,7 +48,7 @@ class DistillationSettings(Settings):
     update_proportion: Fraction = Field(1.0, gt=0)
     """The share of each minibatch that trains the bonus."""
     warmup_steps: Whole = 128
-    """Random steps of every env, from which the bonus's frame statistics start."""
+    """The number of random steps that each env plays before training, to measure the frames' mean and spread."""
 
 
 class CuriosityBottleneckSettings(DistillationSettings):
@@ -57,4 +57,4 @@ class CuriosityBottleneckSettings(DistillationSettings):
     cb_game_rewards: bool = False
     """Let the compressor predict the game's return. The run is then not reward-free."""
     cb_beta: Weight = 0.001
-    """Weight of the KL term."""
+    """The weight of the compressor's KL term."""

@@ -3,11 +3,9 @@
 import pkgutil
 from typing import Any
 
-from ppo_db.config.fields import Settings
-from ppo_db.config.names import is_plug_in
-from ppo_db.config.plug_ins import load
-from ppo_db.config.schema import Config
-from ppo_db.config.sources import validated
+from ppo_db.config.fields import Settings, validated
+from ppo_db.config.plug_ins import is_plug_in, load
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.spec import ObservationSpec
 

@@ -5,20 +5,17 @@ import pkgutil
 from importlib import resources
 from typing import Any, NamedTuple
 
-from ppo_db.config import imitation_settings as imitating
-from ppo_db.config import memory_settings as remembering
-from ppo_db.config.fields import Settings
-from ppo_db.config.names import RESERVED_SETTINGS, is_plug_in
-from ppo_db.config.plug_ins import load
-from ppo_db.config.schema import Config
-from ppo_db.config.sources import validated
-from ppo_db.config.stateless_settings import (
+from ppo_db.config.bonuses import learned, memory
+from ppo_db.config.bonuses.stateless import (
     CuriosityBottleneckSettings,
     DisagreementSettings,
     DistillationSettings,
     DynamicBottleneckSettings,
     ForwardDynamicsSettings,
 )
+from ppo_db.config.fields import Settings, validated
+from ppo_db.config.plug_ins import is_plug_in, load
+from ppo_db.config.schema import CommonSettings
 from ppo_db.errors import UsageError, suggest
 
 
@@ -37,33 +34,33 @@ BUILT_IN = {
     "disagreement": BuiltIn("forward_dynamics:Disagreement", DisagreementSettings),
     "rnd": BuiltIn("distillation:RandomNetworkDistillation", DistillationSettings),
     "cb": BuiltIn("distillation:CuriosityBottleneck", CuriosityBottleneckSettings),
-    "db-episodic": BuiltIn("episodic_bottleneck:EpisodicBottleneck", remembering.EpisodicBottleneckSettings),
-    "count": BuiltIn("counts:Count", remembering.CountSettings),
-    "episodic-count": BuiltIn("counts:EpisodicCount", remembering.EpisodicCountSettings),
-    "e3b": BuiltIn("e3b:E3b", remembering.E3bSettings),
-    "ride": BuiltIn("ride:Ride", remembering.RideSettings),
-    "noveld": BuiltIn("noveld:NovelD", remembering.NovelDSettings),
-    "re3": BuiltIn("re3:Re3", remembering.Re3Settings),
-    "ngu": BuiltIn("ngu:Ngu", remembering.NguSettings),
-    "deir": BuiltIn("deir:Deir", remembering.DeirSettings),
+    "db-episodic": BuiltIn("episodic_bottleneck:EpisodicBottleneck", memory.EpisodicBottleneckSettings),
+    "count": BuiltIn("counts:Count", memory.CountSettings),
+    "episodic-count": BuiltIn("counts:EpisodicCount", memory.EpisodicCountSettings),
+    "e3b": BuiltIn("e3b:E3b", memory.E3bSettings),
+    "ride": BuiltIn("ride:Ride", memory.RideSettings),
+    "noveld": BuiltIn("noveld:NovelD", memory.NovelDSettings),
+    "re3": BuiltIn("re3:Re3", memory.Re3Settings),
+    "ngu": BuiltIn("ngu:Ngu", memory.NguSettings),
+    "deir": BuiltIn("deir:Deir", memory.DeirSettings),
 }
 LEARNED_REWARDS = {
-    "gail": BuiltIn("learned.adversarial:Gail", imitating.GailSettings),
-    "wasserstein": BuiltIn("learned.adversarial:Wasserstein", imitating.WassersteinSettings),
-    "loss-sensitive": BuiltIn("learned.adversarial:LossSensitive", imitating.LossSensitiveSettings),
-    "energy": BuiltIn("learned.adversarial:Energy", imitating.EnergySettings),
-    "gmmil": BuiltIn("learned.kernels:Gmmil", imitating.ReferenceSettings),
-    "learned-kernel": BuiltIn("learned.kernels:LearnedKernel", imitating.ReferenceSettings),
-    "sinkhorn": BuiltIn("learned.sinkhorn:Sinkhorn", imitating.SinkhornSettings),
-    "relative-entropy": BuiltIn("learned.relative_entropy:RelativeEntropy", imitating.LearnedRewardSettings),
+    "gail": BuiltIn("learned.adversarial:Gail", learned.GailSettings),
+    "wasserstein": BuiltIn("learned.adversarial:Wasserstein", learned.WassersteinSettings),
+    "loss-sensitive": BuiltIn("learned.adversarial:LossSensitive", learned.LossSensitiveSettings),
+    "energy": BuiltIn("learned.adversarial:Energy", learned.EnergySettings),
+    "gmmil": BuiltIn("learned.kernels:Gmmil", learned.ReferenceSettings),
+    "learned-kernel": BuiltIn("learned.kernels:LearnedKernel", learned.ReferenceSettings),
+    "sinkhorn": BuiltIn("learned.sinkhorn:Sinkhorn", learned.SinkhornSettings),
+    "relative-entropy": BuiltIn("learned.relative_entropy:RelativeEntropy", learned.LearnedRewardSettings),
 }
-"""Bonuses for being like the run's `demos`."""
+"""These bonuses pay the agent for playing as the run's `demos` do."""
 SHIPPED = BUILT_IN | LEARNED_REWARDS
 FACTORS = {
-    "first-visit": BuiltIn("counts:EpisodicCount", remembering.FirstVisitSettings),
+    "first-visit": BuiltIn("counts:EpisodicCount", memory.FirstVisitSettings),
     "episodic-count": BUILT_IN["episodic-count"],
     "e3b": BUILT_IN["e3b"],
-    "ngu": BuiltIn("ngu:NguEpisodic", remembering.NguEpisodicSettings),
+    "ngu": BuiltIn("ngu:NguEpisodic", memory.NguEpisodicSettings),
     "deir": BUILT_IN["deir"],
 }
 """What `--episodic` can multiply a bonus by."""
@@ -85,22 +82,20 @@ def settings_class(name: str) -> type[Settings]:
     settings = getattr(bonus_class(name), "Settings", None)
     if not (isinstance(settings, type) and issubclass(settings, Settings)):
         raise UsageError(f"{name} must extend ppo_db.Bonus, and its Settings must extend ppo_db.Settings.")
-    if taken := RESERVED_SETTINGS.intersection(settings.model_fields):
-        raise UsageError(f"{name} has a setting called {min(taken)}, which ppo-db uses itself. Rename it.")
     return settings
 
 
 def is_learned_reward(name: str) -> bool:
-    return issubclass(settings_class(name), imitating.LearnedRewardSettings)
+    return issubclass(settings_class(name), learned.LearnedRewardSettings)
 
 
 def has_memory(name: str) -> bool:
     if is_plug_in(name):
         return issubclass(bonus_class(name), pkgutil.resolve_name("ppo_db.bonuses.memory:MemoryBonus"))
-    return issubclass(settings_class(name), remembering.MemorySettings)
+    return issubclass(settings_class(name), memory.MemorySettings)
 
 
-def factor_settings(config: Config) -> Settings:
+def factor_settings(config: CommonSettings) -> Settings:
     group = FACTORS[config.episodic].settings
     for name in config.episodic_settings:
         if name not in group.model_fields:
@@ -110,7 +105,7 @@ def factor_settings(config: Config) -> Settings:
     return validated(group, config.episodic_settings)
 
 
-def bonus_parts(config: Config) -> list[tuple[str, Settings]]:
+def bonus_parts(config: CommonSettings) -> list[tuple[str, Settings]]:
     """The name and settings of the bonus, and of its episodic factor if it has one."""
     parts = [(config.bonus, validated(settings_class(config.bonus), config.bonus_settings))]
     if config.episodic != "none":
@@ -119,8 +114,8 @@ def bonus_parts(config: Config) -> list[tuple[str, Settings]]:
 
 
 def loss_weight_table() -> dict[str, dict[str, str]]:
-    """The original's KL and contrastive weights. The last row, `other`, is for all games not listed."""
-    lines = resources.files("ppo_db.config").joinpath("loss-weights.csv").read_text("utf-8").splitlines()
+    """The KL and contrastive weights of the paper's code, by game. The row `other` serves all other games."""
+    lines = resources.files("ppo_db.config.bonuses").joinpath("loss-weights.csv").read_text("utf-8").splitlines()
     return {row["game"]: row for row in csv.DictReader(lines)}
 
 

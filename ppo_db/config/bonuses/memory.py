@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from ppo_db.config.bonuses.stateless import DistillationSettings, DynamicBottleneckSettings
 from ppo_db.config.fields import Count, Fraction, Positive, Settings, Weight, Widths
-from ppo_db.config.stateless_settings import DistillationSettings, DynamicBottleneckSettings
 
 if TYPE_CHECKING:  # Reading runs must not load Gymnasium.
     from ppo_db_envs.spec import EnvSpec
@@ -18,7 +18,7 @@ _WIDEST_LATENT = 128
 
 class MemorySettings(Settings):
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
-        """The most that the bonus of one rank remembers."""
+        """The most memory that the bonus of one rank needs, in bytes."""
         raise NotImplementedError
 
 
@@ -26,27 +26,27 @@ class EpisodicSettings(MemorySettings):
     """Bonuses with a memory of the episode"""
 
     episodic_memory: Count = 1024
-    """The latest steps of an episode that are remembered."""
+    """How many of an episode's latest steps the bonus remembers."""
 
 
 class CountingSettings(MemorySettings):
     """Bonuses that count: count, episodic-count, ride and noveld"""
 
     count_key: str = ""
-    """Count this info value, not the observation. The policy never sees it, so say so in your results."""
+    """Count this key of the env's info instead of the observation. That is privileged knowledge, so report it."""
     count_width: Widths = ()
     """Round what is counted to multiples of this: one number, or one for each element, as in 0.1,0.01."""
 
 
 class PureCountSettings(CountingSettings):
-    """Of a bonus that is nothing but a count."""
+    """Marks a bonus that is nothing but a count."""
 
 
 class CountSettings(PureCountSettings):
     """Bonus count"""
 
     count_capacity: Count = 1_000_000
-    """Distinct keys in the table. Beyond that, the rarest are forgotten."""
+    """The most distinct states that are counted. Beyond that, the rarest are forgotten."""
 
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return self.count_capacity * 2 * _FLOAT64
@@ -61,7 +61,7 @@ class EpisodicCountSettings(EpisodicCountingSettings, PureCountSettings):
     """Bonus episodic-count"""
 
     first_visit: bool = False
-    """Pay 1 for an episode's first visit and 0 for later ones, not 1 / √visits."""
+    """Pay 1 for the first visit to a state in an episode and 0 for later ones, instead of 1 / √visits."""
 
 
 class FirstVisitSettings(EpisodicCountSettings):
@@ -72,23 +72,23 @@ class RideSettings(EpisodicCountingSettings):
     """Bonus ride"""
 
     forward_weight: Weight = 10.0
-    """Weight of the forward model's loss."""
+    """The weight of the forward model's loss."""
     inverse_weight: Weight = 0.1
-    """Weight of the inverse model's loss."""
+    """The weight of the inverse model's loss."""
 
 
 class NovelDSettings(EpisodicCountingSettings, DistillationSettings):
     """Bonus noveld"""
 
     novelty_discount: Fraction = 0.5
-    """The share of the novelty before a step that is taken off the novelty after it."""
+    """The bonus is the novelty after a step, minus this share of the novelty before it."""
 
 
 class E3bSettings(MemorySettings):
     """Bonus e3b"""
 
     key_width: Count = 128
-    """Features that the inverse model learns."""
+    """The number of features that the inverse model learns."""
     ridge: Positive = 0.1
     """An episode's covariance starts as this times the identity."""
 
@@ -100,9 +100,9 @@ class Re3Settings(MemorySettings):
     """Bonus re3"""
 
     lifelong_memory: Count = 10_000
-    """Past observations with which a new one is compared."""
+    """The number of past observations with which a new one is compared."""
     neighbours: Count = 5
-    """How many of the nearest count."""
+    """The number of nearest neighbours whose distances make the bonus."""
 
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return self.lifelong_memory * RE3_WIDTH * _FLOAT32
@@ -120,7 +120,7 @@ class NguSettings(NguEpisodicSettings, DistillationSettings):
     """Bonus ngu"""
 
     largest_multiplier: Positive = Field(5.0, ge=1)
-    """The most by which RND multiplies the episodic bonus."""
+    """The largest factor by which RND's novelty multiplies the episodic bonus."""
 
 
 class DeirSettings(EpisodicSettings):
@@ -138,9 +138,9 @@ class EpisodicBottleneckSettings(DynamicBottleneckSettings, EpisodicSettings):
     project_mean: bool = True
     lifelong_memory: Count = 2048
     lifelong_radius: Positive = 0.5
-    """How near a past observation must be to count as a visit, where 1 is the latent's spread."""
+    """A past observation counts as a visit if its latent lies within this distance, in units of the latent's spread."""
     lifelong_power: Weight = 0.5
-    """The lifelong factor is (1 + visits) to minus this power; 0 is off."""
+    """The bonus is divided by (1 + visits) to this power. With 0, past episodes do not matter."""
 
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         observation = math.prod(spec.observation.shape) * spec.observation.dtype.itemsize

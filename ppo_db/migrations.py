@@ -1,0 +1,201 @@
+"""Turns what earlier releases stored into today's format. No other module knows that there were other releases.
+
+Every reader passes what it has read through a function here. Nothing here writes a file.
+
+| Format | Written by | Notes |
+|---|---|---|
+| 1 | 0.1.0 at commit ee4b693, "the first release" below | One flat table of settings. Only on-policy learners |
+| 1 | 0.1.0 at commit 4af9465 | More keys. Settings and columns that a plug-in might share began with `ppo-db.` |
+| 2 | 0.2.0 | Tables for the algorithm's and the bonus's settings, and a list of those that the user chose |
+
+The names below describe format 1, so they never change, and this module imports no table of today's.
+"""
+
+import contextlib
+import json
+import re
+import tomllib
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ppo_db.errors import UsageError
+
+FORMAT = 2
+"""The version of everything that ppo-db stores."""
+
+ConfigReader = Callable[[], Mapping[str, Any]]
+"""Reads a run's config.toml as it stands."""
+
+_PREFIX = "ppo-db."
+_DELETED_SETTINGS = ("fuse_layers", "hide_unweighted_reward")
+_FIRST_SETTINGS = """
+    preset seed num_timesteps max_episodes max_time checkpoint_every save_period save_freq eval_every eval_episodes
+    timeout comments env env_kind env_kwargs max_episode_steps sticky pixel_noise box_noise noop_max resize
+    stack_padding fire_at_reset end_on_life_loss envs_per_process total_envs nsteps_per_seg nsegs_per_env nlumps
+    workers network recurrent input_scaling scaling_steps init_from bonus int_coeff ext_coeff game_reward norm_rew
+    reset_filter use_news bootstrap_timeouts gamma gae_lambda two_streams ext_gamma norm_ext_rew algo lr adam_epsilon
+    nepochs nminibatches shuffle norm_adv adv_scope clip_range ent_coeff vf_coeff max_grad_norm anneal_steps target_kl
+    max_kl cg_iterations cg_damping precision deterministic tf32 xla slice_size eager profile exp_name dyn_from_pixels
+    layernorm
+"""
+"""The first release's own. Beside a plug-in, every other name without the prefix was the plug-in's."""
+_BONUS_SETTINGS = """
+    aug cb_beta cb_game_rewards count_capacity count_key count_width db_grad_clip energy_margin ensemble_size
+    episodic_memory exact_targets first_visit forward_weight gail_reward gradient_penalty inverse_weight key_width
+    largest_multiplier lifelong_memory lifelong_power lifelong_radius loss_kl_weight loss_l2_weight loss_nce_weight
+    margin_per_distance momentum_tau neighbours no_momentum normalize_features novelty_discount project_mean
+    reference_steps reward_hidden reward_inputs ridge sinkhorn_epsilon sinkhorn_iterations sinkhorn_reward
+    update_proportion warmup_steps
+"""
+"""Those of the built-in bonuses."""
+_AS_IN_THE_FIRST_RELEASE = {
+    **{"find_images": False, "scale_actions": False, "true_final_observations": False, "standardise_bonus": False},
+    **{"scale_momentum": 1.0, "reward_bound": 0.0, "coverage_key": "", "info_keys": ""},
+}
+"""What it did, in the terms of later settings whose defaults may do something else."""
+_LATER_COLUMNS = re.compile(r"(ev|(adv|vpred)(mean|std))_(bonus|game)")
+_FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
+
+
+def check_format(version: int, path: str | Path) -> None:
+    if version > FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, from a newer ppo-db. This one reads up to format {FORMAT}: upgrade it."
+        )
+
+
+def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, Any]:
+    """Settings from a run, from a config file or from a table of a study, in today's names and without `format`."""
+    values = dict(values)
+    if type(values.get("format")) is int and not _is_whole_format_1(values):
+        check_format(values.pop("format"), path)
+        return values
+    if isinstance(values.get("ppo-db"), dict):  # TOML reads an unquoted `ppo-db.name` as a table.
+        values |= {_PREFIX + name: value for name, value in values.pop("ppo-db").items()}
+    of_bonus = _names_of_bonus(values)
+    ours = {name.removeprefix(_PREFIX): value for name, value in values.items() if name not in of_bonus}
+    ours = {name: value for name, value in ours.items() if name not in _DELETED_SETTINGS}
+    if _is_from_first_release(values):
+        ours |= _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"}
+    if of_bonus or _is_whole_format_1(values):
+        ours["bonus_settings"] = {name: values[name] for name in of_bonus}
+    return ours
+
+
+def _lists_every_setting(values: Mapping[str, Any]) -> bool:
+    """Only a run's own config has these, since nobody types them."""
+    return values.keys() >= {"env_kind", "tf32", "exp_name", "layernorm"}
+
+
+def _is_from_first_release(values: Mapping[str, Any]) -> bool:
+    names = {name.removeprefix(_PREFIX) for name in values}
+    return _lists_every_setting(values) and not names >= {"wrapper", "skip_repeats", "find_images"}
+
+
+def _is_whole_format_1(values: Mapping[str, Any]) -> bool:
+    has_deleted_setting = "fuse_layers" in values or _PREFIX + "fuse_layers" in values
+    return _is_from_first_release(values) or (_lists_every_setting(values) and has_deleted_setting)
+
+
+def _names_of_bonus(values: Mapping[str, Any]) -> list[str]:
+    if not _is_whole_format_1(values):  # A user wrote it.
+        return [name for name in values if _PREFIX + name in values]
+    if ":" in str(values.get("bonus")):
+        return [name for name in values if name not in _FIRST_SETTINGS.split() and not name.startswith(_PREFIX)]
+    return [name for name in values if name in _BONUS_SETTINGS.split()]
+
+
+def migrate_about(about: Mapping[str, Any], read_config: ConfigReader) -> dict[str, Any]:
+    """The content of run.json. It gains `caveats`: what a reader of the run's results must know, by a short mark."""
+    about = dict(about)
+    if about["format"] == FORMAT:
+        return about
+    values, caveats = read_config(), {}
+    if values.get("env_kind") == "factory" and _FUNCTION_NAME.fullmatch(str(values.get("env"))):
+        caveats["unnamed env"] = (
+            f"Its env is known only by its function, {values['env']}, so runs of that name may be of different envs. "
+            "Write each env's name as env in its config.toml."
+        )
+    hid_reward = values.get(_PREFIX + "hide_unweighted_reward", values.get("hide_unweighted_reward"))
+    if values.get("two_streams") and not (values.get("ext_coeff") or hid_reward or values.get("game_reward") == "zero"):
+        caveats["not reward-free"] = "While ppo-db 0.1.0 trained it, its critic learned game rewards."
+    return about | {"format": FORMAT, "caveats": caveats}
+
+
+def is_former_name_of(stored_name: str, factory: Any) -> bool:
+    """Whether a run knows its env by the name of the function that makes it, as the first release's runs do."""
+    return stored_name == getattr(factory, "__name__", type(factory).__name__)
+
+
+def migrate_columns(header: Sequence[str], version: int, read_config: ConfigReader) -> list[str]:
+    """Today's name for each column of progress.csv. In format 1, a plug-in or a callback kept a name that we use."""
+    if version == FORMAT:
+        return list(header)
+    stored_settings = read_config()
+    settings = migrate_settings(stored_settings, "config.toml")
+    has_plug_in = ":" in str(settings.get("bonus"))
+    info_keys = [key for key in str(settings.get("info_keys", "")).split(",") if key]
+
+    def is_someone_elses(name: str) -> bool:
+        if _PREFIX + name in header:
+            return True
+        if name == "coverage":
+            return not settings.get("coverage_key")
+        if name.startswith("info_"):  # A resume may have dropped a key, so only a plug-in raises doubt.
+            return has_plug_in and not any(re.fullmatch(rf"info_{re.escape(key)}(_\d+)?", name) for key in info_keys)
+        return _is_from_first_release(stored_settings) and bool(_LATER_COLUMNS.fullmatch(name))
+
+    owner = "bonus." if has_plug_in else "callback."
+    return [
+        owner + name if is_someone_elses(name) and owner + name not in header else name.removeprefix(_PREFIX)
+        for name in header
+    ]
+
+
+def migrate_archive(content: dict[str, Any], version: int, path: Path) -> dict[str, Any]:
+    """The content of a model, a checkpoint or any other npz file. It is changed in place."""
+    check_format(version, path)
+    if version == FORMAT:
+        return content
+    if "optimizer" in content:
+        _migrate_checkpoint(content, path)
+    if "weights" in content:
+        content.setdefault("memories", {})
+        _migrate_spec(content["spec"])
+    if "config" in content:
+        content["config"] = migrate_settings(content["config"], path)
+    return content
+
+
+def _migrate_spec(spec: dict[str, Any]) -> None:
+    spec["observation"] = {"pictures": [], "parts": []} | spec["observation"]
+    spec["action"] = {"part": None} | spec["action"]
+
+
+def _migrate_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
+    """Adds the state that the first release did not have. Its checkpoints are those without settings."""
+    if "config" in checkpoint:
+        return
+    checkpoint["config"] = _settings_beside(path.parent.parent)
+    checkpoint["files"] = [[] for _ in checkpoint["ranks"]]
+    checkpoint["optimizer"]["episodes"]["visits"] = {"values": np.zeros((0, 0)), "counts": np.zeros(0, np.int64)}
+    for rank in checkpoint["ranks"]:
+        rank["memories"] = {}
+        rank["rewards"][0]["bonus_moments"] = [np.array(0.0), np.array(1.0), 1e-4]  # Nothing has been seen.
+        for env in rank["rollout"]["envs"]:
+            if "checksum" in env["env"]:
+                # Its rewards were not checked. If it has had any, the check fails and the episode starts again.
+                env["env"] |= {"reward_checksum": 0, "origin": None, "witness": None}
+
+
+def _settings_beside(run: Path) -> dict[str, Any]:
+    """The settings in a run's model, which nobody edits, or else those in its config.toml."""
+    with contextlib.suppress(OSError, ValueError, KeyError, zipfile.BadZipFile), np.load(run / "model.npz") as model:
+        return json.loads(model["manifest"].tobytes())["content"]["config"]
+    with contextlib.suppress(OSError, ValueError):
+        return tomllib.loads((run / "config.toml").read_text("utf-8-sig"))
+    return {}
