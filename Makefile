@@ -7,7 +7,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers/.installed
 
-.PHONY: demo maze test lint bench install
+.PHONY: demo maze test test-all lint bench install
 
 demo: $(READY)
 	$(BIN)/ppo-db train --env Breakout --preset quick --envs_per_process 16 --num_timesteps 3e4 --comments demo
@@ -24,6 +24,9 @@ maze: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-all: $(READY)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m ''
 
 lint: $(READY)
 	$(BIN)/ruff check
