@@ -1,5 +1,5 @@
 # Each target builds what it needs first. PYTHON must be 3.11 or newer.
-# `bench` compares with the commit AGAINST, or else with the first release.
+# `bench` compares with other libraries, and with the commit AGAINST if you give one.
 PYTHON ?= python3
 JOBS ?= 2
 AGAINST ?=
@@ -35,7 +35,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY) $(PEERS)
-	$(BIN)/python scripts/bench_against.py $(AGAINST)
+	$(if $(AGAINST),$(BIN)/python scripts/bench_against.py $(AGAINST))
 	$(BIN)/python scripts/bench.py --peers .venv-peers/bin/python
 
 install: $(READY)

@@ -19,7 +19,7 @@ class TrainingFailure(RuntimeError):
 
 
 def described(error: BaseException) -> str:
-    """An error in one line, with the file and line of the user's own code from which it came, if any."""
+    """Describes an error in one line. If the user's own code raised it, that file and line are named."""
     text = f"{type(error).__name__}: {str(error).strip().rstrip('.')}".removesuffix(": ")
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file, package = frame.f_code.co_filename, frame.f_globals.get("__name__", "").partition(".")[0]
@@ -29,7 +29,7 @@ def described(error: BaseException) -> str:
 
 
 def either(names: Sequence[str]) -> str:
-    """`a`, `a or b`, `a, b or c`."""
+    """Joins names as `a`, `a or b`, or `a, b or c`."""
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 

@@ -1,12 +1,24 @@
-"""Which ppo-db this is: its version and, where that is known, its commit."""
+"""The versions on which a run's exact results depend: those of ppo-db and of its libraries."""
 
 import contextlib
 import json
+import platform
 import subprocess
 from importlib import metadata
 from pathlib import Path
 
 __version__ = "0.2.0"
+
+_LIBRARIES = ("tensorflow", "numpy", "ale-py", "gymnasium", "pillow", "opencv-python-headless")
+_GPU_LIBRARIES = ("nvidia-cudnn-cu12", "nvidia-cublas-cu12")
+
+
+def versions() -> dict[str, str]:
+    found = {"ppo-db": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES + _GPU_LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):  # A package of another name may provide it.
+            found[name] = metadata.version(name)
+    return found
 
 
 def commit() -> str | None:

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from ppo_db.diagnostics.benchmark import hardware, time_settings, timed_config
 from ppo_db.errors import TrainingFailure
 from scripts.bench import ROUNDS, SHORT
-from scripts.commits import RELEASE, ROOT, check_out, python_path
+from scripts.commits import ROOT, check_out, python_path
 
 Figures = dict[str, float]
 
@@ -74,7 +74,7 @@ def compare(name: str, earlier: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Each timed run's details go to standard error.")
-    parser.add_argument("commit", nargs="?", default=RELEASE, help="Default: the first release.")
+    parser.add_argument("commit", help="The commit to compare with, such as HEAD~1.")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--rounds", type=int, choices=range(1, 10), default=ROUNDS, metavar="1-9")
     options = parser.parse_args()

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-RELEASE = "ee4b693"
 
 
 def check_out(commit: str, tree: Path) -> None:

@@ -12,6 +12,7 @@ from ppo_db_envs.spec import EnvSpec
 
 
 def check_combination(config: Config, spec: EnvSpec) -> None:
+    """Raises UsageError for the first setting that does not fit the others, or the env."""
     observation = spec.observation
     atari = config.env_kind == "atari"
     for name, field in AtariSettings.model_fields.items():
@@ -25,6 +26,7 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
     algorithm = config.algorithm
     recurrent_algos = either([name for name, other in ALGORITHMS.items() if other.recurrent])
+    # Each message, and the condition under which it applies.
     refusals = {
         "env_kwargs applies only to Gymnasium ids. Leave it out; Atari has flags, such as --mode and --difficulty.": (
             config.env_kwargs and config.env_kind != "gymnasium"

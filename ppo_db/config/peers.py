@@ -54,7 +54,7 @@ _OUR_NAMES = {theirs: ours for ours, names in _THEIR_NAMES.items() for theirs in
 
 
 def our_name_for(name: str, known: Collection[str]) -> str:
-    """A sentence that offers it, if it is among the settings that the run has. Otherwise nothing."""
+    """A sentence that suggests our name for another library's setting, or "" if the run has no such setting."""
     is_window = name.lower() == "n_steps" and "n_step" in known  # As in Stable-Baselines3's off-policy algorithms.
     ours = "n_step" if is_window else _OUR_NAMES.get(name.lower(), "")
     return f"Did you mean {ours}{_REMARKS.get(ours, '')}?" if ours in (*known, "out") else ""

@@ -19,7 +19,7 @@ _FORM = "Write Name(argument=1) for one of gymnasium.wrappers, or module:Class(a
 
 
 def wrapper_text(wrapper: Any) -> Any:
-    """A class, a function or a `functools.partial` of one, as settings store it."""
+    """The text under which a run stores a wrapper class, a function, or a `functools.partial` of either."""
     if isinstance(wrapper, functools.partial) and not wrapper.args:
         arguments = ", ".join(f"{name}={_plain(value)!r}" for name, value in wrapper.keywords.items())
         return f"{reference(wrapper.func)}({arguments})"
@@ -38,7 +38,7 @@ class _Infinity(ast.NodeTransformer):
 
 
 def load_wrapper(text: str) -> Callable[[gymnasium.Env], gymnasium.Env]:
-    """Nothing in the text is evaluated, since a stored run may come from anyone."""
+    """Returns a function that wraps an env. The text is parsed but never evaluated, as it may come from anyone."""
     try:
         parts = _CALL.fullmatch(text).groupdict("()")  # type: ignore[union-attr]
         call: Any = _Infinity().visit(ast.parse(f"wrapper{parts['arguments']}", mode="eval").body)

@@ -22,8 +22,8 @@ from ppo_db.config.sizes import check_sizes
 from ppo_db.config.sources import canonical
 from ppo_db.diagnostics.peak_memory import PeakMemory
 from ppo_db.errors import TrainingFailure, UsageError
-from ppo_db.jobs.provenance import versions
 from ppo_db.storage.folder import RunFolder
+from ppo_db.version import versions
 
 GFLOP_PER_STEP = 0.436
 """What one agent step of the original's default run costs its networks."""

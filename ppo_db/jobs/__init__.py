@@ -1,1 +1,1 @@
-"""A run from start to end: set-up, the loop, stopping and failing. `launch` is the way in."""
+"""A job is one call of `train`: it starts or resumes a run, trains it, and saves it. Begin with `launch.py`."""

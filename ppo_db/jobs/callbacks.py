@@ -21,9 +21,9 @@ class Update:
 
     def __init__(self, row: Columns, rollout: RolloutRecord | None, agent: "Agent", folder: Path, rank: int) -> None:
         self.row: dict[str, Any] = dict(row)
-        """Its row of progress.csv. Numbers that rank 0 adds become columns."""
+        """The update's row of progress.csv. A number that rank 0 adds to it becomes a column."""
         self.rollout = rollout
-        """This rank's play, with the arrays that `load_rollouts` gives. It may be kept."""
+        """A copy of this rank's rollout, with the same arrays as `load_rollouts` gives."""
         self.agent = agent
         self.folder = folder
         self.rank = rank
@@ -35,7 +35,7 @@ class Update:
 
 
 def call_back(callbacks: Sequence[Callback], update: Update) -> Columns:
-    """Returns the row with the columns that they added."""
+    """Calls each callback, and returns the update's row with the columns that they added."""
     ours = dict(update.row)
     for callback in callbacks:
         try:
@@ -44,7 +44,7 @@ def call_back(callbacks: Sequence[Callback], update: Update) -> Columns:
             raise TrainingFailure(f"the callback raised {described(error)}") from error
     theirs = {name: value for name, value in update.row.items() if name not in ours or value is not ours[name]}
     cells = {name: _cell(name, value) for name, value in theirs.items()}
-    # A bonus's term is in the row too, and keeps its column.
+    # A column that the row already has, such as a bonus's loss, is never overwritten.
     return ours | {f"callback.{name}" if name in ours else column_for("callback", name): cells[name] for name in cells}
 
 

@@ -8,7 +8,7 @@
 | `config` | The settings that it was trained with |
 | `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
 
-It holds no generator of the learner's, since those derive from the seed and the update's number.
+The learner's random generators need no saving, since each derives from the seed and the update's number.
 """
 
 import dataclasses
@@ -27,7 +27,7 @@ from ppo_db.storage.model import SavedModel
 
 @dataclasses.dataclass
 class RunTotals:
-    """The trainer's own state."""
+    """What the trainer itself keeps from one job of a run to the next."""
 
     conditions: dict[str, Any]
     """The device and library versions, on which an exact resume depends."""
@@ -36,7 +36,7 @@ class RunTotals:
 
 
 class Snapshot(NamedTuple):
-    """The state between two updates."""
+    """A copy of the state between two updates, in memory. It becomes a checkpoint when it is saved."""
 
     common: State  # Kept by rank 0 only.
     own: State
@@ -50,13 +50,14 @@ def take_snapshot(job: Job, learner: Learner, totals: RunTotals) -> Snapshot:
     return Snapshot(common, learner.own_state(), learner.agent.get_lifelong_memories())
 
 
-def _keeping_up(job: Job) -> Callable[[], None]:
+def _heartbeat(job: Job) -> Callable[[], None]:
+    """Long reads and writes call this function, so that the watchdog does not take them for a hang."""
     return lambda: job.watchdog.progress("checkpoint")
 
 
 def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
-    """Writes the checkpoint, and from it the run's model and visits."""
-    files = job.communicator.gather(learner.write_files(snapshot.own, job.folder, _keeping_up(job)))
+    """Writes the snapshot as a checkpoint, and also as model.npz and visits.npz. All ranks must call it."""
+    files = job.communicator.gather(learner.write_files(snapshot.own, job.folder, _heartbeat(job)))
     ranks = job.communicator.gather(snapshot.own)
     if job.communicator.is_root:
         state = snapshot.common["optimizer"]
@@ -73,14 +74,15 @@ def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
 
 
 def restore(job: Job, learner: Learner, totals: RunTotals, checkpoint: State | None) -> None:
-    """Hands out the checkpoint that rank 0 has read, and warns of whatever makes the resume inexact."""
+    """Gives each rank its part of the checkpoint that rank 0 has read, and warns if the resume is not exact."""
     communicator = job.communicator
     own_states = checkpoint.pop("ranks") if checkpoint else []
     ranks_before, common = communicator.broadcast((len(own_states), checkpoint or {}))
+    # If there are more ranks than before, the new ones start from copies of the earlier ranks' state.
     shares = [own_states[rank % ranks_before] for rank in range(communicator.size)] if own_states else None
     own = communicator.scatter(shares)
     learner.set_common_state(common["optimizer"])
-    learner.read_files(common["files"][communicator.rank % ranks_before], job.folder, _keeping_up(job))
+    learner.read_files(common["files"][communicator.rank % ranks_before], job.folder, _heartbeat(job))
     totals.seconds, totals.best_evaluation = common["seconds"], common["best_evaluation"]
     job.say(f"Resuming after update {learner.updates}, at {learner.steps:,} steps.")
 

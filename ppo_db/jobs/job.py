@@ -1,4 +1,4 @@
-"""One job's hold on a run: its ranks, folder, log, status and requests to stop. No TensorFlow yet."""
+"""What all parts of a job share: its config, ranks, folder, log and status. This module needs no TensorFlow."""
 
 import contextlib
 import dataclasses
@@ -26,7 +26,7 @@ from ppo_db_envs.spec import EnvSpec
 
 
 class Interrupted(Exception):
-    """All ranks leave what they are doing, because one was asked to stop."""
+    """Raised on all ranks at the same point, when any of them has been asked to stop."""
 
 
 @dataclasses.dataclass
@@ -43,7 +43,7 @@ class Job:
     status: Status = dataclasses.field(default_factory=Status)
     deadline: float = math.inf
     records: Records | None = None
-    """Rank 0 keeps them."""
+    """The run's tables. Only rank 0 has them."""
     tracker: Tracker | None = None
     callbacks: Sequence[Callback] = ()
     watchdog: Watchdog = dataclasses.field(init=False)
@@ -59,11 +59,12 @@ class Job:
         self.say(f"Warning: {line}")
 
     def stop_reason(self, seconds_needed: float = 0.0) -> str:
-        """Why the job should stop rather than go on for that long, if any rank knows a reason."""
+        """Why the job should stop instead of working for `seconds_needed` more, or "" if no rank has a reason."""
         out_of_time = time.monotonic() + seconds_needed > self.deadline
         return max(self.communicator.share(self.signals.received or ("--max-time" if out_of_time else "")))
 
     def poll(self, phase: str) -> None:
+        """Reports progress to the watchdog, and raises `Interrupted` if the job should stop."""
         self.watchdog.progress(phase)
         if reason := self.stop_reason():
             raise Interrupted(reason)
@@ -75,14 +76,16 @@ class Job:
 
     @contextlib.contextmanager
     def supervised(self) -> Iterator[None]:
-        """Keeps the status file fresh, and turns every failure into the end of all ranks."""
+        """While the body runs, status.json is kept up to date, and a failure or hang on one rank ends all ranks."""
         try:
             with self.folder.log(self.communicator.rank).open("a") as stacks:
-                self.watchdog = Watchdog(self.config.timeout, self.communicator, stacks, self._beat, self._hang)
-                self._beat()
+                self.watchdog = Watchdog(
+                    self.config.timeout, self.communicator, stacks, self._write_status, self._report_hang
+                )
+                self._write_status()
                 with self.watchdog:
                     yield
-            self._beat()
+            self._write_status()
         except KeyboardInterrupt:
             self._record_end("stopped", "Interrupted. The last checkpoint is intact.")
             raise
@@ -104,12 +107,12 @@ class Job:
             if self.tracker:
                 self.tracker.close(self.status.state)
 
-    def _beat(self) -> None:
+    def _write_status(self) -> None:
         if self.communicator.is_root:
             self.status.phase = self.watchdog.phase
             self.folder.write_status(self.status)
 
-    def _hang(self, message: str) -> None:
+    def _report_hang(self, message: str) -> None:
         self._record_end("failed", message)
         _print_error(message)
 

@@ -1,4 +1,7 @@
-"""Checks a request to train, claims its folder, and starts the envs while TensorFlow loads."""
+"""`train`: checks the settings, claims the run folder, starts the envs and hands over to the `Trainer`.
+
+TensorFlow takes seconds to import, so it is imported last, while the env workers start.
+"""
 
 import contextlib
 import dataclasses
@@ -38,7 +41,7 @@ class RunResult:
     steps: int
 
     interrupted: bool = dataclasses.field(default=False, compare=False, repr=False)
-    """Whether Ctrl-C or another signal came. A loop over runs should then end."""
+    """Whether Ctrl-C or another signal arrived. If so, a loop over several runs should end."""
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -64,10 +67,8 @@ def train(
         raise UsageError("--resume needs the run's folder. Give it with --out.")
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(StopSignals())
-        if resume:
-            RunFolder(out or "").require_whole_if_begun()
-        resuming = resume and RunFolder(out or "").holds_run()
-        resumed = RunFolder(out or "") if resuming else None
+        resumed = _folder_to_resume(out) if out and resume else None
+        resuming = resumed is not None
         resolved, spec, factory, warnings, callbacks, fingerprint = checked_request(resumed, config, settings, quiet)
 
         communicator = connect()
@@ -91,17 +92,27 @@ def train(
                 job.warn(warning)
             _run(job, checkpoint, envs, workers)
         except UsageError:
-            communicator.share(None)  # No rank is writing any more.
+            communicator.share(None)  # Waits until no rank is writing any more.
             if claim:
                 claim.undo()
             raise
         return RunResult(folder.path, job.status.state, job.status.steps, any(communicator.share(signals.received)))
 
 
+def _folder_to_resume(out: str | os.PathLike[str]) -> RunFolder | None:
+    """None if `out` holds no run yet, in which case --resume starts one."""
+    folder = RunFolder(out)
+    folder.require_whole_if_begun()
+    return folder if folder.holds_run() else None
+
+
 def _surveys_here(config: Config, envs: int, workers: int) -> bool:
-    """A process of its own takes longer to start than a short survey, unless TensorFlow loads meanwhile."""
+    """Whether this process plays the survey, which is the random play that measures the input scaling.
+
+    A second process pays only if the survey is long, or if TensorFlow has yet to load in the meantime.
+    """
     is_short = config.scaling_steps <= _SHORT_SURVEY
-    return is_short and "tensorflow" in sys.modules and envs > 1 and not workers  # So the env allows another here.
+    return is_short and "tensorflow" in sys.modules and envs > 1 and not workers  # One more env can open here.
 
 
 def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) -> None:
@@ -142,7 +153,7 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
             return
         if checkpoint:
             checkpoint.clear()  # Frees a copy of every weight.
-        job.signals.acknowledges = False  # From here on, the answer comes within seconds anyway.
+        job.signals.acknowledges = False  # From here on, the job stops within seconds of a Ctrl-C anyway.
         if config.track != "none" and job.records:
             job.tracker = Tracker(config, job.folder, job.records.earlier_rows(), job.warn)
         trainer.run()

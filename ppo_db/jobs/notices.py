@@ -1,4 +1,4 @@
-"""What a run does otherwise than its user may think, and says so when it starts."""
+"""The warnings that a run prints when it starts, wherever it behaves differently than its user may expect."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _LARGE_ARRAY = 1000
 
 
 def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices, file: str | Path | None) -> list[str]:
-    """The warnings for a run that the user described by these `choices`, some of them in a config `file`."""
+    """The warnings for a run with these `choices`. `file` is the user's config file, if there is one."""
     typed = choices.file | choices.flags
     asked_env = typed.get("env")
     found = [*_idle_settings(config, spec, choices), *_shared_names(config, typed)]

@@ -1,4 +1,4 @@
-"""Rank 0 makes a run folder ready for a job: a new one, or one that is cut back to its checkpoint."""
+"""Prepares the run folder, on rank 0. A new run gets its first files. A resumed run is cut back to its checkpoint."""
 
 import shutil
 import time
@@ -8,17 +8,16 @@ from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.jobs.job import Job
-from ppo_db.jobs.provenance import versions
 from ppo_db.storage.archive import DamagedArchive
 from ppo_db.storage.checkpoints import load_checkpoint
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.records import Reached, Records, cut_log
 from ppo_db.storage.saved_rollouts import cut_rollouts
-from ppo_db.version import commit
+from ppo_db.version import commit, versions
 
 
 def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str, Any] | None:
-    """Returns the checkpoint to go on from, if there is one. Whatever is refused is refused before anything is cut."""
+    """Returns the checkpoint to resume from, if there is one. All checks come before any file is changed."""
     folder = job.folder
     try:
         checkpoint = load_checkpoint(folder, job.warn) if resuming else None
@@ -33,7 +32,7 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str,
             about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
             about |= {"demos_fingerprint": demos_fingerprint} if demos_fingerprint else {}
             about |= {"versions": versions(), "commit": commit()}
-        # run.json gives the tables' format, so they are rewritten before it. A new run has no tables to rewrite yet.
+        # run.json states the format of the tables, so existing tables are rewritten before it is.
         if resuming:
             job.records.cut()
         folder.write_about(about)
@@ -87,7 +86,7 @@ def _check_settings(job: Job, trained_with: Config) -> None:
 
 
 def _protect_models(job: Job, model: SavedModel | None, *, has_checkpoint: bool, steps: int) -> None:
-    """Nothing trained is replaced by something less trained."""
+    """Makes sure that the resumed run does not overwrite a model that is further trained than its checkpoint."""
     folder = job.folder
     is_ahead = model is not None and model.steps > steps
     if not has_checkpoint and (

@@ -1,4 +1,4 @@
-"""Refuses, before training starts, `info` keys that an env lacks and counts of what never repeats."""
+"""Plays the env at random before training, to find missing `info` keys and counts of values that never repeat."""
 
 from collections.abc import Collection
 from typing import Any
@@ -17,7 +17,7 @@ MOST_INFO_NUMBERS = 64
 
 
 def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> list[str]:
-    """Returns warnings."""
+    """Raises UsageError for what would make the run meaningless, and returns warnings about lesser problems."""
     counting = [(name, settings) for name, settings in bonus_parts(config) if isinstance(settings, CountingSettings)]
     keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting)} - {""}
     try:
@@ -40,7 +40,7 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> lis
 
 
 def require_info_keys(config: Config, factory: EnvFactory, keys: Collection[str]) -> dict[str, Any]:
-    """Returns an example of each."""
+    """Raises UsageError unless the env's `info` has each key, and returns an example value of each."""
     examples = info_examples(factory, keys) if keys else {}
     for key in sorted(keys):
         if key not in examples:

@@ -1,4 +1,4 @@
-"""From the arguments of `train` to a checked config and env, before anything slow starts or is written."""
+"""Checks the arguments of `train`, before anything slow starts and before any file is written."""
 
 import math
 from pathlib import Path
@@ -51,7 +51,7 @@ def checked_request(
     ranks = count_ranks()
     check_limits(config, spec, ranks)
     check_sizes(config, ranks)
-    # Playing the env may already need too much. The node's other ranks are counted once they have met.
+    # Even probing the env may need too much memory. `train` checks again, once it knows how many ranks share the node.
     check_memory(config, spec, config.envs_per_rank(ranks), 0, Placement(1))
     if config.init_from and not resumed:
         read_parent(config, spec)
@@ -77,15 +77,17 @@ def resolved_config(
 
 
 def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
-    """The config of a run or of an exported folder may be someone else's. Any other is the user's own word."""
+    """A config file in a run or an exported folder may be someone else's. Any other file counts as the user's own."""
     if file and RunFolder(Path(file).parent).about.exists():
         _vet(read_toml(file), file, settings, quiet)
 
 
 def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:
-    """The settings, and the callbacks among them that were given as functions. Those hold for this job alone."""
+    """Splits off the callbacks that were given as functions. They cannot be stored, so they serve this job alone."""
     given = settings.get("callback", "")
-    functions = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not isinstance(given, list | tuple):
+        given = [] if given is None else [given]
+    functions = list(given)
     if not all(map(callable, functions)):
         return settings, []
     return {name: value for name, value in settings.items() if name != "callback"}, functions

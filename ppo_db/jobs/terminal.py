@@ -24,6 +24,7 @@ def _figures(row: Mapping[str, Any], total_steps: int) -> str:
 
 @contextlib.contextmanager
 def _despite_closed_output() -> Iterator[None]:
+    """Training goes on even if standard output cannot be written."""
     try:
         yield
     except UnicodeError:

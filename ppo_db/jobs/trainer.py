@@ -1,4 +1,8 @@
-"""The training loop: update, log, evaluate, save, until the run is finished or must stop. It knows no algorithm."""
+"""The training loop, which is the same for every algorithm: update, evaluate, log and save, until the run ends.
+
+When a job is asked to stop, it finishes a quick update and saves that. It does not wait for a slow one: it abandons
+the update, and saves the snapshot that it took just before.
+"""
 
 import contextlib
 import math
@@ -18,23 +22,23 @@ from ppo_db.jobs.banner import banner
 from ppo_db.jobs.callbacks import Update, call_back
 from ppo_db.jobs.job import Interrupted, Job
 from ppo_db.jobs.probing import require_info_keys
-from ppo_db.jobs.provenance import versions
 from ppo_db.jobs.terminal import update_line
 from ppo_db.learners.base import Columns, Learner, State
 from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.plugin_checks import check_agent_bonus, check_agent_network
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.saved_rollouts import CopiedRollout, rollout_content, save_rollout
+from ppo_db.version import versions
 from ppo_db_envs import VecEnv
 
 CHECKPOINT_SECONDS = 600
 QUICK_UPDATE_SECONDS = 3.0
-"""A job that is asked to stop finishes an update this short. A longer one it abandons, and saves a snapshot."""
+"""An update that takes longer than this counts as slow."""
 _EVALUATION_STEPS_BETWEEN_REPORTS = 16
 
 
 class Trainer:
-    """One job's training of a run. Call `begin` or `restore`, and then `run`."""
+    """Trains a run for one job. Call `begin` for a new run or `restore` for a resumed one, and then `run`."""
 
     def __init__(self, job: Job, envs: VecEnv, *, is_new: bool) -> None:
         self._job = job
@@ -50,9 +54,9 @@ class Trainer:
         self._totals = checkpointing.RunTotals(describe_device() | {"precision": engine.dtype.name} | versions())
         self._records = job.records
         self._may_abandon = True
-        """Whether a request to stop ends the work in hand at once."""
+        """Whether a request to stop interrupts the current update."""
         self._fallback: checkpointing.Snapshot | None = None
-        """The state before the update in hand, to save if that is abandoned. None if it is saved already."""
+        """The state before the current update, to save if that is abandoned. None if a checkpoint already holds it."""
         self._callback_stops = False
         self._saved_update, self._saved_at = -1, time.monotonic()
         for line in banner(job, self._learner, self._totals.conditions):
@@ -63,7 +67,7 @@ class Trainer:
         self._save()
 
     def restore(self, checkpoint: State | None) -> None:
-        """Takes the checkpoint that rank 0 has read."""
+        """Continues from a checkpoint. Only rank 0 has read it, so the other ranks pass None."""
         checkpointing.restore(self._job, self._learner, self._totals, checkpoint)
         self._saved_update = self._learner.updates
 
@@ -86,11 +90,12 @@ class Trainer:
             job.conclude("finished", f"Finished at {learner.steps:,} steps. The run is in {job.folder.path}")
 
     def _check_plug_ins(self) -> None:
+        """Tests the user's own bonus and network against the contract in docs/plugins.md."""
         agent, config, factory, agree = self._agent, self._config, self._job.factory, self._communicator.agree
         if is_plug_in(config.bonus) and agent.bonus is not None:
             agree(lambda: require_info_keys(config, factory, agent.info_keys))
             agree(lambda: check_agent_bonus(agent, factory))
-        elif is_plug_in(config.bonus) and not agent.parts[0].remembers:  # A memory is checked on the env's play.
+        elif is_plug_in(config.bonus) and not agent.parts[0].remembers:  # A team's parts have no env of their own.
             agree(lambda: check_agent_bonus(agent.parts[0], factory))
         if is_plug_in(config.network):
             agree(lambda: check_agent_network((agent.parts or [agent])[0]))
@@ -110,11 +115,11 @@ class Trainer:
             updates_of_job += 1
             if self._checkpoint_is_due():
                 self._save()
-            # Every graph has now been traced.
+            # Start-up is over and every graph is traced, so the user's timeout applies from here on.
             job.watchdog.starting, self._envs.timeout = False, self._config.timeout
 
     def _update(self, profile: bool) -> float:
-        """Returns how long it took on rank 0."""
+        """Makes one update, with its evaluation and logging. Returns the seconds that it took on rank 0."""
         job, config, learner = self._job, self._config, self._learner
         started, steps_before = time.perf_counter(), learner.steps
         with profiling(job.folder.profile) if profile else contextlib.nullcontext():
@@ -143,6 +148,7 @@ class Trainer:
         return row
 
     def _progress(self, phase: str) -> None:
+        """The learner calls this every few seconds, with the name of its current phase."""
         if self._may_abandon:
             self._job.poll(phase)
         else:
@@ -157,7 +163,7 @@ class Trainer:
         return self._config.eval_every > 0 and update % self._config.eval_every == 0
 
     def _is_profiled(self, updates_of_job: int) -> bool:
-        """The job's second update, whose graphs are ready, unless there will be only one."""
+        """--profile traces the job's second update, whose graphs are ready, or the first if there is no second."""
         if not (self._config.profile and self._communicator.is_root):
             return False
         is_last = self._learner.steps + self._learner.steps_per_update >= self._config.num_timesteps

@@ -24,7 +24,7 @@ class DamagedArchive(UsageError):
 
 
 def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False) -> None:
-    """`content` is a nest of dicts, lists, arrays and JSON values."""
+    """Writes `content`, which may nest dicts, lists, arrays and JSON values, all at once or not at all."""
     arrays: dict[str, Any] = {}
     manifest = json.dumps({"format": FORMAT, "content": _outline("", content, arrays)})
     with replacing(path) as file:
@@ -33,7 +33,7 @@ def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False
 
 
 def _outline(key: str, value: Any, arrays: dict[str, Any]) -> Any:
-    """Moves the arrays into `arrays`. As a closure it would be a cycle, and keep them until garbage is collected."""
+    """Returns `value` with a reference in place of each array, and puts those arrays into `arrays`."""
     if isinstance(value, np.ndarray | np.generic):
         arrays[key] = value
         return {_REFERENCE: key}

@@ -11,7 +11,7 @@ UNFINISHED_SUFFIX = ".part"
 
 @contextlib.contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """Writes beside `path`, and takes its place at the end. A durable file also survives a power cut."""
+    """Opens a temporary file, which replaces `path` once it is complete. A `durable` file survives a power cut."""
     unfinished = path.with_name(f".{path.name}{UNFINISHED_SUFFIX}")
     try:
         with unfinished.open("wb") as file:

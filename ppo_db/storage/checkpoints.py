@@ -1,4 +1,4 @@
-"""Keeps the two newest checkpoints. Each is one file for all ranks, so it is atomic across them."""
+"""Keeps a run's two newest checkpoints. One file holds the state of all ranks, so no rank can be out of step."""
 
 import contextlib
 from collections.abc import Callable
@@ -31,6 +31,7 @@ def _listed_files(checkpoint: dict[str, Any]) -> set[str]:
 
 
 def _remove_unlisted_files(folder: RunFolder) -> None:
+    """Deletes the files in replay/ that no checkpoint needs any more."""
     listed: set[str] = set()
     for path in _newest_first(folder):
         with contextlib.suppress(DamagedArchive):
@@ -41,7 +42,7 @@ def _remove_unlisted_files(folder: RunFolder) -> None:
 
 
 def load_checkpoint(folder: RunFolder, warn: Callable[[str], None]) -> dict[str, Any] | None:
-    """The newest checkpoint that is whole, or None if the run has not yet logged anything."""
+    """The newest undamaged checkpoint, or None if the run has not yet logged anything."""
     damaged: dict[Path, DamagedArchive] = {}
     for path in _newest_first(folder):
         try:

@@ -1,4 +1,4 @@
-"""Takes a folder for one job: never one that holds something else, and never one in use."""
+"""Locks a run folder for one job. It refuses a folder that holds other files, or that another job is using."""
 
 import contextlib
 import fcntl
@@ -27,7 +27,7 @@ def fresh_path(config: Config) -> Path:
 
 
 class Claim:
-    """The operating system holds the lock, so a dead job's lock is no obstacle."""
+    """A job's lock on its run folder. The operating system releases it if the job dies."""
 
     def __init__(self, folder: RunFolder, *, resume: bool) -> None:
         self._folder = folder
@@ -64,14 +64,14 @@ class Claim:
         self._lock.close()
 
     def undo(self) -> None:
-        """Leaves no trace of a new run that was refused."""
+        """Removes the folder again, if it was made for a new run that was then refused."""
         if self._is_new:
             for path in self._folder.path.iterdir():
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
             self._remove_made()
 
     def _require_empty(self) -> None:
-        # A job that was killed while it made the folder leaves these. Its settings come last.
+        # A job that was killed while it made the folder leaves these behind, but no config.toml, which comes last.
         folder = self._folder
         leftovers = (folder.lock, folder.about) if folder.lock.exists() else ()
         for path in folder.path.iterdir() if folder.path.exists() else ():

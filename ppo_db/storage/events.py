@@ -1,4 +1,4 @@
-"""TensorBoard's view of progress.csv. It is written anew on every resume, so that no step appears twice."""
+"""Writes the rows of progress.csv for TensorBoard. Each resume writes them anew, so that no step appears twice."""
 
 import contextlib
 import io
@@ -28,9 +28,9 @@ def _scalars(row: Row, wall_time: float) -> bytes:
 
 
 def start_events(first_path: Path, rows: Callable[[], Iterable[Row]]) -> Path:
-    """Replaces the event files of earlier jobs by one with these rows, and returns it.
+    """Replaces the event files of earlier jobs by one file that holds these rows, and returns its path.
 
-    A running TensorBoard reads on only in a file with a later name, and forgets what it has at a session's restart.
+    A running TensorBoard follows only a file with a later name, and drops its old steps only at a restart event.
     """
     first_path.parent.mkdir(exist_ok=True)
     earlier = sorted(first_path.parent.glob(f"{first_path.name}*"))
@@ -40,7 +40,7 @@ def start_events(first_path: Path, rows: Callable[[], Iterable[Row]]) -> Path:
     restart = _record(Event(wall_time=start, step=0, session_log=SessionLog(status=SessionLog.START)))
     with replacing(path, durable=False) as file:
         file.write(_record(Event(wall_time=start, file_version="brain.Event:2")))
-        file.write(restart * 2)  # It takes the first that it ever sees for the run's start.
+        file.write(restart * 2)  # TensorBoard takes the first such event for the run's start, not a restart.
         file.writelines(_scalars(row, start + _seconds(row)) for row in rows())
     for old in earlier:
         old.unlink()

@@ -32,6 +32,8 @@ class Status:
 
 
 class RunFolder:
+    """Knows where each file of a run lies. docs/training.md says what they hold."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self.config = self.path / "config.toml"
@@ -74,10 +76,10 @@ class RunFolder:
         return self.path / (f"video-{other_variant}.webm" if other_variant else "video.webm")
 
     def holds_run(self) -> bool:
-        return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113  (Path's may raise.)
+        return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113
 
     def require_whole_if_begun(self) -> None:
-        """Names the file that a folder with training in it lacks to be a run."""
+        """Raises UsageError if the folder holds a trained model, but has lost config.toml or run.json."""
         for path in (self.config, self.about):
             if not os.path.isfile(path) and os.path.isdir(self.checkpoints) and os.path.isfile(self.model):  # noqa: PTH112, PTH113
                 raise UsageError(
@@ -114,7 +116,7 @@ class RunFolder:
         return about
 
     def live_host(self) -> str:
-        """Another host whose job has just given a heartbeat here, or nothing. A lock may not reach across nodes."""
+        """The name of another host that is training in this folder, or "". File locks may not work across nodes."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             status = json.loads(self.status.read_bytes())
             is_live = (
@@ -131,7 +133,7 @@ class RunFolder:
         write_text(self.about, json.dumps({"format": FORMAT, **about}, indent=2) + "\n")
 
     def write_status(self, status: Status) -> None:
-        """Never fails: on a full disk the run's real files report the cause."""
+        """Ignores write errors. If the disk is full, saving the run's other files reports that."""
         fields = dataclasses.asdict(status) | {"heartbeat": time.time(), "host": socket.gethostname()}
         with contextlib.suppress(OSError):
             write_text(self.status, json.dumps(fields | {"pid": os.getpid()}) + "\n", durable=False)

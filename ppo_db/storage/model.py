@@ -24,7 +24,7 @@ class SavedModel:
     steps: int
     weights: dict[str, np.ndarray]
     memories: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """The lifelong memories of rank 0's bonus and episodic factor, packed."""
+    """What the bonus and its episodic factor remember across episodes, on rank 0, as plain arrays."""
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
@@ -33,7 +33,7 @@ class SavedModel:
 
     @classmethod
     def read(cls, source: str | os.PathLike[str]) -> Self:
-        """From a run folder's latest model, from an exported folder, or from a model file."""
+        """Reads a model file, or the latest model of a run folder or an exported folder."""
         path = Path(source).expanduser()
         if os.path.isfile(path / SHARED_SETTINGS) and not RunFolder(path).holds_run():  # noqa: PTH113  (Path's may raise.)
             path = RunFolder(path).model

@@ -1,4 +1,4 @@
-"""Keeps a rank's replay on disk, as files that never change. A checkpoint lists those that it needs."""
+"""Saves a rank's replay buffer piece by piece, so that each checkpoint only has to write the new steps."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db_rollouts.replay import Replay
 
 _FILE_BYTES = 32e6
-"""About the most that one file holds. It is copied in memory while it is written or read."""
+"""Roughly the largest size of a file. It bounds the extra memory that writing or reading one takes."""
 
 
 def _stop(name: str) -> int:
@@ -15,7 +15,7 @@ def _stop(name: str) -> int:
 
 
 class ReplayFiles:
-    """A file is named by its rank, and by the times of its first step and of the one after its last."""
+    """The files of one rank. Each holds a range of time steps, which its name gives, and never changes."""
 
     def __init__(self, replay: Replay, rank: int) -> None:
         self._replay = replay
@@ -23,7 +23,7 @@ class ReplayFiles:
         self._names: list[str] = []
 
     def write(self, folder: RunFolder, time: int, keep_up: Callable[[], None]) -> list[str]:
-        """Writes the steps before `time` that no file has yet. Returns all the files of the replay at that time."""
+        """Writes the unsaved steps before `time`, and returns the names of all files that the buffer then needs."""
         needed = self._replay.first_needed(time)
         self._names = [name for name in self._names if _stop(name) > needed]
         first = _stop(self._names[-1]) if self._names else needed

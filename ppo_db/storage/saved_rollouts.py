@@ -31,10 +31,10 @@ class RolloutRecord:
     _content: dict[str, Any]
 
     steps = _field("steps", "The run's agent steps after this rollout.")
-    actions = _field("actions", "As the policy chose them.")
-    game_rewards = _field("game_rewards", "Unclipped.")
-    bonus = _field("bonus", "Before any weight or scale.")
-    values = _field("values", "[N, T, value heads].")
+    actions = _field("actions", "The actions, as the policy chose them.")
+    game_rewards = _field("game_rewards", "The game's rewards, unclipped.")
+    bonus = _field("bonus", "The bonus, before any weight or scale.")
+    values = _field("values", "The critic's values, [N, T, value heads].")
     starts = _field("starts", "True at an episode's first step.")
     terminated = _field("terminated", "True where an episode came to its own end.")
     truncated = _field("truncated", "True where a time limit cut it.")
@@ -59,7 +59,7 @@ class RolloutRecord:
 
 @dataclasses.dataclass(frozen=True)
 class SavedRollout(RolloutRecord):
-    """One that is read from its file on first use."""
+    """A rollout that is read from its file on first use."""
 
     path: Path
     update: int
@@ -71,7 +71,7 @@ class SavedRollout(RolloutRecord):
 
 
 class CopiedRollout(RolloutRecord):
-    """One in memory, which later updates leave alone."""
+    """A copy of a rollout in memory, which later updates do not overwrite."""
 
     def __init__(self, content: dict[str, Any], update: int, rank: int) -> None:
         self._content, self.update, self.rank = copy.deepcopy(content), update, rank
@@ -109,7 +109,7 @@ def _saved_in(folder: RunFolder) -> list[SavedRollout]:
 
 
 def cut_rollouts(folder: RunFolder, update: int) -> None:
-    """Removes those of later updates, which a resumed run plays again."""
+    """Removes the rollouts of later updates, which a resumed run plays again."""
     for rollout in _saved_in(folder):
         if rollout.update > update:
             rollout.path.unlink()

@@ -29,7 +29,7 @@ class Client(Protocol):
 
 
 class Wandb:
-    """Its own environment variables, such as WANDB_PROJECT and WANDB_MODE, apply."""
+    """The client for Weights & Biases. Environment variables such as WANDB_PROJECT and WANDB_MODE apply."""
 
     def __init__(self, folder: RunFolder, settings: dict[str, Any], run_id: str | None) -> None:
         import wandb
@@ -54,7 +54,7 @@ class Wandb:
 
 
 class Mlflow:
-    """Its own environment variables, such as MLFLOW_TRACKING_URI and MLFLOW_EXPERIMENT_NAME, apply."""
+    """The client for MLflow. Environment variables such as MLFLOW_TRACKING_URI and MLFLOW_EXPERIMENT_NAME apply."""
 
     def __init__(self, folder: RunFolder, settings: dict[str, Any], run_id: str | None) -> None:
         import mlflow
@@ -97,7 +97,7 @@ class Tracker:
         self._name, self._settings = config.track, config.flat()
         self._folder, self._file = folder, folder.tracker(config.track)
         self._warn = warn
-        self._rows: queue.SimpleQueue[Row | str] = queue.SimpleQueue()  # And at last the run's state.
+        self._rows: queue.SimpleQueue[Row | str] = queue.SimpleQueue()  # The last item is the run's state.
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
         for row in earlier:

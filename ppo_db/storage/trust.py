@@ -1,4 +1,4 @@
-"""Stored settings name Python modules. Opening someone else's run must not run their code unasked."""
+"""A run's settings may name Python modules. This keeps someone else's run from importing their code unasked."""
 
 import importlib.util
 import os
@@ -13,11 +13,11 @@ import ppo_db
 from ppo_db.errors import UsageError
 
 _FREE_TEXT = ("comments", "exp_name", "init_from", "info_keys", "coverage_key", "count_key")
-_OURS = [
+_INSTALLED = [
     Path(ppo_db.__file__).resolve().parent,
     *(Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib")),
 ]
-"""What is installed is the user's own, even if it lies in the folder that is opened."""
+"""Installed code counts as the user's own, even if it lies inside the folder that is being opened."""
 
 
 def vet_modules(settings: dict[str, Any], source: str | os.PathLike[str], *, trust: bool, quiet: bool = False) -> None:
@@ -40,7 +40,7 @@ def vet_modules(settings: dict[str, Any], source: str | os.PathLike[str], *, tru
 
 
 def guarded_folder(source: Path) -> Path | None:
-    """A lone file in the current folder, such as a model beside the user's own plug-in, brings no folder with it."""
+    """The folder whose code is not trusted. A model file that simply lies in the current folder has none."""
     if source.is_dir():
         return source
     is_lone = source.parent.resolve() == Path.cwd().resolve() and not (source.parent / "run.json").exists()
@@ -48,7 +48,7 @@ def guarded_folder(source: Path) -> Path | None:
 
 
 def _named_modules(value: Any) -> Iterator[str]:
-    """Of every text like `module:name`, however deep: an env's arguments may name another env."""
+    """The module of every text like `module:name`, at any depth, since an env's arguments may name another env."""
     if isinstance(value, dict):
         value = [child for name, child in value.items() if name not in _FREE_TEXT]
     if isinstance(value, list | tuple):
@@ -59,7 +59,7 @@ def _named_modules(value: Any) -> Iterator[str]:
 
 
 def _files_run_by(module: str) -> Iterator[Path]:
-    """Importing a.b.c runs those of a, a.b and a.b.c."""
+    """The files that an import would run: for a.b.c, those of a, a.b and a.b.c."""
     places = [*sys.path, str(Path.cwd())]
     for depth, name in enumerate(module.split(".")):
         found = PathFinder.find_spec(name, places) if name and "\0" not in name else None
@@ -70,12 +70,12 @@ def _files_run_by(module: str) -> Iterator[Path]:
         if found.origin:
             yield Path(found.origin)
             places = list(found.submodule_search_locations or ())
-        else:  # A namespace package, which would work its places out from sys.path.
+        else:  # A namespace package has no file. Asking it for its folders would import its parent.
             places = [str(Path(place, name)) for place in places]
 
 
 def _lies_in(file: Path, folder: Path) -> bool:
-    if any(file.resolve().is_relative_to(place) for place in _OURS):
+    if any(file.resolve().is_relative_to(place) for place in _INSTALLED):
         return False
-    # Either may be reached through a link.
+    # The file or the folder may be reached through a symbolic link.
     return any(parent.resolve().is_relative_to(folder.resolve()) for parent in (file, *file.absolute().parents))
