@@ -38,7 +38,7 @@ _HOMES = {
     "evaluate": "ppo_db.evaluation",
     "load_agent": "ppo_db.agent",
     "load_rollouts": "ppo_db.storage.saved_rollouts",
-    "load_runs": "ppo_db.analysis.reading.loading",
+    "load_runs": "ppo_db.analysis.tables.data_frames",
     "load_simulator": "ppo_db.playback.learned_env",
     "make_bonus": "ppo_db.standalone_bonus.making",
     "make_encoder": "ppo_db.models.encoders",

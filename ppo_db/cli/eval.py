@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.results.aggregates import mean_estimate
     from ppo_db.analysis.text import counted, printable
-    from ppo_db.analysis.variants import game_name
     from ppo_db.config.environment import env_factory
+    from ppo_db.config.variants import game_name
     from ppo_db.playback.setting import read_setting
     from ppo_db.quiet import import_tensorflow
 

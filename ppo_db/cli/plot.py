@@ -53,7 +53,7 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out or _DEFAULT_MAPS, *_FORMATS)
     if not arguments.out and path.exists():
         raise UsageError(f"{path} exists. Replace it with --out {path}, or choose another name.")
-    from ppo_db.analysis.figures.visits import make_atlases
+    from ppo_db.analysis.figures.visit_maps import make_atlases
     from ppo_db.analysis.reading.loading import read_runs
     from ppo_db.analysis.text import printable
 
@@ -95,7 +95,7 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     if not chart.panels:
         raise UsageError(f"no run has a value of {arguments.y} yet. Wait for more updates, or choose another --y.")
 
-    from ppo_db.analysis.figures.figure import caption, draw
+    from ppo_db.analysis.figures.curve_figure import caption, draw
 
     drawing = draw(chart, path.suffix.lower()[1:], read_look(arguments, chart.names(), chart.groups()))
     with writing(path), replacing(path) as file:

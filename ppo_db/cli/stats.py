@@ -161,7 +161,7 @@ def _show(views: Iterator[list["Run"]], *, follow: bool) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from ppo_db.analysis.tables.overview import overview
+    from ppo_db.analysis.tables.run_table import overview
 
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     tables = (overview(runs, trends=not console.options.ascii_only) for runs in views)

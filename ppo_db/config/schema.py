@@ -21,6 +21,7 @@ from ppo_db.config.fields import (
     Weight,
     Whole,
 )
+from ppo_db.config.variants import variant_name
 
 
 class RunSettings(Settings):
@@ -312,8 +313,7 @@ class CommonSettings(
     @property
     def variant(self) -> str:
         """`clean`, or the kinds of noise that are on, with the most disruptive first: `pixel+sticky`."""
-        switches = {"pixel": self.pixel_noise, "box": self.box_noise, "sticky": self.sticky}
-        return "+".join(name for name, on in switches.items() if on) or "clean"
+        return variant_name(dict(self))
 
     def envs_per_rank(self, ranks: int) -> int:
         return self.total_envs // ranks if self.total_envs else self.envs_per_process

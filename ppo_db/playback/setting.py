@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ppo_db.analysis.variants import variant_switches
 from ppo_db.config.environment import env_spec
 from ppo_db.config.run_config import Config
+from ppo_db.config.variants import variant_switches
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.trust import vet_modules

@@ -11,11 +11,11 @@ from ppo_db.analysis.reading.goals import Goal
 from ppo_db.analysis.reading.logged_run import FLOOR
 from ppo_db.analysis.reading.methods import ENV_SETTINGS, MEASURING_SETTINGS
 from ppo_db.analysis.text import whole_number
-from ppo_db.analysis.variants import game_name, variant_name, variant_switches
 from ppo_db.config.bonuses.table import BUILT_IN, LEARNED_REWARDS
 from ppo_db.config.environment import identify
 from ppo_db.config.peers import our_name_for
 from ppo_db.config.sources import canonical
+from ppo_db.config.variants import game_name, variant_name, variant_switches
 from ppo_db.errors import UsageError, suggest
 from ppo_db.studies.axes import Point, names_taken_by, spelt
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from ppo_db.analysis.reading.goals import read_goal
 from ppo_db.analysis.text import whole_number
-from ppo_db.analysis.variants import SWITCHES
 from ppo_db.config.run_config import SETTING_NAMES
 from ppo_db.config.sources import canonical, read_toml
+from ppo_db.config.variants import SWITCHES
 from ppo_db.errors import UsageError, suggest
 from ppo_db.migrations import migrate_settings
 from ppo_db.studies.axes import spelt

@@ -14,7 +14,7 @@ from ppo_db.analysis.results.aggregates import (
     reference_scores,
     score_kept,
 )
-from ppo_db.analysis.variants import game_name
+from ppo_db.config.variants import game_name
 from ppo_db_envs.atari.games import single_player_games
 from tests.support import DATA
 

@@ -16,9 +16,9 @@ from ppo_db import UsageError, load_runs
 from ppo_db.analysis.figures.curves import make_chart
 from ppo_db.analysis.reading.loading import read_runs
 from ppo_db.analysis.reading.logged_run import Run, with_factor
-from ppo_db.analysis.reading.logs import read_progress
 from ppo_db.analysis.reading.methods import name_methods
-from ppo_db.analysis.tables.overview import trend
+from ppo_db.analysis.reading.progress import read_progress
+from ppo_db.analysis.tables.run_table import trend
 from ppo_db.storage.folder import Status
 from ppo_db.storage.tables import Table
 from tests.analysis.synthetic import command, make_run, store_settings

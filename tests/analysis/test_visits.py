@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from ppo_db.analysis.figures.visits import make_atlases
+from ppo_db.analysis.figures.visit_maps import make_atlases
 from ppo_db.analysis.reading.loading import read_runs
 from tests.analysis.synthetic import command, make_run, store_visits
 from tests.analysis.test_report import report

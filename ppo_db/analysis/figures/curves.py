@@ -12,8 +12,8 @@ from ppo_db.analysis.reading.logged_run import Run, differ_in_length
 from ppo_db.analysis.reading.methods import grouped, method_order, setting_names, shown
 from ppo_db.analysis.results.summary import identity
 from ppo_db.analysis.text import counted, listed
-from ppo_db.analysis.variants import SWITCHES, variant_order
 from ppo_db.config.sources import canonical
+from ppo_db.config.variants import SWITCHES, variant_order
 from ppo_db.errors import UsageError, suggest
 
 AXES = {"steps": "tcount", "frames": "frames", "time": "total_secs"}

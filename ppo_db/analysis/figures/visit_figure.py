@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from ppo_db.analysis.figures.rendering import Drawing, render
-from ppo_db.analysis.figures.visits import Atlas, VisitMap
+from ppo_db.analysis.figures.visit_maps import Atlas, VisitMap
 from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.text import compact, counted
 

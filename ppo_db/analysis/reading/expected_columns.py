@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from ppo_db.analysis.reading.logs import is_wanted
+from ppo_db.analysis.reading.progress import is_wanted
 from ppo_db.analysis.text import listed
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.on_policy import OnPolicy

@@ -13,16 +13,16 @@ import numpy as np
 from ppo_db.analysis.reading.discovery import Found, holds_monitors, is_original
 from ppo_db.analysis.reading.expected_columns import OF_THE_ORIGINAL, expected_columns, notes_on_lacking
 from ppo_db.analysis.reading.goals import Goal
-from ppo_db.analysis.reading.logs import Progress, no_progress, read_progress
 from ppo_db.analysis.reading.peer_runs import LENGTH_MARGIN, read_peer_run
+from ppo_db.analysis.reading.progress import Progress, no_progress, read_progress
 from ppo_db.analysis.text import counted
-from ppo_db.analysis.variants import game_name, variant_name
 from ppo_db.config.algorithms.composite import Composite
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.offline import Offline
 from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.run_config import Config
 from ppo_db.config.sources import ORIGINAL_SPELLINGS
+from ppo_db.config.variants import game_name, variant_name
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
 

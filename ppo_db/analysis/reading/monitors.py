@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppo_db.analysis.reading.logs import whole_lines
+from ppo_db.analysis.reading.progress import whole_lines
 from ppo_db.errors import UsageError
 
 MONITOR_SUFFIX = "monitor.csv"

@@ -22,8 +22,6 @@ from ppo_db.migrations import check_format
 from ppo_db.storage.archive import read_archive
 
 AUDIT_FIGURES = ("noise_share", "mean_shift", "rank_correlation")
-PYRAMID = (range(3), range(3, 8), range(8, 15), range(15, 24))
-"""The rooms of Montezuma's first level, floor by floor."""
 
 _MOST_GALLERIES = 24
 _MOST_VIDEO_BYTES = 20_000_000

@@ -8,14 +8,14 @@ import jinja2
 import ppo_db
 from ppo_db.analysis import text
 from ppo_db.analysis.figures.colours import method_colours
+from ppo_db.analysis.figures.curve_figure import draw
 from ppo_db.analysis.figures.curves import SCORE, make_chart
-from ppo_db.analysis.figures.figure import draw
 from ppo_db.analysis.figures.look import Look
 from ppo_db.analysis.figures.visit_figure import draw_maps
-from ppo_db.analysis.figures.visits import make_atlases
+from ppo_db.analysis.figures.visit_maps import make_atlases
 from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS, Run
-from ppo_db.analysis.report.exhibits import PYRAMID, Exhibits, data_uri
+from ppo_db.analysis.report.exhibits import Exhibits, data_uri
 from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate
 from ppo_db.analysis.results.comparison import Comparison
 from ppo_db.analysis.results.exploration import (
@@ -27,6 +27,7 @@ from ppo_db.analysis.results.exploration import (
 )
 from ppo_db.analysis.results.health import HEALTH_COLUMNS
 from ppo_db.analysis.results.summary import ROOM_COLUMNS, summarise
+from ppo_db.analysis.rooms import PYRAMID
 from ppo_db.analysis.tables.exploration_table import text_table
 
 REPORT_COLUMNS = frozenset({*SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS, *EXPLORATION_COLUMNS})

@@ -18,7 +18,7 @@ from ppo_db.analysis.results.aggregates import (
     score_kept,
 )
 from ppo_db.analysis.text import decimals_for, listed, natural_order
-from ppo_db.analysis.variants import variant_order
+from ppo_db.config.variants import variant_order
 
 
 class Cell(NamedTuple):

@@ -10,11 +10,11 @@ import numpy as np
 
 from ppo_db.analysis.reading.goals import Goal
 from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run, differ_in_length, repeats_a_seed
-from ppo_db.analysis.reading.logs import EVERY_INFO_COLUMN
 from ppo_db.analysis.reading.methods import grouped, method_order
+from ppo_db.analysis.reading.progress import EVERY_INFO_COLUMN
 from ppo_db.analysis.results.summary import ROOM_COLUMNS, rooms_found
 from ppo_db.analysis.text import natural_order
-from ppo_db.analysis.variants import variant_order
+from ppo_db.config.variants import variant_order
 
 COVERAGE = "coverage"
 EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", "coverage", EVERY_INFO_COLUMN})

@@ -8,9 +8,9 @@ import numpy as np
 
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import grouped, method_order
-from ppo_db.analysis.report.exhibits import PYRAMID
+from ppo_db.analysis.rooms import PYRAMID
 from ppo_db.analysis.text import counted, listed, natural_order
-from ppo_db.analysis.variants import variant_order
+from ppo_db.config.variants import variant_order
 from ppo_db.storage.archive import read_archive
 
 _MOST_CELLS = 200

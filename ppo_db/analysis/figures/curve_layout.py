@@ -15,7 +15,7 @@ from matplotlib.textpath import text_to_path
 
 from ppo_db.analysis.figures.curves import Panel
 from ppo_db.analysis.figures.look import Look
-from ppo_db.analysis.variants import variant_order
+from ppo_db.config.variants import variant_order
 from ppo_db.errors import UsageError
 
 _SCALES = {1: 1.7, 2: 1.35}  # Few panels are drawn larger.

@@ -11,13 +11,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from ppo_db.analysis.figures.bands import BANDS
 from ppo_db.analysis.figures.colours import FLOOR_COLOUR
+from ppo_db.analysis.figures.curve_layout import Grid, arrange, make_grid
 from ppo_db.analysis.figures.curves import Chart, Curve
-from ppo_db.analysis.figures.figure_layout import Grid, arrange, make_grid
 from ppo_db.analysis.figures.look import Limits, Look
 from ppo_db.analysis.figures.rendering import Drawing, render
 from ppo_db.analysis.reading.methods import method_order
 from ppo_db.analysis.text import compact, printable
-from ppo_db.analysis.variants import variant_order
+from ppo_db.config.variants import variant_order
 from ppo_db.errors import UsageError
 
 _AXIS_LABELS = {"steps": "agent steps", "frames": "frames", "time": "seconds of training"}
