@@ -14,6 +14,7 @@ from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter
 from ppo_db_envs.gymnasium.spaces import action_spec, observation_spec
 from ppo_db_envs.gymnasium.wrapped import Wrapped, WrappedGame, wrappers_of
 from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.teams.joint import members_of
 
 EnvFactory = Callable[[], gymnasium.Env]
 ArrayEnv = AtariEnv | GymnasiumAdapter
@@ -39,7 +40,9 @@ def describe(factory: EnvFactory) -> EnvSpec:
     with contextlib.closing(open_env(factory)) as env:
         if isinstance(env, WrappedGame):
             return _describe_wrapped(env)
-    return env.env_spec if isinstance(env, GymnasiumAdapter) else _describe_game(env)
+        if isinstance(env, AtariEnv):
+            return _describe_game(env)
+        return dataclasses.replace(env.env_spec, members=members_of(env.env))
 
 
 def _describe_game(game: AtariEnv) -> EnvSpec:

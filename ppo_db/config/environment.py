@@ -16,8 +16,8 @@ from ppo_db_envs.atari.env import AtariEnv, AtariOptions
 from ppo_db_envs.atari.games import find_game
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.naming import name_of
-from ppo_db_envs.gymnasium.registry import is_minigrid, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.gymnasium.wrapped import Wrapped
+from ppo_db_envs.registry import FAMILIES, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.spec import EnvSpec
 
 
@@ -50,7 +50,7 @@ def plays_bare_games(config: Config) -> bool:
 
 def steps_slowly(config: Config) -> bool:
     """Whether the env has no images, and yet its step takes longer than the policy's decision."""
-    return config.env_kind == "gymnasium" and is_minigrid(config.env)
+    return config.env_kind == "gymnasium" and any(kind.steps_slowly and kind.includes(config.env) for kind in FAMILIES)
 
 
 def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:

@@ -13,8 +13,8 @@ from ppo_db.config.run_config import BONUS_PREFIX, Config, setting_names
 from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.atari.games import promises_random_skip
-from ppo_db_envs.gymnasium.probe import differing_missions, running_normalisers
 from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
+from ppo_db_envs.probe import differing_missions, running_normalisers
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
 _LARGE_ARRAY = 1000

@@ -10,8 +10,8 @@ from ppo_db.config.bonuses.table import bonus_parts
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
-from ppo_db_envs.gymnasium.probe import info_examples, is_continuous
 from ppo_db_envs.infos import as_numbers
+from ppo_db_envs.probe import info_examples, is_continuous
 
 MOST_INFO_NUMBERS = 64
 

@@ -11,7 +11,7 @@ from gymnasium.utils.env_checker import data_equivalence
 import ppo_db
 from ppo_db_envs import TASKS, InProcessVecEnv, ShmemVecEnv, UnusableEnv
 from ppo_db_envs.adapter import GymnasiumAdapter, describe
-from ppo_db_envs.gymnasium.registry import make_gymnasium_env as make
+from ppo_db_envs.registry import make_gymnasium_env as make
 
 UP, DOWN, LEFT, RIGHT, TV = range(5)
 TURN_LEFT, TURN_RIGHT, FORWARD, PICK_UP, DROP, TOGGLE, DONE = range(7)

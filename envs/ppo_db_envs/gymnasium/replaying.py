@@ -11,7 +11,6 @@ import numpy as np
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 from ppo_db_envs.spec import EnvSpec
-from ppo_db_envs.teams.joint import members_of
 
 LONGEST_REPLAY = 100_000
 _OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
@@ -44,7 +43,7 @@ class GymnasiumAdapter:
         self._generators = generators or OwnGenerators(0)
         self._observations = ObservationCodec(env.observation_space)
         self._actions = ActionCodec(env.action_space)
-        self.env_spec = EnvSpec(self._observations.spec, self._actions.spec, members=members_of(env))
+        self.env_spec = EnvSpec(self._observations.spec, self._actions.spec)
         self._seed = 0
         self._replay = _Replay(0)
         self._witness: _Replay | None = None

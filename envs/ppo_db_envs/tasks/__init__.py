@@ -4,9 +4,10 @@ from typing import Any
 
 import gymnasium
 
+from ppo_db_envs.minigrid.levels import TASK_ENTRY_POINT as _MINIGRID
+
 _MAZE = "ppo_db_envs.tasks.maze:Maze"
 _DEEP_SEA = "ppo_db_envs.tasks.deep_sea:DeepSea"
-MINIGRID_ENTRY_POINT = "ppo_db_envs.tasks.minigrid_tasks:make_minigrid_task"
 
 # minigrid has no id for seven small rooms.
 _SEVEN_ROOMS = {"level": "MiniGrid-MultiRoom-N6-v0", "minNumRooms": 7, "maxNumRooms": 7, "maxRoomSize": 4}
@@ -17,9 +18,9 @@ TASKS: dict[str, tuple[str, dict[str, Any]]] = {
     "ppo-db/Maze-Noise-v0": (_MAZE, {"noise": "constant"}),
     "ppo-db/DeepSea-v0": (_DEEP_SEA, {}),
     "ppo-db/Catch-v0": ("ppo_db_envs.tasks.catch:Catch", {}),
-    "ppo-db/MultiRoom-N7-S4-v0": (MINIGRID_ENTRY_POINT, _SEVEN_ROOMS),
-    "ppo-db/MultiRoom-N7-S4-TV-v0": (MINIGRID_ENTRY_POINT, _SEVEN_ROOMS | {"tv": True}),
-    "ppo-db/DoorKey-8x8-Noise-v0": (MINIGRID_ENTRY_POINT, {"level": "MiniGrid-DoorKey-8x8-v0", "noise_std": 0.1}),
+    "ppo-db/MultiRoom-N7-S4-v0": (_MINIGRID, _SEVEN_ROOMS),
+    "ppo-db/MultiRoom-N7-S4-TV-v0": (_MINIGRID, _SEVEN_ROOMS | {"tv": True}),
+    "ppo-db/DoorKey-8x8-Noise-v0": (_MINIGRID, {"level": "MiniGrid-DoorKey-8x8-v0", "noise_std": 0.1}),
 }
 """Each id's entry point and keyword arguments."""
 

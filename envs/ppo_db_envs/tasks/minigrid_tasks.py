@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-from ppo_db_envs.gymnasium.registry import make_gymnasium_env, require_extra
+from ppo_db_envs.registry import make_gymnasium_env, require_extra
 from ppo_db_envs.tasks.arguments import require_choice, require_non_negative
 
 

@@ -1,19 +1,36 @@
-"""Makes Gymnasium envs by id, and explains what is missing when that fails."""
+"""Makes an env from its id, and explains what is wrong when that fails."""
 
 import difflib
 import importlib
 import importlib.util
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import gymnasium
 
 from ppo_db_envs.atari.games import bare_name, find_game, single_player_games
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.tasks import MINIGRID_ENTRY_POINT, TASKS
-from ppo_db_envs.tasks.minigrid_view import speed_up_view
+from ppo_db_envs.minigrid.levels import is_minigrid
+from ppo_db_envs.minigrid.view import speed_up_view
 from ppo_db_envs.teams.joint import make_team, team_function
 
-_MINIGRID_PREFIXES = ("MiniGrid-", "BabyAI-")
+
+class Family(NamedTuple):
+    """A group of envs that need an optional package."""
+
+    extra: str  # The name of both the package and ppo-db's extra that installs it.
+    includes: Callable[[str], bool]  # Takes an env's id.
+    steps_slowly: bool = False  # Whether a step takes longer than a small policy's decision.
+
+
+def _entry_point(env_id: str) -> str:
+    return str(gymnasium.registry[env_id].entry_point) if env_id in gymnasium.registry else ""
+
+
+FAMILIES = (
+    Family("minigrid", is_minigrid, steps_slowly=True),
+    Family("mujoco", lambda env_id: ".mujoco" in _entry_point(env_id)),
+)
 
 
 def require_extra(env_id: str, extra: str) -> None:
@@ -22,13 +39,8 @@ def require_extra(env_id: str, extra: str) -> None:
 
 
 def is_registered_by_others(env_id: str) -> bool:
-    """Whether someone else than ale-py has registered this very id. Their env then beats a game of that name."""
-    return env_id in gymnasium.registry and not str(gymnasium.registry[env_id].entry_point).startswith("ale_py")
-
-
-def is_minigrid(env_id: str) -> bool:
-    """Whether it is a level of minigrid's, or one of our tasks on such a level."""
-    return env_id.startswith(_MINIGRID_PREFIXES) or TASKS.get(env_id, ("",))[0] == MINIGRID_ENTRY_POINT
+    """Whether a package other than ale-py has registered this id. That env is then used, not the game of that name."""
+    return env_id in gymnasium.registry and not _entry_point(env_id).startswith("ale_py")
 
 
 def _suggestion(env_id: str) -> str:
@@ -47,21 +59,17 @@ def _suggestion(env_id: str) -> str:
 
 
 def make_gymnasium_env(env_id: str, registration: Any = None, /, **keywords: Any) -> gymnasium.Env:
-    """`registration` tells a worker of an env that only the user's script has registered."""
-    if env_id.startswith(_MINIGRID_PREFIXES):
-        require_extra(env_id, "minigrid")
-        importlib.import_module("minigrid")
-    if registration is not None:
-        gymnasium.registry.setdefault(env_id, registration)
-    entry_point = str(gymnasium.registry[env_id].entry_point) if env_id in gymnasium.registry else ""
-    if ".mujoco" in entry_point:
-        require_extra(env_id, "mujoco")
-    if entry_point == MINIGRID_ENTRY_POINT:
-        require_extra(env_id, "minigrid")
+    """Makes the env. A worker needs `registration`, the id's entry in the registry, if the user's script added it."""
     try:
+        for family in FAMILIES:
+            if family.includes(env_id):
+                require_extra(env_id, family.extra)
+                importlib.import_module(family.extra)  # A package may register its envs on import.
+        if registration is not None:
+            gymnasium.registry.setdefault(env_id, registration)
         if function := team_function(env_id):
             return make_team(function, **keywords)
-        # The adapter checks every observation, and names the env that breaks its space.
+        # Gymnasium's checker is not needed, since our adapter checks every observation.
         env = gymnasium.make(env_id, disable_env_checker=True, **keywords)
     except UnusableEnv:
         raise

@@ -1,0 +1,1 @@
+"""What ppo-db knows about MiniGrid. Importing this package does not need the minigrid extra."""
