@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.machine import place
-from ppo_db.config.environment import env_factory, env_spec, plays_bare_games, steps_slowly
+from ppo_db.config.environment import env_factory, env_spec, steps_slowly
 from ppo_db.config.run_config import Config
 from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
 from ppo_db_envs.adapter import EnvFactory
@@ -12,8 +12,6 @@ from ppo_db_envs.spec import EnvSpec
 
 _SMALL_LUMP = 4
 """Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
-_GAMES_PER_WORKER, _MOST_WORKERS_PER_CPU = 16, 4
-"""The workers of a bare game are copies of one, so more of them means fewer ROMs to load."""
 
 
 def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
@@ -23,7 +21,7 @@ def make_envs(config: Config, env: EnvFactory | None = None, communicator: Commu
     count = config.envs_per_rank(communicator.size)
     cpus = place(communicator).cpus
     workers = count_workers(config, env_spec(config, factory), count, cpus)
-    return open_envs(config, factory, count, workers, cpus=cpus)
+    return open_envs(config, factory, count, workers)
 
 
 def open_envs(
@@ -33,19 +31,10 @@ def open_envs(
     workers: int,
     while_waiting: Callable[[], None] = lambda: None,
     spec: EnvSpec | None = None,
-    cpus: int = 1,
 ) -> VecEnv:
     if not workers:
         return InProcessVecEnv(factory, count, lumps=config.nlumps, spec=spec)
-    return ShmemVecEnv(
-        factory,
-        count,
-        workers=workers,
-        lumps=config.nlumps,
-        while_waiting=while_waiting,
-        spec=spec,
-        waits_awake=config.nlumps > 1 and workers < cpus,  # They take short turns, and each has a CPU of its own.
-    )
+    return ShmemVecEnv(factory, count, workers=workers, lumps=config.nlumps, while_waiting=while_waiting, spec=spec)
 
 
 def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
@@ -56,8 +45,6 @@ def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
         return 1 if steps_slowly(config) and config.nlumps > 1 and cpus > 1 else 0
     if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
         cpus = max(1, cpus - 1)
-    if plays_bare_games(config):
-        return min(envs, cpus * min(max(1, envs // (cpus * _GAMES_PER_WORKER)), _MOST_WORKERS_PER_CPU))
     return min(envs, cpus)
 
 

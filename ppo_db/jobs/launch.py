@@ -135,7 +135,7 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
         ):
             survey = InputSurvey(config, job.factory, spec)
             stack.callback(survey.stop)
-        envs = open_envs(config, job.factory, count, workers, job.watchdog.progress, spec, job.placement.cpus)
+        envs = open_envs(config, job.factory, count, workers, job.watchdog.progress, spec)
         stack.enter_context(envs)
 
         import_tensorflow()

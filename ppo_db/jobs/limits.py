@@ -10,7 +10,6 @@ from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.replay_sizes import batch_bytes, replay_bytes
 from ppo_db.config.bonuses.memory import MemorySettings
 from ppo_db.config.bonuses.table import bonus_parts
-from ppo_db.config.environment import plays_bare_games
 from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import Config
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
@@ -30,7 +29,7 @@ LIMITS = {
 MOST_ACTION_OUTPUTS = 1_000_000
 
 # Measured on Breakout, and rounded down: only a run that surely cannot fit is refused.
-_LEARNER, _WORKER, _FORKED_WORKER, _EMULATOR, _ENV, _BESIDE_FRAME = 600e6, 40e6, 10e6, 0.5e6, 10e3, 100
+_LEARNER, _WORKER, _EMULATOR, _ENV, _BESIDE_FRAME = 600e6, 40e6, 0.5e6, 10e3, 100
 _PER_WEIGHT = 16
 """Bytes for a weight, its gradient and Adam's two moments."""
 _UNTRAINED = ("none", "count", "episodic-count")
@@ -61,7 +60,6 @@ def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict
     frame = math.prod(spec.observation.frame.shape) * spec.observation.dtype.itemsize
     step = frame + _BESIDE_FRAME + 4 * spec.action.size  # The noise of every action is drawn ahead.
     emulator = _EMULATOR if config.env_kind == "atari" else _ENV
-    worker = _FORKED_WORKER if plays_bare_games(config) else _WORKER
     remembering = [settings for _, settings in bonus_parts(config) if isinstance(settings, MemorySettings)]
     # A snapshot holds a second copy.
     remembered = sum(2 * settings.memory_bytes(spec, envs) for settings in remembering)
@@ -69,7 +67,7 @@ def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict
         **({"the bonus's memory": remembered} if remembering else {}),
         **(_replay_needs(config, spec, envs) if isinstance(config.algorithm, OffPolicy) else {}),
         "the rollout": envs * (config.rollout_steps + spec.observation.frame_stack) * step,
-        "the envs": workers * worker + envs * (emulator + 2 * frame * spec.observation.frame_stack),
+        "the envs": workers * _WORKER + envs * (emulator + 2 * frame * spec.observation.frame_stack),
         "the networks": _PER_WEIGHT * _fewest_weights(config, spec),
         "the learner": _LEARNER,
     }

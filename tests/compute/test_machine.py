@@ -10,9 +10,8 @@ from ppo_db.compute import machine
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.devices import own_device
 from ppo_db.config.environment import env_spec
-from ppo_db.vector_envs import count_workers, open_envs
+from ppo_db.vector_envs import count_workers
 from tests.support import TINY_CARTPOLE, flags, run
-from tests.toys import Counter
 
 
 @pytest.mark.parametrize(("devices", "expected"), [([], [[], [], []]), (["a", "b"], [["a"], ["b"], ["a"]])])
@@ -33,9 +32,8 @@ def test_ranks_divide_the_cpus_that_are_really_allowed(quota, cpus, tmp_path, mo
 @pytest.mark.parametrize(
     ("settings", "workers_by_cpus"),
     [
-        ({}, {1: 4, 2: 8, 3: 6, 16: 16, 200: 128}),
-        ({"wrapper": "ClipReward(min_reward=0)"}, {1: 1, 2: 2}),
-        ({"preset": "quick"}, {1: 2, 2: 2}),
+        ({}, {1: 1, 2: 2, 3: 3, 16: 16, 200: 128}),
+        ({"preset": "quick"}, {1: 1, 2: 2}),
         ({"preset": "ppo-atari"}, {1: 1, 2: 1, 16: 8}),
         ({"preset": "ppo-atari", "nlumps": 1}, {2: 2}),
         ({"preset": "ppo-atari", "workers": 3}, {2: 3}),
@@ -50,12 +48,6 @@ def test_workers_fill_the_cpus_but_small_lumps_leave_one_to_the_policy(settings,
     config = configure(**settings)
     spec, envs = env_spec(config), config.envs_per_process
     assert {cpus: count_workers(config, spec, envs, cpus) for cpus in workers_by_cpus} == workers_by_cpus
-
-
-@pytest.mark.parametrize(("nlumps", "cpus", "awake"), [(2, 2, True), (2, 1, False), (1, 2, False)])
-def test_a_worker_waits_awake_only_if_it_takes_turns_with_the_policy_on_its_own_cpu(nlumps, cpus, awake):
-    with open_envs(configure(env="CartPole-v1", nlumps=nlumps), Counter, 2, workers=1, cpus=cpus) as envs:
-        assert [worker.waits_awake for worker in envs._workers] == [awake]
 
 
 def test_the_doctor_names_a_problem_and_its_fix(tmp_path, monkeypatch, capsys):

@@ -104,15 +104,16 @@ def test_a_lost_life_ends_the_episode_but_not_the_game():
     assert ends[:5] == [{"game_continues": True}] * 4 + [{}]
 
 
-def test_a_reset_ahead_after_a_lost_life_leaves_later_resets_whole():
-    env = AtariEnv("Breakout", AtariOptions(end_on_life_loss=True, fire_at_reset=True))
-    first = env.reset(seed=0)[0]
-    while not env.step(0)[2]:
-        pass
-    env.reset_ahead()
-    env.reset()
-    play(env, [1, 2] * 20)
+@pytest.mark.parametrize("game", ["Breakout", "Freeway"])  # Freeway keeps memory through a console reset.
+def test_a_seeded_reset_forgets_earlier_play(game):
+    env = AtariEnv(game, AtariOptions(end_on_life_loss=True, fire_at_reset=True))
+    first, emulator = env.reset(seed=0)[0], env.get_state()["emulator"]
+    for _ in range(60):
+        if env.step(0)[2]:
+            break
+    assert env.game_continues == (game == "Breakout")
     np.testing.assert_array_equal(env.reset(seed=0)[0], first)
+    np.testing.assert_array_equal(env.get_state()["emulator"], emulator)
 
 
 @pytest.mark.parametrize("name", ["MsPacman", "ms_pacman", "mspacman", "MsPacmanNoFrameskip-v4", "ALE/MsPacman-v5"])

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
-from ppo_db_envs.atari.frames import triangle_frame
+from ppo_db_envs.atari.frames import RESIZERS, triangle_frame
 from ppo_db_envs.atari.palette import NTSC
 from ppo_db_envs.atari.retouching import RETOUCHERS
 
@@ -22,13 +22,6 @@ def by_opencv(screen):
     return cv2.resize(cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY), (84, 84), interpolation=cv2.INTER_AREA)
 
 
-class WholeScreens(AtariOptions):
-    """A game with options of its own grabs RGB screens, and hands each to `frame`."""
-
-    def frame(self, screen, rng):
-        return {"triangle": by_pillow, "area": by_opencv}[self.resize](screen)
-
-
 @pytest.mark.parametrize("height", [210, 214, 250])
 def test_the_triangle_filter_is_pillows_on_any_screen(height):
     screen = np.random.default_rng(height).integers(256, size=(height, 160, 3), dtype=np.uint8)
@@ -37,11 +30,13 @@ def test_the_triangle_filter_is_pillows_on_any_screen(height):
 
 
 @pytest.mark.parametrize(("game", "resize"), [("Enduro", "triangle"), ("MsPacman", "triangle"), ("Seaquest", "area")])
-def test_games_that_step_together_give_the_frames_of_whole_screens(game, resize):
-    ours, whole = (
-        InProcessVecEnv(functools.partial(AtariEnv, game, kind(resize=resize, max_episode_steps=25)), 2)
-        for kind in (AtariOptions, WholeScreens)
-    )
+def test_games_that_step_together_give_the_frames_of_whole_screens(game, resize, monkeypatch):
+    factory = functools.partial(AtariEnv, game, AtariOptions(resize=resize, max_episode_steps=25))
+    ours = InProcessVecEnv(factory, 2)
+    # A game of an unusual size grabs whole RGB screens, and hands each to the resizer.
+    monkeypatch.setattr("ppo_db_envs.atari.env.HEIGHT", 0)
+    monkeypatch.setitem(RESIZERS, resize, {"triangle": by_pillow, "area": by_opencv}[resize])
+    whole = InProcessVecEnv(factory, 2, spec=ours.spec)
     np.testing.assert_array_equal(ours.reset([0, 1]), whole.reset([0, 1]))
     for actions in np.random.default_rng(0).integers(ours.spec.action.size, size=(40, 2)):
         step, expected = ours.step(actions), whole.step(actions)
@@ -70,26 +65,9 @@ def test_one_changed_pixel_in_any_column_and_row_gives_the_frame_of_the_whole_sc
         np.testing.assert_array_equal(retoucher.frame(1), reference(NTSC[retoucher.screens[:, 1]].max(axis=0)))
 
 
-def test_options_that_are_replaced_later_take_effect():
-    env = AtariEnv("Breakout")
+def test_the_rendered_screen_is_the_one_behind_the_frame():
+    env = AtariEnv("Breakout", render_mode="rgb_array")
     env.reset(seed=0)
-    env.options = AtariOptions(resize="area")
-    np.testing.assert_array_equal(env.step(1)[0][..., -1], by_opencv(env.screen))
-
-
-@pytest.mark.parametrize("in_place", [False, True])
-def test_a_screen_that_a_subclass_changes_makes_that_frame_alone(in_place):
-    class Blinking(AtariEnv):
-        def _play(self, action):
-            reward = super()._play(action)
-            if action == 1 and in_place:
-                self.screen[:] = 0
-            elif action == 1:
-                self.screen = np.zeros_like(self.screen)
-            return reward
-
-    env = Blinking("Breakout", render_mode="rgb_array")
-    env.reset(seed=0)
-    assert [env.step(action)[0][..., -1].any() for action in (0, 1, 0)] == [True, False, True]
-    env.render()[:] = 0
-    assert env.screen.any()
+    frame = env.step(1)[0][..., -1]
+    env.render()[:] = 0  # The caller gets a copy.
+    np.testing.assert_array_equal(frame, by_pillow(env.render()))

@@ -3,7 +3,6 @@
 import functools
 import os
 import signal
-import time
 
 import numpy as np
 import psutil
@@ -13,10 +12,9 @@ from ppo_db_envs import AtariEnv, AtariOptions, EnvFailure, InProcessVecEnv, Shm
 from tests.toys import Counter, Faulty, Forgetful, Imports
 
 NOISY_BREAKOUT = functools.partial(AtariEnv, "Breakout", AtariOptions(pixel_noise=True, max_episode_steps=10))
-AWAKE = functools.partial(ShmemVecEnv, waits_awake=True)
 
 
-@pytest.fixture(params=[InProcessVecEnv, ShmemVecEnv, AWAKE], ids=["here", "workers", "awake workers"])
+@pytest.fixture(params=[InProcessVecEnv, ShmemVecEnv], ids=["here", "workers"])
 def make(request):
     return request.param
 
@@ -63,21 +61,6 @@ def test_state_moves_to_any_other_vector_env(make, factory):
         assert record(envs, actions[7:]) == expected
 
 
-@pytest.mark.parametrize("game", ["Breakout", "Qbert", "Freeway"])  # Freeway keeps memory through a reset.
-def test_forked_games_start_as_those_made_here_do_at_every_reset(game):
-    factory = functools.partial(AtariEnv, game, AtariOptions(max_episode_steps=6))
-    actions = np.random.default_rng(0).integers(3, size=(10, 2))
-
-    def play(envs, seeds):
-        played = envs.reset(seeds).tobytes(), record(envs, actions[:4])
-        emulators = [state["env"]["emulator"].tobytes() for state in envs.get_state()]
-        return played, emulators, record(envs, actions[4:])
-
-    with ShmemVecEnv(factory, 2, workers=2) as forked, InProcessVecEnv(factory, 2) as here:
-        for seeds in ([0, 1], [2, 3]):
-            assert play(forked, seeds) == play(here, seeds)
-
-
 def test_envs_that_cannot_be_restored_are_named(make):
     with make(Forgetful, 2) as envs:
         envs.reset([0, 1])
@@ -98,23 +81,21 @@ def test_a_broken_env_is_reported_with_its_index(make, fault, cause):
             envs.wait(1)
 
 
-@pytest.mark.parametrize("factory", [Counter, NOISY_BREAKOUT], ids=["fresh", "forked"])
 @pytest.mark.parametrize(("sent", "cause"), [(signal.SIGKILL, "killed by SIGKILL"), (signal.SIGSTOP, "is hung")])
-def test_a_lost_worker_is_reported_and_none_is_left(sent, cause, factory):
-    with ShmemVecEnv(factory, 2) as envs:
+def test_a_lost_worker_is_reported_and_none_is_left(sent, cause):
+    with ShmemVecEnv(Counter, 2) as envs:
         envs.reset([0, 1])
-        envs.timeout, pids = 2, envs.worker_pids
+        envs.timeout, pids = 1, envs.worker_pids
         os.kill(pids[0], sent)
         with pytest.raises(EnvFailure, match=f"env worker 0 .*{cause}"):
             envs.step([0, 0])
     assert not any(map(psutil.pid_exists, pids))
 
 
-def test_an_awake_worker_still_falls_asleep_and_its_death_is_reported():
-    with AWAKE(Counter, 1) as envs:
+def test_a_worker_that_dies_during_a_step_is_reported():
+    with ShmemVecEnv(Counter, 1) as envs:
         envs.reset([0])
         worker = psutil.Process(envs.worker_pids[0])
-        assert any(worker.status() == psutil.STATUS_SLEEPING or time.sleep(0.05) for _ in range(200))
         worker.suspend()
         envs.send([0])
         worker.kill()

@@ -87,12 +87,9 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
 
         self.action_space: Any = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, (FRAME_SIZE, FRAME_SIZE, FRAME_STACK), np.uint8)
-        # A subclass of the options may make frames in its own way.
-        has_plain_frames = type(options) is AtariOptions and not (options.pixel_noise or options.box_noise)
-        is_indexed = has_plain_frames and self._ale.getScreenDims() == (HEIGHT, WIDTH)
+        has_noise = options.pixel_noise or options.box_noise
+        is_indexed = not has_noise and self._ale.getScreenDims() == (HEIGHT, WIDTH)
         self._screen = IndexedScreen(self._ale, options.resize) if is_indexed else RgbScreen(self._ale)
-        self._options_of_screen = self.options
-        self._rgb: np.ndarray | None = None  # Made only if `screen` is used.
         self._frames: deque[np.ndarray] = deque(maxlen=FRAME_STACK)
         self.latest: np.ndarray | None = None
         """The observation of the last step."""
@@ -102,21 +99,13 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._executed_action = _NOOP
         self._game_continues = False
         self._unpaid_reward = 0.0
-        self._is_reset_ahead = False
-
-    def reset_ahead(self) -> None:
-        """The slow part of a seeded `reset`, which no seed changes. `reset` or `set_state` must follow."""
-        # Some games keep memory through a console reset.
-        self._ale.restoreState(self._power_on)
-        self._ale.reset_game()
-        self._is_reset_ahead, self._game_continues = True, False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None and not self._is_reset_ahead:
-            self.reset_ahead()
+        if seed is not None:
+            self._ale.restoreState(self._power_on)  # Some games keep memory through a console reset.
         if self._game_continues and seed is None:
             self._unpaid_reward += self._play(_NOOP)
         else:
@@ -166,14 +155,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
 
     @property
     def screen(self) -> np.ndarray:
-        """The clean RGB screen behind the newest frame. Changes to it stand until the game moves on."""
-        if self._rgb is None:
-            self._rgb = self._screen.rgb()
-        return self._rgb
-
-    @screen.setter
-    def screen(self, screen: np.ndarray) -> None:
-        self._rgb = screen
+        """The clean RGB screen behind the newest frame."""
+        return self._screen.rgb()
 
     @property
     def game_continues(self) -> bool:
@@ -185,7 +168,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._game_continues = False
 
     def render(self) -> Any:
-        return self.screen.copy() if self.render_mode == "rgb_array" else None
+        return self.screen if self.render_mode == "rgb_array" else None
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -211,7 +194,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._steps = state["steps"]
         self._executed_action = state["executed_action"]
         self._unpaid_reward = state["unpaid_reward"]
-        self._game_continues = self._is_reset_ahead = False
+        self._game_continues = False
         if self._rooms is not None:
             self._rooms.set_state(state["rooms"])
         return self._observation() if self._is_restorable else None
@@ -231,8 +214,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             ale.reset_game()
 
     def _frame(self) -> np.ndarray:
-        is_as_made = self.options is self._options_of_screen and self._rgb is None
-        if isinstance(self._screen, IndexedScreen) and is_as_made:
+        if isinstance(self._screen, IndexedScreen):
             return self._screen.frame()
         return self.options.frame(self.screen, self.np_random)
 
@@ -240,9 +222,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return cv2.merge(list(self._frames))
 
     def _start_game(self) -> None:
-        if not self._is_reset_ahead:
-            self._ale.reset_game()
-        self._is_reset_ahead = False
+        self._ale.reset_game()
         self._steps, self._executed_action, self._unpaid_reward = 0, _NOOP, 0.0
         if self._rooms is not None:
             self._rooms.clear()
@@ -253,7 +233,6 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
                     self._ale.reset_game()
         self._screen.grab(0)
         self._screen.grab(1)
-        self._rgb = None
 
     def _play(self, action: int) -> float:
         """Holds an action for four frames, and keeps the maximum of the last two screens."""
@@ -263,7 +242,6 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._screen.grab(0)
         reward += self._emulate(action)
         self._screen.grab(1)
-        self._rgb = None
         return float(reward)
 
     def _emulate(self, action: int) -> int:

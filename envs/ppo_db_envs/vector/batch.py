@@ -10,7 +10,7 @@ from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
-from ppo_db_envs.vector.buffers import NO_ROOM, CutEpisode, Episode, StepBuffers, StepReport
+from ppo_db_envs.vector.buffers import NO_ROOM, Episode, StepBuffers, StepReport
 
 Result = TypeVar("Result")
 
@@ -128,8 +128,8 @@ class EnvBatch:
             return None
         if is_cut and isinstance(env, AtariEnv | WrappedGame):
             env.abandon_game()
-        episode = (CutEpisode if is_cut else Episode)(
-            index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0)
+        episode = Episode(
+            index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0), is_cut
         )
         self._restart(index, None)
         return episode

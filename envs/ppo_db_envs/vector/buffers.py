@@ -20,15 +20,7 @@ class Episode(NamedTuple):
     length: int
     rooms: tuple[int, ...] = ()
     positions: int = 0
-
-    @property
-    def cut(self) -> bool:
-        """Whether a limit of the caller's ended it, not the env."""
-        return isinstance(self, CutEpisode)
-
-
-class CutEpisode(Episode):
-    """A class and not a field, so that an episode still unpacks into five values."""
+    cut: bool = False  # Whether the caller's step limit ended it, rather than the env.
 
 
 @dataclasses.dataclass(frozen=True)
