@@ -26,10 +26,8 @@ from ppo_db.models.batch import RolloutTensors, Source, lend_to_device, to_devic
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 from ppo_db.models.patches import RepeatCheck
-from ppo_db.models.policies import image_encoder_of
 from ppo_db.models.policy import Policy
 from ppo_db.models.scaling import Scaling
-from ppo_db.models.sparse_features import FewImages
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.trust import vet_modules
 from ppo_db_envs.adapter import EnvFactory
@@ -277,8 +275,7 @@ class PolicyActor:
         if agent.engine.fewest_slices > 1:
             for_few = dataclasses.replace(for_few, fewest_slices=1, direct_calls=True)
             for_many = dataclasses.replace(agent.engine, slice_size=_LARGEST_ACTING_SLICE)
-        may_skip_zeros = agent.engine.skips_repeats and image_encoder_of(policy) is not None
-        self._decide_few, self._decide_many = self._compile(for_few, may_skip_zeros), self._compile(for_many)
+        self._decide_few, self._decide_many = self._compile(for_few), self._compile(for_many)
         self.value_heads, self.memory_width, self.note_width = (
             policy.value_heads,
             policy.memory_width,
@@ -297,12 +294,12 @@ class PolicyActor:
         decision.notes = parts[-1]
         return decision
 
-    def _compile(self, engine: Engine, may_skip_zeros: bool = False) -> Callable[..., tuple[tf.Tensor, ...]]:
+    def _compile(self, engine: Engine) -> Callable[..., tuple[tf.Tensor, ...]]:
         def decide_graph(*inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
             def decide_slice(first: tf.Tensor, size: int) -> tuple[tf.Tensor, ...]:
                 observations, memory, noise = (rows_of(tensor, first, size) for tensor in inputs)
                 seen = self._policy.inputs(observations, self._scaling(observations))
-                return self._policy.decide(FewImages(seen) if may_skip_zeros else seen, memory, noise)
+                return self._policy.decide(seen, memory, noise)
 
             return engine.map(decide_slice, inputs[0].shape[0])
 

@@ -69,12 +69,6 @@ class Scorer:
         """[N, T], for a bonus without memory."""
         return self._score(tensors._replace(notes={}), seed).numpy().reshape(tensors.stacks.shape[0], -1)
 
-    def trace(self, tensors: RolloutTensors) -> None:
-        """Readies `embed` and `score_transitions` for rollouts like this one. It adds embeddings of zeros to it."""
-        for name, embedding in self._engine.trace(self._embed, tensors.only_play(), np.int64(0)).items():
-            tensors.embeddings[name] = tf.zeros(embedding.shape, embedding.dtype)
-        self._engine.trace(self._score, tensors, np.int64(0))
-
     def score(self, steps: Steps, tensors: RolloutTensors, memories: Memories, seed: np.int64) -> np.ndarray:
         """[N, T]. It brings `memories` up to date, and adds the bonus's notes to `tensors`."""
         if not isinstance(self.bonus, MemoryBonus):

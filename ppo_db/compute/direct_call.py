@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.compute.optimising import drop_idle_passes
-
 
 def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
     """Rebuilds a graph's results. The general way takes as long as a small graph, so common cases avoid it."""
@@ -60,7 +58,6 @@ class DirectCall:
         rewrites = config.graph_options.rewrite_options
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
         rewrites.remapping = rewrites.OFF  # Fusing a small layer's product, bias and activation slows it down.
-        drop_idle_passes(rewrites)
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
         if self._shares_work:
             attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.

@@ -3,7 +3,6 @@
 A slice fits the CPU's cache, and one thread per slice is faster than all threads on one op.
 """
 
-import contextlib
 import dataclasses
 import functools
 import math
@@ -13,7 +12,6 @@ from typing import Any
 import tensorflow as tf
 
 from ppo_db.compute.direct_call import DirectCall
-from ppo_db.compute.optimising import BrieflyOptimised, optimise_now, optimising_briefly
 
 SliceFunction = Callable[[tf.Tensor, int], Any]
 """Takes a slice's first position and its size, and returns a nest of tensors."""
@@ -67,7 +65,7 @@ class Engine:
     traced: list[str] = dataclasses.field(default_factory=list)
     """The name of each graph, every time that it is traced."""
     skips_repeats: bool = False
-    """Whether equal patches of images may be computed once, and acting may skip features that are zero."""
+    """Whether equal patches of a batch's images may be convolved only once."""
 
     def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
         """`xla` marks the graphs that XLA compiles when it is on."""
@@ -82,16 +80,7 @@ class Engine:
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
         if self.direct_calls and not (xla and self.xla):
             return DirectCall(graph, shares_work=self.lanes > 1)
-        # Patches make graphs large.
-        return BrieflyOptimised(graph) if self.skips_repeats else graph
-
-    def trace(self, graph: Any, *arguments: Any) -> Any:
-        """Readies a `tf.function` for such arguments, but does not run it. Returns its symbolic results."""
-        concrete_function = graph.get_concrete_function(*arguments)
-        if not self.xla:
-            with optimising_briefly() if isinstance(graph, BrieflyOptimised) else contextlib.nullcontext():
-                optimise_now(concrete_function, arguments)
-        return concrete_function.structured_outputs
+        return graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
         """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""

@@ -69,7 +69,7 @@ class Learner(abc.ABC):
 
     def start(self, survey: InputSurvey | None = None) -> None:
         """Brings a new agent and its envs to the first update. `survey` is one that is already under way."""
-        prepare(self.agent, self.envs, self.communicator, self.progress, survey, self._while_surveying)
+        prepare(self.agent, self.envs, self.communicator, self.progress, survey)
 
     @abc.abstractmethod
     def step(self) -> Columns:
@@ -127,9 +127,6 @@ class Learner(abc.ABC):
         self.agent.is_new = state.get("is_new", False)
         if state.get("owner") == self._identity():
             self.set_own_state(state["own"])
-
-    def _while_surveying(self) -> None:  # noqa: B027
-        """Start-up work that needs no input scaling, and leaves the agent and its envs as they are."""
 
     def _identity(self) -> list[int]:
         return [self.communicator.rank, self.communicator.size, self.envs.num_envs]

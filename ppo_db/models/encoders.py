@@ -11,7 +11,6 @@ from ppo_db.models.initializers import Initializer, glorot
 from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu
 from ppo_db.models.module import Module
 from ppo_db.models.patches import Patches
-from ppo_db.models.sparse_features import FewImages, skipping_zeros
 from ppo_db_envs.spec import ObservationSpec, Picture
 
 
@@ -44,20 +43,14 @@ class ImageEncoder(Module):
         self.dense = layers.dense(math.prod(sides) * 64, width, style.output_initializer)
         self._activation = style.activation
 
-    def __call__(self, images: tf.Tensor | Patches | FewImages) -> tf.Tensor:
-        if not isinstance(images, FewImages):
-            return self.dense(self._convolved(images))
-        features = self._convolved(images.scaled)
-        return skipping_zeros(self.dense, features) if self._activation is tf.nn.relu else self.dense(features)
-
-    def _convolved(self, images: tf.Tensor | Patches) -> tf.Tensor:
+    def __call__(self, images: tf.Tensor | Patches) -> tf.Tensor:
         convolutions = self.conv1, self.conv2, self.conv3
         if isinstance(images, Patches):
             images = images.convolved(convolutions, self._activation)
         else:
             for convolution in convolutions:
                 images = self._activation(convolution(images))
-        return tf.reshape(images, (-1, self.dense.kernel.shape[0]))
+        return self.dense(tf.reshape(images, (-1, self.dense.kernel.shape[0])))
 
 
 class VectorEncoder(Module):

@@ -32,7 +32,7 @@ class Rollout:
 
     def collect(self, rng: np.random.Generator, on_step: Callable[[int], None] = lambda _: None) -> Trajectory:
         """The next rollout. Its observations are overwritten by the following call."""
-        loop, trajectory = self._loop, self.blank_trajectory()
+        loop, trajectory = self._loop, self._empty_trajectory()
         loop.actor = self.actor
         noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))
         finals: dict[tuple[int, int], np.ndarray] = {}
@@ -91,7 +91,7 @@ class Rollout:
         loop.starts[restarted], loop.memory[restarted] = True, 0.0
         return restarted
 
-    def blank_trajectory(self) -> Trajectory:
+    def _empty_trajectory(self) -> Trajectory:
         """Zeros in the shapes of the next rollout, around the store that it will overwrite."""
         count, steps, action = self.envs.num_envs, self.steps, self.envs.spec.action
         return Trajectory(

@@ -4,10 +4,8 @@ import sys
 import numpy as np
 import tensorflow as tf
 
-import ppo_db
-from ppo_db.compute import direct_call
 from ppo_db.compute.engine import Engine
-from tests.support import TINY_MAZE, assert_same_run, run
+from tests.support import run
 
 # Each op waits for the other, so both end only if they run at the same time.
 TWO_OPS_THAT_MEET = """
@@ -63,13 +61,3 @@ def test_arguments_that_differ_only_in_structure_have_their_own_graphs():
 
 def test_with_two_cpus_a_small_networks_ops_run_side_by_side():
     assert run(sys.executable, "-c", TWO_OPS_THAT_MEET).stdout == "True 1 2\n"
-
-
-def test_the_optimisers_idle_passes_change_nothing_in_a_run(tmp_path, monkeypatch):
-    settings = TINY_MAZE | {"bonus": "db", "num_timesteps": 64}
-    ppo_db.train(tmp_path / "brief", **settings)
-    graphs = []
-    monkeypatch.setattr(direct_call, "drop_idle_passes", graphs.append)
-    ppo_db.train(tmp_path / "thorough", **settings)
-    assert graphs
-    assert_same_run(tmp_path / "brief", tmp_path / "thorough")

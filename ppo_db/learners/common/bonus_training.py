@@ -63,10 +63,6 @@ class BonusTraining:
         means = self._communicator.mean(np.array([terms[name] for name in names]))
         return dict(zip(names, means.tolist(), strict=True))
 
-    def trace(self, minibatch: Minibatch) -> None:
-        """Readies `terms` for minibatches like this one."""
-        self._agent.engine.trace(self._terms, minibatch)
-
     def _terms_graph(self, minibatch: Minibatch) -> Metrics:
         def of_slice(first: tf.Tensor, size: int) -> Metrics:
             return _as_columns(self._bonus.loss(minibatch.slice(self._agent, first, size)).terms)

@@ -80,10 +80,6 @@ class GradientStep:
         require_finite(metrics)
         return metrics
 
-    def trace(self, minibatch: Minibatch) -> None:
-        """Readies the gradients of minibatches like this one. No weight moves."""
-        self._agent.engine.trace(self._step_alone if self._communicator.size == 1 else self._flat_gradients, minibatch)
-
     def gradients(self, minibatch: Minibatch) -> tuple[list[tf.Tensor], tf.Tensor]:
         """This rank's gradient of each of `weights`, and its metrics as one vector."""
         agent, weights = self._agent, list(self.weights.values())

@@ -25,12 +25,8 @@ def prepare(
     communicator: Communicator,
     progress: Callable[[str], None],
     survey: InputSurvey | None = None,
-    while_surveying: Callable[[], None] = lambda: None,
 ) -> None:
-    """Applies `init_from`, the input scaling and the warm-up. A scaling or seeds that the caller chose stay.
-
-    `while_surveying` is called on every rank if a `survey` is under way.
-    """
+    """Applies `init_from`, fits the input scaling and warms the bonus up. It keeps a caller's scaling and seeds."""
     config = agent.config
     if config.init_from:
         parent = communicator.agree(lambda: read_parent(config, agent.spec))
@@ -43,11 +39,6 @@ def prepare(
 
     seeds_of_caller = envs.seeds
     warms_up = bool(agent.bonus and agent.bonus.warmup_steps)
-    # Only rank 0 has a survey. It takes one CPU, so all ranks have time for other work.
-    if communicator.broadcast(survey is not None):
-        while_surveying()
-        if seeds_of_caller is None and not warms_up:
-            reset_envs(config, envs, communicator)
     communicator.on_root(scale_inputs, lambda: progress("input scaling"))
     if communicator.size > 1:
         agent.set_state(communicator.broadcast(agent.get_state()))

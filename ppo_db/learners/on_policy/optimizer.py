@@ -14,7 +14,6 @@ from ppo_db.learners.common.gradient_step import require_finite
 from ppo_db.learners.on_policy.options import SlowCritic, td_penalties
 from ppo_db.learners.on_policy.rewards import Estimates, RewardStreams
 from ppo_db.learners.on_policy.targets import Targets
-from ppo_db.learners.on_policy.tracing import trace_update
 from ppo_db.learners.on_policy.update_rule import UpdateRule
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Rollout, Trajectory
@@ -80,9 +79,6 @@ class PpoOptimizer(Learner):
         self.latest = Played(trajectory, scored.bonus)
         counters = self._finish_update(communicator.size * trajectory.game_rewards.size)
         return columns | scored.columns | estimates.columns | trained.columns | counters | trained.bonus_terms
-
-    def _while_surveying(self) -> None:
-        trace_update(self.agent, self.rollout, self.rule)
 
     def _td_regularised(self, estimates: Estimates, trajectory: Trajectory) -> Estimates:
         """The penalties are in units of the advantages' spread, whether or not those are standardised yet."""

@@ -90,14 +90,6 @@ class UpdateRule:
         require_finite(columns | terms)
         return Trained(columns | {"gradient_steps": len(steps), "lr": config.lr * remaining}, terms)
 
-    def trace(self, tensors: RolloutTensors) -> None:
-        """Readies the minibatch steps for rollouts like this one. No weight moves."""
-        rows = self.minibatches(tensors.actions.shape[0], np.random.default_rng(0))[0]
-        minibatch = Minibatch(tensors, rows, np.int64(0), np.float32(1))
-        self.gradient_step.trace(minibatch)
-        if self._bonus:
-            self._bonus.trace(minibatch)
-
     def actor(self) -> Actor | None:
         """Who must play for it, if not the agent's own actor."""
         return None
