@@ -5,6 +5,7 @@ from typing import Any
 from ppo_db.compute.devices import has_bfloat16, missed_gpu
 from ppo_db.jobs.job import Job
 from ppo_db.learners.base import Learner
+from ppo_db.learners.common.reward_scales import bonus_learns_from_game_rewards
 
 
 def _rewards(job: Job) -> str:
@@ -20,7 +21,7 @@ def _rewards(job: Job) -> str:
     line = game if config.bonus == "none" else f"{config.int_coeff:g} × {bonus} bonus + {game}"
     if config.demos:
         return f"{line} (learned from {config.demos})"
-    if config.bonus_settings.get("cb_game_rewards") and config.game_reward != "zero":
+    if bonus_learns_from_game_rewards(config) and config.game_reward != "zero":
         return f"{line} (not reward-free: the bonus learns from game rewards)"
     return line if config.ext_coeff else f"{line} (reward-free)"
 

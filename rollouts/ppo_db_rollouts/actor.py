@@ -1,4 +1,4 @@
-"""What the collector needs from a policy."""
+"""The interface through which a policy chooses actions, and two simple actors."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -10,52 +10,44 @@ from ppo_db_envs.survey import random_actions
 
 
 class Decision(NamedTuple):
+    """What an actor returns for a batch of observations."""
+
     actions: np.ndarray  # [env, ...]
     log_probs: np.ndarray  # [env]
     values: np.ndarray  # [env, value heads]
-    memory: np.ndarray  # [env, width]
-
-
-class NotedDecision(Decision):
-    """That of an actor with a `note_width`. A class and not a field, so that a decision still unpacks into four."""
-
-    notes: np.ndarray  # [env, width], whatever else its learner must know of the step
+    memory: np.ndarray  # [env, memory_width], a recurrent policy's hidden state after this step
+    notes: np.ndarray | None = None  # [env, note_width], extra numbers that some learners need about the step
 
 
 class Actor(Protocol):
-    """Acts as a pure function. All randomness comes in as noise, which `draw_noise` makes ahead of time."""
+    """Chooses actions. `decide` is a pure function: its random numbers are drawn beforehand, by `draw_noise`."""
 
     value_heads: int
     memory_width: int
+    note_width: int
 
-    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray: ...
+    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...], /) -> np.ndarray: ...
 
     def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision: ...
 
 
 class WithNoise:
-    """Another actor, which explores by another schedule."""
+    """Wraps an actor and replaces its `draw_noise`, for example to follow an ε schedule."""
 
     def __init__(self, actor: Actor, draw_noise: Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]) -> None:
-        self._actor = actor
-        self._draw_noise = draw_noise
-        self.value_heads, self.memory_width = actor.value_heads, actor.memory_width
-
-    def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return self._draw_noise(rng, shape)
-
-    def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
-        return self._actor.decide(observations, memory, noise)
+        self.draw_noise = draw_noise
+        self.decide = actor.decide
+        self.value_heads, self.memory_width, self.note_width = actor.value_heads, actor.memory_width, actor.note_width
 
 
 class UniformActor:
     """Plays uniformly at random."""
 
-    memory_width = 0
+    note_width = 0
 
     def __init__(self, spec: ActionSpec, value_heads: int = 1, memory_width: int = 0) -> None:
         self._spec = spec
-        self.memory_width = memory_width or self.memory_width
+        self.memory_width = memory_width
         self.value_heads = value_heads
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -9,7 +9,7 @@ from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.vector.base import VecEnv
 from ppo_db_envs.vector.buffers import NO_ROOM, Step
 from ppo_db_rollouts.acting import ActingLoop
-from ppo_db_rollouts.actor import Actor, Decision, NotedDecision
+from ppo_db_rollouts.actor import Actor, Decision
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.trajectory import Trajectory
 
@@ -50,7 +50,7 @@ class Rollout:
             trajectory.actions[rows, time] = decision.actions
             trajectory.log_probs[rows, time] = decision.log_probs
             trajectory.memory[rows, time] = loop.memory[rows]
-            if isinstance(decision, NotedDecision):
+            if decision.notes is not None:
                 trajectory.notes[rows, time] = decision.notes
 
         def note_outcome(time: int, rows: slice, step: Step) -> None:
@@ -104,7 +104,7 @@ class Rollout:
             end_values=np.zeros((count, steps, self.actor.value_heads), np.float32),
             memory=np.zeros((count, steps, self.actor.memory_width), np.float32),
             truncated=np.zeros((count, steps), bool),
-            notes=np.zeros((count, steps, getattr(self.actor, "note_width", 0)), np.float32),
+            notes=np.zeros((count, steps, self.actor.note_width), np.float32),
         )
 
     def _note_ends(self, trajectory: Trajectory, time: int, rows: slice, step: Step, noise: np.ndarray) -> None:

@@ -53,7 +53,7 @@ class Replay:
         """Appends a rollout. `extras` are more [N, T, ...] arrays to sample with it."""
         store, starts = trajectory.store, trajectory.starts[:, :-1]
         outcomes = store.frames[store.index[:, 1:, -1]]
-        outcomes[trajectory.ends] = trajectory.steps().final_observations[..., -outcomes.shape[-1] :]
+        outcomes[trajectory.ends] = trajectory.final_observations[..., -outcomes.shape[-1] :]
         fields = {
             "outcomes": outcomes,
             "actions": trajectory.actions,

@@ -26,7 +26,7 @@ class Trajectory:
     rooms: set[int] = dataclasses.field(default_factory=set)
     truncated: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((1, 1), bool))
     """[N, T], true where a time limit cut an episode that would have gone on."""
-    final_observations: np.ndarray | None = None
+    final_observations: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
     """[K, ...], what each of the K steps that `ends` marks led to, by env and then by time.
 
     In `store`, such a step is followed by the first observation of the next episode.
@@ -51,7 +51,7 @@ class Trajectory:
             return np.concatenate([part.infos.get(key, np.full_like(example, np.nan)) for part in parts], axis=1)
 
         arrays = ("actions", "log_probs", "values", "game_rewards", "starts", "end_values", "memory", "truncated")
-        finals = np.concatenate([part.steps().final_observations for part in parts])
+        finals = np.concatenate([part.final_observations for part in parts])
         envs_of_finals = np.concatenate([part.ends.nonzero()[0] for part in parts])
         examples = {key: values for part in parts for key, values in part.infos.items()}
         return cls(
@@ -70,15 +70,12 @@ class Trajectory:
     def next_observations(self) -> np.ndarray:
         """[N, T, ...], what each step led to: at an episode's end, its final observation."""
         outcomes = self.store.stacked(self.store.index[:, 1:])
-        outcomes[self.ends] = self.steps().final_observations
+        outcomes[self.ends] = self.final_observations
         return outcomes
 
     def steps(self) -> Steps:
         """What a bonus may know of it."""
-        finals = self.final_observations
-        if finals is None:  # A collector of one's own may not keep them.
-            finals = self.store.stacked(self.store.index[:, 1:][self.ends])
-        return Steps(self.store, self.actions, self.starts, finals, self.infos)
+        return Steps(self.store, self.actions, self.starts, self.final_observations, self.infos)
 
     @property
     def ends(self) -> np.ndarray:

@@ -98,13 +98,15 @@ class Replay:
         values = self.agent.act(flat).values.reshape(ENVS, STEPS + 1, 1)
         log_probs = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
         self.seen = {"logits": logits, "values": values[:, :-1, 0], "last_values": values[:, -1, 0]}
+        starts = self.case["episode_starts"][:, first : first + STEPS + 1]
         return Trajectory(
             store=FrameStore.of(self.agent.spec.observation, observations),
             actions=actions,
             log_probs=np.take_along_axis(log_probs, actions[..., None], axis=-1)[..., 0],
             values=values,
             game_rewards=self.case["game_rewards"][:, first : first + STEPS],
-            starts=self.case["episode_starts"][:, first : first + STEPS + 1],
+            starts=starts,
+            final_observations=observations[:, 1:][starts[:, 1:]],  # The authors' code keeps no others.
             end_values=np.zeros((ENVS, STEPS, 1)),
             memory=np.zeros((ENVS, STEPS, 0)),
         )

@@ -14,7 +14,8 @@ from tests.toys import Counter
 class CountingActor(UniformActor):
     """Values an observation at its step count, and remembers how many steps it has taken."""
 
-    memory_width = 1
+    def __init__(self, spec):
+        super().__init__(spec, memory_width=1)
 
     def decide(self, observations, memory, noise):
         decision = super().decide(observations, memory, noise)

@@ -27,6 +27,10 @@ class DynamicBottleneckSettings(Settings):
     aug: bool = False
     """Augment the bottleneck's input images with small random shifts."""
 
+    def contrastive_negatives(self, minibatch: int) -> int:
+        """The contrastive loss takes each other transition of a rank's minibatch as a negative."""
+        return minibatch - 1
+
 
 class ForwardDynamicsSettings(Settings):
     """Bonuses icm and random-features"""
@@ -58,3 +62,7 @@ class CuriosityBottleneckSettings(DistillationSettings):
     """Let the compressor predict the game's return. The run is then not reward-free."""
     cb_beta: Weight = 0.001
     """The weight of the compressor's KL term."""
+
+    @property
+    def learns_from_game_rewards(self) -> bool:
+        return self.cb_game_rewards

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ppo_db.compute.communicator import Communicator
+from ppo_db.config.bonuses.table import bonus_parts
+from ppo_db.config.run_config import Config
 from ppo_db_rollouts import Moments, RewardForwardFilter
 
 _LEAST_SCALE = 1e-30
@@ -16,6 +18,11 @@ GAME_REWARDS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "raw": np.asarray,
     "zero": np.zeros_like,
 }
+
+
+def bonus_learns_from_game_rewards(config: Config) -> bool:
+    """Whether the bonus's settings say that its loss reads the game's returns."""
+    return any(getattr(settings, "learns_from_game_rewards", False) for _, settings in bonus_parts(config))
 
 
 def bounded(rewards: np.ndarray, bound: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """What the off-policy loop needs of an algorithm."""
 
 import abc
-import pkgutil
 from typing import Any
 
 import numpy as np
@@ -64,5 +63,4 @@ class ReplayRule(Module, abc.ABC):
 
     def _policy_copy(self) -> Any:
         """A frozen network of the policy's shape."""
-        make_policy = pkgutil.resolve_name(self.config.algorithm.policy)
-        return make_policy(self.config, self._agent.spec, self._agent.layers("target").frozen())
+        return self._agent.build_policy(self._agent.layers("target").frozen())

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.agent import PolicyActor
+from ppo_db.agent.actor import PolicyActor
 from ppo_db.learners.on_policy.ppo import Ppo
 from ppo_db.learners.on_policy.targets import Targets, advantages_of
 from ppo_db.learners.on_policy.update_rule import PolicyTerms
@@ -40,7 +40,9 @@ class PpoWithOpponent(Ppo):
     """Each learns from the steps that it took, by the player's critic. The opponent's advantage is the negative."""
 
     def actor(self) -> Actor:
-        return PolicyActor(self.agent, _TakingTurns(self.policy, self.config.opponent or 0.0))
+        return PolicyActor(
+            _TakingTurns(self.policy, self.config.opponent or 0.0), self.agent.scaling, self.agent.engine
+        )
 
     def policy_terms(self, batch: Transitions[Targets], distribution: Any) -> PolicyTerms:
         opponent = self.agent.policy.opponent(batch.observations.scaled).distribution

@@ -7,6 +7,8 @@ from typing import Self
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.bonuses.table import settings_class
+from ppo_db.config.fields import validated
 from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Learner, Played, State
 from ppo_db.learners.common.curiosity import Curiosity
@@ -90,8 +92,11 @@ class PpoOptimizer(Learner):
     def describe_batch(self) -> str:
         config, ranks = self.agent.config, self.communicator.size
         minibatch = self.steps_per_update // ranks // config.nminibatches
-        negatives = f"; {minibatch - 1:,} contrastive negatives" if "loss_nce_weight" in config.bonus_settings else ""
-        return f"{super().describe_batch()}; effective minibatch {ranks * minibatch:,}{negatives}"
+        line = f"{super().describe_batch()}; effective minibatch {ranks * minibatch:,}"
+        settings = validated(settings_class(config.bonus), config.bonus_settings)
+        if hasattr(settings, "contrastive_negatives"):
+            line += f"; {settings.contrastive_negatives(minibatch):,} contrastive negatives"
+        return line
 
     def common_state(self) -> State:
         slow = {"slow_critic": self._slow_critic.get_state()} if self._slow_critic else {}

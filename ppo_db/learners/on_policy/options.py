@@ -1,12 +1,12 @@
 """Small changes to the on-policy learner, each off by default. See docs/gymnasium.md."""
 
-import pkgutil
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.agent import Agent, PolicyActor
+from ppo_db.agent import Agent
+from ppo_db.agent.actor import PolicyActor
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.engine import differentiate
 from ppo_db.config.run_config import Config
@@ -32,9 +32,8 @@ class SlowCritic(Module):
     """A Polyak copy of the policy, whose values follow a rollout's last step. It reads the policy's own memory."""
 
     def __init__(self, agent: Agent, tau: float) -> None:
-        make_policy = pkgutil.resolve_name(agent.config.algorithm.policy)
-        self.copy = make_policy(agent.config, agent.spec, agent.layers("target").frozen())
-        self.actor = PolicyActor(agent, self.copy)
+        self.copy = agent.build_policy(agent.layers("target").frozen())
+        self.actor = PolicyActor(self.copy, agent.scaling, agent.engine)
         self._tau = tau
         self._move = agent.engine.compile(lambda share: self.copy.move_toward(agent.policy, share))
 

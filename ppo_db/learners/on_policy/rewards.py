@@ -7,7 +7,13 @@ import numpy as np
 
 from ppo_db.compute.communicator import Communicator
 from ppo_db.config.run_config import Config
-from ppo_db.learners.common.reward_scales import GAME_REWARDS, ReturnScale, Standardiser, bounded
+from ppo_db.learners.common.reward_scales import (
+    GAME_REWARDS,
+    ReturnScale,
+    Standardiser,
+    bonus_learns_from_game_rewards,
+    bounded,
+)
 from ppo_db.learners.on_policy.options import AverageReward
 from ppo_db_rollouts import Moments, RewardForwardFilter, Trajectory, generalized_advantages
 
@@ -37,8 +43,7 @@ class Stream:
 
 def critic_learns_game_reward(config: Config) -> bool:
     """With two streams. The critic shapes the actor's layers, so a reward-free run hides the reward from it."""
-    bonus_needs_returns = config.bonus == "cb" and config.bonus_settings["cb_game_rewards"]
-    return bool(config.ext_coeff or bonus_needs_returns)
+    return bool(config.ext_coeff) or bonus_learns_from_game_rewards(config)
 
 
 def _explained_variance(error_std: float, return_std: float) -> float | None:

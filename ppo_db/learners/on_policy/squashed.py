@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.agent import PolicyActor
+from ppo_db.agent.actor import PolicyActor
 from ppo_db.learners.on_policy.ppo import Ppo
 from ppo_db.learners.on_policy.targets import Targets, advantages_of
 from ppo_db.learners.on_policy.update_rule import PolicyTerms
@@ -30,7 +30,9 @@ class _NotingDraws(Policy):
 
 class SquashedPpo(Ppo):
     def actor(self) -> Actor:
-        return PolicyActor(self.agent, _NotingDraws(self.policy, self.agent.spec.action.size))
+        return PolicyActor(
+            _NotingDraws(self.policy, self.agent.spec.action.size), self.agent.scaling, self.agent.engine
+        )
 
     def policy_terms(self, batch: Transitions[Targets], distribution: SquashedForRatios) -> PolicyTerms:
         log_probs = distribution.gaussian.log_prob(batch.targets.notes)

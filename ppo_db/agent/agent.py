@@ -1,0 +1,118 @@
+"""`Agent` as users see it: it chooses actions and scores transitions, from NumPy arrays."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from ppo_db.agent.actor import PolicyActor
+from ppo_db.agent.trainable import TrainableAgent
+from ppo_db.agent.translator import make_translator
+from ppo_db.bonuses.scorer import Memories
+from ppo_db.compute.seeds import generator
+from ppo_db.errors import UsageError
+from ppo_db_envs.gymnasium.spaces import require_bytes
+from ppo_db_rollouts.actor import Decision
+from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.play import Steps
+
+
+class Agent(TrainableAgent):
+    """A policy, its bonus and their input scaling. Its methods take raw observations, and scale them themselves."""
+
+    def predict(
+        self, observation: Any, memory: np.ndarray | None = None, deterministic: bool = False
+    ) -> tuple[Any, np.ndarray | None]:
+        """Takes one observation as the env gives it. Returns an action for the env, and `memory` for the next call.
+
+        `memory` is a recurrent policy's hidden state, and None for other policies. Leave it out at an episode's start.
+        For a team, the observation and the action are dicts with an entry for each agent.
+        """
+        translator = self._translator
+        try:
+            encoded = translator.encode(observation)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"predict takes one observation of {self.config.env}, but {error}.") from error
+        decision = self.act(encoded[None], None if deterministic else self._prediction_rng, memory)
+        action = translator.decode(decision.actions[0], observation)
+        return action, decision.memory if self.actor.memory_width else None
+
+    def act(
+        self, observations: np.ndarray, rng: np.random.Generator | None = None, memory: np.ndarray | None = None
+    ) -> Decision:
+        """Chooses actions for a batch of observations. It samples with `rng`, or else takes the most likely actions.
+
+        Pass a recurrent policy the `memory` of its last decision, except at an episode's start.
+        """
+        observations = self._checked(observations)
+        shape = len(observations), self.actor.memory_width
+        memory = np.zeros(shape, np.float32) if memory is None else np.asarray(memory, np.float32)
+        if memory.shape != shape:
+            raise UsageError(f"memory has shape {memory.shape}, not {shape}. Pass on what the last call returned.")
+        return self.actor.decide(observations, memory, self.draw_noise(rng, shape[:1]))
+
+    def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+        """Returns the policy's logits or, for continuous actions, its means followed by its log standard deviations."""
+        observations = self._checked(observations)
+        if memory is None:
+            memory = np.zeros((len(observations), self.policy.memory_width), np.float32)
+        return self.policy(self.policy_inputs(observations), memory).distribution.parameters.numpy()
+
+    def draw_noise(self, rng: np.random.Generator | None, shape: tuple[int, ...]) -> np.ndarray:
+        """Draws the actor's random numbers for `shape` decisions. Without `rng` they give the most likely actions."""
+        noise = self.actor.draw_noise(rng or np.random.default_rng(0), shape)
+        if rng is None and isinstance(self.actor, PolicyActor):
+            noise[:] = 0
+        return noise
+
+    def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+        """Returns the bonus of each transition. A bonus with memory treats each as the first step of an episode."""
+        pairs = np.stack([self._checked(observations), self._checked(next_observations)], axis=1)
+        shape = len(pairs), *self.spec.action.shape
+        if np.size(actions) != math.prod(shape):
+            raise UsageError(f"actions have shape {np.shape(actions)}, not {shape}. Give them as `act` does.")
+        return self.score_store(FrameStore.of(self.spec.observation, pairs), np.reshape(actions, shape)[:, None])[:, 0]
+
+    def score_store(
+        self, store: FrameStore, actions: np.ndarray, infos: dict[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Returns the bonus [episodes, steps] of stored episodes, each from its start. The agent is not changed."""
+        starts = np.zeros(store.index.shape[:2], bool)
+        starts[:, 0] = True
+        no_finals = np.zeros((0, *self.spec.observation.shape), self.spec.observation.dtype)
+        return self.score_steps(Steps(store, actions, starts, no_finals, infos or {}), self.memories_for_playing())
+
+    def score_steps(self, steps: Steps, memories: dict[str, Memories]) -> np.ndarray:
+        """Returns the bonus [envs, steps] that training would give these steps. It changes only `memories`."""
+        if self.bonus is None and self._all_scorers():
+            raise UsageError("a team's bonuses belong to its agents. Score with one of agent.parts.")
+        if self.bonus is None:
+            raise UsageError("this agent has no bonus. Give a run that was trained with one.")
+        tensors, seed = self.steps_to_device(steps), np.int64(0)
+        self.embed(tensors, seed)
+        factors = [scorer.score(steps, tensors, memories[name], seed) for name, scorer in self.scorers.items()]
+        return np.prod(factors, axis=0)
+
+    @functools.cached_property
+    def _translator(self) -> Any:
+        return make_translator(self.config, self.spec)
+
+    @functools.cached_property
+    def _prediction_rng(self) -> np.random.Generator:
+        return generator(self.config.seed, "predicted actions")
+
+    def _checked(self, observations: Any) -> np.ndarray:
+        """Refuses a wrong shape or pixel type, which NumPy would silently broadcast or round."""
+        spec, array = self.spec.observation, np.asarray(observations)
+        if array.shape[1:] != spec.shape:
+            raise UsageError(
+                f"observations have shape {array.shape}, not (batch, {', '.join(map(str, spec.shape))}). "
+                "For one observation as the env gives it, use agent.predict."
+            )
+        try:
+            if spec.is_image:
+                require_bytes(array)
+        except ValueError as error:
+            raise UsageError(f"this agent takes raw images, but {error}.") from error
+        return array.astype(spec.dtype, copy=False)
