@@ -23,7 +23,8 @@ PLUG_IN = "examples.episodic_bonus:NewPlaces"
 class Wanderer(UniformActor):
     """Goes round a small loop of the maze, and then on."""
 
-    memory_width = 1
+    def __init__(self, spec):
+        super().__init__(spec, memory_width=1)
 
     def decide(self, observations, memory, noise):
         actions = np.int32([3, 3, 1, 2, 0, 3, 2, 2, 1, 1, 3])[memory[:, 0].astype(int)]
