@@ -57,10 +57,11 @@ def train(
 ) -> RunResult:
     """Trains into the folder `out`, with the settings of `ppo-db train`.
 
-    `env` may also be an env factory, `bonus`, `network` and `wrapper` classes, and `callback` a function or a list.
+    Some settings also take Python objects: `env` a function that makes the env, `bonus`, `network` and `wrapper` a
+    class, and `callback` a function or a list of functions.
 
-    Raises UsageError for what cannot be done, and TrainingFailure if the run breaks. A signal,
-    `max_time` or a callback's `stop` gives a result whose state is "stopped".
+    It raises UsageError for wrong settings, and TrainingFailure if training breaks down. After a signal, `max_time` or
+    a callback's `stop`, it saves the run and returns a result whose state is "stopped".
     """
     started = time.monotonic()
     if resume and not out:
