@@ -188,8 +188,7 @@ def _migrate_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
         rank["rewards"][0]["bonus_moments"] = [np.array(0.0), np.array(1.0), 1e-4]  # Nothing has been seen.
         for env in rank["rollout"]["envs"]:
             if "checksum" in env["env"]:
-                # Its rewards were not checked. If it has had any, the check fails and the episode starts again.
-                env["env"] |= {"reward_checksum": 0, "origin": None, "witness": None}
+                env["env"] |= {"reward_checksum": None, "origin": None, "witness": None}
 
 
 def _settings_beside(run: Path) -> dict[str, Any]:

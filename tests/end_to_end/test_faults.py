@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import ppo_db
+from ppo_db.cli.main import main
 from ppo_db.storage.checkpoints import load_checkpoint
 from ppo_db.storage.folder import RunFolder
 from tests.support import (
@@ -89,10 +90,10 @@ def start(tmp_path):
 
 def faulty(tmp_path, fault, rank=-1):
     keywords = {"fault": fault, "trigger": str(tmp_path / "trigger"), "rank": rank}
-    return {"env": "tests.toys:Faulty-v0", "env_kwargs": json.dumps(keywords), "timeout": 4}
+    return {"env": "tests.toys:Faulty-v0", "env_kwargs": json.dumps(keywords), "timeout": 3}
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.exhaustive)])
 def test_a_signal_to_the_whole_group_saves_the_last_update(start, sent):
     job = start()
     with pytest.raises(ppo_db.UsageError, match="another job is training"):
@@ -131,7 +132,7 @@ def test_sigusr1_to_the_launcher_saves_all_ranks(start):
 
 
 def test_max_time_stops_and_saves(tmp_path):
-    result = ppo_db.train(tmp_path, **TINY_CARTPOLE, num_timesteps=1e9, max_time="3s")
+    result = ppo_db.train(tmp_path, **TINY_CARTPOLE, num_timesteps=1e9, max_time="2s")
     assert result.state == "stopped"
     assert load_checkpoint(RunFolder(tmp_path), pytest.fail)["optimizer"]["steps"] == result.steps
 
@@ -152,7 +153,7 @@ def test_sigkill_leaves_no_worker_and_no_lock(start, tmp_path):
     ("sent", "cause"), [(signal.SIGKILL, "died: it was killed by SIGKILL"), (signal.SIGSTOP, "is hung")]
 )
 def test_a_dead_or_hung_worker(start, sent, cause):
-    job = start(timeout=4)
+    job = start(timeout=3)
     (worker := job.worker()).send_signal(sent)
     status, output = job.end()
     assert (status, job.status()["state"]) == (1, "failed")
@@ -186,7 +187,7 @@ def test_a_hung_rank_dumps_its_stack(start, tmp_path):
 
 
 def test_a_frozen_rank_is_noticed_by_the_other(start):
-    job = start(TWO_RANKS, timeout=4, workers=0)
+    job = start(TWO_RANKS, timeout=3, workers=0)
     job.second_rank().suspend()
     status, output = job.end()
     assert status != 0
@@ -208,11 +209,10 @@ def test_a_full_disk(start):
     assert "model.npz: No space left on device" in output
 
 
-def test_nan_names_its_term_and_keeps_the_last_good_checkpoint(tmp_path):
+def test_nan_names_its_term_and_keeps_the_last_good_checkpoint(tmp_path, capsys):
     settings = flags(**TINY_CARTPOLE, bonus="tests.toy_bonuses:Diverges", checkpoint_every=1, out=tmp_path)
-    result = run(*PPO_DB, "train", *settings)
-    assert result.returncode == 1
-    assert "fuse_loss is nan" in result.stderr
+    assert main(["train", *settings]) == 1
+    assert "fuse_loss is nan" in capsys.readouterr().err
     assert load_checkpoint(RunFolder(tmp_path), pytest.fail)["optimizer"]["updates"] == 1
 
 

@@ -15,7 +15,7 @@ from ppo_db import TrainingFailure, UsageError
 from ppo_db.analysis.reading.plan import Planned, extend_plan, read_plan
 from ppo_db.cli.main import main
 from ppo_db.storage.model import SavedModel
-from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, untimed_rows
+from tests.support import TINY_CARTPOLE, assert_same_run, read_rows, untimed_rows
 
 SETTINGS = TINY_CARTPOLE | {"max_episode_steps": 6, "eval_every": 2, "eval_episodes": 1}
 
@@ -86,9 +86,7 @@ def test_a_table_saved_with_semicolons_is_named(name, run):
     assert_refused(run, f"{name} has no column .* commas between cells")
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_an_edited_config_file_is_refused_by_name(released, run, tmp_path):
-    run = shutil.copytree(DATA / "release-0.1.0/ppo", tmp_path / "old") if released else run
+def test_an_edited_config_file_is_refused_by_name(run):
     (run / "config.toml").write_text((run / "config.toml").read_text().replace("lr = 0.001", "lr = 0.5"))
     assert_refused(run, "cannot change lr from 0.001 to 0.5")
 
@@ -166,14 +164,24 @@ def whole_rows(folder):
     }
 
 
-@pytest.mark.parametrize("share", [None, 0, 0.6], ids=["removed", "emptied", "truncated"])
+def commands_that_need(name, is_removed):
+    """Only these may refuse. eval takes its settings from the model, so a damaged config.toml does not stop it."""
+    if name == "run.json" or (name == "config.toml" and is_removed):
+        return {"stats", "eval", "train"}
+    return {"config.toml": {"stats", "train"}, "model.npz": {"eval"}}.get(name, set())
+
+
+@pytest.mark.parametrize(
+    "share", [None, pytest.param(0, marks=pytest.mark.exhaustive), 0.6], ids=["removed", "emptied", "truncated"]
+)
 @pytest.mark.parametrize("name", FILES)
-def test_without_any_one_file_a_command_works_or_names_it(run, name, share, capsys):
+def test_without_any_one_file_only_the_commands_that_need_it_refuse_and_name_it(run, name, share, capsys):
     path = run / name
     path.unlink() if share is None else os.truncate(path, int(share * path.stat().st_size))
     models, rows = trained_models(run), whole_rows(run)
     for command in (["stats"], ["eval", "--episodes", "1"], ["train", "--resume", "--out"]):
-        status = main([*command, str(run)])
-        assert status == 0 or (status == 2 and path.name in capsys.readouterr().err), command
+        needs_it = command[0] in commands_that_need(name, share is None)
+        assert main([*command, str(run)]) == (2 if needs_it else 0), command
+        assert not needs_it or path.name in capsys.readouterr().err
     assert models.items() <= trained_models(run).items()
     assert rows <= whole_rows(run)

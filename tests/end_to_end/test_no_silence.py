@@ -1,11 +1,10 @@
-"""Where a run does otherwise than its user may think, it says so. What is too large is refused at once."""
+"""A run warns wherever it behaves differently than its user may expect. What is too large is refused at once."""
 
 import json
 import shutil
 import sys
 import tracemalloc
 
-import gymnasium
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
@@ -90,16 +89,6 @@ def test_a_run_notes_another_count_of_ranks(parent, tmp_path):
     ppo_db.train(folder.path, resume=True, num_timesteps=160)
     about = folder.read_about()
     assert (about["ranks"], about["rank_changes"]) == (1, [{"steps": 128, "before": 3, "after": 1}])
-
-
-def test_a_run_that_was_named_after_its_function_resumes(tmp_path, monkeypatch):
-    def make_pole():
-        return gymnasium.make("CartPole-v1")
-
-    with monkeypatch.context() as as_released:
-        as_released.setattr("ppo_db.config.environment.name_of", lambda env: "make_pole")
-        ppo_db.train(tmp_path, **TINY_CARTPOLE | {"env": make_pole}, num_timesteps=32)
-    assert ppo_db.train(tmp_path, resume=True, env=make_pole, num_timesteps=64).steps == 64
 
 
 def test_cutting_tables_holds_no_more_of_a_long_one_than_of_a_short_one(tmp_path):

@@ -1,8 +1,9 @@
-"""A real two-rank job. The tests share it, and so form one test."""
+"""Real two-rank jobs. Starting one is slow, so each test checks many things."""
 
 import sys
 
 import numpy as np
+import pytest
 
 import ppo_db
 from ppo_db.compute.communicator import Communicator
@@ -10,7 +11,8 @@ from ppo_db.learners.common.gradient_step import Minibatch
 from ppo_db.learners.on_policy.ppo import Ppo
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import RolloutTensors
-from tests.end_to_end.two_ranks import CASES, estimates_of
+from tests.end_to_end import two_ranks
+from tests.end_to_end.two_ranks import estimates_of
 from tests.imitation.datasets import dataset
 from tests.support import MPIEXEC, assert_same_run, read_rows, relative_error, run
 
@@ -22,7 +24,7 @@ def assert_equal_files(one, other):
 
 
 def assert_one_process_finds_the_applied_gradient(out):
-    agent = ppo_db.load_agent(out / "atari")
+    agent = ppo_db.load_agent(out / "db")
     agent.set_state(np.load(out / "initial-0.npz"))
     step = Ppo(agent, Communicator(), lambda: None).gradient_step
     gradients, by_rank = agent.engine.compile(step.gradients), []
@@ -46,23 +48,32 @@ def assert_scale_and_advantages_are_those_of_one_process_with_all_envs(out):
     assert estimates_of(slice(2), Communicator())["scale"] < together["scale"] / 2
 
 
-def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, capsys):
-    dataset(tmp_path / "demos", "Pendulum-v1")
-    result = run(*MPIEXEC, "-n", 2, sys.executable, "-m", "tests.end_to_end.two_ranks", tmp_path, timeout=500)
+def train_on_two_ranks(out, cases):
+    """Trains and resumes each of these cases, and checks that both ranks and both runs end with equal weights."""
+    result = run(*MPIEXEC, "-n", 2, sys.executable, "-m", "tests.end_to_end.two_ranks", out, cases, timeout=900)
     assert result.returncode == 0, result.stderr
-    assert (
-        "2 rank(s) × 2 envs × 4 steps = 16 per update; effective minibatch 8; 3 contrastive negatives" in result.stdout
-    )
+    for case in getattr(two_ranks, cases):
+        assert_equal_files(out / f"{case}-final-0.npz", out / f"{case}-final-1.npz")
+        assert_same_run(out / case, out / f"{case}-resumed")
+    return result.stdout
 
-    for name in ("initial", "applied", *(f"{case}-final" for case in CASES)):
+
+@pytest.mark.exhaustive
+def test_more_bonuses_and_learners_keep_their_ranks_in_step(tmp_path):
+    dataset(tmp_path / "demos", "Pendulum-v1")
+    assert train_on_two_ranks(tmp_path, "MORE_CASES").count("Finished") == 2 * len(two_ranks.MORE_CASES)
+
+
+def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, capsys):
+    output = train_on_two_ranks(tmp_path, "CASES")
+    assert "2 rank(s) × 2 envs × 4 steps = 16 per update; effective minibatch 8; 3 contrastive negatives" in output
+    for name in ("initial", "applied"):
         assert_equal_files(tmp_path / f"{name}-0.npz", tmp_path / f"{name}-1.npz")
     assert_one_process_finds_the_applied_gradient(tmp_path)
     assert_scale_and_advantages_are_those_of_one_process_with_all_envs(tmp_path)
-    for case in CASES:
-        assert_same_run(tmp_path / case, tmp_path / f"{case}-resumed")
     assert len(read_rows(tmp_path / "atari/monitor.csv")) == 4 * (24 // 7)
     assert (tmp_path / "atari/log-rank001.txt").read_text().count("\nupdate ") == 6
-    assert {row["gradient_steps"] for row in read_rows(tmp_path / "icm/progress.csv")} == {"4"}  # One epoch of two.
+    assert {row["gradient_steps"] for row in read_rows(tmp_path / "db/progress.csv")} == {"2"}  # One epoch of two.
 
     rollouts = ppo_db.load_rollouts(tmp_path / "memory")
     places = np.concatenate([rollout.infos["position"].reshape(-1, 2) for rollout in rollouts])
@@ -72,5 +83,5 @@ def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, 
     assert ppo_db.train(tmp_path / "memory", resume=True, num_timesteps=112).steps == 112
     assert {path.name[:7] for path in (tmp_path / "sac/replay").iterdir()} == {"rank000", "rank001"}
     assert ppo_db.train(tmp_path / "sac", resume=True, num_timesteps=112).steps == 112
-    assert ppo_db.train(tmp_path / "icm", resume=True, num_timesteps=112).steps == 112
+    assert ppo_db.train(tmp_path / "db", resume=True, num_timesteps=112).steps == 112
     assert "had 2 rank(s) and now has 1" in capsys.readouterr().out

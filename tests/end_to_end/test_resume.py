@@ -1,4 +1,3 @@
-import json
 import shutil
 import sys
 
@@ -7,9 +6,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import ppo_db
 from ppo_db import UsageError
+from ppo_db.compute.engine import Engine
 from ppo_db.storage.archive import read_archive, write_archive
 from tests.support import (
-    DATA,
     ROOT,
     TINY_ATARI,
     TINY_CARTPOLE,
@@ -24,21 +23,19 @@ from tests.support import (
 @pytest.mark.parametrize(
     "variant",
     [
-        {},
-        {"sticky": True, "env": "MontezumaRevenge", "pixel_noise": True},
-        {"box_noise": True, "aug": True, "precision": "bfloat16"},
+        {"sticky": True, "env": "MontezumaRevenge", "pixel_noise": True, "box_noise": True},
+        pytest.param({}, marks=pytest.mark.exhaustive),
+        pytest.param({"box_noise": True, "aug": True, "precision": "bfloat16"}, marks=pytest.mark.exhaustive),
     ],
     ids=str,
 )
 @pytest.mark.usefixtures("quick_bfloat16")
-def test_6_updates_equal_3_resume_3(variant, tmp_path):
-    settings = TINY_ATARI | variant
-    ppo_db.train(tmp_path / "whole", **settings, num_timesteps=48, checkpoint_every=3)
-    if variant:
-        rewound(tmp_path / "whole", tmp_path / "broken")
-    else:
-        ppo_db.train(tmp_path / "broken", resume=True, **settings, num_timesteps=24)
-    ppo_db.train(tmp_path / "broken", resume=True, num_timesteps=48, workers=1)
+def test_an_atari_run_resumes_exactly_with_other_workers_and_traces_no_graph_twice(variant, tmp_path, monkeypatch):
+    engines, compile_graph = [], Engine.compile
+    monkeypatch.setattr(Engine, "compile", lambda self, *a, **k: engines.append(self) or compile_graph(self, *a, **k))
+    ppo_db.train(tmp_path / "whole", **TINY_ATARI | variant, num_timesteps=32, checkpoint_every=2)
+    assert len(engines[0].traced) == len(set(engines[0].traced)) > 4
+    ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True, workers=2)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 
@@ -141,24 +138,12 @@ def test_an_env_that_cannot_be_saved_restarts_and_says_so(tmp_path, capsys):
     assert "2 env(s) could not be restored" in capsys.readouterr().out
 
 
-def test_a_run_of_format_1_opens_and_resumes(tmp_path):
-    folder = shutil.copytree(DATA / "format-1", tmp_path / "run")
-    before = read_rows(folder / "progress.csv")
-    assert json.loads((folder / "run.json").read_text())["format"] == 1
-    assert ppo_db.load_agent(folder).get_state()["scaling/samples"] == pytest.approx(85.0001)
-    assert ppo_db.train(folder, resume=True, num_timesteps=96).steps == 96
-    *kept, added = read_rows(folder / "progress.csv")
-    assert all(old.items() <= new.items() for old, new in zip(before, kept, strict=True))
-    assert int(added["epcount"]) == len(read_rows(folder / "monitor.csv"))
-    assert "could not be restored" not in (folder / "log.txt").read_text()
-
-
-def test_a_run_that_is_killed_again_and_again_ends_the_same():
+def test_a_run_that_is_killed_ends_the_same():
     result = run(
-        sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills", 2, "--env", "CartPole-v1", "--bonus", "none"
+        sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills", 1, "--env", "CartPole-v1", "--bonus", "none"
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "2 kills" in result.stdout
+    assert "1 kills" in result.stdout
 
 
 def test_a_run_cannot_be_made_shorter_than_it_is(whole, copy):

@@ -60,9 +60,9 @@ def test_a_key_of_the_last_step_and_text_as_coverage(tmp_path):
         ppo_db.load_rollouts(tmp_path)
 
 
-def test_a_plug_in_keeps_its_columns_and_ours_get_the_prefix(tmp_path):
-    plug_in = {"bonus": "tests.release.plugin:Squatter", "tau": 0, "episodic": True, "ppo-db.episodic": "first-visit"}
+def test_a_plug_ins_column_gets_a_prefix_if_ours_has_its_name(tmp_path):
+    plug_in = {"bonus": "tests.release.plugin:Squatter", "tau": 0, "bonus.episodic": True, "episodic": "first-visit"}
     ppo_db.train(tmp_path, **TINY_MAZE, **plug_in, num_timesteps=32)
     (row,) = read_rows(tmp_path / "progress.csv")
-    assert float(row["coverage"]) == 1 < int(row["ppo-db.coverage"])
+    assert float(row["bonus.coverage"]) == 1 < int(row["coverage"])
     assert 0 < float(row["bonus_mean"]) < 1

@@ -10,12 +10,11 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ppo_db
-from ppo_db.compute.engine import Engine
+from ppo_db.version import commit
 from tests.support import (
     DATA,
     PPO_DB,
     ROOT,
-    TINY_ATARI,
     TINY_CARTPOLE,
     assert_documented,
     assert_same_run,
@@ -56,26 +55,17 @@ def test_the_originals_command_line_gives_a_whole_run_folder(tmp_path):
     assert [episode["l"] for episode in read_rows(folder / "monitor.csv")] == ["6"] * 4
     assert [path.name for path in (folder / "models").iterdir()] == ["model-000000000016.npz"]
     assert json.loads((folder / "status.json").read_text())["state"] == "finished"
-    assert "tensorflow" in json.loads((folder / "run.json").read_text())["versions"]
+    about = json.loads((folder / "run.json").read_text())
+    assert (about["format"], about["commit"], about["versions"]["ppo-db"]) == (2, commit(), ppo_db.__version__)
+    assert "tensorflow" in about["versions"]
     events = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("bonus_mean")
     assert [event.value for event in events] == pytest.approx([float(row["bonus_mean"]) for row in rows])
 
 
-def test_the_seed_alone_decides_a_run_and_no_graph_is_traced_twice(tmp_path, monkeypatch):
-    engines, compile_graph = [], Engine.compile
-    monkeypatch.setattr(Engine, "compile", lambda self, *a, **k: engines.append(self) or compile_graph(self, *a, **k))
-    settings = TINY_ATARI | {"pixel_noise": True, "num_timesteps": 32}
-    ppo_db.train(tmp_path / "alone", **settings)
-    traced = engines[0].traced
-    assert len(traced) == len(set(traced)) > 4
-
-    ppo_db.train(tmp_path / "workers", **settings | {"workers": 2, "comments": "leaves --out alone"})
-    assert_same_run(tmp_path / "alone", tmp_path / "workers")
-
-
-def test_seed_0_is_a_seed_like_any_other(tmp_path):
-    for name, seed in {"first": 0, "again": 0, "other": 1}.items():
-        ppo_db.train(tmp_path / name, **TINY_CARTPOLE, num_timesteps=96, seed=seed)
+def test_the_seed_alone_decides_a_run_and_0_is_a_seed_like_any_other(tmp_path):
+    cases = {"first": {}, "again": {"workers": 2, "comments": "leaves --out alone"}, "other": {"seed": 1}}
+    for name, settings in cases.items():
+        ppo_db.train(tmp_path / name, **TINY_CARTPOLE | settings, num_timesteps=96)
     assert_same_run(tmp_path / "first", tmp_path / "again")
     assert untimed_rows(tmp_path / "first/progress.csv") != untimed_rows(tmp_path / "other/progress.csv")
 

@@ -10,7 +10,7 @@ import ppo_db
 from ppo_db.cli.main import main
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.model import SavedModel
-from tests.support import DATA
+from tests.support import TINY_CARTPOLE
 
 NOTES = """
 import pathlib, gymnasium
@@ -18,12 +18,17 @@ pathlib.Path(__file__).with_name("ran").touch()
 """
 
 
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return ppo_db.train(tmp_path_factory.mktemp("run"), **TINY_CARTPOLE, num_timesteps=32).folder
+
+
 @pytest.fixture
-def gift(tmp_path, monkeypatch):
+def gift(trained, tmp_path, monkeypatch):
     """Makes the folder `gift`, whose settings are changed as given."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    folder = RunFolder(shutil.copytree(DATA / "release-0.1.0/ppo", tmp_path / "gift"))
+    folder = RunFolder(shutil.copytree(trained, tmp_path / "gift"))
     for place in (folder.path, tmp_path):
         (place / "notes.py").write_text(NOTES)
 

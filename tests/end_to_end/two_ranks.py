@@ -15,19 +15,26 @@ from ppo_db_rollouts import Trajectory
 from tests.support import TINY_ATARI, TINY_CARTPOLE, TINY_MAZE, TINY_REPLAY, rewound, those_it_has
 
 IMITATING = {"env": "Pendulum-v1", "max_episode_steps": 7, "demos": True}
+SHORT = TINY_CARTPOLE | {"nsteps_per_seg": 4, "max_episode_steps": 7}
+NOISY_ATARI = TINY_ATARI | {"sticky": True, "pixel_noise": True, "box_noise": True}
 CASES = {
-    "atari": TINY_ATARI | {"sticky": True, "pixel_noise": True, "box_noise": True, "aug": True, "nsteps_per_seg": 4},
-    "trpo-rnd": TINY_CARTPOLE | {"algo": "trpo", "bonus": "rnd", "nsteps_per_seg": 4, "max_episode_steps": 7},
-    "icm": TINY_CARTPOLE | {"bonus": "icm", "target_kl": 1e-9, "nsteps_per_seg": 4, "max_episode_steps": 7},
-    "memory": TINY_MAZE | {"bonus": "db-episodic", "episodic": "e3b", "nsteps_per_seg": 4, "save_rollouts": 1},
+    "db": SHORT | {"bonus": "db", "db_grad_clip": 0, "max_grad_norm": 0, "nminibatches": 2, "target_kl": 1e-12},
+    "atari": NOISY_ATARI | {"bonus": "none", "network": "mlp", "hidden": "4"},
+    "memory": TINY_MAZE | {"bonus": "count", "episodic": "first-visit", "nsteps_per_seg": 4, "save_rollouts": 1},
+    "trpo": SHORT | {"algo": "trpo", "hidden": "8"},
+    "mappo": TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "algo": "mappo", "nsteps_per_seg": 4},
+    "sac": TINY_REPLAY
+    | {"env": "Pendulum-v1", "algo": "sac", "nsegs_per_env": 1, "max_episode_steps": 7, "replay_size": 16},
+}
+MORE_CASES = {
+    "atari-db": NOISY_ATARI | {"aug": True},
+    "rnd": SHORT | {"bonus": "rnd"},
+    "db-episodic": TINY_MAZE | {"bonus": "db-episodic", "episodic": "e3b", "nsteps_per_seg": 4},
     "gail": TINY_CARTPOLE | IMITATING | {"bonus": "gail", "nsteps_per_seg": 4},
     "gmmil": TINY_CARTPOLE | IMITATING | {"bonus": "gmmil", "nsteps_per_seg": 4, "reference_steps": 5},
     "bail": IMITATING | {"algo": "bail", "batch_size": 4, "rounds_per_update": 2, "hidden": "8", "eval_episodes": 1},
-    "mappo": TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "algo": "mappo", "nsteps_per_seg": 4},
     "hierarchy": TINY_CARTPOLE
     | {"env": "tests.composite.teams:Walk-v0", "algo": "hierarchical-ppo", "nsteps_per_seg": 4, "subgoal_steps": 3},
-    "sac": TINY_REPLAY
-    | {"env": "Pendulum-v1", "algo": "sac", "nsegs_per_env": 1, "max_episode_steps": 7, "replay_size": 16},
 }
 
 
@@ -46,7 +53,7 @@ def estimates_of(rows, communicator):
     }
 
 
-def main(out):
+def main(out, cases):
     communicator, envelope._MOST_VALIDATIONS = connect(), 1
     own_rows = slice(2 * communicator.rank, 2 * communicator.rank + 2)
     np.savez(out / f"estimates-{communicator.rank}", **estimates_of(own_rows, communicator))
@@ -70,12 +77,12 @@ def main(out):
         return metrics
 
     Learner._annealed, GradientStep.__call__ = noting_agent, noting_first_gradient_step
-    for name, settings in CASES.items():
+    for name, settings in cases.items():
         settings = settings | those_it_has(
             settings.get("algo", "ppo"), total_envs=4, num_timesteps=96, checkpoint_every=3
         )
         settings |= {"demos": out / "demos"} if "demos" in settings else {}
-        ppo_db.train(out / name, **settings, **{"db_grad_clip": 0} if name == "atari" else {})
+        ppo_db.train(out / name, **settings)
         np.savez(out / f"{name}-final-{communicator.rank}", **latest["agent"].get_state())
         if communicator.is_root:
             rewound(out / name, out / f"{name}-resumed")
@@ -84,4 +91,4 @@ def main(out):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), globals()[sys.argv[2]])

@@ -65,6 +65,7 @@ def test_a_stored_run_loads_plays_and_resumes(stored, tmp_path):
     assert len(table) == len(old_rows) + 1
     assert table[columns][:-1].equals(old_table[columns])
     assert json.loads((folder / "run.json").read_text())["format"] == 2
+    assert "could not be restored" not in (folder / "log.txt").read_text()
     assert RunFolder(folder).read_config() == reconfigure(RunFolder(stored).read_config(), num_timesteps=steps)
 
 

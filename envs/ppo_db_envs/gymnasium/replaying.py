@@ -102,7 +102,7 @@ class GymnasiumAdapter:
                 observation = self.reset()[0]
             elif (terminated or truncated) and not (may_end and number == len(saved["actions"])):
                 return None
-        same_rewards = replay.reward_checksum == saved["reward_checksum"]
+        same_rewards = saved["reward_checksum"] in (replay.reward_checksum, None)  # None stands for unknown.
         return observation if replay.checksum == saved["checksum"] and same_rewards else None
 
     def _start_episode(self, episode: int, origin: dict[str, Any] | None = None) -> np.ndarray:
