@@ -11,11 +11,11 @@ from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
 
 _SMALL_LUMP = 4
-"""Lumps of so few envs take turns so often that the policy is faster with a CPU to itself."""
+"""With lumps of at most this many envs, the policy runs so often that it is faster with a CPU to itself."""
 
 
 def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
-    """This rank's envs as `train` would open them, for a loop of your own. `env` is the config's factory, if any."""
+    """Opens this rank's envs as `train` would, for your own loop. Pass `env` if the config was made from a factory."""
     communicator = communicator or Communicator()
     factory = env_factory(config, given=env)
     count = config.envs_per_rank(communicator.size)
@@ -38,10 +38,11 @@ def open_envs(
 
 
 def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
+    """Chooses how many worker processes step a rank's envs. With 0, they step in the rank's own process."""
     if config.workers is not None:
         return min(envs, config.workers)
     if not spec.observation.has_images:
-        # Most such envs step faster than a message to a worker travels. MiniGrid gains if the policy acts meanwhile.
+        # Most such envs step faster than a message to a worker travels. Slow ones can overlap with the policy.
         return 1 if steps_slowly(config) and config.nlumps > 1 and cpus > 1 else 0
     if config.nlumps > 1 and envs <= config.nlumps * _SMALL_LUMP:
         cpus = max(1, cpus - 1)
@@ -49,8 +50,8 @@ def count_workers(config: Config, spec: EnvSpec, envs: int, cpus: int) -> int:
 
 
 def open_side_envs(config: Config, factory: EnvFactory, spec: EnvSpec, count: int) -> VecEnv:
-    """Opens envs beside those of training. They run in this process or, if the env forbids that, in a worker each."""
+    """Opens extra envs, as for evaluation. If the env allows only one per process, each gets its own worker."""
     try:
         return InProcessVecEnv(factory, count)
-    except Exception:  # If the cause is another, a worker meets it too, and reports it.
+    except Exception:  # Any other fault recurs in the workers, which report it.
         return ShmemVecEnv(factory, count, workers=count, timeout=config.timeout, spec=spec)

@@ -1,4 +1,4 @@
-"""Games and vector envs. Workers import this package alone: no TensorFlow, no MPI."""
+"""Atari games, small tasks and vector envs. Workers import only this package, which needs no TensorFlow or MPI."""
 
 from ppo_db_envs.atari.env import AtariEnv, AtariOptions
 from ppo_db_envs.errors import EnvFailure, UnusableEnv

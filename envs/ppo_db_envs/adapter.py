@@ -1,4 +1,4 @@
-"""Opens the env of any factory so that it fits a vector env, and finds out its spec."""
+"""Opens any factory's env in the form that a vector env steps, and works out its spec."""
 
 import contextlib
 import dataclasses
@@ -19,11 +19,11 @@ from ppo_db_envs.teams.joint import members_of
 EnvFactory = Callable[[], gymnasium.Env]
 ArrayEnv = AtariEnv | GymnasiumAdapter
 
-_STEPS_TO_SEE_WRAPPERS = 50
+_STEPS_TO_TEST_WRAPPERS = 50
 
 
 def open_env(factory: EnvFactory, index: int = 0) -> ArrayEnv:
-    """`index` is the env's place in its vector env. It seeds what the env draws while it is being made."""
+    """Makes one env. `index`, its place in the vector env, seeds the global generators while it is being made."""
     generators = OwnGenerators(index)
     env = generators.run(lambda _: factory(), None)
     if not isinstance(env, gymnasium.Env):
@@ -42,7 +42,7 @@ def describe(factory: EnvFactory) -> EnvSpec:
             return _describe_wrapped(env)
         if isinstance(env, AtariEnv):
             return _describe_game(env)
-        return dataclasses.replace(env.env_spec, members=members_of(env.env))
+        return EnvSpec(env.observation_spec, env.action_spec, members=members_of(env.env))
 
 
 def _describe_game(game: AtariEnv) -> EnvSpec:
@@ -53,12 +53,13 @@ def _describe_game(game: AtariEnv) -> EnvSpec:
 
 
 def _describe_wrapped(env: WrappedGame) -> EnvSpec:
-    """Frames are stored once, as the bare game's are, if a few steps show that the wrappers leave them alone."""
-    action = env.env_spec.action
+    """Plays a few steps to see whether the wrappers change frames. If not, each frame need only be stored once."""
+    action = env.action_spec
     try:
         env.reset(seed=0)
-        for _ in range(_STEPS_TO_SEE_WRAPPERS):
-            if any(env.step(np.zeros(action.shape, action.dtype))[2:4]):
+        for _ in range(_STEPS_TO_TEST_WRAPPERS):
+            _, _, terminated, truncated, _ = env.step(np.zeros(action.shape, action.dtype))
+            if terminated or truncated:
                 env.reset()
     except Exception as error:
         raise UnusableEnv(
@@ -67,5 +68,5 @@ def _describe_wrapped(env: WrappedGame) -> EnvSpec:
     edits_frames = not env.shows_own_frames or any(
         isinstance(layer, gymnasium.ObservationWrapper) for layer in wrappers_of(env.env)
     )
-    observation = env.env_spec.observation if edits_frames else _describe_game(env.game).observation
+    observation = env.observation_spec if edits_frames else _describe_game(env.game).observation
     return EnvSpec(observation, action, FRAME_SKIP)

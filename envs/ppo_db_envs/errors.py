@@ -1,4 +1,4 @@
-"""What can go wrong with an env."""
+"""The errors that envs raise."""
 
 
 class UnusableEnv(ValueError):

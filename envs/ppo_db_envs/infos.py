@@ -10,7 +10,7 @@ Info = dict[str, np.ndarray]
 
 
 def as_numbers(value: Any) -> np.ndarray:
-    """Float64, in the value's own shape. Text becomes a hash, which serves to tell values apart."""
+    """Converts a value to float64, keeping its shape. Text becomes a hash, so that different texts stay different."""
     if isinstance(value, (str, bytes)):
         data = value.encode() if isinstance(value, str) else value
         return np.array(int.from_bytes(hashlib.blake2b(data, digest_size=6).digest()), np.float64)
@@ -18,12 +18,12 @@ def as_numbers(value: Any) -> np.ndarray:
 
 
 def chosen(info: Mapping[str, Any], keys: Sequence[str]) -> Info:
-    """Those of `keys` that this step has."""
+    """Picks `keys` from one step's info, as numbers. Keys that the info lacks are left out."""
     return {key: as_numbers(info[key]) for key in keys if key in info}
 
 
 def tabulated(infos: Sequence[Sequence[Info]]) -> dict[str, np.ndarray]:
-    """From each env's infos in time order to [N, T, ...] arrays, with NaN where a step lacked the key."""
+    """Stacks infos[env][time] into one [env, time, ...] array per key, with NaN where a step lacked the key."""
     examples = {key: value for row in infos for info in row for key, value in info.items()}
     tables = {}
     for key, example in examples.items():

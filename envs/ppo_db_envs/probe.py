@@ -1,4 +1,4 @@
-"""Questions about an env that only playing it can answer. They take a moment of random play."""
+"""Answers questions about an env by making one and, where needed, playing it at random for a moment."""
 
 import contextlib
 import itertools
@@ -16,12 +16,12 @@ from ppo_db_envs.survey import random_actions
 _MOST_STEPS = 5000
 _ENOUGH_EPISODES = 2
 _MISSIONS_COMPARED = 12
-_STEPS_TO_REPEAT = 300
-_SHARE_THAT_REPEATS = 0.1
+_STEPS_COMPARED = 300
+_MOST_REPEATED_SHARE = 0.1
 
 
 def _random_play(factory: EnvFactory) -> Iterator[tuple[np.ndarray, bool, dict[str, Any]]]:
-    """Each step's observation, whether it ended an episode, and its info."""
+    """Yields each step's observation, whether it ended an episode, and its info."""
     actions = random_actions(describe(factory).action, np.random.default_rng(0), (_MOST_STEPS,))
     with contextlib.closing(open_env(factory)) as env:
         env.reset(seed=0)
@@ -33,7 +33,7 @@ def _random_play(factory: EnvFactory) -> Iterator[tuple[np.ndarray, bool, dict[s
 
 
 def info_examples(factory: EnvFactory, wanted: Collection[str]) -> dict[str, Any]:
-    """A value of each key that the env gives, until it has given all of `wanted` or two episodes have ended."""
+    """Collects one value of each info key. Play stops once all of `wanted` have come up, or after two episodes."""
     examples: dict[str, Any] = {}
     episodes = 0
     for _, ended, info in _random_play(factory):
@@ -45,7 +45,7 @@ def info_examples(factory: EnvFactory, wanted: Collection[str]) -> dict[str, Any
 
 
 def differing_missions(factory: EnvFactory) -> list[str]:
-    """The missions of a few episodes, if they are not all the same."""
+    """Returns the MiniGrid missions of a few episodes, or nothing if they are all the same."""
     with contextlib.closing(factory()) as env:
         paths = [path for path, space in leaves(env.observation_space) if is_mission(space)]
         first_observations = [env.reset(seed=seed)[0] for seed in range(_MISSIONS_COMPARED if paths else 0)]
@@ -54,7 +54,7 @@ def differing_missions(factory: EnvFactory) -> list[str]:
 
 
 def running_normalisers(factory: EnvFactory) -> list[str]:
-    """The names of those of Gymnasium's wrappers around the env whose statistics outlive episodes."""
+    """Names the normalising wrappers around the env. Their statistics carry over from one episode to the next."""
     with contextlib.closing(factory()) as env:
         return [
             type(layer).__name__
@@ -64,8 +64,8 @@ def running_normalisers(factory: EnvFactory) -> list[str]:
 
 
 def is_continuous(factory: EnvFactory, key: str = "") -> bool:
-    """Whether the observation, or this info value, has fractions and hardly ever repeats."""
-    steps = itertools.islice(_random_play(factory), _STEPS_TO_REPEAT)
+    """Whether the info value `key`, or without a key the observation, has fractions and hardly ever repeats."""
+    steps = itertools.islice(_random_play(factory), _STEPS_COMPARED)
     values = [np.array(info.get(key, 0) if key else observation) for observation, _, info in steps]
     fractional = {value.tobytes() for value in values if value.dtype.kind == "f" and (value % 1).any()}
-    return len(fractional) > (1 - _SHARE_THAT_REPEATS) * len(values)
+    return len(fractional) > (1 - _MOST_REPEATED_SHARE) * len(values)

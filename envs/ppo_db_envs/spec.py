@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-_NO_REAL_BOUND = 1e18
-"""Envs often write "unbounded" as the largest float."""
+_UNBOUNDED = 1e18
+"""A bound beyond this counts as no bound, since envs often write the largest float in place of infinity."""
 
 
 class Part(NamedTuple):
@@ -16,17 +16,17 @@ class Part(NamedTuple):
     path: tuple[Any, ...]  # The keys that lead to it through dicts and tuples
     shape: tuple[int, ...]
     dtype: str
-    counts: tuple[int, ...] = ()  # If it is discrete: how many values each element can take
-    starts: tuple[int, ...] = ()  # And the lowest of them
+    counts: tuple[int, ...] = ()  # For a discrete part, how many values each element can take
+    starts: tuple[int, ...] = ()  # For a discrete part, the lowest value of each element
 
     @property
     def width(self) -> int:
-        """Its share of a vector, in which discrete values are one-hot."""
+        """How many numbers the part takes up in a vector, where discrete values are one-hot."""
         return sum(self.counts) or math.prod(self.shape)
 
 
 class Picture(NamedTuple):
-    """A stretch of a vector that is an image. The axes before and after its rows and columns are its channels."""
+    """An image inside a flat vector, from index `start`. Its axes `before` and `after` together are its channels."""
 
     start: int
     before: int
@@ -45,7 +45,7 @@ class Picture(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class ObservationSpec:
-    """One array per observation: a uint8 image [H, W, C], or a float32 vector.
+    """Describes the one array that an observation becomes: a uint8 image [H, W, C], or a float32 vector.
 
     A vector may begin with flattened uint8 images, whose shapes are in `embedded_images`. Images of other
     kinds, such as floats or stacks of colour frames, are its `pictures`.
@@ -57,7 +57,7 @@ class ObservationSpec:
     stack_padding: Literal["repeat", "zeros"] = "repeat"
     pictures: tuple[Picture, ...] = ()
     parts: tuple[Part, ...] = dataclasses.field(default=(), compare=False, repr=False)
-    """What the env's own observation is made of, in the array's order. A stored model may lack it."""
+    """The parts of the env's own observation, in the array's order. A stored model may lack them."""
 
     @property
     def is_image(self) -> bool:
@@ -73,12 +73,12 @@ class ObservationSpec:
 
     @property
     def frame(self) -> "ObservationSpec":
-        """The part of an observation that is new at each step."""
+        """The spec of what is new at each step: one frame of a stack, or else the whole observation."""
         return self if self.frame_stack == 1 else ObservationSpec((*self.shape[:-1], 1))
 
     @property
     def grids(self) -> list[Picture]:
-        """A vector's arrays that have rows and columns."""
+        """The parts of a vector that have rows and columns, however small they are."""
         start, grids = 0, []
         for part in self.parts:
             shape = part.shape
@@ -91,7 +91,7 @@ class ObservationSpec:
 
     @property
     def images_in_vector(self) -> list[Picture]:
-        """Its `embedded_images` and its `pictures`, in order."""
+        """All images inside the vector: first `embedded_images`, then `pictures`."""
         start, images = 0, []
         for shape in self.embedded_images:
             images.append(Picture(start, 1, *shape))
@@ -101,7 +101,7 @@ class ObservationSpec:
 
 @dataclasses.dataclass(frozen=True)
 class ActionSpec:
-    """One of `size` choices, several `choices` at once or, when there are bounds, a vector of `size` numbers."""
+    """Describes an action: one of `size` options, several `choices` at once, or `size` numbers within bounds."""
 
     size: int
     low: tuple[float, ...] = ()
@@ -121,7 +121,7 @@ class ActionSpec:
     def kind(self) -> Literal["choice", "choices", "bounded", "unbounded"]:
         if self.is_discrete:
             return "choices" if self.choices else "choice"
-        return "bounded" if np.abs([*self.low, *self.high]).max() < _NO_REAL_BOUND else "unbounded"
+        return "bounded" if np.abs([*self.low, *self.high]).max() < _UNBOUNDED else "unbounded"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -134,16 +134,16 @@ class ActionSpec:
         return np.dtype(np.int32 if self.is_discrete else np.float32)
 
     def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the bounds: centre ± reach. An open side counts as 2 beyond the other side, or as ±1."""
+        """Gives the bounds as centre ± reach. A missing bound lies 2 from the other, or at ±1 if both are missing."""
         low, high = np.array(self.low), np.array(self.high)
-        has_low, has_high = np.abs(low) < _NO_REAL_BOUND, np.abs(high) < _NO_REAL_BOUND
+        has_low, has_high = np.abs(low) < _UNBOUNDED, np.abs(high) < _UNBOUNDED
         low = np.where(has_low, low, np.where(has_high, high - 2, -1))
         high = np.where(has_high, high, low + 2)
         return np.float32((low + high) / 2), np.float32(np.where(high > low, (high - low) / 2, 1))  # type: ignore[return-value]
 
     @property
     def has_unit_bounds(self) -> bool:
-        """Whether scaling would change nothing."""
+        """Whether the bounds are ±1 already, so that scaling actions would change nothing."""
         centre, reach = self.centre_and_reach()
         return not centre.any() and bool((reach == 1).all())
 
@@ -162,10 +162,10 @@ class EnvSpec:
     action: ActionSpec
     frames_per_step: int = 1
     members: tuple[Member, ...] = ()
-    """If the env is a team, whose observation and action are made of theirs."""
+    """The agents of a team, or empty for any other env. A team's observation and action join those of its agents."""
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON, which cannot hold every key that a dict of observations may have."""
+        """Converts the spec for JSON. The observation's parts are left out if they have keys that JSON cannot hold."""
         fields = dataclasses.asdict(self)
         del fields["members"]
         if self.members:
@@ -176,7 +176,7 @@ class EnvSpec:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        """Undoes `to_dict` and a trip through JSON."""
+        """Rebuilds a spec from the output of `to_dict`, in which JSON may have turned tuples into lists."""
         observation, action = (
             {name: _tuples(value) for name, value in fields[part].items()} for part in ("observation", "action")
         )
@@ -189,7 +189,7 @@ class EnvSpec:
 
 
 def _axis_of_rows(shape: tuple[int, ...]) -> int:
-    """Of the last three axes, the channels are the outer one that makes the others square, or else the shorter."""
+    """Guesses which axis holds a grid's rows. The channels are the axis that leaves a square, or else the shorter."""
     if len(shape) == 2:
         return 0
     first, middle, last = shape[-3:]

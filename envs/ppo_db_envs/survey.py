@@ -1,4 +1,4 @@
-"""Observation statistics under random play, from which inputs are scaled."""
+"""Measures observations under random play. The networks' inputs are scaled by these statistics."""
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ from ppo_db_envs.vector.base import InProcessVecEnv
 
 
 def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Uniform actions. A side without a bound reaches 2 beyond the other side, or to ±1."""
+    """Draws uniform actions. A missing bound lies 2 from the other, or at ±1 if both are missing."""
     if spec.choices:
         return rng.integers(spec.choices, size=(*shape, *spec.shape), dtype=np.int32)
     if spec.is_discrete:
@@ -21,12 +21,14 @@ def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int,
 
 
 class Survey:
+    """Random play in one env. This is a class so that a `WorkerProcess` can run it."""
+
     def __init__(self, factory: EnvFactory, spec: EnvSpec | None = None) -> None:
         self._factory = factory
         self._spec = spec
 
     def run(self, steps: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and variance of each observation element over a reset and `steps` steps of one env."""
+        """Returns the mean and variance of each observation element over a reset and `steps` steps."""
         with InProcessVecEnv(self._factory, 1, spec=self._spec) as env:
             shape = env.spec.observation.shape
             observation = env.reset([seed]).reshape(1, -1)  # A view, which each step refreshes.

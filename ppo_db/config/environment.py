@@ -1,4 +1,4 @@
-"""From settings to the env that they describe."""
+"""Turns a run's settings into its env's factory and spec."""
 
 import contextlib
 import dataclasses
@@ -31,7 +31,7 @@ def _as_usage_error() -> Iterator[None]:
 
 @_as_usage_error()
 def identify(env: Any) -> dict[str, Any]:
-    """The settings that an env's name or factory implies. Every spelling of a game gives the same id."""
+    """Returns the settings that an env's name or factory implies. Every spelling of a game gives the same id."""
     if callable(env):
         with contextlib.closing(open_env(env)) as made:
             return {"env": name_of(made if isinstance(made, AtariEnv) else made.env), "env_kind": "factory"}
@@ -40,7 +40,8 @@ def identify(env: Any) -> dict[str, Any]:
     game = None if is_registered_by_others(env) else find_game(env)
     if game is None:
         return {"env": env, "env_kind": "gymnasium"}
-    return {"env": game.env_id, "env_kind": "atari"} | ({"sticky": True} if game.promises_sticky else {})
+    implied = {"sticky": True} if game.promises_sticky else {}
+    return {"env": game.env_id, "env_kind": "atari", **implied}
 
 
 def plays_bare_games(config: Config) -> bool:
@@ -49,12 +50,12 @@ def plays_bare_games(config: Config) -> bool:
 
 
 def steps_slowly(config: Config) -> bool:
-    """Whether the env has no images, and yet its step takes longer than the policy's decision."""
+    """Whether the env belongs to a family whose steps take longer than the policy's decisions, even without images."""
     return config.env_kind == "gymnasium" and any(kind.steps_slowly and kind.includes(config.env) for kind in FAMILIES)
 
 
 def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:
-    """The env's spec as this run's networks take it. The arrays that envs and agent exchange are the same."""
+    """Applies `find_images` and `scale_actions` to a spec. They change how networks read arrays, not the arrays."""
     observation = spec.observation if config.find_images else dataclasses.replace(spec.observation, pictures=())
     action = dataclasses.replace(spec.action, scaled=config.scale_actions and not spec.action.has_unit_bounds)
     return dataclasses.replace(spec, observation=observation, action=action)
@@ -62,7 +63,7 @@ def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:
 
 @_as_usage_error()
 def env_spec(config: Config, env: Any = None) -> EnvSpec:
-    """The spaces of the run's env, as its networks take them. `env` is the run's factory, if it has one."""
+    """Returns the spec of the run's env as its networks see it. `env` is the run's factory, if it has one."""
     return as_seen(config, describe(env_factory(config, given=env)))
 
 
@@ -71,7 +72,7 @@ def atari_options(config: Config) -> AtariOptions:
 
 
 def env_factory(config: Config, render_mode: str | None = None, given: Any = None) -> EnvFactory:
-    """The function that makes the run's env, with its wrappers. A factory that is `given` replaces the named env."""
+    """Returns the function that makes the run's env, with its wrappers. A `given` factory replaces the named env."""
     factory = given if callable(given) else _named_env(config, render_mode)
     if not config.wrapper or isinstance(factory, Wrapped):
         return factory

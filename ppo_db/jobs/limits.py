@@ -28,11 +28,11 @@ LIMITS = {
 }
 MOST_ACTION_OUTPUTS = 1_000_000
 
-# Measured on Breakout, and rounded down: only a run that surely cannot fit is refused.
-_LEARNER, _WORKER, _EMULATOR, _ENV, _BESIDE_FRAME = 600e6, 40e6, 0.5e6, 10e3, 100
-_PER_WEIGHT = 16
-"""Bytes for a weight, its gradient and Adam's two moments."""
-_UNTRAINED = ("none", "count", "episodic-count")
+# Sizes in bytes, measured on Breakout and rounded down, so that only a run that surely cannot fit is refused.
+_LEARNER, _WORKER, _EMULATOR, _OTHER_ENV = 600e6, 40e6, 0.5e6, 10e3
+_STEP_WITHOUT_FRAME = 100
+_PER_WEIGHT = 16  # A weight, its gradient and Adam's two moments.
+_BONUSES_WITHOUT_WEIGHTS = ("none", "count", "episodic-count")
 _WITHOUT_REPLAY = "or use an --algo without a replay, such as ppo."
 _FIXES = {
     "the replay": f"Lower --replay_size, {_WITHOUT_REPLAY}",
@@ -56,31 +56,32 @@ def check_limits(config: Config, spec: EnvSpec, ranks: int) -> None:
 
 
 def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict[str, float]:
-    """Bytes that one rank needs, by purpose."""
+    """Estimates the bytes that one rank needs, by purpose."""
     frame = math.prod(spec.observation.frame.shape) * spec.observation.dtype.itemsize
-    step = frame + _BESIDE_FRAME + 4 * spec.action.size  # The noise of every action is drawn ahead.
-    emulator = _EMULATOR if config.env_kind == "atari" else _ENV
-    remembering = [settings for _, settings in bonus_parts(config) if isinstance(settings, MemorySettings)]
-    # A snapshot holds a second copy.
-    remembered = sum(2 * settings.memory_bytes(spec, envs) for settings in remembering)
-    return {
-        **({"the bonus's memory": remembered} if remembering else {}),
-        **(_replay_needs(config, spec, envs) if isinstance(config.algorithm, OffPolicy) else {}),
+    step = frame + _STEP_WITHOUT_FRAME + 4 * spec.action.size  # The noise of every action is drawn ahead.
+    per_env = _EMULATOR if config.env_kind == "atari" else _OTHER_ENV
+    needs: dict[str, float] = {}
+    if memories := [settings for _, settings in bonus_parts(config) if isinstance(settings, MemorySettings)]:
+        # A checkpoint makes a second copy.
+        needs["the bonus's memory"] = sum(2 * settings.memory_bytes(spec, envs) for settings in memories)
+    if isinstance(config.algorithm, OffPolicy):
+        needs |= _replay_needs(config, spec, envs)
+    return needs | {
         "the rollout": envs * (config.rollout_steps + spec.observation.frame_stack) * step,
-        "the envs": workers * _WORKER + envs * (emulator + 2 * frame * spec.observation.frame_stack),
+        "the envs": workers * _WORKER + envs * (per_env + 2 * frame * spec.observation.frame_stack),
         "the networks": _PER_WEIGHT * _fewest_weights(config, spec),
         "the learner": _LEARNER,
     }
 
 
 def _replay_needs(config: Config, spec: EnvSpec, envs: int) -> dict[str, float]:
-    of_bonus = config.algo_settings["bonus_batch_size"] if config.bonus not in _UNTRAINED else 0
-    as_floats = 2 * 4 * math.prod(spec.observation.shape) * max(config.algo_settings.get("batch_size", 0), of_bonus)
+    bonus_batch = config.algo_settings["bonus_batch_size"] if config.bonus not in _BONUSES_WITHOUT_WEIGHTS else 0
+    as_floats = 2 * 4 * math.prod(spec.observation.shape) * max(config.algo_settings.get("batch_size", 0), bonus_batch)
     return {"the replay": replay_bytes(config, spec, envs), "a sample": batch_bytes(config, spec) + as_floats}
 
 
 def _fewest_weights(config: Config, spec: EnvSpec) -> float:
-    """Those of the layers that grow with the spaces: each encoder's widest, and the action head."""
+    """Counts the weights of the layers that grow with the spaces: each encoder's widest layer, and the action head."""
     observation = spec.observation
     sides = (
         [observation.shape[:2]] if observation.is_image else [(p.height, p.width) for p in observation.images_in_vector]
@@ -90,7 +91,7 @@ def _fewest_weights(config: Config, spec: EnvSpec) -> float:
     encoder = sum((height - 32) * (width - 32) for height, width in sides) * 512 + numbers * 128
     policy = math.prod(observation.shape) * 128 if config.network == "mlp" else encoder
     policy += sum(inputs * outputs for inputs, outputs in itertools.pairwise((64, *config.hidden)))
-    return policy + (0 if config.bonus in _UNTRAINED else encoder) + spec.action.size * 64
+    return policy + (0 if config.bonus in _BONUSES_WITHOUT_WEIGHTS else encoder) + spec.action.size * 64
 
 
 def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placement: Placement) -> None:
@@ -109,7 +110,7 @@ def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placeme
 
 
 def check_disk(config: Config, spec: EnvSpec, ranks: int, folder: RunFolder) -> None:
-    """Checkpoints keep every rank's replay in the run's folder."""
+    """Checks that the run's disk has room for every rank's replay, which checkpoints store there."""
     if "replay_size" not in config.algo_settings:
         return
     filled = min(1.0, config.num_timesteps / ranks / config.algo_settings["replay_size"])

@@ -1,6 +1,8 @@
 """Everything that rank 0 logs about updates and episodes."""
 
+import json
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,20 +10,22 @@ from typing import NamedTuple
 from ppo_db.storage.atomic import replacing
 from ppo_db.storage.events import add_event, start_events
 from ppo_db.storage.folder import RunFolder
-from ppo_db.storage.tables import Row, Table, monitor_table
+from ppo_db.storage.tables import Row, Table
+from ppo_db_envs.atari.rooms import has_rooms
 from ppo_db_rollouts.episodes import FinishedEpisode
 
 
 def cut_log(path: Path, update: int) -> None:
-    """Drops the lines of later updates. Messages stay, since they tell why a job ended."""
+    """Drops the log's lines for updates after `update`. Other messages stay, since they tell why a job ended."""
     with path.open("rb") as lines, replacing(path) as file:
-        file.writelines(
-            line for line in lines if not (row := re.match(rb"update (\d+)", line)) or int(row[1]) <= update
-        )
+        for line in lines:
+            match = re.match(rb"update (\d+)", line)
+            if not match or int(match[1]) <= update:
+                file.write(line)
 
 
 class Reached(NamedTuple):
-    """How far a checkpoint had come."""
+    """How far the run had come at a checkpoint."""
 
     updates: int
     steps: int
@@ -29,14 +33,16 @@ class Reached(NamedTuple):
 
 
 class Records:
-    """A run's tables. Making them checks the rows up to a checkpoint, and `cut` then drops all later ones."""
+    """A run's CSV tables. The constructor checks the rows up to a checkpoint, and `cut` then drops all later rows."""
 
     def __init__(self, folder: RunFolder, env_id: str, reached: Reached, warn: Callable[[str], None]) -> None:
         self._folder = folder
         self._events = folder.events
-        self._has_rooms = env_id.startswith("MontezumaRevenge")
+        self._has_rooms = has_rooms(env_id)
         self._progress = Table(folder.progress, names=folder.column_names)
-        self._monitor = monitor_table(folder.monitor, env_id, self._has_rooms)
+        room_columns = ("rooms", "positions") if self._has_rooms else ()
+        header = json.dumps({"t_start": time.time(), "env_id": env_id})
+        self._monitor = Table(folder.monitor, ("r", "l", "t", "step", *room_columns), f"# {header} \n")
         self._evaluations = Table(folder.evaluations)
         self._evaluations.count_until("n_updates", reached.updates)
         for table, counter, expected in (
@@ -52,7 +58,7 @@ class Records:
             table.cut()
 
     def earlier_rows(self) -> Iterator[Row]:
-        """Of progress.csv, up to the checkpoint."""
+        """Yields the rows of progress.csv up to the checkpoint."""
         return self._progress.kept_rows()
 
     def add_update(self, row: Row, episodes: Sequence[FinishedEpisode], seconds: float) -> None:
@@ -71,6 +77,8 @@ class Records:
     def _episode_row(self, finished: FinishedEpisode, seconds: float, index: int) -> Row:
         step, episode, infos = finished
         # Monitor loaders sort by time, so a rollout's episodes get times a microsecond apart.
-        row: Row = {"r": round(episode.score, 6), "l": episode.length, "t": round(seconds + index / 1e6, 6)}
-        rooms: Row = {"rooms": " ".join(map(str, episode.rooms)), "positions": episode.positions}
-        return {**row, "step": step, **(rooms if self._has_rooms else {}), **infos}
+        end_time = round(seconds + index / 1e6, 6)
+        row: Row = {"r": round(episode.score, 6), "l": episode.length, "t": end_time, "step": step, **infos}
+        if self._has_rooms:
+            return {**row, "rooms": " ".join(map(str, episode.rooms)), "positions": episode.positions}
+        return row

@@ -3,10 +3,8 @@
 import codecs
 import csv
 import io
-import json
 import math
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,10 +30,10 @@ def append(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 
 class Table:
-    """A header and a line per row. None is an empty cell, and a new column pads the earlier rows."""
+    """A CSV file that grows by rows. None is written as an empty cell, and a new column is empty in earlier rows."""
 
     def __init__(self, path: Path, columns: tuple[str, ...] = (), comment: str = "", names: Names = list) -> None:
-        """`names` gives the columns' names from the header of a file that exists."""
+        """`comment` is a line above the header. `names` translates an existing file's header into column names."""
         self._names = names
         self.path = path
         self._columns = list(columns)
@@ -43,28 +41,28 @@ class Table:
         self._until: tuple[str, int, float] = "", 0, 0
 
     def count_until(self, counter: str, last: int, expected: float = math.inf) -> int:
-        """How many whole rows have at most `last` in the column `counter`. There should be `expected` of them."""
+        """Selects and counts the complete rows whose `counter` is at most `last`. There should be `expected` rows."""
         self._until = counter, last, expected
         return sum(1 for _ in self.kept_rows())
 
     def kept_rows(self) -> Iterator[dict[str, str]]:
-        """The rows that `count_until` counted, read as they are needed."""
+        """Yields the rows that `count_until` selected, reading them one at a time."""
         counter, last, expected = self._until
-        kept, least = 0, 0.0
+        kept, previous_count = 0, 0.0
         for row, has_line_end in self._read():
             if counter not in row:
                 start = ",".join(self._columns)[:40]
                 raise UsageError(f"the header of {self.path} has no column {counter}: it starts {start!r}. {TABLE_FIX}")
-            # A kill leaves half a row, but an editor leaves a whole one without its line end.
+            # A last row without a line end may be half written by a killed job, or whole and saved by an editor.
             if not has_line_end and (kept >= expected or None in row.values() or not row[counter]):
                 return
             count = self._count(row, counter)
-            if count <= last and (has_line_end or count >= least):
-                kept, least = kept + 1, count
+            if count <= last and (has_line_end or count >= previous_count):
+                kept, previous_count = kept + 1, count
                 yield row
 
     def cut(self) -> None:
-        """Drops all other rows."""
+        """Drops the rows that `count_until` did not select."""
         self._rewrite(self.kept_rows())
 
     def add(self, rows: list[Row]) -> None:
@@ -90,7 +88,7 @@ class Table:
             self._columns = columns
 
     def _read(self) -> Iterator[tuple[dict[str, str], bool]]:
-        """Each row, and whether it has its line end. If there is one, the file's header becomes the table's."""
+        """Yields each row and whether it has a line end. If the file has rows, the table adopts its header."""
         if not self.path.exists():
             return
         line = ""
@@ -125,8 +123,3 @@ class Table:
     @staticmethod
     def _writer(text: Any, columns: list[str]) -> csv.DictWriter:
         return csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
-
-
-def monitor_table(path: Path, env_id: str, has_rooms: bool) -> Table:
-    header = json.dumps({"t_start": time.time(), "env_id": env_id})
-    return Table(path, ("r", "l", "t", "step", *(("rooms", "positions") if has_rooms else ())), f"# {header} \n")

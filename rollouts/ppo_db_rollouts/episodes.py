@@ -17,10 +17,10 @@ RECENT_EPISODES = 100
 class PlayReport(NamedTuple):
     """What one rank tells the others about its rollout."""
 
-    episodes: list[tuple[int, Episode]]
+    episodes: list[tuple[int, Episode]]  # Each with the time within the rollout at which it ended.
     rooms: set[int]
     first_reward_time: int | None
-    infos: Mapping[str, np.ndarray] = {}  # [N, T, ...], of the keys that are logged
+    infos: Mapping[str, np.ndarray] = {}  # An [env, time, ...] array for each logged key.
     visits: Visits | None = None
 
     @classmethod
@@ -32,16 +32,23 @@ class PlayReport(NamedTuple):
 
 
 class FinishedEpisode(NamedTuple):
-    step: int  # Agent steps of the whole run when it ended.
+    step: int  # The run's total agent steps when the episode ended.
     episode: Episode
     infos: Mapping[str, float | None] = {}  # The info columns of its last step.
 
 
 def _info_columns(key: str, values: np.ndarray) -> dict[str, float | None]:
-    """The mean of each element of `values` [B, ...], over the rows that have one. A vector's columns are numbered."""
+    """Averages an info key's `values` over their first axis, skipping NaN. A vector gives one column per element."""
     elements = values.reshape(len(values), -1).T
     names = [f"info_{key}"] if values.ndim == 1 else [f"info_{key}_{index}" for index in range(len(elements))]
     return {name: _mean(row[~np.isnan(row)].tolist()) for name, row in zip(names, elements, strict=True)}
+
+
+def _last_infos(report: PlayReport, env: int, time: int) -> dict[str, float | None]:
+    columns: dict[str, float | None] = {}
+    for key, values in report.infos.items():
+        columns |= _info_columns(key, values[env, [time]])
+    return columns
 
 
 def _mean(values: Sequence[float]) -> float | None:
@@ -49,7 +56,7 @@ def _mean(values: Sequence[float]) -> float | None:
 
 
 class EpisodeStatistics:
-    """Totals over a run's episodes, which stop at `limit` if there is one."""
+    """Keeps statistics of a run's episodes. If there is a `limit`, only that many episodes are counted."""
 
     def __init__(self, limit: int | None = None) -> None:
         self.count = 0
@@ -64,17 +71,13 @@ class EpisodeStatistics:
         self._first_reward_step: int | None = None
 
     def add(self, reports: Sequence[PlayReport], steps_before: int, total_envs: int) -> None:
-        """Takes one rollout's reports, in rank order."""
+        """Adds every rank's report on one rollout. The reports come in rank order."""
 
         def step_at(time: int) -> int:
             return steps_before + (time + 1) * total_envs
 
-        def last_infos(report: PlayReport, env: int, time: int) -> dict[str, float | None]:
-            columns = [_info_columns(key, values[env, [time]]) for key, values in report.infos.items()]
-            return {name: value for part in columns for name, value in part.items()}
-
         finished = [
-            FinishedEpisode(step_at(time), ended, last_infos(part, ended.env, time))
+            FinishedEpisode(step_at(time), ended, _last_infos(part, ended.env, time))
             for part in reports
             for time, ended in part.episodes
         ]
@@ -91,7 +94,7 @@ class EpisodeStatistics:
             self._first_reward_step = step_at(min(times))
 
     def replace_recent(self, episodes: Sequence[Episode], steps: int) -> None:
-        """Takes an evaluation after `steps` steps as if it were play. Earlier ones then leave the recent means."""
+        """Adds the episodes of an evaluation at step `steps`. They replace all earlier ones in the recent means."""
         self._recent.clear()
         self.add([PlayReport([(0, episode) for episode in episodes], set(), None)], steps, total_envs=0)
 
@@ -105,7 +108,7 @@ class EpisodeStatistics:
                 self.visits.add(part.visits)
 
     def columns(self) -> dict[str, float | None]:
-        """Statistics of no episodes are None."""
+        """Returns the columns for progress.csv. A statistic is None while there is no episode to compute it from."""
         latest = [finished.episode for finished in self.latest]
         columns = {
             "epcount": self.count,

@@ -12,7 +12,7 @@ SLICES, SIZE = 3, 2
 
 
 def noise(kind, *, xla):
-    """Of each seed and slice, drawn inside the loop over slices, as training draws it."""
+    """Draws noise for each seed and slice inside the loop over slices, as training does."""
     engine = Engine(xla=xla, slice_size=SIZE)
 
     def graph(seed):
@@ -32,7 +32,7 @@ def test_under_xla_every_slice_and_every_seed_has_its_own_noise(kind):
 
 
 @pytest.mark.parametrize("kind", ["normal", "uniform"])
-def test_without_xla_the_noise_is_that_of_stored_runs(kind):
+def test_without_xla_the_noise_follows_from_the_seed_the_slice_and_the_name(kind):
     draw = getattr(tf.random, f"stateless_{kind}")
     keys = [first * 2**32 + zlib.crc32(b"name") for first in range(0, SLICES * SIZE, SIZE)]
     expected = [draw((SIZE, 4), np.int64([seed, key])) for seed in SEEDS for key in keys]

@@ -17,13 +17,17 @@ from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical
 from ppo_db.models.encoders import taken_apart
-from ppo_db_envs.gymnasium.spaces import ObservationCodec, action_spec, leaves
+from ppo_db_envs.gymnasium.spaces import ObservationCodec, action_spec
 from tests.odd_envs import odd
 from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, rewound
 from tests.toys import AnySpaces
 
 TINY = TINY_CARTPOLE | {"nsteps_per_seg": 4, "nepochs": 1, "nminibatches": 1, "workers": 0, "scaling_steps": 3}
-UNSUPPORTED = spaces.Text | spaces.Sequence
+
+
+def cases(values, usual):
+    """Marks every value but the `usual` ones as exhaustive."""
+    return [pytest.param(value, marks=() if value in usual else pytest.mark.exhaustive) for value in values]
 
 
 def random_leaf(rng):
@@ -43,31 +47,23 @@ def random_observations(rng, depth=2):
     if depth and luck < 0.25 * depth + 0.2:
         children = [random_observations(rng, depth - 1) for _ in range(rng.integers(1, 4))]
         return spaces.Tuple(children) if rng.random() < 0.5 else spaces.Dict(dict(zip("abc", children, strict=False)))
-    if luck > 0.97:
-        return [spaces.Text(3), spaces.Sequence(spaces.Discrete(2))][rng.integers(2)]
     if luck > 0.85:
         shape = [(36, 38), (2, 36, 38), (36, 38, 1), (2, 36, 38, 3)][rng.integers(4)]
         return spaces.Box(0, 1, shape, rng.choice(["uint8", "float32", "int16"]))
     return random_leaf(rng)
 
 
-@pytest.mark.parametrize("seed", range(20))
+# The usual seeds cover each kind of action space, nested observations, each layout of image, and a recurrent policy.
+@pytest.mark.parametrize("seed", cases(range(20), usual=(0, 1, 9, 10, 11)))
 def test_random_spaces(seed, tmp_path):
     rng = np.random.default_rng(seed)
     observations = random_observations(rng)
-    refused_actions = [spaces.Tuple([spaces.Discrete(2)]), spaces.Box(0, 3, (2,), np.int32)]
-    actions = refused_actions[rng.integers(2)] if rng.random() < 0.1 else random_leaf(rng)
+    actions = random_leaf(rng)
 
     def factory():
         return gymnasium.wrappers.TimeLimit(AnySpaces(copy.deepcopy(observations), actions), 3)
 
     settings = TINY | {"env": factory, "eager": True, "checkpoint_every": 1, "num_timesteps": 16}
-    culprits = [space for _, space in leaves(observations) if isinstance(space, UNSUPPORTED)]
-    culprits += [actions] * (actions in refused_actions)
-    if culprits:
-        with pytest.raises(ppo_db.UsageError, match=f"space {type(culprits[0]).__name__}.* is not supported"):
-            ppo_db.train(tmp_path / "whole", **settings)
-        return
     ppo_db.train(tmp_path / "whole", **settings, recurrent=bool(rng.random() < 0.3), nsegs_per_env=1)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True, env=factory)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
@@ -76,6 +72,20 @@ def test_random_spaces(seed, tmp_path):
         action, memory = agent.predict(observations.sample(), memory, deterministic)
         assert actions.contains(action)
     assert [episode.length for episode in ppo_db.evaluate(agent, 1, env=factory)] == [3]
+
+
+@pytest.mark.parametrize(
+    ("observations", "actions", "culprit"),
+    [
+        (spaces.Dict(a=spaces.Discrete(2), b=spaces.Text(3)), spaces.Discrete(2), "Text"),
+        (spaces.Sequence(spaces.Discrete(2)), spaces.Discrete(2), "Sequence"),
+        (spaces.Discrete(2), spaces.Tuple([spaces.Discrete(2)]), "Tuple"),
+        (spaces.Discrete(2), spaces.Box(0, 3, (2,), np.int32), "Box"),
+    ],
+)
+def test_an_unsupported_space_is_refused_by_name(observations, actions, culprit, tmp_path):
+    with pytest.raises(ppo_db.UsageError, match=f"space {culprit}.* is not supported"):
+        ppo_db.train(tmp_path, env=functools.partial(AnySpaces, observations, actions))
 
 
 def test_several_choices_have_the_probabilities_of_a_product():
@@ -88,14 +98,14 @@ def test_several_choices_have_the_probabilities_of_a_product():
     assert action_vectors(action_spec(spaces.MultiDiscrete([2, 3])), [[1, 0]]).numpy().tolist() == [[0, 1, 1, 0, 0]]
 
 
-@pytest.mark.parametrize(
-    "algo",
-    [
-        name
-        for name, algorithm in ALGORITHMS.items()
-        if algorithm.learns and isinstance(algorithm, OnPolicy | OffPolicy) and "choices" in algorithm.actions
-    ],
-)
+RULES_FOR_CHOICES = [
+    name
+    for name, algorithm in ALGORITHMS.items()
+    if algorithm.learns and isinstance(algorithm, OnPolicy | OffPolicy) and "choices" in algorithm.actions
+]
+
+
+@pytest.mark.parametrize("algo", cases(RULES_FOR_CHOICES, usual=("ppo", "npg")))
 def test_every_rule_learns_several_choices_at_once(algo, tmp_path):
     env = odd("Switches" if algo in ("a2c", "a3c", "npg") else "TwoDials")
     steps = {"num_timesteps": 2560, "envs_per_process": 4, "nsteps_per_seg": 32, "scaling_steps": 20}
@@ -105,7 +115,7 @@ def test_every_rule_learns_several_choices_at_once(algo, tmp_path):
     assert [episode.score for episode in played] == [10] * 4
 
 
-@pytest.mark.parametrize("bonus", BUILT_IN)
+@pytest.mark.parametrize("bonus", cases(BUILT_IN, usual=("db", "icm")))
 def test_every_bonus_keeps_the_contract_on_several_choices_and_a_float_image(bonus):
     factory = functools.partial(AnySpaces, spaces.Box(0, 1, (2, 44, 44, 1)), spaces.MultiDiscrete([2, 3]))
     assert ppo_db.check_bonus(bonus, factory, eager=True) is None
@@ -125,7 +135,7 @@ def test_actions_are_learned_as_if_their_bounds_were_one(tmp_path):
     assert ppo_db.load_agent(tmp_path / "15").act([[0]]).actions == pytest.approx(21, abs=3)
 
 
-def test_a_child_keeps_the_action_scale_of_an_older_parent(tmp_path):
+def test_a_child_keeps_the_action_scale_of_its_parent(tmp_path):
     settings = TINY | odd("Heater") | {"num_timesteps": 8}
     parent = ppo_db.train(tmp_path / "parent", **settings, scale_actions=False)
     child = ppo_db.train(tmp_path / "child", **settings, init_from=parent.folder, lr=1e-9)

@@ -4,6 +4,7 @@ from gymnasium.utils.env_checker import check_env
 
 from ppo_db_envs import AtariEnv, AtariOptions, UnusableEnv
 from ppo_db_envs.atari.games import find_game, single_player_games
+from ppo_db_envs.atari.rooms import has_rooms
 from tests.support import DATA
 
 RECORDINGS = [
@@ -49,26 +50,40 @@ def test_noise_statistics_match_the_original(variant, mean, std):
     assert frames.std(axis=0).mean() == pytest.approx(std, rel=0.02)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(
+    "variant", ["clean", "box", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("sticky", "pixel"))]
+)
 def test_passes_gymnasiums_checker(variant):
     check_env(AtariEnv("Breakout", AtariOptions(**VARIANTS[variant])), skip_render_check=True)
 
 
-@pytest.mark.parametrize("game", single_player_games(), ids=lambda game: game.rom)
-def test_every_game_continues_exactly_from_its_state_or_says_that_it_cannot(game):
-    options = AtariOptions(sticky=True, box_noise=True, max_episode_steps=12)
-    env = AtariEnv(game.name, options)
+# Q*bert and Tetris leave a frame half drawn after a reset, Carnival's screen is taller, and Montezuma has rooms.
+USUAL_ROMS = ("breakout", "qbert", "tetris", "carnival", "montezuma_revenge")
+RESTORABLE_ROMS = [
+    pytest.param(game.rom, marks=() if game.rom in USUAL_ROMS else pytest.mark.exhaustive)
+    for game in single_player_games()
+    if game.rom != "tic_tac_toe_3d"
+]
+
+
+@pytest.mark.parametrize("rom", RESTORABLE_ROMS)
+def test_a_game_continues_exactly_from_its_state(rom):
+    env = AtariEnv(rom, AtariOptions(sticky=True, box_noise=True, max_episode_steps=12))
     actions = np.random.default_rng(0).integers(env.action_space.n, size=16)
-    env.reset(seed=1)
+    first = env.reset(seed=1)[0]
     at_reset, first_steps = env.get_state(), play(env, actions[:8])
     midway, later_steps = env.get_state(), play(env, actions[8:])
-    if env.set_state(at_reset) is None:  # A resume then restarts its episodes, and says so.
-        assert game.rom == "tic_tac_toe_3d"
-        return
+    np.testing.assert_array_equal(env.set_state(at_reset), first)
     assert play(env, actions[:8]) == first_steps
     env.reset(seed=2)
     env.set_state(midway)
     assert play(env, actions[8:]) == later_steps
+
+
+def test_the_one_game_that_cannot_be_restored_says_so():
+    env = AtariEnv("tic_tac_toe_3d")
+    env.reset(seed=1)
+    assert env.set_state(env.get_state()) is None  # A resume then restarts its episodes.
 
 
 def test_sticky_actions_repeat_a_quarter_of_the_frames():
@@ -95,6 +110,14 @@ def test_montezuma_reports_rooms_and_positions():
     *_, walking = play(env, [3] * 6)[-2]
     assert still == {"room": 1, "position": (77, 235, 1), "rooms": (1,), "positions": 1}
     assert walking["positions"] > 3
+
+
+@pytest.mark.parametrize(
+    ("env_id", "expected"),
+    [("MontezumaRevengeNoFrameskip-v4", True), ("MontezumaRevengeNoFrameskip-v4(sticky=True)", True), ("Pong", False)],
+)
+def test_rooms_are_logged_for_the_games_that_report_them(env_id, expected):
+    assert has_rooms(env_id) == expected
 
 
 def test_a_lost_life_ends_the_episode_but_not_the_game():

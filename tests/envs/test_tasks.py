@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import ppo_db
 from ppo_db_envs import TASKS, InProcessVecEnv, ShmemVecEnv, UnusableEnv
-from ppo_db_envs.adapter import GymnasiumAdapter, describe
+from ppo_db_envs.adapter import describe, open_env
 from ppo_db_envs.registry import make_gymnasium_env as make
 
 UP, DOWN, LEFT, RIGHT, TV = range(5)
@@ -107,8 +107,8 @@ def test_deep_sea_pays_only_the_diagonal():
 
 @pytest.mark.parametrize("name", ALL_TASKS)
 def test_a_used_env_replays_an_episode(name):
-    env, other = (GymnasiumAdapter(make(name, render_mode="rgb_array")) for _ in range(2))
-    actions = np.random.default_rng(0).integers(env.env_spec.action.size, size=8 if "Catch" in name else 15)
+    env, other = (open_env(lambda: make(name, render_mode="rgb_array")) for _ in range(2))
+    actions = np.random.default_rng(0).integers(env.action_spec.size, size=8 if "Catch" in name else 15)
     play(other, actions[::-1])
     env.reset(seed=7)
     observations = [env.step(action)[0] for action in actions]

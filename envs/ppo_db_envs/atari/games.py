@@ -16,7 +16,7 @@ _SPELLING = re.compile(
 
 class Game(NamedTuple):
     rom: str
-    promises_sticky: bool = False
+    promises_sticky: bool = False  # Whether the name was a -v0 or -v5 id, which has sticky actions in Gymnasium.
 
     @property
     def name(self) -> str:
@@ -33,7 +33,7 @@ def single_player_games() -> tuple[Game, ...]:
 
 
 def find_game(name: str) -> Game | None:
-    """The game behind `ms_pacman`, `MsPacman`, `MsPacmanNoFrameskip-v4` or `ALE/MsPacman-v5`, if any."""
+    """Finds the game behind `ms_pacman`, `MsPacman`, `MsPacmanNoFrameskip-v4` or `ALE/MsPacman-v5`, if any."""
     spelling = _SPELLING.fullmatch(name.strip())
     if spelling is None:
         return None
@@ -53,6 +53,6 @@ def promises_random_skip(name: str) -> bool:
 
 
 def bare_name(name: str) -> str:
-    """`name` without the `ALE/` prefix and version suffixes, for spelling suggestions."""
+    """Strips the `ALE/` prefix and the version suffixes from a name, for spelling suggestions."""
     spelling = _SPELLING.fullmatch(name.strip())
     return spelling["game"] if spelling else name

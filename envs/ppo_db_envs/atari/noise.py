@@ -1,6 +1,7 @@
 """The paper's two kinds of observation noise, on 210×160×3 frames. Both wrap modulo 256."""
 
 import functools
+import math
 from statistics import NormalDist
 
 import numpy as np
@@ -14,7 +15,7 @@ _QUANTILES = 2**16
 
 @functools.cache
 def noise_table(std: float, lowest: float) -> np.ndarray:
-    """max(lowest, std·n) as a byte, at 65,536 evenly spaced quantiles of the standard normal n.
+    """Tabulates max(lowest, std·n) as a byte, at 65,536 evenly spaced quantiles of the standard normal n.
 
     Looking up 16 random bits here is several times cheaper than drawing n, and every byte's
     probability is right to within a few parts in 65,536.
@@ -25,7 +26,8 @@ def noise_table(std: float, lowest: float) -> np.ndarray:
 
 
 def _draw(table: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    return table.take(rng.bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count])
+    """Picks `count` random entries of the table. Each 64-bit random number gives four indices."""
+    return table.take(rng.bit_generator.random_raw(math.ceil(count / 4)).view(np.uint16)[:count])
 
 
 def add_pixel_noise(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -22,4 +22,4 @@ _COLOURS = """
 """
 
 NTSC = np.frombuffer(bytes.fromhex(_COLOURS), np.uint8).reshape(128, 3).repeat(2, axis=0)
-"""[256, 3], RGB by a screen's palette index, whose lowest bit the console does not use."""
+"""The RGB colour of each palette index, [256, 3]. The console ignores an index's lowest bit."""

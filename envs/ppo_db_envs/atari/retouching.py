@@ -1,6 +1,7 @@
-"""The frames of `frames.py` in a fraction of the time: only those parts of a screen are shrunk that have changed.
+"""Makes the same frames as `frames.py` much faster, by resizing only the parts of a screen that have changed.
 
-Screens are compared in words, of eight neighbouring pixels each. Rows and words are numbered through all games.
+Screens are compared in "words" of eight neighbouring pixels, which are read as one 64-bit number.
+Several games share the arrays, so row and word numbers run on from one game to the next.
 """
 
 import abc
@@ -14,7 +15,7 @@ from ppo_db_envs.atari.frames import FRAME_SIZE, float_grey, triangle_weights
 from ppo_db_envs.atari.palette import NTSC
 
 HEIGHT, WIDTH = 210, 160
-"""Of most games' screens, all of which have NTSC colours."""
+"""The screen size of most games. Every game of this size has NTSC colours."""
 _WORD = 8
 _WORDS_IN_A_ROW = WIDTH // _WORD
 
@@ -25,12 +26,12 @@ def _byte_grey(rgb: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def _greys_of_pairs(grey: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """The grey of the brighter of two colours, at 256 × one palette index + the other."""
+    """Tabulates the grey of the maximum of two colours. The entry for palette indices a and b is at 256·a + b."""
     return grey(np.maximum(NTSC[:, None], NTSC[None, :])).ravel()
 
 
 class Retoucher(abc.ABC):
-    """Keeps the frames of several games up to date. It serves them together, since each NumPy call has its price."""
+    """Keeps the frames of several games up to date. Handling them together saves NumPy calls."""
 
     def __init__(self, games: int, grey: Callable[[np.ndarray], np.ndarray]) -> None:
         self._greys = _greys_of_pairs(grey)
@@ -39,7 +40,7 @@ class Retoucher(abc.ABC):
         """The palette indices of each game's last two screens."""
         self.outdated: set[int] = set()
         """The games whose `screens` have been written since their frame was made."""
-        self._shrunk_words = np.zeros((2, games * HEIGHT * _WORDS_IN_A_ROW), np.uint64)  # Black, as the frames are.
+        self._previous_words = np.zeros((2, games * HEIGHT * _WORDS_IN_A_ROW), np.uint64)  # Black, like `_frames`.
 
     def frame(self, game: int) -> np.ndarray:
         if game in self.outdated:
@@ -50,31 +51,31 @@ class Retoucher(abc.ABC):
     def _update(self, first_game: int, stop_game: int) -> None:
         words = self.screens.view(np.uint64).reshape(2, -1)
         first, stop = first_game * HEIGHT * _WORDS_IN_A_ROW, stop_game * HEIGHT * _WORDS_IN_A_ROW
-        earlier, later = words[:, first:stop] != self._shrunk_words[:, first:stop]
+        earlier, later = words[:, first:stop] != self._previous_words[:, first:stop]
         changed = first + (earlier | later).nonzero()[0]
-        self._shrunk_words[:, changed] = words.take(changed, axis=1)
+        self._previous_words[:, changed] = words.take(changed, axis=1)
         self._shrink(changed)
 
     def _grey(self, indices: np.ndarray) -> np.ndarray:
-        """Of the same pixels in both screens: [2, ...] -> [...]."""
+        """Turns the palette indices of the same pixels in both screens, [2, ...], into grey values, [...]."""
         return self._greys.take(indices[0].astype(np.uint16) << 8 | indices[1])
 
     @abc.abstractmethod
     def _shrink(self, words: np.ndarray) -> None:
-        """Makes anew all pixels of the frames that depend on these words."""
+        """Recomputes every frame pixel that depends on these words."""
 
 
 def _covering(is_used: np.ndarray, length: int) -> np.ndarray:
-    """For each row, the indices of `length` consecutive columns that cover its True ones: [length, rows]."""
+    """For each row, finds `length` consecutive columns that include all its True ones. Returns [length, rows]."""
     indices = np.minimum(is_used.argmax(axis=1), is_used.shape[1] - length) + np.arange(length)[:, None]
     assert np.take_along_axis(is_used.T, indices, axis=0).sum() == is_used.sum()
     return indices
 
 
 class TriangleRetoucher(Retoucher):
-    """Like Pillow, it first narrows the rows, then mixes them, and adds each sum's terms in their order.
+    """Applies the triangle filter as Pillow does: first along rows, then along columns, adding terms in the same order.
 
-    A word's slot is its number within its row. Arrays end in an axis of words, along which NumPy is quickest.
+    A word's "slot" is its number within its row. The last axis of each array runs over words, where NumPy is fastest.
     """
 
     _WORDS_AT_A_TIME = 1024
@@ -85,7 +86,7 @@ class TriangleRetoucher(Retoucher):
         self._narrow = np.zeros(games * HEIGHT * FRAME_SIZE, np.float32)
         across, down = triangle_weights(WIDTH), triangle_weights(HEIGHT)
 
-        # A word counts in 6 columns of a frame. Each is made of 4 pixels, out of a window of 15 around the word.
+        # A word affects 6 columns of a frame. Each is made of 4 pixels, out of a window of 15 around the word.
         by_slot = across.reshape(FRAME_SIZE, _WORDS_IN_A_ROW, _WORD).sum(axis=2).T
         self._columns = _covering(by_slot > 0, 6)  # [6, slots]
         pixels = _covering(across > 0, 4)[:, self._columns]  # [4, 6, slots], as are the last two below
@@ -93,7 +94,7 @@ class TriangleRetoucher(Retoucher):
         self._in_window = pixels - self._windows[0]
         self._weights_across = across[self._columns, pixels]
 
-        # A row of a screen counts in 2 rows of a frame. Each is made of 5 narrow rows.
+        # A row of a screen affects 2 rows of a frame. Each is made of 5 narrow rows.
         reached, sources = _covering(down.T > 0, 2), _covering(down > 0, 5)
         self._reached = np.hstack([reached + game * FRAME_SIZE for game in range(games)])  # [2, rows of screens]
         self._sources = np.hstack([sources + game * HEIGHT for game in range(games)])  # [5, rows of frames]
@@ -108,7 +109,7 @@ class TriangleRetoucher(Retoucher):
             self._mix(*np.divmod(is_reached.ravel().nonzero()[0], _WORDS_IN_A_ROW))
 
     def _narrow_around(self, rows: np.ndarray, slots: np.ndarray) -> None:
-        """The first pass, at these slots of these rows of the screens."""
+        """Runs the first pass, which narrows rows to 84 pixels, at these rows and slots of the screens."""
         windows = rows * WIDTH + self._windows.take(slots, axis=1)
         grey = self._grey(self.screens.reshape(2, -1).take(windows, axis=1))  # [15, words]
         flat_indices = (self._in_window * len(rows)).take(slots, axis=2)  # Into `grey`
@@ -118,7 +119,7 @@ class TriangleRetoucher(Retoucher):
         self._narrow[rows * FRAME_SIZE + self._columns.take(slots, axis=1)] = terms.sum(axis=0)
 
     def _mix(self, rows: np.ndarray, slots: np.ndarray) -> None:
-        """The second pass, at these slots of these rows of the frames."""
+        """Runs the second pass, which mixes the narrowed rows, at these rows and slots of the frames."""
         columns = self._columns.take(slots, axis=1)
         narrow = self._narrow.take(self._sources.take(rows, axis=1)[:, None] * FRAME_SIZE + columns)
         terms = narrow * self._weights_down.take(rows, axis=1)[:, None]  # [5, 6, words]
@@ -126,7 +127,7 @@ class TriangleRetoucher(Retoucher):
 
 
 class AreaRetoucher(Retoucher):
-    """Shrinks whole bands of five rows, which make exactly two of a frame."""
+    """Applies OpenCV's area filter to bands of five screen rows, each of which gives exactly two rows of a frame."""
 
     _BAND = 5
     _BANDS_AT_A_TIME = 128

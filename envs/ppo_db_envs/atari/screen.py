@@ -1,4 +1,4 @@
-"""What a game shows in one step: the brighter of its last two screens, since some sprites flicker."""
+"""Reads a game's screen. A step shows the pixel-wise maximum of its last two screens, since some sprites flicker."""
 
 from collections.abc import Iterable
 
@@ -9,18 +9,18 @@ from ppo_db_envs.atari.palette import NTSC
 from ppo_db_envs.atari.retouching import RETOUCHERS, Retoucher
 
 _SCREENS_TOGETHER = 16
-"""Enough to spread the price of each NumPy call. Their screens take 2 MB of the CPU's cache."""
+"""This many games spread the overhead of a NumPy call well, and their screens take only 2 MB of the CPU's cache."""
 
 
 class RgbScreen:
-    """Of any game."""
+    """Reads RGB screens, which works for any game."""
 
     def __init__(self, ale: ale_py.ALEInterface) -> None:
         self._ale = ale
         self._last_two = [ale.getScreenRGB(), ale.getScreenRGB()]
 
     def grab(self, which: int) -> None:
-        """Takes what the emulator shows now as the earlier screen, 0, or as the later one, 1."""
+        """Stores the emulator's current screen as the earlier one (0) or the later one (1)."""
         self._ale.getScreenRGB(self._last_two[which])
 
     def rgb(self) -> np.ndarray:
@@ -28,7 +28,7 @@ class RgbScreen:
 
 
 class IndexedScreen:
-    """Of a game of the usual size. It reads palette indices, at a twentieth of the cost of RGB, and makes frames."""
+    """Reads palette indices, at a twentieth of the cost of RGB, and makes frames. It needs a 210×160 screen."""
 
     def __init__(self, ale: ale_py.ALEInterface, resize: str) -> None:
         self._ale = ale
@@ -49,12 +49,12 @@ class IndexedScreen:
         return NTSC.take(self._last_two, axis=0).max(axis=0)
 
     def frame(self) -> np.ndarray:
-        """The 84×84 frame of `rgb`."""
+        """Returns the 84×84 frame of the screen that `rgb` gives."""
         return self._retoucher.frame(self._place)
 
 
 def shrink_together(screens: Iterable[RgbScreen | IndexedScreen]) -> None:
-    """From now on, the first of a few neighbours that is asked for its frame makes the others' too."""
+    """Makes groups of screens share a retoucher, so that asking for one frame updates those of the whole group."""
     indexed = [screen for screen in screens if isinstance(screen, IndexedScreen)]
     for resize, make_retoucher in RETOUCHERS.items():
         alike = [screen for screen in indexed if screen.resize == resize]

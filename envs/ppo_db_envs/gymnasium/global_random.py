@@ -10,11 +10,11 @@ from numpy.random import mtrand
 Result = TypeVar("Result")
 
 _CALLS_ON_TRIAL = 256
-"""Swapping `random`'s state costs more than a small env's step, so that ends if so many calls leave it unused."""
+"""Swapping `random`'s state costs more than a small env's step, so it stops after this many calls without a draw."""
 
 
 class OwnGenerators:
-    """What an env draws inside `run` depends on `seed` alone, and leaves other envs and the caller's program alone."""
+    """Inside `run`, global draws depend only on `seed`, and do not disturb other envs or the caller's program."""
 
     def __init__(self, seed: int) -> None:
         self._numpy = np.random.MT19937(0)

@@ -1,4 +1,4 @@
-"""Names an env that a Python function made, so that runs on different envs are never taken for one game."""
+"""Names an env that a Python function made, so that runs on different envs are never grouped together."""
 
 import inspect
 import re
@@ -14,7 +14,7 @@ _ADDED_BY_MAKE = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
 
 
 def name_of(env: gymnasium.Env) -> str:
-    """What tells this env from others: its id or class, and its wrappers, with the arguments that Gymnasium records."""
+    """Names an env by its id or class and its wrappers, each with the arguments that differ from their defaults."""
     core, layers = env.unwrapped, wrappers_of(env)
     name, arguments, usual_limit = type(core).__name__, {}, None
     if isinstance(core, AtariEnv):
@@ -50,5 +50,5 @@ def _with_arguments(name: str, arguments: dict[str, Any]) -> str:
 
 
 def _shown(value: Any) -> str:
-    """Without addresses, which differ from run to run."""
+    """Returns the value's repr on one line, without memory addresses, which differ from run to run."""
     return re.sub(r" at 0x\w+|\n *", "", repr(value))

@@ -6,7 +6,7 @@ from ppo_db_envs.gymnasium.spaces import Path
 
 
 def assembled(values: dict[Path, Any]) -> Any:
-    """The observation in which `value_at` finds each value at its path. A dict stands in for a tuple."""
+    """Builds a nested observation with each value at its path, undoing `value_at`. Tuples come out as dicts."""
     if () in values:
         return values[()]
     observation: dict[Any, Any] = {}

@@ -10,7 +10,6 @@ import numpy as np
 
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
-from ppo_db_envs.spec import EnvSpec
 
 LONGEST_REPLAY = 100_000
 _OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
@@ -18,13 +17,13 @@ _OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
 
 @dataclasses.dataclass
 class _Replay:
-    """An episode as its number and actions, with checksums of what the env answered."""
+    """What is needed to play an episode again, with checksums that show whether the env answered the same."""
 
     episode: int
     actions: list[np.ndarray] = dataclasses.field(default_factory=list)
     checksum: int = 0  # Of the observations
     reward_checksum: int = 0  # Of the rewards that are not 0
-    origin: dict[str, Any] | None = None  # The emulator before a wrapped game's reset
+    origin: dict[str, Any] | None = None  # For a wrapped Atari game, its state before the reset
 
     def get_state(self) -> dict[str, Any]:
         return vars(self) | {"actions": np.array(self.actions) if len(self.actions) <= LONGEST_REPLAY else None}
@@ -36,25 +35,25 @@ class GymnasiumAdapter:
     That is exact for every env whose episodes depend on nothing else, and it needs no pickle.
     """
 
-    plays_atari = False
+    plays_atari = False  # Whether `info` has the keys that `AtariEnv` describes.
 
-    def __init__(self, env: gymnasium.Env, generators: OwnGenerators | None = None) -> None:
+    def __init__(self, env: gymnasium.Env, generators: OwnGenerators) -> None:
         self.env = env
-        self._generators = generators or OwnGenerators(0)
+        self._generators = generators
         self._observations = ObservationCodec(env.observation_space)
         self._actions = ActionCodec(env.action_space)
-        self.env_spec = EnvSpec(self._observations.spec, self._actions.spec)
+        self.observation_spec, self.action_spec = self._observations.spec, self._actions.spec
         self._seed = 0
         self._replay = _Replay(0)
-        self._witness: _Replay | None = None
-        """The last episode with a reward. It shows a drifting reward while the present one has had none."""
+        self._last_rewarded_episode: _Replay | None = None
+        """It is replayed too while the current episode has no reward, to notice rewards that depend on history."""
 
     def reset(self, *, seed: int | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         if seed is not None:
-            self._seed, self._witness = seed, None
+            self._seed, self._last_rewarded_episode = seed, None
             return self._start_episode(0), {}
         if self._replay.reward_checksum and len(self._replay.actions) <= LONGEST_REPLAY:
-            self._witness = self._replay
+            self._last_rewarded_episode = self._replay
         return self._start_episode(self._replay.episode + 1), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -80,15 +79,18 @@ class GymnasiumAdapter:
         self.env.close()
 
     def get_state(self) -> dict[str, Any]:
-        witness = None if self._replay.reward_checksum else self._witness
-        return {"seed": self._seed, **self._replay.get_state(), "witness": witness and witness.get_state()}
+        state = {"seed": self._seed, **self._replay.get_state(), "witness": None}
+        if self._last_rewarded_episode and not self._replay.reward_checksum:
+            state["witness"] = self._last_rewarded_episode.get_state()
+        return state
 
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
-        """The observation at the saved step, or None if the episode does not play out the same again."""
-        self._seed, self._witness, is_same = state["seed"], None, True
-        if witness := state["witness"]:
-            is_same = self._play_again(witness, may_end=True) is not None
-            self._witness = self._replay
+        """Returns the observation at the saved step, or None if the episode does not play out the same again."""
+        self._seed, self._last_rewarded_episode = state["seed"], None
+        is_same = True
+        if state["witness"]:
+            is_same = self._play_again(state["witness"], may_end=True) is not None
+            self._last_rewarded_episode = self._replay
         observation = self._play_again(state, may_end=False)
         return observation if is_same else None
 
@@ -109,7 +111,7 @@ class GymnasiumAdapter:
         return self._reset_env(self._begin_replay(episode))
 
     def _begin_replay(self, episode: int) -> int:
-        """Returns the episode's seed."""
+        """Starts recording an episode, seeds the global generators for it, and returns the seed for its reset."""
         self._replay = _Replay(episode)
         seed, global_seed = np.random.SeedSequence([self._seed, episode]).generate_state(2).tolist()
         self._generators.seed(global_seed)

@@ -14,13 +14,13 @@ from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part, Picture
 SMALLEST_IMAGE = 36
 """The convolutions need this many pixels a side. Smaller grids, such as MiniGrid's, count as vectors."""
 
-_REMEMBERED_ROWS = 64
+_CACHED_ONE_HOTS = 64
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 Path = tuple[Any, ...]
 
 
 def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
-    """The spaces within dicts and tuples, and the keys that lead to each."""
+    """Yields the spaces within dicts and tuples, and the keys that lead to each."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, child in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
             yield from leaves(child, (*path, key))
@@ -29,7 +29,7 @@ def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.
 
 
 def is_mission(space: spaces.Space) -> bool:
-    """Whether it is the sentence of a MiniGrid or BabyAI level, which no network here reads."""
+    """Whether the space holds the mission text of a MiniGrid or BabyAI level, which no network here reads."""
     return any(kind.__name__ == "MissionSpace" for kind in type(space).__mro__)
 
 
@@ -48,7 +48,7 @@ def _part(path: Path, space: Any) -> Part:
 
 
 def _picture(part: Part, start: int = 0) -> Picture | None:
-    """The image that an array is, if two neighbouring axes are long enough to be its rows and columns."""
+    """Describes the part as an image, if two neighbouring axes are long enough to be its rows and columns."""
     for axis, sides in enumerate(zip(part.shape, part.shape[1:], strict=False)):
         if min(sides) >= SMALLEST_IMAGE and not part.counts:
             return Picture(start, math.prod(part.shape[:axis]), *sides, math.prod(part.shape[axis + 2 :]))
@@ -56,7 +56,7 @@ def _picture(part: Part, start: int = 0) -> Picture | None:
 
 
 def _byte_image_shape(part: Part) -> tuple[int, ...] | None:
-    """[H, W, C] if the part is one uint8 image, whether grey, channels last or channels first."""
+    """Returns (H, W, C) if the part is one uint8 image, whether grey, channels last or channels first."""
     picture = _picture(part) if part.dtype == "uint8" and len(part.shape) <= 3 else None
     return picture and (picture.height, picture.width, picture.before * picture.after)
 
@@ -154,7 +154,7 @@ def _keys(part: Part) -> str:
     return "".join(f"[{key!r}]" for key in part.path)
 
 
-@functools.lru_cache(_REMEMBERED_ROWS)
+@functools.lru_cache(_CACHED_ONE_HOTS)
 def _one_hot(values: tuple[int, ...], part: Part) -> np.ndarray:
     row, offset = np.zeros(part.width, np.float32), 0
     for value, start, count in zip(values, part.starts, part.counts, strict=True):
@@ -178,7 +178,7 @@ class ActionCodec:
         self._low, self._high = (np.array(bound, spec.part.dtype) for bound in (spec.low, spec.high))
 
     def space(self) -> spaces.Space:
-        """One that takes the same actions."""
+        """Builds a Gymnasium space that takes the same actions as the env."""
         part = self._part
         if not self.spec.is_discrete:
             return spaces.Box(self._low.reshape(part.shape), self._high.reshape(part.shape), dtype=self._low.dtype.type)
@@ -187,7 +187,7 @@ class ActionCodec:
         return spaces.MultiDiscrete(np.reshape(part.counts, part.shape), start=np.reshape(part.starts, part.shape))
 
     def encode(self, actions: Any) -> np.ndarray:
-        """From several of the env's actions to the policy's: [B, *the spec's shape]."""
+        """Turns a batch of the env's actions into the policy's, of shape [batch, *spec.shape]."""
         flat, part = np.reshape(actions, (len(actions), -1)), self._part
         if self.spec.is_discrete:
             flat = flat - np.array(part.starts)

@@ -1,4 +1,4 @@
-"""Envs inside the wrappers of a run's settings."""
+"""Puts a run's wrappers around its env, and adapts an Atari game that has such wrappers."""
 
 import dataclasses
 from collections.abc import Callable
@@ -13,17 +13,16 @@ from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter
 
 
 def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
-    """Innermost first."""
+    """Lists the wrappers around an env, innermost first."""
     return [*wrappers_of(env.env), env] if isinstance(env, gymnasium.Wrapper) else []
 
 
 @dataclasses.dataclass(frozen=True)
 class Wrapped:
-    """An env factory."""
+    """An env factory that puts `wrappers`, innermost first, around the env of another factory."""
 
     factory: Callable[[], gymnasium.Env]
     wrappers: tuple[Callable[[gymnasium.Env], gymnasium.Env], ...]
-    """The first is the innermost."""
 
     def __call__(self) -> gymnasium.Env:
         env = self.factory()
@@ -33,7 +32,7 @@ class Wrapped:
 
 
 class WrappedGame(GymnasiumAdapter):
-    """An Atari game inside wrappers. It plays as it does bare, and is saved as the emulator at its start, and actions.
+    """An Atari game inside wrappers. An episode is saved as the emulator's state at its start, and its actions.
 
     A snapshot of the emulator alone would miss what the wrappers remember.
     """
@@ -52,14 +51,22 @@ class WrappedGame(GymnasiumAdapter):
         return super().reset(seed=seed)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        steps_before = self.game.steps_taken
+        steps_before = self.game.total_steps
         observation, reward, terminated, truncated, info = super().step(action)
         if self.shows_own_frames:
-            is_one_step = self.game.steps_taken == steps_before + 1
-            self.shows_own_frames = is_one_step and np.array_equal(observation, self.game.latest)  # type: ignore[arg-type]
+            is_one_step = self.game.total_steps == steps_before + 1
+            self.shows_own_frames = is_one_step and np.array_equal(observation, self.game.last_observation)  # type: ignore[arg-type]
         if truncated:
             self.abandon_game()
         return observation, reward, terminated, truncated, info | {"game_continues": self.game.game_continues}
+
+    def require_own_frames(self) -> None:
+        """Raises an error if a wrapper has changed the frames. Storing each frame once would then lose that change."""
+        if not self.shows_own_frames:
+            raise ValueError(
+                "a wrapper has changed or skipped frames, after leaving the first ones alone. Frames are stored once "
+                "then. Add --wrapper 'DtypeObservation(dtype=\"uint8\")' to store whole observations"
+            )
 
     def abandon_game(self) -> None:
         self.game.abandon_game()

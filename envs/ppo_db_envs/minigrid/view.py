@@ -1,8 +1,8 @@
 """MiniGrid's observation, computed several times faster than minigrid does, with the same result.
 
 minigrid copies the cells in view, turns the copy up to four times, and encodes it cell by cell.
-This reads the grid in place. Most of a view is walls and their shadows, and such scenes are remembered.
-A view's cells are called spots. They are numbered column by column, and a set of them is a number with a bit for each.
+This reads the grid in place. Most of a view is walls and their shadows, so those are cached.
+The cells of a view are called "spots" here. They are numbered column by column, and a set of them is a bit mask.
 """
 
 import functools
@@ -17,13 +17,13 @@ _FORWARD = ((1, 0), (0, 1), (-1, 0), (0, -1))
 """One step ahead, by the agent's direction."""
 _EMPTY = (1, 0, 0)
 _GREY_WALL = (2, 5, 0)
-_REMEMBERED = 4096
-"""Outlooks and scenes, up to 17 MB in all. A 25 × 25 level has half as many outlooks."""
+_CACHE_SIZE = 4096
+"""The two caches then take up to 17 MB. A 25 × 25 level has about half as many positions and directions."""
 
 
 def speed_up_view(env: gymnasium.Env) -> None:
     """Gives a MiniGrid env the fast view, unless it has a view of its own. Other envs are left alone."""
-    # If nothing has imported minigrid, this is none of its envs.
+    # If nothing has imported minigrid, this cannot be one of its envs.
     module = sys.modules.get("minigrid.minigrid_env")
     level: Any = env.unwrapped
     if module is None or not isinstance(level, module.MiniGridEnv):
@@ -35,14 +35,14 @@ def speed_up_view(env: gymnasium.Env) -> None:
 
 
 def observe(level: Any, wall_class: Any) -> dict[str, Any]:
-    """What `MiniGridEnv.gen_obs` returns."""
+    """Returns the same as `MiniGridEnv.gen_obs`."""
     return {"image": _view(level, wall_class), "direction": level.agent_dir, "mission": level.mission}
 
 
 def _view(level: Any, wall_class: Any) -> np.ndarray:
-    """[column, row, code], with the agent in the middle of the last row, facing the first. Unseen spots are 0."""
+    """Encodes the view as [column, row, code]. The agent is in the middle of the last row. Unseen spots are 0."""
     size, grid, (x, y) = int(level.agent_view_size), level.grid, level.agent_pos
-    cells, walls = _outlook(size, int(grid.width), int(grid.height), int(x), int(y), int(level.agent_dir))
+    cells, walls = _cells_in_view(size, int(grid.width), int(grid.height), int(x), int(y), int(level.agent_dir))
     things, others, opaque = grid.grid, [], 0
     for spot, cell in cells:
         if (thing := things[cell]) is None:
@@ -54,7 +54,7 @@ def _view(level: Any, wall_class: Any) -> np.ndarray:
             if not thing.see_behind():
                 opaque |= 1 << spot
 
-    codes = bytearray(_bare_scene(size, walls, 0 if level.see_through_walls else walls | opaque))
+    codes = bytearray(_view_of_walls(size, walls, 0 if level.see_through_walls else walls | opaque))
     for spot, thing in others:
         if codes[3 * spot]:  # Not in a shadow.
             codes[3 * spot : 3 * spot + 3] = tuple(thing.encode())
@@ -63,9 +63,11 @@ def _view(level: Any, wall_class: Any) -> np.ndarray:
     return np.ndarray((size, size, 3), np.uint8, codes)
 
 
-@functools.lru_cache(_REMEMBERED)
-def _outlook(size: int, width: int, height: int, x: int, y: int, direction: int) -> tuple[list[tuple[int, int]], int]:
-    """Each spot within the grid with its cell's index, and the spots beyond its edge, where grey walls stand."""
+@functools.lru_cache(_CACHE_SIZE)
+def _cells_in_view(
+    size: int, width: int, height: int, x: int, y: int, direction: int
+) -> tuple[list[tuple[int, int]], int]:
+    """Pairs each spot inside the grid with its cell's index. Also returns the spots outside, which show grey walls."""
     forward_x, forward_y = _FORWARD[direction]
     right_x, right_y = -forward_y, forward_x
     cells, outside = [], 0
@@ -79,9 +81,9 @@ def _outlook(size: int, width: int, height: int, x: int, y: int, direction: int)
     return cells, outside
 
 
-@functools.lru_cache(_REMEMBERED)
-def _bare_scene(size: int, walls: int, opaque: int) -> bytes:
-    """The codes of a view that holds nothing but these grey walls, and in which the `opaque` spots cast shadows."""
+@functools.lru_cache(_CACHE_SIZE)
+def _view_of_walls(size: int, walls: int, opaque: int) -> bytes:
+    """Encodes a view that holds only these grey walls, and in which the `opaque` spots cast shadows."""
     codes, seen = bytearray(size * size * 3), {size // 2}
     for row in reversed(range(size)):
         # Sight passes from a clear spot to those beside it, and to the three ahead of it.

@@ -1,4 +1,4 @@
-"""CartPole whose episodes never end early. Any positive reward would solve the usual one, by paying for survival."""
+"""CartPole whose episodes never end early. Any positive bonus solves the usual one, by paying for survival."""
 
 from typing import Any
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Cell = tuple[int, int]
-"""(x, y), counted from the top left."""
+"""A cell is (x, y), counted from the top left."""
 
 MOVES = ((0, -1), (0, 1), (-1, 0), (1, 0))
 """Up, down, left and right."""
@@ -104,12 +104,12 @@ class Layout:
 
     @property
     def step_limit(self) -> int:
-        """Enough to reach the farthest cell with detours."""
+        """The default episode length, which is enough to reach the farthest cell with detours."""
         return max(_SHORTEST_LIMIT, _STEPS_PER_CELL_OF_PATH * max(self.distances.values()))
 
 
 def make_layout(layout: str | Sequence[str], seed: int = 0) -> Layout:
-    """From a name, a drawing or a list of a drawing's rows. `seed` picks the `random` layout."""
+    """Makes a layout from a name, a drawing or a list of a drawing's rows. `seed` picks the `random` layout."""
     if layout == "random":
         return _parse(_random_rows(seed))
     if isinstance(layout, str):
@@ -152,7 +152,7 @@ def _distances(start: Cell, floor: set[Cell]) -> dict[Cell, int]:
 
 
 def _random_rows(seed: int) -> list[str]:
-    """Corridors one cell wide, without loops: a depth-first walk over the cells with even coordinates."""
+    """Draws narrow corridors without loops, by a depth-first walk over the cells with even coordinates."""
     rng = np.random.default_rng(seed)
     marks = np.full((_RANDOM_SIDE, _RANDOM_SIDE), "#")
     marks[0, 0] = "S"

@@ -18,7 +18,7 @@ NOISE_INPUTS = 16
 
 
 class Maze(gymnasium.Env):
-    """The agent moves up, down, left or right. A fifth action, the TV's, leaves it where it is.
+    """The agent moves up, down, left or right. A fifth action, watching TV, leaves it where it is.
 
     It sees its row and its column, each one-hot, and 16 more inputs. Those are 0, except that they are
     drawn from U(−1, 1) after the fifth action with `noise="tv"`, and after every one with `"constant"`.
@@ -105,7 +105,7 @@ class Maze(gymnasium.Env):
         return vector
 
     def _draw_background(self) -> np.ndarray:
-        """A pixel per cell, and below the maze the rows of the TV's screen."""
+        """Draws the maze at one pixel per cell, with room below it for the TV's screen."""
         screen_rows = math.ceil(NOISE_INPUTS / self._width)
         picture = np.full((self._height + screen_rows, self._width, 3), WALL, np.uint8)
         picture[: self._height][~self.layout.walls] = FLOOR

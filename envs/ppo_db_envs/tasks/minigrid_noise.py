@@ -26,7 +26,7 @@ class ObservationNoise(gymnasium.ObservationWrapper):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            # A stream of its own, so that a seed plays out as it does without noise.
+            # The noise has its own generator, so that a seed gives the same level as it does without noise.
             self._rng = np.random.default_rng(seed).spawn(1)[0]
         return super().reset(seed=seed, options=options)
 
@@ -61,7 +61,7 @@ class NoisyTv(gymnasium.Wrapper):
         return observation, reward, terminated, truncated, info | {"tv": float(is_tv)}
 
     def _cells_near_start(self) -> list[tuple[int, int]]:
-        """The empty cells that the agent reaches without passing a door, or its own if there is none."""
+        """Lists the empty cells that the agent can reach without passing a door, or else the agent's own cell."""
         grid = self._level.grid
         x, y = map(int, self._level.agent_pos)
         reached = [(x, y)]

@@ -9,7 +9,7 @@ from ppo_db_envs.tasks.arguments import require_choice, require_non_negative
 
 
 def make_minigrid_task(level: str, noise_std: float = 0.0, tv: bool = False, **keywords: Any) -> gymnasium.Env:
-    """`level` is any MiniGrid id, and `keywords` are its own."""
+    """Makes the MiniGrid level with the id `level`, passing `keywords` on to it, and adds the noise."""
     require_non_negative("noise_std", noise_std)
     require_choice("tv", tv, (False, True))
     require_extra(level, "minigrid")

@@ -17,9 +17,9 @@ def enlarge(picture: np.ndarray, factor: int) -> np.ndarray:
 
 
 def framed(picture: np.ndarray) -> np.ndarray:
-    """Within a wall, so that the usual unpadded convolutions see all of it.
+    """Adds a border around the picture, so that the usual unpadded convolutions see all of it.
 
-    They hardly see an image's outer 4 pixels, and drop what lies beyond a side of 8k + 4.
+    Those convolutions hardly see an image's outer 4 pixels, and drop what lies beyond a side of 8k + 4.
     """
     height, width = picture.shape[:2]
     canvas = np.full((*(side + 8 + (4 - side) % 8 for side in (height, width)), 3), WALL, np.uint8)

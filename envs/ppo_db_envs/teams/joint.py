@@ -1,4 +1,4 @@
-"""A PettingZoo parallel env as one Gymnasium env, so that vector envs, checkpoints and videos need know no more."""
+"""Presents a PettingZoo parallel env as one Gymnasium env, so that other code needs no special case for teams."""
 
 import importlib
 import importlib.util
@@ -14,12 +14,12 @@ from ppo_db_envs.spec import Member
 from ppo_db_envs.teams.layout import TeamLayout
 
 OUTCOMES = "team outcomes"
-"""The key in `info` of [2, agents]: each one's reward, and whether it has terminated."""
-_EXTRA = 'Teams need PettingZoo. In your ppo-db checkout, run: pip install ".[teams]"'
+"""The `info` key of a [2, agents] array, which holds each agent's reward and whether it has terminated."""
+_INSTALL_HINT = 'Teams need PettingZoo. In your ppo-db checkout, run: pip install ".[teams]"'
 
 
 class JointEnv(gymnasium.Env):
-    """Its reward is the mean over `possible_agents`. An episode ends when no agent is left."""
+    """A team as one env. The reward is the mean over `possible_agents`. An episode ends when no agent is left."""
 
     def __init__(self, env: Any) -> None:
         _require_parallel(env)
@@ -53,14 +53,14 @@ class JointEnv(gymnasium.Env):
         self.env.close()
 
     def _observe(self, observations: dict[Any, Any]) -> np.ndarray:
-        """An agent that has just left shows its final observation."""
+        """Joins the agents' observations. One that has just left shows its final observation, but counts as absent."""
         joint = self._layout.encode(observations) if observations else np.zeros(self._layout.presence.stop, np.float32)
         joint[self._layout.presence] = [agent in self.env.agents for agent in self._agents]
         return joint
 
 
 def members_of(env: gymnasium.Env) -> tuple[Member, ...]:
-    """Empty unless it is a team."""
+    """Returns a team's agents, or nothing for any other env. A team may have no wrapper but a time limit."""
     core, layer = env.unwrapped, env
     if not isinstance(core, JointEnv):
         return ()
@@ -76,7 +76,7 @@ def members_of(env: gymnasium.Env) -> tuple[Member, ...]:
 
 def _require_parallel(env: Any) -> None:
     if not importlib.util.find_spec("pettingzoo"):
-        raise UnusableEnv(_EXTRA)
+        raise UnusableEnv(_INSTALL_HINT)
     import pettingzoo
 
     if isinstance(env, pettingzoo.AECEnv):
@@ -92,7 +92,7 @@ def _require_parallel(env: Any) -> None:
 
 
 def team_function(env_id: str) -> Callable[..., Any] | None:
-    """What `module:function` names, unless that is a Gymnasium id."""
+    """Returns the function that `module:function` names, or None if `env_id` is a Gymnasium id."""
     module, _, name = env_id.rpartition(":")
     if not (module and name.isidentifier()):
         return None
@@ -100,7 +100,7 @@ def team_function(env_id: str) -> Callable[..., Any] | None:
         function = getattr(importlib.import_module(module), name, None)
     except ModuleNotFoundError as error:
         if error.name in ("pettingzoo", "mpe2"):
-            raise UnusableEnv(_EXTRA) from error
+            raise UnusableEnv(_INSTALL_HINT) from error
         raise
     is_an_id = any(registered.name == name for registered in gymnasium.registry.values())
     return function if callable(function) and not is_an_id else None

@@ -21,10 +21,11 @@ def _counts(action: ActionSpec) -> tuple[int, ...]:
 
 
 class TeamLayout:
-    """The observation is each agent's, flattened, and then a 1 for each that is present. The action is each one's."""
+    """Joins the agents' flattened observations, followed by a flag for each that is present, and splits actions."""
 
     def __init__(self, members: tuple[Member, ...]) -> None:
         self.members = members
+        self.names = [member.name for member in members]
         self.observations = _slices([math.prod(member.observation.shape) for member in members])
         self.presence = slice(self.observations[-1].stop, self.observations[-1].stop + len(members))
         self.actions = _slices([math.prod(member.action.shape) for member in members])
@@ -34,7 +35,7 @@ class TeamLayout:
         return spaces.Box(-np.inf, np.inf, (self.presence.stop,), np.float32)
 
     def action_space(self) -> spaces.Space:
-        """Beside continuous actions, a choice is a number that is rounded."""
+        """The joint action space. If any agent acts continuously, the others' choices are numbers that get rounded."""
         actions = [member.action for member in self.members]
         if all(action.is_discrete for action in actions):
             return spaces.MultiDiscrete([count for action in actions for count in _counts(action)])
@@ -43,7 +44,7 @@ class TeamLayout:
         return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
 
     def encode(self, observations: Mapping[Any, Any]) -> np.ndarray:
-        """An agent that has no observation is absent, and shows zeros."""
+        """Joins observations that are given by agent. An agent without one is marked absent, and shows zeros."""
         if not isinstance(observations, Mapping) or not {str(name) for name in observations} & set(self.names):
             raise ValueError(f"a team's is a dict by agent, with some of {', '.join(self.names)}")
         joint = np.zeros(self.presence.stop, np.float32)
@@ -55,20 +56,11 @@ class TeamLayout:
         return joint
 
     def decode(self, action: np.ndarray, agents: Any) -> dict[Any, Any]:
-        """The actions of these agents."""
+        """Splits a joint action into a dict with the action of each of `agents`."""
         indices = {agent: self.names.index(str(agent)) for agent in agents if str(agent) in self.names}
         return {agent: self._codecs[index][1].decode(self.action_of(index, action)) for agent, index in indices.items()}
 
-    def observation_of(self, index: int, joint: np.ndarray) -> np.ndarray:
-        """[..., the team's] -> [..., *one agent's]."""
-        spec = self.members[index].observation
-        return joint[..., self.observations[index]].reshape(*joint.shape[:-1], *spec.shape).astype(spec.dtype)
-
     def action_of(self, index: int, joint: np.ndarray) -> np.ndarray:
-        """[..., the team's] -> [..., *one agent's]."""
+        """Takes one agent's actions out of joint actions, which may have leading batch axes."""
         spec, own = self.members[index].action, joint[..., self.actions[index]]
         return (np.rint(own) if spec.is_discrete else own).reshape((*joint.shape[:-1], *spec.shape)).astype(spec.dtype)
-
-    @property
-    def names(self) -> list[str]:
-        return [member.name for member in self.members]

@@ -13,7 +13,7 @@ from ppo_db_envs.vector.buffers import Step, StepBuffers, StepReport
 
 
 class VecEnv(abc.ABC):
-    """`num_envs` copies of an env. One that ends is reset within the same step.
+    """`num_envs` copies of an env. An env whose episode ends is reset within the same step.
 
     The envs form `lumps` equal groups of neighbours. `send` starts a step in one group and `wait`
     finishes it, so that a policy can serve one group while another is stepping. Wait for the groups
@@ -31,7 +31,7 @@ class VecEnv(abc.ABC):
         self.spec = spec or describe(factory)
         self.num_envs = num_envs
         self.seeds: list[int] | None = None
-        """Those of the last `reset`."""
+        """The seeds of the last `reset`."""
         size = num_envs // lumps
         self.lumps = [slice(first, first + size) for first in range(0, num_envs, size)]
 
@@ -48,11 +48,11 @@ class VecEnv(abc.ABC):
         return self.observations
 
     def watch(self, keys: Iterable[str]) -> None:
-        """From now on, each `Step` has these values of the envs' `info`."""
+        """Makes every later `Step` include these keys of the envs' `info`."""
         self._call("watch", sorted(set(keys)))
 
     def limit_episodes(self, steps: int) -> None:
-        """From now on, an episode is cut when it is this long."""
+        """Ends every later episode after at most `steps` steps. Such an episode is marked as `cut`."""
         self._call("limit_episodes", steps)
 
     def send(self, actions: np.ndarray, lump: int = 0) -> None:
@@ -70,12 +70,12 @@ class VecEnv(abc.ABC):
         return self._buffers.step(everyone, self._finish_step(everyone))
 
     def get_state(self) -> list[dict[str, Any]]:
-        """One entry per env, which any vector env of the same envs can take back."""
+        """Returns one state per env. Any vector env with the same envs can restore them, whatever its workers."""
         states = {index: state for batch in self._call("get_state") for index, state in batch.items()}
         return [states[index] for index in range(self.num_envs)]
 
     def set_state(self, states: list[dict[str, Any]]) -> list[int]:
-        """Returns the envs that could not be restored, and started a new episode instead."""
+        """Restores the envs. Returns the indices of those that could not be restored, and began a new episode."""
         return sorted(index for batch in self._call("set_state", states) for index in batch)
 
     @abc.abstractmethod
@@ -116,7 +116,7 @@ class InProcessVecEnv(VecEnv):
         return [getattr(self._batch, method)(*arguments)]
 
     def _start_step(self, rows: slice) -> None:
-        """Nothing can run meanwhile, so the work waits for `_finish_step`."""
+        """Does nothing. In one process no work can overlap, so `_finish_step` does the whole step."""
 
     def _finish_step(self, rows: slice) -> list[StepReport]:
         return [self._batch.step(rows.start, rows.stop)]

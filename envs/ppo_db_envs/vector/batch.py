@@ -26,19 +26,20 @@ class EnvBatch:
                 lambda index: opened.enter_context(contextlib.closing(open_env(factory, index)))
             )
             opened.pop_all()
+        # A subclass of AtariEnv may override `step`, so it does not take the faster path in two halves.
         self._games = {index: env for index, env in self._envs.items() if type(env) is AtariEnv}
         AtariEnv.step_together(self._games.values())
         self._scores = dict.fromkeys(self._indices, 0.0)
         self._lengths = dict.fromkeys(self._indices, 0)
         self._watched: list[str] = []
         self._infos: dict[int, Info] = {}
-        self._longest_episode = math.inf
+        self._step_limit = math.inf
 
     def watch(self, keys: list[str]) -> None:
         self._watched = keys
 
     def limit_episodes(self, steps: int) -> None:
-        self._longest_episode = steps
+        self._step_limit = steps
 
     def reset(self, seeds: list[int]) -> None:
         self._each(lambda index: self._restart(index, seeds[index]))
@@ -62,7 +63,7 @@ class EnvBatch:
         )
 
     def set_state(self, states: list[dict[str, Any]]) -> list[int]:
-        """Returns the envs that could not be restored, and started a new episode instead."""
+        """Restores the envs. Returns the indices of those that could not be restored, and began a new episode."""
         restored = self._each(lambda index: self._restore(index, states[index]))
         return [index for index, succeeded in restored.items() if not succeeded]
 
@@ -73,6 +74,7 @@ class EnvBatch:
         self._each(lambda index: self._envs[index].close())
 
     def _each(self, work: Callable[[int], Result], indices: list[int] | None = None) -> dict[int, Result]:
+        """Calls `work` with each env's index. An error is raised again as an `EnvFailure` that names the env."""
         results = {}
         for index in self._indices if indices is None else indices:
             try:
@@ -103,17 +105,14 @@ class EnvBatch:
         observation, reward, terminated, truncated, info = outcome
         if not math.isfinite(reward):
             raise ValueError(f"its reward is {reward}")
-        if buffers.frame_stack > 1 and isinstance(env, WrappedGame) and not env.shows_own_frames:
-            raise ValueError(
-                "a wrapper has changed or skipped frames, after leaving the first ones alone. Frames are stored once "
-                "then. Add --wrapper 'DtypeObservation(dtype=\"uint8\")' to store whole observations"
-            )
-        game = info if env.plays_atari else {}  # Another env's keys may mean anything.
-        is_over = (terminated or truncated) and not game.get("game_continues")
-        is_cut = not is_over and self._lengths[index] + 1 >= self._longest_episode
+        if buffers.frame_stack > 1 and isinstance(env, WrappedGame):
+            env.require_own_frames()
+        atari_info = info if env.plays_atari else {}  # In another env, the same keys may mean anything.
+        is_over = (terminated or truncated) and not atari_info.get("game_continues")
+        is_cut = not is_over and self._lengths[index] + 1 >= self._step_limit
         buffers.rewards[index] = reward
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
-        buffers.rooms[index] = game.get("room", NO_ROOM)
+        buffers.rooms[index] = atari_info.get("room", NO_ROOM)
         if self._watched:
             self._infos[index] = chosen(info, self._watched)
         self._scores[index] += reward
@@ -123,13 +122,12 @@ class EnvBatch:
             return None
 
         buffers.final_observations[index] = observation
-        if not (is_over or is_cut):
+        if not (is_over or is_cut):  # Only a life was lost, so the score keeps counting.
             buffers.observations[index] = env.reset()[0]
             return None
         if is_cut and isinstance(env, AtariEnv | WrappedGame):
             env.abandon_game()
-        episode = Episode(
-            index, self._scores[index], self._lengths[index], game.get("rooms", ()), game.get("positions", 0), is_cut
-        )
+        rooms, positions = atari_info.get("rooms", ()), atari_info.get("positions", 0)
+        episode = Episode(index, self._scores[index], self._lengths[index], rooms, positions, is_cut)
         self._restart(index, None)
         return episode

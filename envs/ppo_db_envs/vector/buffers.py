@@ -13,13 +13,13 @@ NO_ROOM = -1
 
 
 class Episode(NamedTuple):
-    """A whole game, with its unclipped score."""
+    """A finished episode, with its unclipped score. On Atari it is a whole game, with all its lives."""
 
     env: int
     score: float
     length: int
-    rooms: tuple[int, ...] = ()
-    positions: int = 0
+    rooms: tuple[int, ...] = ()  # The rooms visited, in an Atari game that reports them.
+    positions: int = 0  # How many distinct positions were visited, in such a game.
     cut: bool = False  # Whether the caller's step limit ended it, rather than the env.
 
 
@@ -39,7 +39,7 @@ class Step:
     rooms: np.ndarray
     episodes: list[Episode]
     infos: dict[int, Info] = dataclasses.field(default_factory=dict)
-    """By env, those of the watched keys that its step gave. Empty if no key is watched."""
+    """The watched `info` values of this step, by the env's index. It is empty if no key is watched."""
 
 
 class StepReport(NamedTuple):
@@ -49,7 +49,7 @@ class StepReport(NamedTuple):
     infos: dict[int, Info]
 
 
-def _record(spec: EnvSpec, count: int) -> np.dtype:
+def _layout(spec: EnvSpec, count: int) -> np.dtype:
     observations = (spec.observation.dtype, (count, *spec.observation.shape))
     fields: list[Any] = [
         ("rewards", np.float64, (count,)),
@@ -64,10 +64,10 @@ def _record(spec: EnvSpec, count: int) -> np.dtype:
 
 
 class StepBuffers:
-    """One row per env, laid over a block of memory that processes may share."""
+    """Arrays with one row per env, laid over a block of memory that processes may share."""
 
     def __init__(self, spec: EnvSpec, count: int, memory: mmap.mmap | bytearray) -> None:
-        record = np.ndarray((), _record(spec, count), buffer=memory)
+        record = np.ndarray((), _layout(spec, count), buffer=memory)
         self.frame_stack = spec.observation.frame_stack
         self.actions = record["actions"]
         self.observations = record["observations"]
@@ -79,7 +79,7 @@ class StepBuffers:
 
     @staticmethod
     def size(spec: EnvSpec, count: int) -> int:
-        return _record(spec, count).itemsize
+        return _layout(spec, count).itemsize
 
     def step(self, rows: slice, reports: list[StepReport]) -> Step:
         return Step(

@@ -18,14 +18,14 @@ from ppo_db_envs.vector.process import WorkerProcess
 
 
 def nameless_file() -> IO[bytes]:
-    """A file to share memory through. It cannot outlive its users, and /dev/shm's size does not limit it."""
+    """Opens a file for shared memory. It vanishes with its last user, and the size of /dev/shm does not limit it."""
     if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("ppo-db"), "r+b")
     return tempfile.TemporaryFile()
 
 
 def _make_batch(factory: EnvFactory, spec: EnvSpec, count: int, workers: int, descriptor: int, number: int) -> EnvBatch:
-    # Interleaved, so that every worker has a share of every lump.
+    # Envs are dealt out in turn, so that every worker has a share of every lump.
     return EnvBatch(factory, range(number, count, workers), StepBuffers(spec, count, mmap.mmap(descriptor, 0)))
 
 
@@ -34,7 +34,7 @@ class ShmemVecEnv(VecEnv):
 
     The constructor returns at once, and the workers make their envs in the background. A worker
     that dies, or stays silent for `timeout` seconds, raises `EnvFailure`. `while_waiting` is called
-    about once a second during long waits. Given its `spec`, no env is made in this process.
+    about once a second during long waits. If `spec` is given, no env is made in this process.
     """
 
     def __init__(
