@@ -1,1 +1,1 @@
-"""Studies: grids of games, variants, bonuses and seeds, trained here or by Slurm."""
+"""A study is a grid of runs over games, variants, bonuses and seeds. `ppo-db sweep` trains it here or on Slurm."""

@@ -1,7 +1,7 @@
 """A process that imports TensorFlow and the trainer once, and forks a fresh copy of itself for each run of a sweep.
 
-The imports take seconds, which is much of a small run. Forking is safe because the server runs no op and opens no
-device, and makes no env or plug-in. Run as: python -m ppo_db.studies.fork_server DESCRIPTOR [CPU ...]
+The imports take seconds, which is much of a small run's time. Forking is safe because the server runs no op, opens no
+device, and makes no env or plug-in. `Slot` starts it as: python -m ppo_db.studies.fork_server FD [CPU ...]
 """
 
 import contextlib
@@ -15,24 +15,19 @@ from multiprocessing.connection import Connection
 
 from ppo_db.quiet import hides_tensorflows_logs, without_garbage_collection, without_keras, without_stderr
 
-_PRELOADED = (
-    "tensorflow",
-    "ppo_db.cli.train",
-    "ppo_db.jobs.trainer",
-    "ppo_db.learners.on_policy.optimizer",
-)
+_PRELOADED = ("tensorflow", "ppo_db.cli.train", "ppo_db.jobs.trainer", "ppo_db.learners.on_policy.optimizer")
 _HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}
 
 
 def serve(connection: Connection, *, preload: bool) -> list[str]:
-    """Answers each list of arguments with its run's exit status. Returns only in a fork, with that fork's arguments."""
+    """Forks for each list of arguments, and sends back the exit status. Only a fork returns, with its arguments."""
     # A signal to the whole process group must leave the server alive, to report how its run ended.
     usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
     if preload:
         with _without_notices(), without_keras(), without_garbage_collection():
             for module in _PRELOADED:
                 importlib.import_module(module)
-        gc.freeze()  # Or every run would search them for garbage again and again, and so copy their memory.
+        gc.freeze()  # Otherwise each run's garbage collector would touch these objects, and so copy their memory.
     with contextlib.suppress(EOFError, ConnectionError):  # The sweep is over.
         while True:
             arguments = connection.recv()
@@ -60,9 +55,9 @@ def _without_notices() -> contextlib.AbstractContextManager[None]:
 
 
 def _become_a_fresh_process() -> None:
-    """Does what a run's own imports would have done, and the server could not."""
+    """Finishes the part of importing NumPy and TensorFlow that each fork must do for itself."""
     if numpy := sys.modules.get("numpy"):
-        numpy.random.seed()  # Or an env or plug-in that draws unseeded numbers would get the same in every run.
+        numpy.random.seed()  # Otherwise an env that draws unseeded numbers would get the same ones in every run.
     if (tensorflow := sys.modules.get("tensorflow")) and hides_tensorflows_logs():
         tensorflow.get_logger().setLevel("ERROR")
         with _without_notices():

@@ -1,4 +1,7 @@
-"""A study: a grid of games, variants, bonuses, seeds and any settings, with the settings of each run."""
+"""Works out which runs a study has, and the settings of each.
+
+An "entry" is one item of the study's `bonuses`. It names a bonus, random play, or a [bonus.NAME] table of settings.
+"""
 
 import dataclasses
 import functools
@@ -17,46 +20,41 @@ from ppo_db.config.peers import our_name_for
 from ppo_db.config.sources import canonical
 from ppo_db.config.variants import game_name, variant_name, variant_switches
 from ppo_db.errors import UsageError, suggest
-from ppo_db.studies.axes import Point, names_taken_by, spelt
+from ppo_db.studies.axes import Point, names_taken_by, value_text
 
 _FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
-"""Random play has the same env and is measured alike, but needs nothing else of the study."""
+"""Random play takes only these settings from the study, so that it has the same env and is measured alike."""
 MOST_RUNS = 20_000
-"""In one sweep. Each run's settings are checked before the first starts, which takes milliseconds apiece."""
+"""The limit for one sweep, which spends milliseconds on checking each run's settings before the first run starts."""
 
 
-def _bonus_names(settings: Mapping[str, Any]) -> list[str]:
-    """Without demos, the name of a learned reward is free for a label."""
-    return [*BUILT_IN, "none", *(LEARNED_REWARDS if "demos" in settings else ())]
-
-
-def usual_spelling(axis: str, entry: str) -> str:
-    """`ms_pacman` is `MsPacman`, `sticky+box` is `box+sticky`, and the seed `1e3` is `1000`."""
+def usual_spelling(axis: str, name: str) -> str:
+    """Turns the game `ms_pacman` into `MsPacman`, `sticky+box` into `box+sticky`, and the seed `1e3` into `1000`."""
     if axis == "variants":
-        return variant_name(variant_switches(entry))
-    if axis == "seeds" and (seed := whole_number(entry)) is not None:
+        return variant_name(variant_switches(name))
+    if axis == "seeds" and (seed := whole_number(name)) is not None:
         return str(seed)
     if axis != "games":
-        return entry
-    identity = identify(entry)
+        return name
+    identity = identify(name)
     game = game_name(identity["env"])
     if "sticky" in identity:
-        raise UsageError(f"{entry} promises sticky actions. Write {game}, and the variant sticky.")
+        raise UsageError(f"{name} promises sticky actions. Write {game}, and the variant sticky.")
     return game
 
 
 @dataclasses.dataclass(frozen=True)
 class Game:
-    """What a study says of one entry of its `games`."""
+    """The content of one [game.ID] table. `subsets` limits the game to some variants, bonuses or seeds."""
 
     env: str
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
-    own_settings: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # By entry of `bonuses`.
-    subsets: dict[str, set[Any]] = dataclasses.field(default_factory=dict)  # By axis.
+    bonus_tables: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # The [bonus.NAME] tables.
+    subsets: dict[str, set[Any]] = dataclasses.field(default_factory=dict)
     goal: Goal | None = None
 
-    def takes(self, **entries: Any) -> bool:
-        return all(entry in self.subsets[axis] for axis, entry in entries.items() if axis in self.subsets)
+    def takes(self, **items: Any) -> bool:
+        return all(item in self.subsets[axis] for axis, item in items.items() if axis in self.subsets)
 
 
 class Place(NamedTuple):
@@ -64,35 +62,33 @@ class Place(NamedTuple):
 
     game: str
     variant: str
-    entry: str  # Of `bonuses`.
+    entry: str
     seed: int
     point: Point
 
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    axes: dict[str, list[Any]]
+    axes: dict[str, list[Any]]  # The lists `games`, `variants`, `bonuses` and `seeds`.
     settings: dict[str, Any]
-    own_settings: dict[str, dict[str, Any]]  # By entry of `bonuses`.
+    bonus_tables: dict[str, dict[str, Any]]  # The [bonus.NAME] tables.
     games: dict[str, Game]
     changes: dict[str, Any] = dataclasses.field(default_factory=dict)  # From --set.
     setting_axes: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # From [axes] and --axis.
 
-    def changed(self, settings: Mapping[str, Any]) -> Self:
-        return dataclasses.replace(self, changes=self.changes | dict(settings))
-
-    def varied(self, axes: Mapping[str, list[Any]]) -> Self:
-        """With these axes added or replaced. Each must apply to some run, so call it before `selected`."""
-        study = dataclasses.replace(self, setting_axes=self.setting_axes | dict(axes))
+    def changed(self, settings: dict[str, Any], axes: dict[str, list[Any]]) -> Self:
+        """Applies --set and --axis. Each axis must vary some run of the whole study, so `selected` comes after."""
+        study = dataclasses.replace(self, changes=settings, setting_axes=self.setting_axes | axes)
         if math.prod(map(len, study.setting_axes.values())) > MOST_RUNS:
             raise study._too_large()
         for name in study.setting_axes:
-            if name in study.changes:
+            if name in settings:
                 raise UsageError(f"--set cannot change {name}, which is an axis. Choose values with --axis {name}=A,B.")
             study._check_use(name)
         return study
 
     def selected(self, chosen: Mapping[str, Sequence[str]]) -> Self:
+        """Returns the part of the study that has only the chosen games, variants, bonuses and seeds."""
         axes = dict(self.axes)
         for axis, spellings in chosen.items():
             known = list(map(str, axes[axis]))
@@ -100,66 +96,67 @@ class Study:
             for name in names:
                 if name not in known:
                     raise UsageError(f"{name!r} is not among the study's {axis}. {suggest(name, known)}")
-            axes[axis] = [entry for entry in axes[axis] if str(entry) in names]
+            axes[axis] = [item for item in axes[axis] if str(item) in names]
         part = dataclasses.replace(self, axes=axes)
-        if not any(part.grid()):
+        runs = len(list(itertools.islice(part.grid(), MOST_RUNS + 1)))
+        if runs > MOST_RUNS:
+            raise part._too_large()
+        if not runs:
             raise UsageError("that part of the study has no run: its [game] tables leave them all out. Choose more.")
         return part
 
     def grid(self) -> Iterator[Place]:
-        """Seed by seed, so that a study that is cut short still compares everything."""
+        """Yields the runs seed by seed, so that a study that is cut short still compares all methods."""
         axes = (self.axes[axis] for axis in ("seeds", "games", "variants", "bonuses"))
         points = functools.cache(self._points)
         for seed, game, variant, entry in itertools.product(*axes):
             if self.games[game].takes(variants=variant, bonuses=entry, seeds=seed):
                 yield from (Place(game, variant, entry, seed, point) for point in points(game, entry))
 
-    def check_size(self) -> None:
-        if len(list(itertools.islice(self.grid(), MOST_RUNS + 1))) > MOST_RUNS:
-            raise self._too_large()
-
     def settings_of(self, place: Place) -> dict[str, Any]:
         settings = self._layered(place.game, place.entry, place.point)
         return {"env": settings["env"], "seed": place.seed} | settings | variant_switches(place.variant)
 
     def _layered(self, game: str, entry: str, point: Point) -> dict[str, Any]:
-        """Each overrides the one before: [settings], [game.ID], --set and axes, [bonus.NAME], [game.ID.bonus.NAME]."""
+        """Merges [settings], [game.ID], --set, the axes, [bonus.NAME] and [game.ID.bonus.NAME]. The last one wins."""
         settings = self.settings | self.games[game].settings | self.changes | canonical(point)
+        fixed = self._fixed_by(game, entry)
+        is_learned_reward = entry in LEARNED_REWARDS and "demos" in settings | fixed  # Without demos, it is a label.
         if entry == FLOOR:
             settings = {name: settings[name] for name in settings if name in _FLOOR_SETTINGS} | {"preset": "random"}
-        elif entry in _bonus_names(settings | self._own(game, entry)) or ":" in entry or entry not in self.own_settings:
+        elif entry in (*BUILT_IN, "none") or is_learned_reward or ":" in entry or entry not in self.bonus_tables:
             settings = settings | {"bonus": entry}
-        return {"env": self.games[game].env} | settings | self._own(game, entry)
+        return {"env": self.games[game].env} | settings | fixed
 
-    def _own(self, game: str, entry: str) -> dict[str, Any]:
-        return self.own_settings.get(entry, {}) | self.games[game].own_settings.get(entry, {})
+    def _fixed_by(self, game: str, entry: str) -> dict[str, Any]:
+        return self.bonus_tables.get(entry, {}) | self.games[game].bonus_tables.get(entry, {})
 
     def _points(self, game: str, entry: str) -> list[Point]:
-        """An axis passes over the runs that lack its setting, and those whose entry fixes it."""
+        """Returns the points to run. An axis is left out if the run lacks that setting, or if its entry fixes it."""
         points = {}
         for whole, taken in self._names_by_point(game, entry):
-            point = {name: whole[name] for name in whole if name in taken and name not in self._own(game, entry)}
-            points[spelt(point)] = point
+            point = {name: whole[name] for name in whole if name in taken and name not in self._fixed_by(game, entry)}
+            points[value_text(point)] = point
         return list(points.values()) or [{}]
 
     def _names_by_point(self, game: str, entry: str) -> Iterator[tuple[Point, Set[str]]]:
-        """Each combination of all axes' values, with the settings that its run takes from the study."""
+        """Yields each combination of the axes' values, with the names of the settings that such a run has."""
         for values in itertools.product(*self.setting_axes.values()) if self.setting_axes else ():
             whole = dict(zip(self.setting_axes, values, strict=True))
             yield whole, _FLOOR_SETTINGS if entry == FLOOR else names_taken_by(self._layered(game, entry, whole))
 
     def _check_use(self, axis: str) -> None:
+        """Refuses an axis that varies no run."""
         known: set[str] = set()
         for game, entry in itertools.product(self.axes["games"], self.axes["bonuses"]):
             for _, taken in self._names_by_point(game, entry) if self.games[game].takes(bonuses=entry) else ():
-                if axis in taken and axis not in self._own(game, entry):
+                if axis in taken and axis not in self._fixed_by(game, entry):
                     return
                 known |= taken
         if axis in known:
             raise UsageError(f"the axis {axis} varies no run, since [bonus] tables fix it. Remove it from one of them.")
-        hint = our_name_for(axis, known) or suggest(
-            axis, known, "ppo-db train --help-all lists the settings of each algo and bonus."
-        )
+        listing = "ppo-db train --help-all lists the settings of each algo and bonus."
+        hint = our_name_for(axis, known) or suggest(axis, known, listing)
         raise UsageError(f"the axis {axis!r} is not a setting of any run of this study. {hint}")
 
     def _too_large(self) -> UsageError:

@@ -1,4 +1,4 @@
-"""Trains a study's runs, one or several at a time, each in a process of its own so that none can take down the rest."""
+"""Trains a study's runs, one or several at a time, each in its own process so that a crash stops no other run."""
 
 import collections
 import contextlib
@@ -24,15 +24,9 @@ class _Started(NamedTuple):
     time: float
 
 
-def train_all(tasks: Sequence[Task], jobs: int = 1) -> dict[Path, str]:
-    """The outcome by folder. A run that another job is training comes last, and is waited for."""
-    with StopSignals() as signals:
-        return _Sweep(tasks, jobs, signals).run()
-
-
-class _Sweep:
-    def __init__(self, tasks: Sequence[Task], jobs: int, signals: StopSignals) -> None:
-        self._signals = signals
+class Sweep:
+    def __init__(self, tasks: Sequence[Task], jobs: int) -> None:
+        self._signals = StopSignals()
         self._outcomes = {task.folder.path: "finished" if task.is_finished() else "waiting" for task in tasks}
         self._queue = collections.deque(task for task in tasks if self._outcomes[task.folder.path] == "waiting")
         self._slots = [Slot(cpus) for cpus in cpu_shares(min(jobs, len(self._queue)))]
@@ -40,11 +34,12 @@ class _Sweep:
         self._postponed: set[Path] = set()
         self._quiet = jobs > 1  # The runs' own output would interleave.
 
-    def run(self) -> dict[Path, str]:
+    def train(self) -> dict[Path, str]:
+        """Returns each folder's outcome: finished, failed, stopped, or waiting if its turn never came."""
         total = len(self._outcomes)
         if len(self._queue) < total:
             _say(f"Skipping what is finished: {total - len(self._queue):,} of {total:,} runs.")
-        with contextlib.ExitStack() as stack:
+        with self._signals, contextlib.ExitStack() as stack:
             for slot in self._slots:
                 stack.callback(slot.close)
             while (self._queue or self._busy) and not self._signals.received:
@@ -59,6 +54,7 @@ class _Sweep:
         return self._outcomes
 
     def _next_task(self) -> Task | None:
+        """A run that another job is training goes to the back of the queue, until that job has finished or left it."""
         for _ in range(len(self._queue)):
             task = self._queue.popleft()
             path = task.folder.path

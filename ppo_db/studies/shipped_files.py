@@ -1,14 +1,5 @@
-"""The study files that come with ppo-db. Light enough for `sweep --help` to list them."""
+"""The study files that come with ppo-db. This module imports little, so that `sweep --help` can list them quickly."""
 
-from importlib import resources
 from pathlib import Path
 
-_FOLDER = resources.files("ppo_db.studies") / "shipped"
-
-
-def shipped_names() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in _FOLDER.iterdir() if file.name.endswith(".toml"))
-
-
-def shipped_path(name: str) -> Path:
-    return Path(str(_FOLDER / f"{name}.toml"))
+SHIPPED_STUDIES = {path.stem: path for path in sorted(Path(__file__).with_name("shipped").glob("*.toml"))}

@@ -1,4 +1,4 @@
-"""The places in which a sweep trains: each has its share of the CPUs, and holds one run at a time."""
+"""A sweep has one slot for each of its --jobs. A slot has a share of the CPUs, and trains one run at a time."""
 
 import contextlib
 import multiprocessing
@@ -21,7 +21,7 @@ def check_jobs(jobs: int) -> None:
 
 
 def cpu_shares(jobs: int) -> list[list[int]]:
-    """The CPUs of each job. An empty share leaves its job unpinned."""
+    """Divides the CPUs among the jobs. A job with an empty list may run on any CPU."""
     if jobs == 1 or not hasattr(os, "sched_getaffinity"):
         return [[] for _ in range(jobs)]
     # A run takes as many threads as it has CPUs, so the shares must add up to no more than a container's quota.
@@ -30,7 +30,7 @@ def cpu_shares(jobs: int) -> list[list[int]]:
 
 
 class Slot:
-    """The sweep's handle on one `fork_server`, which starts with the slot's first run."""
+    """Starts a `fork_server` when its first run is due, and sends each run to that server."""
 
     def __init__(self, cpus: Sequence[int]) -> None:
         self._cpus = cpus
@@ -39,15 +39,14 @@ class Slot:
     def start(self, arguments: Sequence[str]) -> None:
         """Runs `ppo-db` with these arguments."""
         if self._server is None or self._server.poll() is not None:
-            self.connection, theirs = multiprocessing.Pipe()
-            with theirs:
+            self.connection, server_end = multiprocessing.Pipe()
+            with server_end:
+                descriptor = server_end.fileno()
+                command = [sys.executable, "-m", "ppo_db.studies.fork_server", *map(str, [descriptor, *self._cpus])]
                 self._server = subprocess.Popen(
-                    [sys.executable, "-m", "ppo_db.studies.fork_server", *map(str, [theirs.fileno(), *self._cpus])],
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    env=without_launcher(),
+                    command, stdin=subprocess.DEVNULL, pass_fds=[descriptor], env=without_launcher()
                 )
-        with contextlib.suppress(ConnectionError):  # `exit_status` reports it.
+        with contextlib.suppress(ConnectionError):  # If the server has died, `exit_status` reports that.
             self.connection.send(list(arguments))
 
     def exit_status(self) -> int:
@@ -59,14 +58,14 @@ class Slot:
             return _SERVER_DIED
 
     def ask_to_stop(self) -> None:
-        """The run saves first."""
+        """Sends SIGTERM, on which the run saves a checkpoint and ends."""
         if self._server is not None:
             self._server.terminate()
 
     def close(self) -> None:
         if self._server is not None:
             self.connection.close()
-            self.ask_to_stop()  # A run is left only if the sweep itself has broken off.
+            self.ask_to_stop()  # A run is still going only if the sweep itself has failed.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._server.wait(1)
             self._server = None

@@ -4,7 +4,6 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 
 from ppo_db.errors import UsageError
@@ -14,67 +13,49 @@ from ppo_db.studies.tasks import Task, record_plan
 MOST_TASKS = 1001
 """Slurm's default MaxArraySize, which allows the indices 0 to 1000."""
 
-_REQUIRED = ("{{last_task}}", "{{select_run}}")
 
-
-def template_path(out: Path) -> Path:
-    return out / "slurm" / "template.sbatch"
-
-
-def write_arrays(tasks: Sequence[Task], out: Path) -> list[Path]:
-    """Each script holds its runs' arguments, so that writing new ones cannot change what is queued."""
-    folder = template_path(out).parent
-    logs = str(folder.absolute() / "logs")
+def write_arrays(tasks: Sequence[Task], out: Path) -> str:
+    """Writes the scripts to `out`/slurm, and returns text that tells the user how to submit them."""
+    folder = out / "slurm"
+    template_path, logs = folder / "template.sbatch", str(folder.absolute() / "logs")
     if re.search(r"""["\\]""", logs) or not logs.isprintable():
         raise UsageError(f"Slurm cannot log to {logs!r}. Choose an --out with no quote, backslash or line end in it.")
-    template = _read_template(template_path(out))
+    template = _read_template(template_path)
     record_plan(tasks, out)
     left = [task for task in tasks if not task.is_finished() and not task.is_training()]
-    scripts: dict[Path, str] = {}
-    for first in range(0, len(left), MOST_TASKS):
-        part = left[first : first + MOST_TASKS]
-        values = {
-            "last_task": str(len(part) - 1),
-            "log": f'"{logs.replace("%", "%%")}/%A_%a.txt"',
-            "python": shlex.quote(sys.executable),
-            "select_run": _selection(part),
-        }
-        scripts[folder / f"array-{len(scripts) + 1}.sbatch"] = _filled(template, values)
-    if found := re.search("[\r\ud800-\udfff]", "".join(scripts.values())):
-        raise UsageError(f"sbatch cannot read a script with {found[0]!r} in it. Remove that from the settings or path.")
-    try:
-        Path(logs).mkdir(parents=True, exist_ok=True)
-        if not template_path(out).exists():
-            write_text(template_path(out), template)
-        for earlier in folder.glob("array-*.sbatch"):
-            if re.fullmatch(r"array-\d+", earlier.stem):
-                earlier.unlink()
-        for path, script in scripts.items():
-            write_text(path, script)
-    except OSError as error:
-        raise UsageError(f"cannot write {error.filename}: {error.strerror}. Free some space or fix access.") from error
-    return list(scripts)
+    scripts = {
+        folder / f"array-{number}.sbatch": _script(template, left[first : first + MOST_TASKS], logs)
+        for number, first in enumerate(range(0, len(left), MOST_TASKS), start=1)
+    }
+    Path(logs).mkdir(parents=True, exist_ok=True)
+    if not template_path.exists():
+        write_text(template_path, template)
+    for earlier in folder.glob("array-*.sbatch"):
+        if re.fullmatch(r"array-\d+", earlier.stem):
+            earlier.unlink()
+    for path, script in scripts.items():
+        write_text(path, script)
+    if not scripts:
+        return "No run is left to submit: each has finished or is training."
+    commands = "".join(f"\n  sbatch {shlex.quote(str(path))}" for path in scripts)
+    return f"To change partition, time or modules, edit {template_path} and run this again. Submit with:{commands}"
 
 
 def _read_template(path: Path) -> str:
-    source = path if path.exists() else resources.files("ppo_db.studies") / path.name
+    """Reads the study's own template if it has one, or else the one that comes with ppo-db."""
     try:
-        template = source.read_text("utf-8-sig")
+        template = (path if path.exists() else Path(__file__).with_name(path.name)).read_text("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(f"cannot read {path} ({error}). Save it as UTF-8, or delete it for a new one.") from error
-    for placeholder in _REQUIRED:
+    for placeholder in ("{{last_task}}", "{{select_run}}"):
         if placeholder not in template:
             raise UsageError(f"{path} lacks {placeholder}. Put it back, or delete the file for a new one.")
     return template
 
 
-def _filled(template: str, values: dict[str, str]) -> str:
-    """In one pass, so that a user's comment is never taken for a placeholder."""
-    return re.sub(r"\{\{(\w+)\}\}", lambda found: values.get(found[1], found[0]), template)
-
-
-def _selection(tasks: Sequence[Task]) -> str:
-    lines = [
+def _script(template: str, tasks: Sequence[Task], logs: str) -> str:
+    """Fills in the template. A script holds its runs' arguments, so writing new ones cannot change queued jobs."""
+    selection = [
         "# Written by ppo-db sweep, which replaces this file. Edit template.sbatch instead.",
         f"cd {shlex.quote(str(Path.cwd()))}",
         'case "${SLURM_ARRAY_TASK_ID:?submit this file with sbatch}" in',
@@ -82,4 +63,14 @@ def _selection(tasks: Sequence[Task]) -> str:
         '  *) echo "This array has no task $SLURM_ARRAY_TASK_ID." >&2; exit 2 ;;',
         "esac",
     ]
-    return "\n".join(lines)
+    values = {
+        "last_task": str(len(tasks) - 1),
+        "log": f'"{logs.replace("%", "%%")}/%A_%a.txt"',
+        "python": shlex.quote(sys.executable),
+        "select_run": "\n".join(selection),
+    }
+    # All placeholders are replaced in one pass, so that text in a run's settings is never taken for one.
+    script = re.sub(r"\{\{(\w+)\}\}", lambda found: values.get(found[1], found[0]), template)
+    if found := re.search("[\r\ud800-\udfff]", script):
+        raise UsageError(f"sbatch cannot read a script with {found[0]!r} in it. Remove that from the settings or path.")
+    return script

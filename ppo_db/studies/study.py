@@ -13,21 +13,21 @@ from ppo_db.config.sources import canonical, read_toml
 from ppo_db.config.variants import SWITCHES
 from ppo_db.errors import UsageError, suggest
 from ppo_db.migrations import migrate_settings
-from ppo_db.studies.axes import spelt
+from ppo_db.studies.axes import value_text
 from ppo_db.studies.grid import MOST_RUNS, Game, Study, usual_spelling
-from ppo_db.studies.shipped_files import shipped_names, shipped_path
+from ppo_db.studies.shipped_files import SHIPPED_STUDIES
 
 _DEFAULTS: dict[str, Any] = {"games": [], "variants": ["clean"], "bonuses": ["db"], "seeds": [0]}
-_EXAMPLES = {"games": '["Breakout", "Pong"]', "variants": '["clean", "box"]', "bonuses": '["db", "icm"]'}
+_EXAMPLES = {"games": '["Alien", "Pong"]', "variants": '["clean", "box"]', "bonuses": '["db", "icm"]', "seeds": [0, 1]}
 _AXIS_OF = {"env": "games", "seed": "seeds"} | dict.fromkeys(SWITCHES.values(), "variants")
 _SUBSETS = ("variants", "bonuses", "seeds")
 
 
 def read_study(name: str) -> Study:
-    """A shipped study, or a file."""
-    path = shipped_path(name) if name in shipped_names() else Path(name).expanduser()
-    if not os.path.exists(path):  # noqa: PTH110  (Path's may raise.)
-        raise UsageError(f"{name} is neither a file nor a shipped study. {suggest(name, shipped_names())}")
+    """Reads the shipped study of that name, or else the file at that path."""
+    path = SHIPPED_STUDIES.get(name) or Path(name).expanduser()
+    if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises for a name that is too long.)
+        raise UsageError(f"{name} is neither a file nor a shipped study. {suggest(name, SHIPPED_STUDIES)}")
     content = read_toml(path)
     try:
         return _study(content)
@@ -36,7 +36,7 @@ def read_study(name: str) -> Study:
 
 
 def read_settings(where: str, table: Any, *, shared: bool = True) -> dict[str, Any]:
-    """A table of settings. One that is `shared` by several bonuses cannot choose the bonus."""
+    """Reads a table of settings, which errors call `where`. One that is `shared` by all entries cannot set `bonus`."""
     if not isinstance(table, Mapping):
         raise UsageError(f"{where} must be a table of settings, such as lr = 1e-4.")
     settings = canonical(migrate_settings(table, where))
@@ -50,16 +50,16 @@ def read_settings(where: str, table: Any, *, shared: bool = True) -> dict[str, A
 
 
 def read_axes(where: str, table: Any) -> dict[str, list[Any]]:
-    """A table that gives settings a list of values each."""
+    """Reads a table that gives a list of values for each of its settings."""
     if not isinstance(table, Mapping):
         raise UsageError(f'{where} must be a table of lists, such as algo = ["ppo", "a2c"].')
     axes = read_settings(where, table)
     if not any(spelling.replace("-", "_") == "total_envs" for spelling in table):
-        axes.pop("total_envs", None)  # Which envs_per_process implies.
+        axes.pop("total_envs", None)  # `canonical` adds it beside envs_per_process.
     for name, values in axes.items():
         if not isinstance(values, list) or not values:
             raise UsageError(f"{where} needs a list of values for {name}, such as {name} = [A, B].")
-        for value, count in collections.Counter(map(spelt, values)).items():
+        for value, count in collections.Counter(map(value_text, values)).items():
             if count > 1:
                 raise UsageError(f"{where} lists {value} twice for {name}. Remove one.")
     return axes
@@ -77,25 +77,25 @@ def _study(content: dict[str, Any]) -> Study:
     game_tables = _game_tables(content.get("game", {}))
     labels = [name for name, table in game_tables.items() if "env" in table]
     axes = {axis: _axis(axis, content.get(axis, default), labels) for axis, default in _DEFAULTS.items()}
-    own = _bonus_tables("", content.get("bonus", {}), axes["bonuses"])
+    bonus_tables = _bonus_tables("", content.get("bonus", {}), axes["bonuses"])
     games = {name: Game(name) for name in axes["games"]}
     for name, table in game_tables.items():
         if name not in games:
             raise UsageError(f'[game."{name}"] is not used. Add {name!r} to games, or remove the table.')
         games[name] = _game(name, table, axes)
-    return Study(axes, shared, own, games, setting_axes=read_axes("[axes]", content.get("axes", {})))
+    return Study(axes, shared, bonus_tables, games, setting_axes=read_axes("[axes]", content.get("axes", {})))
 
 
 def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:
+    """Reads one of the lists `games`, `variants`, `bonuses` and `seeds`. `labels` keep their spelling."""
     kind = int if axis == "seeds" else str
-    if isinstance(entries, list) and len(entries) > MOST_RUNS:
+    entries = entries if isinstance(entries, list) else []
+    if len(entries) > MOST_RUNS:
         raise UsageError(f"{axis} has {len(entries):,} entries, but the limit is {MOST_RUNS:,}. Shorten the list.")
-    if isinstance(entries, list) and axis == "seeds":
+    if axis == "seeds":
         entries = list(map(whole_number, entries))
-    if not isinstance(entries, list) or not entries or any(type(entry) is not kind for entry in entries):
-        raise UsageError(
-            f"{axis} must be a list, such as {axis} = {_EXAMPLES.get(axis, [0, 1, 2])}, above any [table]."
-        )
+    if not entries or any(type(entry) is not kind for entry in entries):
+        raise UsageError(f"{axis} must be a list, such as {axis} = {_EXAMPLES[axis]}, above any [table].")
     if kind is str:
         kept = labels if axis == "games" else ()
         entries = [entry if entry in kept else usual_spelling(axis, entry) for entry in map(str.strip, entries)]
@@ -107,9 +107,7 @@ def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:
 
 def _bonus_tables(prefix: str, tables: Any, bonuses: Collection[str]) -> dict[str, dict[str, Any]]:
     if not isinstance(tables, dict):
-        raise UsageError(
-            f'bonus must be tables such as [{prefix}bonus.icm]. To list bonuses, write bonuses = ["db", "icm"].'
-        )
+        raise UsageError(f"bonus must be tables such as [{prefix}bonus.icm]. To list them, write bonuses = [...].")
     for name in tables:
         if name not in bonuses:
             raise UsageError(f"[{prefix}bonus.{name}] is not used. Add {name!r} to bonuses, or remove the table.")
@@ -117,7 +115,7 @@ def _bonus_tables(prefix: str, tables: Any, bonuses: Collection[str]) -> dict[st
 
 
 def _game_tables(tables: Any) -> dict[str, dict[str, Any]]:
-    """By the game's usual name. A table with an `env` is named by a label, which stays as it is."""
+    """Keys the tables by each game's usual name. If a table has an `env`, its name is a label, and is kept as it is."""
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise UsageError('game must be tables such as [game."Pong"]. Did you mean games? It lists them.')
     named: dict[str, dict[str, Any]] = {}
@@ -142,15 +140,15 @@ def _game(name: str, table: dict[str, Any], axes: Mapping[str, list[Any]]) -> Ga
         goal = read_goal(table["solved"]) if "solved" in table else None
     except UsageError as error:
         raise UsageError(f"[{key}]: {error}") from error
-    own = _bonus_tables(f"{key}.", table.get("bonus", {}), subsets.get("bonuses", axes["bonuses"]))
+    bonus_tables = _bonus_tables(f"{key}.", table.get("bonus", {}), subsets.get("bonuses", axes["bonuses"]))
     settings = {name: value for name, value in table.items() if name not in ("env", "solved", "bonus", *_SUBSETS)}
-    return Game(env, read_settings(f"[{key}]", settings), own, subsets, goal)
+    return Game(env, read_settings(f"[{key}]", settings), bonus_tables, subsets, goal)
 
 
 def _subset(axis: str, entries: Any, whole: list[Any]) -> set[Any]:
     if not isinstance(entries, list) or not entries:
         raise UsageError(f"{axis} must be a list of some of the study's, such as {axis} = {whole[:1]}.")
     subset = set(_axis(axis, entries))
-    if strangers := subset.difference(whole):
-        raise UsageError(f"{min(strangers)!r} is not among the study's {axis}. Add it to the list above any [table].")
+    if unknown := subset.difference(whole):
+        raise UsageError(f"{min(unknown)!r} is not among the study's {axis}. Add it to the list above any [table].")
     return subset

@@ -1,4 +1,4 @@
-"""The runs of a study: their folders, their commands and how far they have come."""
+"""Turns a study into tasks. A task is one run, with its folder, its arguments for `ppo-db train` and its progress."""
 
 import dataclasses
 import fcntl
@@ -19,7 +19,7 @@ from ppo_db.config.bonuses.learned import reads_actions
 from ppo_db.config.environment import env_spec
 from ppo_db.config.resolve import configure
 from ppo_db.config.resuming import changes, refuse_changes
-from ppo_db.config.run_config import Config
+from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
@@ -29,7 +29,7 @@ from ppo_db.studies.grid import Study
 from ppo_db_envs.atari.env import FRAME_SKIP
 
 _LONGEST_NAME = 100
-_QUOTED_SPEED = 1000
+_ASSUMED_STEPS_PER_SECOND = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Task:
         return [f"--out={self.folder.path}", "--resume", *self.flags]
 
     def is_finished(self) -> bool:
-        """A finished run has more to do once the study asks for more."""
+        """A run that once finished counts as unfinished if the study now asks for more steps or episodes."""
         if not self.folder.holds_run() or read_status(self.folder).get("state") != "finished":
             return False
         stored, asked = self.folder.read_config(), self.config
@@ -52,6 +52,7 @@ class Task:
         return asked.num_timesteps <= stored.num_timesteps and not more_episodes
 
     def is_training(self) -> bool:
+        """Whether a job, on this host or another, is training the run now."""
         if self.folder.live_host():
             return True
         try:
@@ -62,7 +63,7 @@ class Task:
         return False
 
     def steps_left(self) -> int:
-        """At most: a limit on episodes may end the run sooner."""
+        """Returns an upper bound, since a limit on episodes may end the run sooner."""
         config, registered = self.config, gymnasium.registry.get(self.config.env)
         longest_episode = config.max_episode_steps or (registered and registered.max_episode_steps) or 0
         steps = min(config.num_timesteps, config.max_episodes * longest_episode or config.num_timesteps)
@@ -70,10 +71,9 @@ class Task:
 
 
 def plan_tasks(study: Study, out: Path) -> list[Task]:
-    """Checks every run's settings, so that a mistake shows now and not days later."""
+    """Returns the study's tasks. It checks every run's settings, so that a mistake shows now and not days later."""
     if RunFolder(out).holds_run() or (os.path.lexists(out) and not out.is_dir()):
         raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
-    study.check_size()
     tasks: dict[str, Task] = {}
     fingerprints: dict[Hashable, str] = {}
     for place in study.grid():
@@ -86,7 +86,7 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         folder = RunFolder(out / name)
         try:
             settings = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
-            config = _checked(settings, folder)
+            config = _checked_config(settings, folder)
             if config.demos:
                 _check_demos(config, folder, fingerprints)
         except UsageError as error:
@@ -98,20 +98,20 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
 
 
 def _method(entry: str, point: Point, config: Config) -> str:
+    """Returns the name that reports give the run. It shows the algo once, as in `dqn+rnd` or `rnd, algo=a2c`."""
     of_bonus = entry if "episodic" in point else with_factor(entry, config.flat())
     name = with_learner(of_bonus, config)
     return method_name(name, {axis: point[axis] for axis in point if axis != "algo" or name == of_bonus})
 
 
 def record_plan(tasks: Sequence[Task], out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        extend_plan(out, (task.planned for task in tasks), {task.planned.game: task.goal for task in tasks})
-    except OSError as error:
-        raise UsageError(f"cannot write to {out}: {error.strerror}. Choose another --out.") from error
+    """Adds the tasks to study.json, from which `stats` and `report` learn which runs are missing."""
+    out.mkdir(parents=True, exist_ok=True)
+    extend_plan(out, (task.planned for task in tasks), {task.planned.game: task.goal for task in tasks})
 
 
 def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
+    """Yields the lines that --dry-run prints."""
     left = [task.steps_left() for task in tasks]
     actions = ["skip" if task.is_finished() else "resume" if task.folder.holds_run() else "start" for task in tasks]
     width = max(len(task.planned.folder) for task in tasks)
@@ -122,19 +122,21 @@ def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
         f"{counted(len(tasks), 'run')}: {actions.count('start'):,} to start, {actions.count('resume'):,} to resume, "
         f"{actions.count('skip'):,} finished."
     )
-    frames = sum(
-        n * (FRAME_SKIP if task.config.env_kind == "atari" else 1) for task, n in zip(tasks, left, strict=True)
-    )
+    frames = sum(n * FRAME_SKIP if task.config.env_kind == "atari" else n for task, n in zip(tasks, left, strict=True))
     yield (
         f"Cost: {compact(sum(left))} steps ({compact(frames)} frames), which is "
-        f"{number(sum(left) / _QUOTED_SPEED / 3600)} hours at {_QUOTED_SPEED:,} steps/s. "
+        f"{number(sum(left) / _ASSUMED_STEPS_PER_SECOND / 3600)} hours at {_ASSUMED_STEPS_PER_SECOND:,} steps/s. "
         "ppo-db benchmark measures this machine's speed."
     )
 
 
-def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
+def _checked_config(settings: dict[str, Any], folder: RunFolder) -> Config:
     config = configure(**settings)
     check_sizes(config, ranks=1)
+    for name in config.bonus_settings:
+        # Tables override each other name by name, so with two spellings of a setting the wrong one could win.
+        if {name, BONUS_PREFIX + name} <= settings.keys() and BONUS_PREFIX + name not in config.flat():
+            raise UsageError(f"{name} and {BONUS_PREFIX}{name} are the same setting here. Use one spelling throughout.")
     if folder.holds_run():
         stored = folder.read_config()
         # A default may have changed since the run began. The run then keeps the value that it began with.
@@ -145,7 +147,7 @@ def _checked(settings: dict[str, Any], folder: RunFolder) -> Config:
 
 
 def _check_demos(config: Config, folder: RunFolder, fingerprints: dict[Hashable, str]) -> None:
-    """`fingerprints` are those found so far, so that each dataset is read once."""
+    """Checks that the run can learn from its dataset. `fingerprints` is a cache, so that each is read only once."""
     spec = env_spec(config)
     key = config.demos, spec, reads_actions(config), config.algorithm.needs_stored_rewards
     if key not in fingerprints:

@@ -10,7 +10,7 @@ import pytest
 
 from ppo_db.config.bonuses.table import loss_weight_table
 from ppo_db.config.resolve import configure
-from ppo_db.studies.shipped_files import shipped_names
+from ppo_db.studies.shipped_files import SHIPPED_STUDIES
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from tests.analysis.synthetic import command, make_run
@@ -45,7 +45,7 @@ def test_the_paper_study_changes_only_the_bonus(tmp_path):
     assert (configs["cb"].ext_coeff, configs["cb"].bonus_settings["cb_game_rewards"]) == (0, False)
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", SHIPPED_STUDIES)
 def test_the_methods_of_a_shipped_study_all_differ(tmp_path, name, monkeypatch):
     monkeypatch.setattr("ppo_db.studies.tasks.fingerprint_of", lambda *_: "not recorded here")
     tasks = plan_tasks(read_study(name).selected({"seeds": ["1"], "variants": ["clean"]}), tmp_path)
