@@ -1,1 +1,1 @@
-"""How much of a trained bonus is a response to observation noise."""
+"""Measures how much of a trained bonus is a response to observation noise."""

@@ -1,4 +1,4 @@
-"""Audits run folders, and leaves each result in its folder for the report."""
+"""Audits runs, and stores each result in its run folder, where `ppo-db report` finds it."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,19 +9,18 @@ from ppo_db.audit.figures import summarise
 from ppo_db.config.environment import atari_options
 from ppo_db.errors import UsageError
 from ppo_db.migrations import FORMAT
-from ppo_db.quiet import import_tensorflow
+from ppo_db.playback.loading import make_agent, read_model
 from ppo_db.storage.atomic import write_text
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.model import SavedModel
-from ppo_db.storage.trust import vet_modules
 
 MOST_TRANSITIONS = 20_000
-"""Their clean screens, which stay in memory, take 2 GB."""
+"""The screens of all transitions stay in memory, and this many take 2 GB."""
 _RULES = {"full_action_space", "mode", "difficulty"}
 
 
 def _shared_game(folders: Sequence[RunFolder]) -> tuple[str, dict[str, Any]]:
-    """The game that all runs played, and its rules."""
+    """Returns the game that all the runs played, and the settings that fix its rules."""
     configs = {folder.path: folder.read_config() for folder in folders}
     for path, config in configs.items():
         if config.bonus == "none":
@@ -32,10 +31,12 @@ def _shared_game(folders: Sequence[RunFolder]) -> tuple[str, dict[str, Any]]:
             raise UsageError(f"{path} saw its game through wrappers, which the audit cannot apply. Leave it out.")
     games = sorted({config.env for config in configs.values()})
     if len(games) > 1:
-        raise UsageError(f"the runs must share their episodes, but play {' and '.join(games)}. Audit each game alone.")
+        raise UsageError(
+            f"these runs play {' and '.join(games)}, so they cannot share episodes. Audit them separately."
+        )
     rules = [config.model_dump(include=_RULES) for config in configs.values()]
-    if differing := [name for name in sorted(_RULES) if len({own[name] for own in rules}) > 1]:
-        raise UsageError(f"the runs must share their episodes, but differ in {differing[0]}. Audit them apart.")
+    if differing := [name for name in sorted(_RULES) if len({of_run[name] for of_run in rules}) > 1]:
+        raise UsageError(f"these runs differ in {differing[0]}, so they cannot share episodes. Audit them separately.")
     return games[0], rules[0]
 
 
@@ -47,15 +48,12 @@ def audit_runs(
         raise UsageError(f"{episodes} × {steps} steps is over {MOST_TRANSITIONS:,}. Lower --episodes or --steps.")
     game, rules = _shared_game(folders)
     for folder in folders:
-        vet_modules(SavedModel.read(folder.path).config.stored(), folder.path, trust=trust)
+        read_model(folder.path, trust)  # Refuses an unusable run before any work is done.
     played = play_clean(game, episodes, steps, seed, **rules)
-
-    import_tensorflow()
-    from ppo_db.agent import agent_of
 
     for folder in folders:
         model = SavedModel.read(folder.path)
-        agent, options = agent_of(model), atari_options(model.config)
+        agent, options = make_agent(model), atari_options(model.config)
         scores = score_draws(agent.score_store, options, played, noise, draws, seed, padded=not agent.remembers)
         result = {"format": FORMAT, "noise": noise, "steps": model.steps, "draws": draws, "seed": seed}
         result |= summarise(scores, seed)

@@ -1,7 +1,7 @@
-"""Plays clean episodes once, and scores them again and again under fresh noise."""
+"""Plays episodes without noise once, and computes their bonuses several times, each with newly drawn noise."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,13 @@ from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 
 Scorer = Callable[[FrameStore, np.ndarray, dict[str, np.ndarray]], np.ndarray]
-"""An episode's stored observations, actions [1, T] and infos -> the bonus [1, T]."""
+"""Computes the bonus [1, T] from an episode's observations, actions [1, T] and infos."""
 
 
 class CleanEpisode(NamedTuple):
     screens: np.ndarray  # [T + 1, 210, 160, 3]
     actions: np.ndarray  # [T]
-    infos: Sequence[Info] = ()
+    infos: list[Info]
 
 
 class Scores(NamedTuple):
@@ -28,7 +28,7 @@ class Scores(NamedTuple):
 
 
 def play_clean(game: str, episodes: int, steps: int, seed: int, **rules: Any) -> list[CleanEpisode]:
-    """Uniform play, which favours none of the runs. Each episode is cut after `steps` steps.
+    """Plays with uniformly random actions, which favour none of the runs. Each episode is cut after `steps` steps.
 
     `rules` are more `AtariOptions`, such as the game's mode.
     """
@@ -56,9 +56,10 @@ def score_draws(
     seed: int,
     padded: bool = True,
 ) -> list[Scores]:
-    """`options` says how the run turns screens into stacks. Every run gets the same draws.
+    """Scores each episode once without noise and `draws` times with it. Every run gets the same noise.
 
-    Episodes that are `padded` to one length need only one graph, but a bonus with memory would count the padding.
+    `options` says how the run turns screens into observations. With `padded`, all episodes get the same length, so
+    that one traced graph serves them all. A bonus with memory cannot use that, since it would remember the padding.
     """
     clean = dataclasses.replace(options, pixel_noise=False, box_noise=False)
     noisy = dataclasses.replace(options, pixel_noise=noise == "pixel", box_noise=noise == "box")
@@ -68,19 +69,19 @@ def score_draws(
         steps = len(episode.actions)
         length = longest if padded else steps
         store = _stacked(np.stack([shown.frame(screen, rng) for screen in episode.screens]), shown, length)
-        infos = tabulated([[*episode.infos, *list(episode.infos[-1:]) * (length - steps)]])
+        infos = tabulated([episode.infos + episode.infos[-1:] * (length - steps)])
         return score(store, np.pad(episode.actions, (0, length - steps))[None], infos)[0, :steps].astype(np.float64)
 
     results = []
     for number, episode in enumerate(episodes):
         rng = generator(seed, "audit noise", number)
-        results.append(
-            Scores(scored(episode, clean, rng), np.stack([scored(episode, noisy, rng) for _ in range(draws)]))
-        )
+        without_noise = scored(episode, clean, rng)
+        results.append(Scores(without_noise, np.stack([scored(episode, noisy, rng) for _ in range(draws)])))
     return results
 
 
 def _stacked(frames: np.ndarray, options: AtariOptions, steps: int) -> FrameStore:
+    """Stacks an episode's frames as training does, and pads the episode with blank frames to `steps` steps."""
     padded = np.pad(frames[..., None], [(1, steps + 1 - len(frames)), (0, 0), (0, 0), (0, 0)])  # Frame 0 is blank.
     index = np.arange(1, steps + 2, dtype=np.int32)[:, None] + np.arange(1 - FRAME_STACK, 1, dtype=np.int32)
     spec = ObservationSpec((*frames.shape[1:], FRAME_STACK), frame_stack=FRAME_STACK)

@@ -1,4 +1,4 @@
-"""The audit's three figures, with 95% intervals from a bootstrap over episodes."""
+"""Computes the audit's three statistics, with 95% intervals from a bootstrap over episodes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,10 @@ RESAMPLES = 500
 
 
 def _figures(episodes: Sequence[Scores]) -> tuple[float, float, float]:
-    """NaN where a bonus is constant, which leaves a figure undefined."""
+    """Returns the noise's share of the bonus's variance, the shift of its mean, and Spearman's ρ of clean and noisy.
+
+    The first and the last are NaN if the bonus is constant.
+    """
     clean, noisy = (np.concatenate(parts, axis=-1) for parts in zip(*episodes, strict=True))
     varies = np.ptp(noisy) > 0
     return (
@@ -29,7 +32,8 @@ def summarise(episodes: Sequence[Scores], seed: int) -> dict[str, Any]:
     resampled = [_figures([episodes[index] for index in pick]) for pick in picks]
     columns = np.vstack([_figures(episodes), np.percentile(resampled, (2.5, 97.5), axis=0)]).T
     clean = np.concatenate([episode.clean for episode in episodes])
-    return {"episodes": len(episodes), "transitions": len(clean), "clean_mean": float(clean.mean())} | {
-        name: {part: x if np.isfinite(x) else None for part, x in zip(("value", "low", "high"), column, strict=True)}
-        for name, column in zip(FIGURES, columns.tolist(), strict=True)
-    }
+    summary: dict[str, Any] = {"episodes": len(episodes), "transitions": len(clean), "clean_mean": float(clean.mean())}
+    for name, column in zip(FIGURES, columns.tolist(), strict=True):
+        value, low, high = (x if np.isfinite(x) else None for x in column)
+        summary[name] = {"value": value, "low": low, "high": high}
+    return summary

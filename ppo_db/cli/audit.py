@@ -14,22 +14,23 @@ class AuditSettings(Settings):
     """Audit"""
 
     noise: Literal["box", "pixel"] = "box"
-    """The noise to draw."""
+    """Where to add noise: in boxes at random places on the screen, or on every black pixel."""
     episodes: Count = Field(10, ge=2)
-    """Clean episodes of uniform play, which all the runs share."""
+    """How many episodes to play with random actions. Every run's bonus is computed on the same ones."""
     steps: Count = 200
-    """Cut each episode after this many steps."""
+    """Cut each episode short after this many steps."""
     draws: Count = Field(8, ge=2, le=1000)
-    """How often the noise of every frame is drawn."""
+    """How many times each episode is scored with newly drawn noise."""
     seed: Whole = 0
-    """Fixes episodes, noise and bootstrap."""
+    """The seed of the episodes, the noise and the bootstrap intervals."""
     trust: bool = False
-    """Let the run folders run Python code that lies inside them."""
+    """Allow importing Python code from inside the run folders."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", metavar="DIR", help="Run folders of one Atari game.")
-    parser.add_argument("--json", action="store_true", help="Print JSON.")
+    parser.epilog = "The noise share is the fraction of the bonus's variance that noise causes: 0 if it ignores noise."
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="The folders of runs that played the same Atari game.")
+    parser.add_argument("--json", action="store_true", help="Print JSON instead of text.")
     add_flags(parser, AuditSettings)
 
 
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
         return
     for result in results:
         print(
-            f"{result['run']}: {result['bonus']}, trained {result['variant']} for {result['steps']:,} steps\n"
+            f"{result['run']}: {result['bonus']}, trained on {result['variant']} for {result['steps']:,} steps\n"
             f"  noise share       {_interval(result['noise_share'])}\n"
             f"  mean shift        {_interval(result['mean_shift'])}, from a clean mean of {result['clean_mean']:.3g}\n"
             f"  rank correlation  {_interval(result['rank_correlation'])}",

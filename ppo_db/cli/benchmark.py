@@ -16,19 +16,19 @@ class BenchmarkSettings(Settings):
     """Benchmark"""
 
     updates: Count = 2
-    """Updates to time, after one that warms up."""
+    """How many updates to time, after a first one that warms up."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It also takes the settings of ppo-db train, and times default Breakout without them."
-    parser.add_argument("--json", action="store_true", help="Print JSON.")
+    parser.epilog = "Add any flags of ppo-db train to time that run. Without them, it times the default on Breakout."
+    parser.add_argument("--json", action="store_true", help="Print JSON instead of text.")
     add_flags(parser, BenchmarkSettings)
 
 
 def _text(result: dict[str, Any]) -> str:
     machine, (before, after) = result["hardware"], result["matmul_gflops"]
     phases = ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in result["phase_seconds"].items())
-    share = "" if result["share"] is None else f", a share of {result['share']:.2f} (the original: 0.24)"
+    share = f", a share of {result['share']:.2f} of that rate (the paper's code: 0.24)" if result["share"] else ""
     return "\n".join(
         [
             *result["run"],

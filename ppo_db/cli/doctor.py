@@ -6,7 +6,7 @@ from ppo_db.cli.parser import FAILED
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 1 if there is a problem. A note does not keep one process from training."
+    parser.epilog = "Each check ends in ok, note or problem. Only a problem makes the exit status 1."
 
 
 def run(arguments: argparse.Namespace) -> int:

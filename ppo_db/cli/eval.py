@@ -3,67 +3,33 @@
 import argparse
 import json
 
-from ppo_db.cli.options import add_play_arguments, at_least
-from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
-from ppo_db.errors import UsageError
+from ppo_db.analysis.text import printable
+from ppo_db.cli.play_flags import add_action_flags, add_episode_flags, add_source, add_variant_flag
+from ppo_db.config.variants import game_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_play_arguments(parser)
-    parser.add_argument("--episodes", type=at_least(1), default=10, metavar="N", help="Whole games to play. [10]")
-    parser.add_argument(
-        "--max-steps",
-        "--max_steps",
-        type=at_least(1),
-        metavar="N",
-        help="Score an episode as it stands after this many steps. [100,000, unless the run has a limit]",
-    )
-    parser.add_argument("--json", action="store_true", help="One object, with every episode's score and length.")
+    add_source(parser)
+    add_episode_flags(parser, 10)
+    add_action_flags(parser)
+    add_variant_flag(parser)
+    parser.add_argument("--json", action="store_true", help="Print JSON, with every episode's score and length.")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.results.aggregates import mean_estimate
-    from ppo_db.analysis.text import counted, printable
-    from ppo_db.config.environment import env_factory
-    from ppo_db.config.variants import game_name
-    from ppo_db.playback.setting import read_setting
-    from ppo_db.quiet import import_tensorflow
+    from ppo_db.playback.loading import config_to_play, read_model
+    from ppo_db.playback.scoring import describe_score, measure_score
 
-    if arguments.episodes > MOST_EVALUATION_EPISODES:
-        raise UsageError(f"--episodes cannot be {arguments.episodes:,}. The limit is {MOST_EVALUATION_EPISODES:,}.")
-    model, config = read_setting(arguments.source, arguments.variant, arguments.trust)
-    import_tensorflow()
-    from ppo_db.agent import agent_of
-    from ppo_db.evaluation import evaluate
-
-    how = {"seed": arguments.seed, "greedy": arguments.greedy, "max_steps": arguments.max_steps}
-    played = evaluate(agent_of(model), arguments.episodes, env=env_factory(config), **how)
-    cut = [episode for episode in played if episode.cut]
-    scores = [episode.score for episode in played]
-    mean, low, high = mean_estimate(scores)
-    result = {
-        "game": game_name(config.env),
-        "variant": config.variant,
-        "trained_variant": model.config.variant,
-        "steps": model.steps,
-        "seed": arguments.seed,
-        "greedy": arguments.greedy,
-        "episodes": len(played),
-        "cut": len(cut),
-        "mean": mean,
-        "low": low,
-        "high": high,
-        "scores": scores,
-        "lengths": [episode.length for episode in played],
-    }
+    model = read_model(arguments.source, arguments.trust)
+    config = config_to_play(model, arguments.variant)
+    score = measure_score(model, config, arguments.episodes, arguments.seed, arguments.greedy, arguments.max_steps)
+    game, variant, trained_variant = game_name(config.env), config.variant, model.config.variant
     if arguments.json:
-        print(json.dumps(result))
+        about = {"game": game, "variant": variant, "trained_variant": trained_variant, "steps": model.steps}
+        print(json.dumps(about | score))
         return
-    trained = "" if config.variant == model.config.variant else f" on {model.config.variant}"
-    actions = "greedy" if arguments.greedy else "sampled"
-    interval = "" if low is None else f", 95% interval {low:.2f} to {high:.2f}"
-    print(printable(f"{result['game']} {config.variant}, after {model.steps:,} steps of training{trained}"))
-    print(f"{counted(len(played), 'episode')}, {actions} actions, seed {arguments.seed}")
-    print(f"score {mean:.2f}{interval} (lowest {min(scores):g}, highest {max(scores):g})")
-    if cut:
-        print(f"{counted(len(cut), 'episode')} cut at {cut[0].length:,} steps. Change that with --max-steps.")
+    trained_on = "" if variant == trained_variant else f" on {trained_variant}"
+    print(printable(f"{game} {variant}, after {model.steps:,} steps of training{trained_on}"))
+    print(describe_score(score))
+    advice = " Raise --max-steps to let episodes run longer." if score["cut"] else ""
+    print(f"Scores range from {min(score['scores']):g} to {max(score['scores']):g}.{advice}")

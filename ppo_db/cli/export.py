@@ -2,92 +2,68 @@
 
 import argparse
 import re
-from pathlib import Path
 
-from ppo_db.cli.options import at_least, output_path, writing
-from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
+from ppo_db.analysis.text import printable
+from ppo_db.cli.options import at_least, new_folder, output_path, writing
+from ppo_db.cli.play_flags import add_action_flags, add_episode_flags, add_source
 from ppo_db.errors import UsageError
+from ppo_db.storage.atomic import replacing
 
-_SCORE_FLAGS = ("episodes", "seed", "greedy", "max_steps")
-_LARGEST_BATCH = 1024
+_SCORE_DEFAULTS = {"episodes": 10, "seed": 0, "greedy": False, "max_steps": None}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="RUN", help="A run folder, or a model file such as its best.npz.")
-    parser.add_argument("--out", required=True, metavar="FILE.onnx|DIR", help="An ONNX file, or a new folder to share.")
-    parser.add_argument("--trust", action="store_true", help="Let the run import Python code from its own folder.")
-    file = parser.add_argument_group("an ONNX file")
-    file.add_argument(
-        "--batch", type=at_least(1), metavar="N", help="Take exactly N observations at once. [any number]"
-    )
-    folder = parser.add_argument_group("a folder's score")
-    folder.add_argument("--episodes", type=at_least(1), metavar="N", help="Whole games to play. [10]")
-    folder.add_argument("--seed", type=at_least(0), metavar="N", help="Fixes games and actions. [0]")
-    folder.add_argument("--greedy", action="store_true", default=None, help="Take the likeliest action.")
-    folder.add_argument(
-        "--max-steps",
-        "--max_steps",
-        type=at_least(1),
-        metavar="N",
-        help="Cut an episode after this many, as eval does.",
-    )
+    add_source(parser)
+    text = "FILE.onnx gets the policy alone. A new folder gets the agent, its settings, its score and a model card."
+    parser.add_argument("--out", required=True, metavar="FILE.onnx|DIR", help=text)
+    file = parser.add_argument_group("for an ONNX file")
+    file.add_argument("--batch", type=at_least(1, 1024), metavar="N", help="Fix the batch size at N. [any size]")
+    folder = parser.add_argument_group("for measuring the score of a folder")
+    add_episode_flags(folder, 10)
+    add_action_flags(folder)
+    parser.set_defaults(**dict.fromkeys(_SCORE_DEFAULTS))  # None marks a flag that the user did not give.
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ppo_db.analysis.text import printable
+    score_flags = {name: vars(arguments)[name] for name in _SCORE_DEFAULTS if vars(arguments)[name] is not None}
+    if not arguments.out.lower().endswith(".onnx"):
+        _write_folder(arguments, _SCORE_DEFAULTS | score_flags)
+    elif score_flags:
+        flag = min(score_flags).replace("_", "-")
+        raise UsageError(f"--{flag} is for a folder's score, not for an ONNX file. Leave it out.")
+    else:
+        _write_file(arguments)
 
-    is_file = arguments.out.lower().endswith(".onnx")
-    for line in _write_file(arguments) if is_file else _write_folder(arguments):
+
+def _write_file(arguments: argparse.Namespace) -> None:
+    from ppo_db.export.policy_file import export_policy
+
+    path = output_path(arguments.out, ".onnx")
+    content, description = export_policy(arguments.source, arguments.trust, arguments.batch)
+    with writing(path), replacing(path) as file:
+        file.write(content)
+    for line in (f"Wrote {path}, {len(content) / 1e6:.2f} MB.", *description):
         print(printable(line))
 
 
-def _write_file(arguments: argparse.Namespace) -> list[str]:
-    from ppo_db.export.policy_file import export_policy, only_policy, require_extra
-    from ppo_db.storage.atomic import replacing
-    from ppo_db.storage.model import SavedModel
-    from ppo_db.storage.trust import vet_modules
+def _write_folder(arguments: argparse.Namespace, score_options: dict) -> None:
+    from ppo_db.export.privacy import settings_with_paths
+    from ppo_db.export.shared_folder import write_folder
+    from ppo_db.playback.loading import config_to_play, read_model
+    from ppo_db.playback.scoring import describe_score, measure_score
 
-    for name in _SCORE_FLAGS:
-        if getattr(arguments, name) is not None:
-            raise UsageError(f"--{name.replace('_', '-')} is for a folder's score, not for an ONNX file. Leave it out.")
-    if (arguments.batch or 0) > _LARGEST_BATCH:
-        raise UsageError(
-            f"--batch cannot be {arguments.batch:,}. The limit is {_LARGEST_BATCH:,}; left out, any size runs."
-        )
-    path = output_path(arguments.out, ".onnx")
-    require_extra()
-    model = only_policy(SavedModel.read(arguments.source))
-    vet_modules(model.config.stored(), arguments.source, trust=arguments.trust)
-    content, lines = export_policy(model, arguments.batch)
-    with writing(path), replacing(path) as file:
-        file.write(content)
-    return [f"Wrote {path}, {len(content) / 1e6:.2f} MB.", *lines]
-
-
-def _write_folder(arguments: argparse.Namespace) -> list[str]:
-    from ppo_db.export.card import describe_score
-    from ppo_db.export.privacy import made_public
-    from ppo_db.export.shared_folder import measure_score, require_new_folder, write_folder
-    from ppo_db.storage.model import SavedModel
-    from ppo_db.storage.trust import vet_modules
-
-    path, episodes = Path(arguments.out).expanduser(), arguments.episodes or 10
     if re.search(r"[^/]\.[a-zA-Z]\w*$", arguments.out):
-        raise UsageError(f"cannot tell what to write to {path}. End --out in .onnx for a file, or in / for a folder.")
+        raise UsageError(f"cannot tell what {arguments.out} is. End --out in .onnx for a file, or in / for a folder.")
     if arguments.batch:
         raise UsageError("--batch is for an ONNX file. Leave it out, or end --out in .onnx.")
-    if episodes > MOST_EVALUATION_EPISODES:
-        raise UsageError(f"--episodes cannot be {episodes:,}. The limit is {MOST_EVALUATION_EPISODES:,}.")
-    require_new_folder(path)
-    model = SavedModel.read(arguments.source)
-    config = model.config
-    vet_modules(config.stored(), arguments.source, trust=arguments.trust)
-
+    path = new_folder(arguments.out)
+    model = read_model(arguments.source, arguments.trust)
     score, summary = None, "It has no score, since the env came from a Python function."
-    if config.env_kind != "factory":
-        score = measure_score(model, episodes, arguments.seed or 0, bool(arguments.greedy), arguments.max_steps)
+    if model.config.env_kind != "factory":
+        score = measure_score(model, config_to_play(model), **score_options)
         summary = describe_score(score)
-    public = made_public(config)
     with writing(path):
-        write_folder(path, model, public, score)
-    return [f"Wrote {path}. {summary}", *(f"A path in {name} was cut to its last part." for name in public.shortened)]
+        write_folder(path, model, score)
+    print(printable(f"Wrote {arguments.out}. {summary}"))
+    for name in settings_with_paths(model.config):
+        print(printable(f"A path in {name} was shortened to its last part."))

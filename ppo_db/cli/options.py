@@ -38,18 +38,6 @@ def add_naming(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--order", action="append", default=[], metavar="A,B", help="These methods or games first.")
 
 
-def add_play_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="DIR", help="A run folder, or a model file such as its best.npz.")
-    add_how_to_play(parser)
-
-
-def add_how_to_play(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="Fixes games and actions. [0]")
-    parser.add_argument("--greedy", action="store_true", help="Take the likeliest action instead of sampling.")
-    parser.add_argument("--trust", action="store_true", help="Let the folder run Python code that lies inside it.")
-    parser.add_argument("--variant", help="clean, box, pixel, sticky, or such as box+sticky. [that of training]")
-
-
 def print_notes(notes: Iterable[str]) -> None:
     """To standard error, so that a table or JSON on standard output stays whole."""
     from ppo_db.analysis.text import printable
@@ -65,6 +53,15 @@ def output_path(name: str | Path, *suffixes: str) -> Path:
         raise UsageError(f"cannot tell what to write to {path}. End --out in {' or '.join(suffixes)}.")
     if os.path.isdir(path):  # noqa: PTH112
         raise UsageError(f"cannot write {path}: it is a folder. Change --out.")
+    require_writable(path)
+    return path
+
+
+def new_folder(name: str) -> Path:
+    """Returns the path of a folder to write. It refuses one that holds files or cannot be written."""
+    path = Path(name).expanduser().resolve()
+    if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir())):
+        raise UsageError(f"{name} already exists, and is not an empty folder. Choose another --out.")
     require_writable(path)
     return path
 

@@ -1,1 +1,1 @@
-"""Measures and checks this machine, in processes of their own."""
+"""Measures this machine's speed for `ppo-db benchmark`, and checks its set-up for `ppo-db doctor`."""

@@ -1,4 +1,4 @@
-"""Times a real `ppo-db train` from outside."""
+"""Runs `ppo-db train` in another process, and measures its speed and memory."""
 
 import csv
 import json
@@ -26,9 +26,9 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db.version import versions
 
 GFLOP_PER_STEP = 0.436
-"""What one agent step of the original's default run costs its networks."""
+"""The arithmetic that the networks of the paper's code do for each agent step of its default run."""
 PHASES = ("collect", "score", "train")
-_SETTINGS_OF_THE_WORK = ("env_kind", "bonus", "network", "algo", "nepochs", "recurrent")
+_SETTINGS_THAT_CHANGE_THE_COST = ("env_kind", "bonus", "network", "algo", "nepochs", "recurrent")
 _SECONDS_BETWEEN_SAMPLES = 0.5
 
 
@@ -38,7 +38,7 @@ def hardware() -> dict[str, Any]:
 
 
 def timed_config(updates: int, ranks: int, **settings: Any) -> Config:
-    """The settings of a run that lasts one update to warm up, and `updates` more."""
+    """Returns the settings of a run that makes one update to warm up, and then `updates` more."""
     config = configure(**settings)
     if not config.algorithm.plays:
         raise UsageError(f"{config.algo} takes no env steps to time. A run's progress.csv has its samples/s as tps.")
@@ -50,8 +50,8 @@ def timed_config(updates: int, ranks: int, **settings: Any) -> Config:
 
 
 def share(config: Config, steps_per_second: float, matmul_gflops: float) -> float | None:
-    """Only a run with the default's networks and epochs does the work that the yardstick counts."""
-    if any(getattr(config, name) != Config.model_fields[name].default for name in _SETTINGS_OF_THE_WORK):
+    """Returns the share of the machine's matrix-multiply rate that a run reaches, or None if its cost is unknown."""
+    if any(getattr(config, name) != Config.model_fields[name].default for name in _SETTINGS_THAT_CHANGE_THE_COST):
         return None
     return steps_per_second * GFLOP_PER_STEP / matmul_gflops
 
@@ -63,9 +63,9 @@ def time_training(config: Config, launcher: Sequence[str] = ()) -> dict[str, Any
 def time_settings(
     settings: dict[str, Any], launcher: Sequence[str] = (), *, with_memory: bool = True
 ) -> dict[str, Any]:
-    """Their `num_timesteps` must make two or more whole updates.
+    """Times a run with these settings, whose `num_timesteps` must make two or more whole updates.
 
-    Measuring memory takes over a second of CPU time while it grows, which lengthens the start-up.
+    Measuring memory costs over a second of CPU time, mostly during start-up, which then appears slower.
     """
     with tempfile.TemporaryDirectory(prefix="ppo-db-benchmark-") as directory:
         file, folder = Path(directory, "settings.toml"), RunFolder(Path(directory, "run"))
@@ -76,12 +76,12 @@ def time_settings(
         ranks = json.loads(folder.about.read_text())["ranks"]
 
     update_ends = [seconds for seconds, line in lines if line.startswith("update ")]
-    update_seconds = (update_ends[-1] - update_ends[0]) / len(rows)  # With the logging and snapshots between them.
+    update_seconds = (update_ends[-1] - update_ends[0]) / len(rows)  # This includes the logging between updates.
     return {
         "steps_per_second": settings["num_timesteps"] / (len(rows) + 1) / update_seconds,
         "update_seconds": update_seconds,
         "phase_seconds": {phase: fmean(float(row[f"secs_{phase}"]) for row in rows) for phase in PHASES},
-        "start_up_seconds": update_ends[0] - update_seconds,  # With the tracing that slows the first update.
+        "start_up_seconds": update_ends[0] - update_seconds,  # This includes the first update's tracing.
         "checkpoint_seconds": lines[-1][0] - update_ends[-1],
         "peak_memory_gb": peak_bytes / 1e9 if with_memory else None,
         "ranks": ranks,
@@ -89,8 +89,8 @@ def time_settings(
     }
 
 
-def _watch(command: list[str], with_memory: bool = True) -> tuple[list[tuple[float, str]], int]:
-    """Each line of output with its time, and the most memory that all the processes held."""
+def _watch(command: list[str], with_memory: bool) -> tuple[list[tuple[float, str]], int]:
+    """Runs the command. Returns each line of its output with the time at which it came, and the peak memory."""
     started = time.perf_counter()
     lines: list[tuple[float, str]] = []
 

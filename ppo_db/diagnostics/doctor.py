@@ -1,4 +1,4 @@
-"""Checks of what training needs. Each says what it found and, unless all is well, what to do."""
+"""Checks what training needs. Each check says what it found and, unless all is well, what the user can do."""
 
 import mmap
 import os
@@ -30,7 +30,7 @@ def check_roms() -> Finding:
         AtariEnv("Breakout").reset(seed=0)
     except Exception as error:
         return Finding("problem", f"Breakout does not load: {error}", "Unset ALE_ROMS_DIR, or reinstall ale-py.")
-    return Finding("ok", f"{len(single_player_games())} single-player games")
+    return Finding("ok", f"{len(single_player_games())} single-player Atari games are installed")
 
 
 def check_mpi() -> Finding:
@@ -38,23 +38,23 @@ def check_mpi() -> Finding:
     try:
         library = probes.ask(probes.mpi_library)
     except TrainingFailure:
-        return Finding("note", "no MPI library loads, so only one process can train", install)
-    own = str(Path(sys.executable).parent)
-    launcher = shutil.which("mpiexec", path=own) or shutil.which("mpiexec")
+        return Finding("note", "no MPI library was found, so a run can use only one rank", install)
+    beside_python = str(Path(sys.executable).parent)
+    launcher = shutil.which("mpiexec", path=beside_python) or shutil.which("mpiexec")
     if launcher is None:
-        return Finding("note", f"{library}, but no mpiexec", "Put its bin folder on PATH, or launch with srun.")
+        return Finding("note", f"found {library}, but no mpiexec", "Put MPI's bin folder on PATH, or launch with srun.")
     try:
         probes.ask(probes.all_reduce, [launcher, "-n", "2"])
     except TrainingFailure as error:
         return Finding("problem", f"{launcher} cannot run two ranks of {library}: {error}", "See docs/cluster.md.")
     found = f"{library}; {launcher} ran two ranks"
     if (first := shutil.which("mpiexec")) and not os.path.samefile(first, launcher):  # noqa: PTH121
-        return Finding("note", f"{found}, but PATH finds {first}", f"Launch with {launcher}, or see docs/cluster.md.")
+        return Finding("note", f"{found}, but PATH has {first}", f"Launch with {launcher}, or see docs/cluster.md.")
     return Finding("ok", found)
 
 
 def check_devices() -> Finding:
-    on_the_cpu = "--device cpu trains without the GPU. See docs/cluster.md for the GPUs that TensorFlow supports."
+    on_the_cpu = "Add --device cpu to train without the GPU. docs/cluster.md says which GPUs TensorFlow supports."
     try:
         seen = probes.ask(probes.devices)
     except TrainingFailure as error:
@@ -72,16 +72,16 @@ def check_devices() -> Finding:
 
 def check_cpus() -> Finding:
     allowed, present = place().cpus, os.cpu_count() or 1
-    found = f"{allowed} of {present} allowed ({cpu_name()})"
+    found = f"this process may use {allowed} of {present} ({cpu_name()})"
     if allowed == 1 < present:
         return Finding("note", found, "Ask for more: --cpus-per-task (Slurm), --cpus (Docker), --bind-to none (MPI).")
     return Finding("ok", found)
 
 
 def check_memory() -> Finding:
-    found = f"{memory_limit() / 1e9:.1f} GB allowed"
+    found = f"this process may use {memory_limit() / 1e9:.1f} GB"
     if memory_limit() < _DEFAULT_RUN_BYTES:
-        return Finding("note", f"{found}; the default run takes up to 2", "Lower --envs_per_process, or ask for more.")
+        return Finding("note", f"{found}, but the default run needs up to 2 GB", "Lower --envs_per_process.")
     return Finding("ok", found)
 
 
@@ -92,8 +92,8 @@ def check_shared_memory() -> Finding:
             file.flush()
             mmap.mmap(file.fileno(), 0).close()
     except OSError as error:
-        return Finding("problem", f"cannot share memory: {error.strerror}", "Raise ulimit -f, or use --workers 0.")
-    return Finding("ok", "works, whatever the size of /dev/shm")
+        return Finding("problem", f"cannot be allocated: {error.strerror}", "Raise ulimit -f, or use --workers 0.")
+    return Finding("ok", "env workers can use it, whatever the size of /dev/shm")
 
 
 CHECKS: dict[str, Callable[[], Finding]] = {

@@ -1,22 +1,12 @@
-"""The most memory that a process and its descendants have held."""
+"""Tracks the most memory that a process and its descendants have held."""
 
 import contextlib
-from collections.abc import Callable
 
 import psutil
 
 
-def _resident(process: psutil.Process) -> int:
-    return process.memory_info().rss
-
-
-def _proportional(process: psutil.Process) -> int:
-    usage = process.memory_full_info()
-    return getattr(usage, "pss", usage.rss)
-
-
 class PeakMemory:
-    """Shared pages count once, where the system tells which they are."""
+    """`bytes` is the peak over all samples. On Linux, pages that several processes share count once."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
@@ -24,16 +14,13 @@ class PeakMemory:
         self.bytes = 0
 
     def sample(self) -> None:
-        # Finding the shared pages walks all of them, which would slow a timed run. So only a new high gets it.
-        resident = self._total(_resident)
-        if resident > self._most_resident:
-            self._most_resident = resident
-            self.bytes = max(self.bytes, self._total(_proportional))
-
-    def _total(self, size_of: Callable[[psutil.Process], int]) -> int:
-        total = 0
-        with contextlib.suppress(psutil.Error):
-            for process in (root := psutil.Process(self._pid), *root.children(recursive=True)):
-                with contextlib.suppress(psutil.Error):
-                    total += size_of(process)
-        return total
+        with contextlib.suppress(psutil.Error):  # If a process ends meanwhile, the sample is skipped.
+            root = psutil.Process(self._pid)
+            family = [root, *root.children(recursive=True)]
+            alive = [process for process in family if process.status() != psutil.STATUS_ZOMBIE]
+            resident = sum(process.memory_info().rss for process in alive)
+            # Finding the shared pages is slow enough to disturb a timed run, so it is done only at a new high.
+            if resident > self._most_resident:
+                usages = [process.memory_full_info() for process in alive]
+                self.bytes = max(self.bytes, sum(getattr(usage, "pss", usage.rss) for usage in usages))
+                self._most_resident = resident

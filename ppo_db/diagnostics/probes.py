@@ -1,10 +1,10 @@
-"""Questions that need a fresh interpreter: `python -m ppo_db.diagnostics.probes NAME` prints a JSON answer."""
+"""Measurements that need a process of their own. `ask` runs one, as `python -m ppo_db.diagnostics.probes NAME`."""
 
 import json
 import statistics
 import subprocess
 import sys
-import time
+import timeit
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +19,7 @@ _MATRIX_SIDE, _REPEATS = 2048, 40
 _DEFAULT_GRADIENTS = 5_500_000
 _SECONDS_TO_ANSWER = 120
 _SMALL_RUN: dict[str, Any] = {
-    "env": "ppo-db/Maze-v0",  # Which needs no ROM.
+    "env": "ppo-db/Maze-v0",  # The maze needs no ROM.
     "env_kwargs": {"observation": "image"},
     "bonus": "db",
     "network": "cnn",
@@ -32,17 +32,12 @@ _SMALL_RUN: dict[str, Any] = {
 
 
 def _median_seconds(work: Callable[[], object]) -> float:
-    def once() -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
-    once()
-    return statistics.median(once() for _ in range(_REPEATS))
+    work()  # The first call may trace a graph or open connections.
+    return statistics.median(timeit.repeat(work, number=1, repeat=_REPEATS))
 
 
 def matmul_rate() -> float:
-    """GFLOP/s of a large float32 product, with TensorFlow's own choice of threads."""
+    """Measures the GFLOP/s of a large float32 matrix product, with TensorFlow's default number of threads."""
     import_tensorflow()
     import tensorflow as tf
 
@@ -51,7 +46,7 @@ def matmul_rate() -> float:
 
 
 def devices() -> dict[str, Any]:
-    """What TensorFlow finds, and whether one small update of the default agent works on the device that it takes."""
+    """Reports the devices that TensorFlow finds, and whether a small training update works on the one that it uses."""
     import_tensorflow()
     import tensorflow as tf
 
@@ -81,13 +76,14 @@ def mpi_library() -> str:
 
 
 def all_reduce() -> dict[str, Any] | None:
-    """Under a launcher: how long averaging the default agent's gradients takes."""
+    """Times how long MPI ranks take to average the default agent's gradients. Only rank 0 answers."""
     communicator, gradients = connect(), np.ones(_DEFAULT_GRADIENTS, np.float32)
     seconds = _median_seconds(lambda: communicator.mean(gradients))
     return {"ranks": communicator.size, "seconds": seconds} if communicator.is_root else None
 
 
 def ask(probe: Callable[[], Any], launcher: Sequence[str] = ()) -> Any:
+    """Calls one of this module's functions in a new process, and returns its result."""
     command = [*launcher, sys.executable, "-m", __name__, probe.__name__]
     try:
         done = subprocess.run(

@@ -1,1 +1,1 @@
-"""Agents that leave: a policy as an ONNX file, and a run as a folder to share."""
+"""Exports a trained agent, as an ONNX file of its policy or as a folder to share."""

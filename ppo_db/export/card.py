@@ -1,76 +1,77 @@
-"""The model card of a shared folder, in Markdown."""
+"""Writes the model card of an exported folder, in Markdown."""
 
 import re
-from typing import Any
 
 import ppo_db
 from ppo_db.analysis.text import counted, printable
-from ppo_db.export.privacy import Public
+from ppo_db.export.privacy import public_config, settings_with_paths
+from ppo_db.playback.scoring import Score, describe_score
 from ppo_db.storage.model import SHARED_SETTINGS, SavedModel
 
 
-def model_card(model: SavedModel, public: Public, score: dict[str, Any] | None) -> str:
-    config, spec = public.config, model.spec
-    facts = [f"Env: {_code(config.env)}" + (f", variant {config.variant}" if config.env_kind == "atari" else "")]
+def model_card(model: SavedModel, score: Score | None) -> str:
+    paragraphs = [
+        "# A ppo-db agent",
+        f"This reinforcement-learning agent was exported by ppo-db {ppo_db.__version__}.",
+        _bullets(_facts(model)),
+        "## Score",
+        _score(score),
+        "## How to use it",
+        'DIR stands for this folder. In Python, `ppo_db.load_agent("DIR").predict(observation)` chooses an action.',
+        "\n".join(["```", *_commands(score), "```"]),
+        "## Limits",
+        _bullets(_limits(model)),
+    ]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _facts(model: SavedModel) -> list[str]:
+    config, spec = public_config(model.config), model.spec
+    variant = f", variant {config.variant}" if config.env_kind == "atari" else ""
+    facts = [f"Environment: {_code(config.env)}{variant}"]
     if config.env_kwargs:
-        facts.append(f"Its arguments: {_code(str(config.env_kwargs))}")
+        facts.append(f"Environment arguments: {_code(str(config.env_kwargs))}")
     if config.wrapper:
         facts.append(f"Wrappers, innermost first: {', '.join(map(_code, config.wrapper))}")
-    facts += [
-        f"Algorithm: {_code(config.algo)}, with the network {_code(config.network)}" + " and a GRU" * config.recurrent,
+    return [
+        *facts,
+        f"Algorithm: {_code(config.algo)}",
+        f"Network: {_code(config.network)}" + (", with a GRU" if config.recurrent else ""),
         f"Bonus: {_code(config.bonus)}" + ("" if config.episodic == "none" else f", times {_code(config.episodic)}"),
         f"Training: {counted(model.steps, 'step')}, seed {config.seed}",
-        f"Observations: {spec.observation.dtype} of shape {spec.observation.shape}, once encoded",
+        f"Observations, as the network takes them: {spec.observation.dtype} of shape {spec.observation.shape}",
         f"Actions: {spec.action.size} {'discrete' if spec.action.is_discrete else 'continuous'}",
     ]
-    sections = {
-        "# A ppo-db agent": f"Exported by ppo-db {ppo_db.__version__}.\n\n{_bullets(facts)}",
-        "## Score": _score(score),
-        "## Use": _use(score),
-        "## Limits": _bullets(_limits(model, public)),
-    }
-    return "\n\n".join(f"{heading}\n\n{text}" for heading, text in sections.items()) + "\n"
 
 
-def describe_score(score: dict[str, Any]) -> str:
-    interval = "" if score["low"] is None else f" (95% interval {score['low']:.2f} to {score['high']:.2f})"
-    actions = "greedy" if score["greedy"] else "sampled"
-    played = f"{counted(score['episodes'], 'episode')} with {actions} actions, seed {score['seed']}"
-    cut = f" {counted(score['cut'], 'episode')} reached the limit on steps." if score["cut"] else ""
-    return f"Mean score {score['mean']:.2f}{interval}, over {played}.{cut}"
-
-
-def _score(score: dict[str, Any] | None) -> str:
+def _score(score: Score | None) -> str:
     if score is None:
-        return "Not measured: the env came from a Python function, which the export could not call."
+        return "Not measured: the environment came from a Python function, which `ppo-db export` cannot call."
     return (
-        f"{describe_score(score)}\n\n"
-        "A score is the sum of an episode's own rewards, without any bonus. The interval is Student's, over episodes. "
-        "`score.json` lists them."
+        f"{describe_score(score)}\n\nA score is the sum of the environment's rewards in one episode, without any "
+        "bonus. The interval is Student's t interval over the episodes, which `score.json` lists."
     )
 
 
-def _use(score: dict[str, Any] | None) -> str:
-    commands = [f"ppo-db train --config DIR/{SHARED_SETTINGS} --init-from DIR", "ppo-db export DIR --out policy.onnx"]
-    if score is None:
-        commands.pop(0)
-    else:
-        options = " --greedy" * score["greedy"] + (f" --max-steps {score['max_steps']}" if score["max_steps"] else "")
-        commands.insert(0, f"ppo-db eval DIR --episodes {score['episodes']} --seed {score['seed']}{options}")
-    lines = "\n".join(commands)
-    return f'DIR is this folder. In Python, `ppo_db.load_agent("DIR").predict(observation)` acts.\n\n```\n{lines}\n```'
+def _commands(score: Score | None) -> list[str]:
+    export = "ppo-db export DIR --out policy.onnx"
+    if score is None:  # The other commands cannot make an env that came from a Python function.
+        return [export]
+    evaluate = f"ppo-db eval DIR --episodes {score['episodes']} --seed {score['seed']}"
+    evaluate += " --greedy" if score["greedy"] else ""
+    evaluate += f" --max-steps {score['max_steps']}" if score["max_steps"] else ""
+    return [evaluate, f"ppo-db train --config DIR/{SHARED_SETTINGS} --init-from DIR", export]
 
 
-def _limits(model: SavedModel, public: Public) -> list[str]:
-    limits = ["It is one training run. The score says nothing about other seeds."]
+def _limits(model: SavedModel) -> list[str]:
+    limits = ["The agent comes from one training run, so its score says nothing about other seeds."]
     if model.config.init_from:
-        limits.append("It started from another agent's weights, whose steps are not counted here.")
+        limits.append("Training started from another agent's weights, whose steps are not counted here.")
     if model.memories:
-        limits.append("What its bonus remembered of training is left out. The policy does not need it.")
-    if public.shortened:
-        names = ", ".join(map(_code, public.shortened))
-        limits.append(f"Paths in {names} are cut down to their last part. Those files must be in the current folder.")
-    return [*limits, f"It holds no code. An env or a class that `{SHARED_SETTINGS}` names must be installed."]
+        limits.append("The bonus's memory of the states seen in training is left out. The policy does not need it.")
+    if names := ", ".join(map(_code, settings_with_paths(model.config))):
+        limits.append(f"Paths in {names} are shortened to their last part. Put those files in the current folder.")
+    return [*limits, f"The folder holds no code. Install any environment or class that `{SHARED_SETTINGS}` names."]
 
 
 def _bullets(lines: list[str]) -> str:
@@ -78,7 +79,7 @@ def _bullets(lines: list[str]) -> str:
 
 
 def _code(text: str) -> str:
-    """A span in which no markup, link or HTML takes effect."""
+    """Wraps the text in enough backticks that no markup, link or HTML in it takes effect."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if "`" in text else ""
     return f"{fence}{padding}{printable(text)}{padding}{fence}"

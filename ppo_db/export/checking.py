@@ -1,4 +1,4 @@
-"""Plays an ONNX model under onnxruntime beside the agent that it was made from."""
+"""Runs an ONNX model under onnxruntime, and compares it with the agent that it was made from."""
 
 from typing import Any
 
@@ -10,20 +10,19 @@ from ppo_db.errors import UsageError
 from ppo_db.export.graph import input_name
 from ppo_db_envs.gymnasium.nests import assembled
 from ppo_db_envs.gymnasium.spaces import ObservationCodec
-from ppo_db_envs.spec import Part
 
-STEPS, USUAL_BATCH = 8, 4
+STEPS, DEFAULT_BATCH = 8, 4
 TOLERANCE = 1e-3
-"""Of the largest number in an output. The two runtimes add in different orders."""
+"""The allowed difference, relative to an output's largest number. The two runtimes add in different orders."""
 
 
 def check_export(agent: Agent, model: bytes, batch: int | None = None) -> int:
-    """Raises UsageError unless it acts as `agent.predict` does. Returns the number of observations compared."""
-    rng, rows, parts = np.random.default_rng(0), batch or USUAL_BATCH, agent.spec.observation.parts
+    """Raises UsageError unless the model acts as `agent.predict` does. Returns how many observations were compared."""
+    rng, rows, parts = np.random.default_rng(0), batch or DEFAULT_BATCH, agent.spec.observation.parts
     memory = np.zeros((rows, agent.policy.memory_width), np.float32)
     session = _session(model)
     for _ in range(STEPS):
-        values = _made_up_observations(agent, rng, rows)
+        values = _random_observations(agent, rng, rows)
         inputs = dict(zip(map(input_name, parts), values, strict=True)) | ({"memory": memory} if memory.size else {})
         outputs = _run(session, inputs)
         for row in range(rows):
@@ -54,34 +53,31 @@ def _run(session: onnxruntime.InferenceSession, inputs: dict[str, np.ndarray]) -
         raise _refusal(f"does not run in onnxruntime ({error})") from error
 
 
-def _made_up_observations(agent: Agent, rng: np.random.Generator, rows: int) -> list[np.ndarray]:
-    """An array for each part. Floats lie where the input scaling has seen them, so that it clips few."""
+def _random_observations(agent: Agent, rng: np.random.Generator, rows: int) -> list[np.ndarray]:
+    """Draws an array for each part of the observation. Floats follow the input scaling, so that few are clipped."""
     means, spreads = agent.scaling.mean.numpy().ravel(), np.sqrt(agent.scaling.variance.numpy().ravel())
-    values, first = [], 0
+    arrays, end = [], 0
     for part in agent.spec.observation.parts:
-        own = slice(first, first + part.width)
-        values.append(_made_up_part(part, means[own], spreads[own], rng, rows).reshape(rows, *part.shape))
-        first = own.stop
-    return values
-
-
-def _made_up_part(
-    part: Part, means: np.ndarray, spreads: np.ndarray, rng: np.random.Generator, rows: int
-) -> np.ndarray:
-    if part.counts:
-        return (rng.integers(part.counts, size=(rows, len(part.counts))) + part.starts).astype(part.dtype)
-    if part.dtype == "uint8":
-        return rng.integers(256, size=(rows, part.width), dtype=np.uint8)
-    numbers = rng.normal(means, spreads, (rows, part.width))
-    return (numbers if np.issubdtype(part.dtype, np.floating) else np.abs(numbers.round())).astype(part.dtype)
+        start, end = end, end + part.width
+        values: np.ndarray
+        if part.counts:
+            values = rng.integers(part.counts, size=(rows, len(part.counts))) + part.starts
+        elif part.dtype == "uint8":
+            values = rng.integers(256, size=(rows, part.width), dtype=np.uint8)
+        else:
+            values = rng.normal(means[start:end], spreads[start:end], (rows, part.width))
+            values = values if np.issubdtype(part.dtype, np.floating) else np.abs(values.round())
+        arrays.append(values.astype(part.dtype).reshape(rows, *part.shape))
+    return arrays
 
 
 def _compare(agent: Agent, observation: Any, memory: np.ndarray, exported: dict[str, np.ndarray]) -> None:
     action, next_memory = agent.predict(observation, memory, deterministic=True)
     logits = agent.logits(ObservationCodec(agent.spec.observation).encode(observation)[None], memory)[0]
     expected = {"logits": logits} | ({} if next_memory is None else {"next_memory": next_memory[0]})
-    for name, own in expected.items():
-        if not (gap := np.abs(exported[name] - own).max()) <= _allowance(own):
+    for name, values in expected.items():
+        gap = np.abs(exported[name] - values).max()
+        if not gap <= _allowance(values):  # Also true of NaN.
             raise _refusal(f"differs from the agent, by {gap:.3g} in its {name}")
     if agent.spec.action.is_discrete:
         is_same = np.array_equal(exported["action"], action) or _is_tie(agent, logits)
@@ -96,6 +92,6 @@ def _allowance(output: np.ndarray) -> float:
 
 
 def _is_tie(agent: Agent, logits: np.ndarray) -> bool:
-    """Whether rounding alone may decide between the two best options of some choice."""
+    """Whether the two best options of a discrete action are so close that rounding may decide between them."""
     choices = np.split(logits, np.cumsum(agent.spec.action.choices)[:-1])
     return any(np.ptp(np.sort(options)[-2:]) <= 2 * _allowance(logits) for options in choices if len(options) > 1)

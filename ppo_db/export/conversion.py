@@ -1,4 +1,4 @@
-"""Converts an agent's traced policy to ONNX, whatever its network is made of."""
+"""Traces an agent's policy and converts the graph to ONNX, which works for a plug-in's network too."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ OPSET = 18
 
 @tf_op("Erfc")
 class Erfc:
-    """Teaches tf2onnx the op with which TensorFlow computes GELU, as 1 − erf."""
+    """Converts Erfc, which TensorFlow's GELU uses and tf2onnx lacks, to 1 − Erf."""
 
     @classmethod
     def version_9(cls, graph: Any, node: Any, **options: Any) -> None:
@@ -30,53 +30,48 @@ class Erfc:
 
 
 def to_onnx(agent: Agent, batch: int | None = None) -> onnx.ModelProto:
-    """A model with the weights inside. Without `batch`, it takes any number of observations at once."""
+    """Returns an ONNX model that holds the weights. Without `batch`, it takes batches of any size."""
     inputs = input_specs(agent, batch)
-    # TensorFlow allows only some names, and a Dict's keys may be any text.
+    # A Dict's keys may be any text, which TensorFlow does not allow in names. So inputs get theirs after tracing.
     names = {f"input_{index}": name for index, name in enumerate(inputs)}
     signature = [tf.TensorSpec.from_spec(inputs[name], stand_in) for stand_in, name in names.items()]
     function = tf.function(lambda *tensors: greedy_step(agent, *tensors), autograph=False)
     try:
         model, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)
     except Exception as error:
-        fix = (
-            "If its network needs to know the size of its batch, add --batch 1. Otherwise share"
-            if not batch
-            else "Share"
-        )
-        raise UsageError(
-            f"cannot convert the policy: {described(error)}. {fix} the run as a folder, with --out DIR."
-        ) from error
+        fix = "Share" if batch else "If its network needs to know the batch size, add --batch 1. Otherwise share"
+        message = f"cannot convert the policy: {described(error)}. {fix} the run as a folder, with --out DIR."
+        raise UsageError(message) from error
     if unknown := sorted({node.op_type for node in model.graph.node if not onnx.defs.has(node.op_type, node.domain)}):
         raise UsageError(
             f"the policy's network uses {', '.join(unknown)}, which ONNX lacks. Write it with other ops, "
             "or share the run as a folder, with --out DIR."
         )
     _embed_constants(model.graph, function.get_concrete_function(*signature))
-    for end in model.graph.input:
-        model.graph.node.insert(0, onnx.helper.make_node("Identity", [names[end.name]], [end.name]))
-        end.name = names[end.name]
+    for port in model.graph.input:
+        model.graph.node.insert(0, onnx.helper.make_node("Identity", [names[port.name]], [port.name]))
+        port.name = names[port.name]
     if batch is None:
-        for end in (*model.graph.input, *model.graph.output):
-            end.type.tensor_type.shape.dim[0].dim_param = "batch"
+        for port in (*model.graph.input, *model.graph.output):
+            port.type.tensor_type.shape.dim[0].dim_param = "batch"
     model.producer_name, model.producer_version = "ppo-db", ppo_db.__version__
     return model
 
 
 def _embed_constants(graph: onnx.GraphProto, traced: Any) -> None:
-    """A tensor that a network made outside the trace would otherwise be one more input."""
+    """Stores in the model each tensor that the network made before tracing, which tf2onnx would make an input."""
     captured = {placeholder.name: tensor for tensor, placeholder in traced.graph.captures}
-    for end in [end for end in graph.input if end.name in captured]:
-        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(captured[end.name]), end.name))
-        graph.input.remove(end)
+    for port in [port for port in graph.input if port.name in captured]:
+        graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(captured[port.name]), port.name))
+        graph.input.remove(port)
 
 
-def describe_ends(model: onnx.ModelProto) -> list[str]:
-    """A line for each input and output, such as `input observation: float32 [batch, 4]`."""
+def describe_signature(model: onnx.ModelProto) -> list[str]:
+    """Returns a line for each input and output, such as `input observation: float32 [batch, 4]`."""
     lines = []
-    for role, ends in (("input", model.graph.input), ("output", model.graph.output)):
-        for end in ends:
-            tensor = end.type.tensor_type
+    for role, ports in (("input", model.graph.input), ("output", model.graph.output)):
+        for port in ports:
+            tensor = port.type.tensor_type
             shape = ", ".join(axis.dim_param or str(axis.dim_value) for axis in tensor.shape.dim)
-            lines.append(f"{role} {end.name}: {onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)} [{shape}]")
+            lines.append(f"{role} {port.name}: {onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)} [{shape}]")
     return lines

@@ -1,4 +1,4 @@
-"""`Agent.predict` as one TensorFlow function of a batch, from the env's own observations to its own actions."""
+"""`Agent.predict` for a batch, in TensorFlow ops only. Observations and actions are in the env's own format."""
 
 import math
 
@@ -11,12 +11,12 @@ from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part
 
 
 def input_name(part: Part) -> str:
-    """`observation`, or such as `observation.goal` for a part of a Dict and `observation.0` for one of a Tuple."""
+    """Names an input `observation`, or `observation.goal` for a part of a Dict and `observation.0` for a Tuple's."""
     return ".".join(["observation", *map(str, part.path)])
 
 
 def input_specs(agent: Agent, batch: int | None) -> dict[str, tf.TensorSpec]:
-    """The arguments of `greedy_step`, in order."""
+    """Describes the tensors that `greedy_step` takes, in their order."""
     specs = {input_name(part): tf.TensorSpec((batch, *part.shape), part.dtype) for part in agent.spec.observation.parts}
     if width := agent.policy.memory_width:
         specs["memory"] = tf.TensorSpec((batch, width), tf.float32)
@@ -24,17 +24,17 @@ def input_specs(agent: Agent, batch: int | None) -> dict[str, tf.TensorSpec]:
 
 
 def greedy_step(agent: Agent, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-    """The likeliest `action`, the `logits` of `Agent.logits` and, if the policy is recurrent, its `next_memory`."""
+    """Returns the likeliest `action`, the policy's `logits` and, if the policy is recurrent, its `next_memory`."""
     spec, is_recurrent = agent.spec, agent.policy.memory_width > 0
     observations = _encoded(spec.observation, inputs[: len(spec.observation.parts)])
     distribution, _, memory = agent.policy(agent.policy_inputs(observations), inputs[-1] if is_recurrent else None)
-    actions = distribution.sample(tf.zeros(spec.action.size))
+    actions = distribution.sample(tf.zeros(spec.action.size))  # With zero noise, the sample is the mode.
     outputs = {"action": _decoded(spec.action, actions), "logits": distribution.parameters}
     return outputs | ({"next_memory": memory} if is_recurrent else {})
 
 
 def _encoded(spec: ObservationSpec, values: tuple[tf.Tensor, ...]) -> tf.Tensor:
-    """As `ObservationCodec.encode`, in float32."""
+    """Does in TensorFlow what `ObservationCodec.encode` does in NumPy, and gives float32."""
     rows = []
     for part, value in zip(spec.parts, values, strict=True):
         if part.counts:
@@ -53,7 +53,7 @@ def _has_channels_first(part: Part) -> bool:
 
 
 def _one_hot(part: Part, values: tf.Tensor) -> tf.Tensor:
-    """Each column of the result belongs to one element, and asks whether that has one value."""
+    """Joins the one-hot codes of all the part's elements. Column j is 1 if element `elements[j]` is `options[j]`."""
     elements = np.repeat(np.arange(len(part.counts)), part.counts)
     options = np.concatenate([start + np.arange(count) for start, count in zip(part.starts, part.counts, strict=True)])
     flat = tf.reshape(tf.cast(values, tf.int64), (-1, math.prod(part.shape)))
@@ -61,13 +61,13 @@ def _one_hot(part: Part, values: tf.Tensor) -> tf.Tensor:
 
 
 def _decoded(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
-    """As `ActionCodec.decode`."""
+    """Does in TensorFlow what `ActionCodec.decode` does in NumPy."""
     part = spec.part
     assert part
     if spec.is_discrete:
         actions = tf.cast(actions, tf.int64) + np.array(part.starts, np.int64)
     else:
-        precise = np.promote_types(part.dtype, np.float32)
-        low, high = (np.array(bound, precise) for bound in (spec.low, spec.high))
-        actions = tf.minimum(tf.maximum(tf.cast(actions, precise), low), high)
+        dtype = np.promote_types(part.dtype, np.float32)
+        low, high = (np.array(bound, dtype) for bound in (spec.low, spec.high))
+        actions = tf.minimum(tf.maximum(tf.cast(actions, dtype), low), high)
     return tf.reshape(tf.cast(actions, part.dtype), (-1, *part.shape))

@@ -1,51 +1,43 @@
-"""A saved policy as a checked ONNX file."""
+"""Turns a saved policy into an ONNX model, and checks that the model acts as the agent does."""
 
 import dataclasses
 import importlib.util
 
 from ppo_db.errors import UsageError
-from ppo_db.export.spaces import unchanged_spec
-from ppo_db.quiet import import_tensorflow
+from ppo_db.playback.loading import make_agent, unchanged_spec
 from ppo_db.storage.model import SavedModel
+from ppo_db.storage.trust import vet_modules
 
-_EXTRA = ("onnx", "onnxruntime", "tf2onnx")
+_POLICY_ONLY = {"bonus": "none", "bonus_settings": {}, "episodic": "none", "episodic_settings": {}, "callback": ""}
+"""Without its bonus and callback, a run can be exported even if their modules are not installed or not trusted."""
+_IN_FLOAT32 = {"precision": "float32", "tf32": False, "device": "cpu"}
+"""onnxruntime cannot compute in bfloat16 on a CPU, and the weights are stored in float32 in any case."""
 
 
-def require_extra() -> None:
-    if not all(map(importlib.util.find_spec, _EXTRA)):
+def export_policy(source: str, trust: bool, batch: int | None) -> tuple[bytes, list[str]]:
+    """Returns the content of the ONNX file, and lines of text that describe it to the user."""
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "tf2onnx"))):
         raise UsageError('an ONNX file needs the onnx extra. In your ppo-db checkout, run: pip install ".[onnx]"')
+    saved = SavedModel.read(source)
+    config = saved.config.model_copy(update=_POLICY_ONLY | _IN_FLOAT32)
+    vet_modules(config.stored(), source, trust=trust)
+    if not config.algorithm.learns:
+        raise UsageError(f"a run of {config.algo} has no policy to export. Give a run that learned one.")
+    agent = make_agent(_with_spaces(dataclasses.replace(saved, config=config, memories={})))
+    from ppo_db.export.checking import check_export  # These import TensorFlow, so they come after the checks.
+    from ppo_db.export.conversion import describe_signature, to_onnx
 
-
-def only_policy(model: SavedModel) -> SavedModel:
-    """Without its bonus and callback, whose modules then need be neither installed nor trusted."""
-    blank = {"bonus": "none", "bonus_settings": {}, "episodic": "none", "episodic_settings": {}, "callback": ""}
-    return dataclasses.replace(model, config=model.config.model_copy(update=blank), memories={})
-
-
-def export_policy(model: SavedModel, batch: int | None = None) -> tuple[bytes, list[str]]:
-    """The file's content, and lines that tell its user what it takes and gives."""
-    if not model.config.algorithm.learns:
-        raise UsageError(f"a run of {model.config.algo} has no policy to export. Give a run that learned one.")
-    model = _with_parts(model)
-    import_tensorflow()
-    from ppo_db.agent import agent_of
-    from ppo_db.export.checking import check_export
-    from ppo_db.export.conversion import describe_ends, to_onnx
-
-    # onnxruntime's CPUs cannot compute in bfloat16, and the weights are float32 in any case.
-    precise = model.config.model_copy(update={"precision": "float32", "tf32": False, "device": "cpu"})
-    agent = agent_of(dataclasses.replace(model, config=precise))
     converted = to_onnx(agent, batch)
-    content = converted.SerializeToString()
+    content, lines = converted.SerializeToString(), describe_signature(converted)
     compared = check_export(agent, content, batch)
-    lines = [*describe_ends(converted), f"Under onnxruntime it acted as the agent does on {compared} observations."]
-    if model.config.precision != "float32":
-        lines.append("Both computed in float32. In bfloat16 the agent may choose otherwise between close actions.")
+    lines.append(f"Under onnxruntime, the file chose the same actions as the agent on {compared} random observations.")
+    if saved.config.precision != "float32":
+        lines.append("Both computed in float32. In bfloat16 the agent may choose differently between close actions.")
     return content, lines
 
 
-def _with_parts(model: SavedModel) -> SavedModel:
-    """If the model does not say in what form its env gives observations, the env is asked."""
+def _with_spaces(model: SavedModel) -> SavedModel:
+    """The file's inputs follow the env's observation space. If the model does not store that, the env is asked."""
     if model.spec.observation.parts:
         return model
     if model.config.env_kind == "factory":

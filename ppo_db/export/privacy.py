@@ -1,26 +1,25 @@
-"""Takes out of a run's settings what tells of the machine that it ran on."""
+"""Removes paths, comments and other details of the user's machine from the settings of a run that is to be shared."""
 
 import re
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from ppo_db.config.run_config import Config
 
 _PRIVATE = ("init_from", "comments", "exp_name", "trust", "device", "callback", "track")
 _QUOTED_PATH = re.compile(r"""(?<=['"])~?/[^'"]+/[^'"]*(?=['"])""")
-"""A wrapper, and the name of an env from a Python function, quote their arguments."""
+"""Finds a path among the arguments of a wrapper or env that is stored as text, such as `Mine(file='/a/b')`."""
 
 
-class Public(NamedTuple):
-    config: Config
-    shortened: list[str]  # The settings in which a path was cut down to its last part
+def public_config(config: Config) -> Config:
+    """Returns the config with its private settings at their defaults, and each path shortened to its last part."""
+    defaults = {name: Config.model_fields[name].default for name in _PRIVATE}
+    return config.model_copy(update=_without_paths(dict(config)) | defaults)
 
 
-def made_public(config: Config) -> Public:
-    blank = config.model_copy(update={name: Config.model_fields[name].default for name in _PRIVATE})
-    public = blank.model_copy(update=_without_paths(dict(blank)))
-    before, after = blank.flat(), public.flat()
-    return Public(public, [name for name in after if after[name] != before[name]])
+def settings_with_paths(config: Config) -> list[str]:
+    """Names the settings in which `public_config` shortens a path."""
+    return [name for name, value in config.flat().items() if name not in _PRIVATE and _without_paths(value) != value]
 
 
 def _without_paths(value: Any) -> Any:

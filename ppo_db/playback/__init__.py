@@ -1,1 +1,1 @@
-"""A trained agent at play: what `ppo-db eval` and `ppo-db video` share, and the making of videos."""
+"""Loads a saved agent and lets it play, for a score, a video or a dataset."""

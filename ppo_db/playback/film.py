@@ -1,13 +1,11 @@
-"""Lays a recording out as a video: the game and what the agent sees, above the bonus over time."""
+"""Draws the pictures of a video: the game beside what the agent sees, above a chart of the bonus over time."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from ppo_db.analysis.text import number
-from ppo_db.playback.formats import encode
 from ppo_db.playback.pixels import levels_of, rgb_bytes, shared_levels
 from ppo_db.playback.recording import Recording
 from ppo_db_envs.spec import ObservationSpec
@@ -18,17 +16,13 @@ _CHART_TOP, _CHART_HEIGHT, _CHART_LEFT = 400, 104, 72
 _BACKGROUND, _TEXT, _DIM, _ACCENT = (24, 26, 30), (230, 230, 230), (92, 98, 108), (86, 180, 233)
 
 
-def write_video(path: Path, recording: Recording, spec: ObservationSpec) -> None:
-    encode(path, pictures(recording, spec), (WIDTH, HEIGHT), recording.fps)
-
-
 def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray]:
-    """An agent without a bonus gets its score over time instead."""
+    """Yields one picture for each step. If the agent has no bonus, the chart shows its score."""
     scores = np.cumsum([0.0, *recording.rewards[:-1]])
     name, series = ("bonus", np.array(recording.bonuses)) if recording.bonuses else ("score", scores)
-    across = np.linspace(_CHART_LEFT, WIDTH - _MARGIN, len(series))
-    down = _CHART_TOP + _CHART_HEIGHT * (series.max() - series) / (np.ptp(series) or 1)
-    points = np.stack([across, down], axis=1).round().astype(np.int32)
+    xs = np.linspace(_CHART_LEFT, WIDTH - _MARGIN, len(series))
+    ys = _CHART_TOP + _CHART_HEIGHT * (series.max() - series) / (np.ptp(series) or 1)
+    points = np.stack([xs, ys], axis=1).round().astype(np.int32)
 
     backdrop = np.full((HEIGHT, WIDTH, 3), _BACKGROUND, np.uint8)
     agent_left = 2 * _MARGIN + _PANEL if recording.screens else _MARGIN
@@ -55,12 +49,12 @@ def _agents_views(frames: list[np.ndarray], spec: ObservationSpec) -> Iterator[n
     if spec.has_images:
         levels = shared_levels(levels_of(_image_in(frame, spec)) for frame in frames)
         return (rgb_bytes(_image_in(frame, spec), levels) for frame in frames)
-    reach = np.abs(frames).max(axis=0)
-    return (_bars(frame, reach) for frame in frames)
+    largest = np.abs(frames).max(axis=0)
+    return (_bars(frame, largest) for frame in frames)
 
 
 def _image_in(frame: np.ndarray, spec: ObservationSpec) -> np.ndarray:
-    """The first image of an observation, as [H, W, C]. Of a stack, it is the newest."""
+    """Returns an observation's first image as [H, W, C]. If that is a stack of frames, it returns the newest."""
     if spec.is_image:
         return frame
     image = spec.images_in_vector[0]
@@ -69,13 +63,13 @@ def _image_in(frame: np.ndarray, spec: ObservationSpec) -> np.ndarray:
     return np.moveaxis(stack[..., 0], 0, -1) if has_colours_first else stack[-1]
 
 
-def _bars(vector: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """Each element against the largest size that it has in this episode."""
-    shares = (vector / np.where(reach, reach, 1))[:_PANEL]
+def _bars(vector: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    """Draws a vector as bars, each scaled by the `largest` magnitude that its element has in the episode."""
+    heights = (vector / np.where(largest, largest, 1))[:_PANEL]
     image = np.zeros((_PANEL, _PANEL, 3), np.uint8)
-    middle, width = _PANEL // 2, _PANEL // len(shares)
-    for index, share in enumerate(shares):
-        corner = index * width + width * 3 // 4, round(middle * (1 - 0.95 * float(share)))
+    middle, width = _PANEL // 2, _PANEL // len(heights)
+    for index, height in enumerate(heights):
+        corner = index * width + width * 3 // 4, round(middle * (1 - 0.95 * float(height)))
         cv2.rectangle(image, (index * width + width // 4, middle), corner, _ACCENT, -1)
     cv2.line(image, (0, middle), (_PANEL, middle), _DIM)
     return image

@@ -31,16 +31,19 @@ def check_encoder(path: Path) -> None:
 
 
 def encode(path: Path, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
-    """In the format that the suffix names. `size` is width and height."""
+    """Writes a video in the format that the path's suffix names. `size` is the pictures' width and height."""
     with replacing(path) as file:
         _ENCODERS[path.suffix.lower()](file, pictures, size, fps)
 
 
 def _write_webm(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
-    """With VP9, the one codec that both OpenCV writes and browsers play."""
+    """Encodes with VP9, the only codec that OpenCV writes and browsers also play."""
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch, "draft.webm")  # OpenCV picks the container by the suffix.
-        writer = _open_webm(draft, size, fps)
+        with without_stderr():  # OpenCV warns of an unsupported codec tag, although the file is right.
+            writer = cv2.VideoWriter(str(draft), cv2.VideoWriter.fourcc(*"VP90"), fps, size)
+        if not writer.isOpened():
+            raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
         for picture in pictures:
             writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
         writer.release()
@@ -48,17 +51,8 @@ def _write_webm(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int,
             shutil.copyfileobj(written, file)
 
 
-def _open_webm(path: Path, size: tuple[int, int], fps: float) -> cv2.VideoWriter:
-    # OpenCV prints that the tag is unsupported, though WebM has no tags and the codec is right.
-    with without_stderr():
-        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP90"), fps, size)
-    if not writer.isOpened():
-        raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
-    return writer
-
-
 def _write_mp4(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
-    """With H.264, which slides and browsers play, and which OpenCV's wheels lack."""
+    """Encodes with H.264, which slides and browsers play. It needs PyAV, since OpenCV's wheels lack that codec."""
     import av
 
     with av.open(file, "w", format="mp4") as container:
@@ -71,20 +65,20 @@ def _write_mp4(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, 
 
 
 def _write_gif(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:
-    """Each frame holds only the pixels that changed. Pillow's `save` would keep all frames in memory."""
+    """Writes frame by frame, since Pillow's `save` keeps all frames in memory. Unchanged pixels are transparent."""
     stride = math.ceil(fps / _MOST_GIF_FPS)
     file.writelines(GifImagePlugin.getheader(Image.new("P", size), info={"loop": 0})[0])
     unchanged, before = 255, None  # The last colour of each palette is transparent.
     for index, picture in enumerate(itertools.islice(pictures, 0, None, stride)):
         frame = Image.fromarray(picture).quantize(unchanged, Image.Quantize.FASTOCTREE)
-        frame.putpalette([*(frame.getpalette() or []), *[0] * 768][:768])
+        frame.putpalette([*(frame.getpalette() or []), *[0] * 768][:768])  # Pads the palette to 256 colours.
         if before is not None:
             frame.paste(unchanged, mask=Image.fromarray((picture == before).all(axis=-1)))
-        start, end = (round(100 * stride * moment / fps) for moment in (index, index + 1))  # GIF counts hundredths.
+        start, end = (round(100 * stride * moment / fps) for moment in (index, index + 1))  # In 1/100 seconds.
         options = {"duration": 10 * (end - start), "transparency": unchanged, "disposal": 1}
         file.writelines(GifImagePlugin.getdata(frame, (0, 0), include_color_table=True, **options))
         before = picture
-    file.write(b";")
+    file.write(b";")  # The mark that ends a GIF.
 
 
 _ENCODERS = {".webm": _write_webm, ".mp4": _write_mp4, ".gif": _write_gif}

@@ -1,15 +1,15 @@
-"""Lets envs draw on a machine with no display, such as a cluster's node."""
+"""Lets envs render on a machine with no display, such as a cluster's node."""
 
 import ctypes.util
 import os
 import sys
 
-MUJOCO_ADVICE = "MuJoCo draws with no display if MUJOCO_GL is egl or osmesa, and libEGL or libOSMesa is installed"
+MUJOCO_ADVICE = "MuJoCo renders without a display if MUJOCO_GL is egl or osmesa, and libEGL or libOSMesa is installed"
 _MUJOCO_LIBRARIES = {"egl": "EGL", "osmesa": "OSMesa"}
 
 
 def draw_without_display() -> None:
-    """Must come before the env's libraries are imported. What the user has set stays."""
+    """Sets the variables that the user has not set. Call it before the env's libraries are imported."""
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")  # For envs that draw with pygame.
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     if sys.platform == "linux" and not any(map(os.environ.get, ("MUJOCO_GL", "DISPLAY", "WAYLAND_DISPLAY"))):

@@ -1,4 +1,4 @@
-"""The simulator of a magail run, as a Gymnasium env."""
+"""Offers the model of the env's dynamics that a magail run has learned as a Gymnasium env."""
 
 import os
 from collections.abc import Callable
@@ -18,7 +18,10 @@ Reward = Callable[[np.ndarray, Any, np.ndarray], float]
 
 
 class LearnedEnv(gymnasium.Env):
-    """Episodes start as logged ones did, and only time out. An observation is one vector, with choices one-hot."""
+    """An env whose steps a learned model predicts. Observations are flat vectors, with discrete parts one-hot.
+
+    An episode starts at the first observation of a demonstration, and ends only at the time limit.
+    """
 
     def __init__(self, agent: Agent, reward: Reward, max_episode_steps: int | None = None) -> None:
         self._agent = agent
@@ -33,7 +36,7 @@ class LearnedEnv(gymnasium.Env):
         self.action_space = self._actions.space()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
-        """`options={"observation": ...}` starts from that one."""
+        """Starts an episode. `options={"observation": ...}` chooses its first observation."""
         super().reset(seed=seed)
         start = (options or {}).get("observation", self.np_random.choice(self._starts))
         self._observation, self._steps = np.array(start, np.float32), 0
@@ -57,9 +60,9 @@ class LearnedEnv(gymnasium.Env):
 def load_simulator(
     source: str | os.PathLike[str], reward: Reward, max_episode_steps: int | None = None, *, trust: bool = False
 ) -> LearnedEnv:
-    """The env that a magail run has learned. `reward` takes an observation, an action and the next observation.
+    """Returns the env that a magail run has learned. `reward(observation, action, next_observation)` is its reward.
 
-    By default an episode lasts as long as the longest logged one.
+    By default an episode lasts as long as the longest demonstration.
     """
     if not callable(reward):
         raise UsageError(f"reward cannot be {reward!r}. Give a function of observation, action and next observation.")

@@ -31,16 +31,16 @@ _SCORING_BATCH = 128
 _HIGHLIGHTS = 6
 _HIGHLIGHT_HEIGHT = 210
 _STEPS_BETWEEN_HIGHLIGHTS = 8
-_USUAL_FPS = 30
+_DEFAULT_FPS = 30
 
 
 @dataclasses.dataclass
 class Recording:
-    """Entry t is the moment at which the agent chose action t."""
+    """One episode. In each list, entry t belongs to the moment at which the agent chose action t."""
 
     fps: float
     screens: list[np.ndarray] = dataclasses.field(default_factory=list)  # As PNG: raw ones would fill gigabytes.
-    frames: list[np.ndarray] = dataclasses.field(default_factory=list)  # The newest part of each observation.
+    frames: list[np.ndarray] = dataclasses.field(default_factory=list)  # The newest frame of each observation.
     rewards: list[float] = dataclasses.field(default_factory=list)
     bonuses: list[float] = dataclasses.field(default_factory=list)
     ended: bool = False
@@ -55,17 +55,17 @@ class Recording:
         if not self.screens:
             return None
         stored: Any = cv2.imdecode(self.screens[step], cv2.IMREAD_COLOR)
-        own = self.screen_levels[step]
-        if own == self._episode_levels:
+        levels = self.screen_levels[step]
+        if levels == self._episode_levels:
             return stored
-        return rgb_bytes(own.low + stored / 255 * (own.high - own.low), self._episode_levels)
+        return rgb_bytes(levels.low + stored / 255 * (levels.high - levels.low), self._episode_levels)
 
     @functools.cached_property
     def _episode_levels(self) -> Levels:
         return shared_levels(self.screen_levels)
 
     def highlights(self) -> list[dict[str, Any]]:
-        """The steps of highest bonus, kept apart so that they do not all show one event."""
+        """Returns the screens with the highest bonus, several steps apart so that they do not all show one event."""
         steps: list[int] = []
         for step in np.argsort(self.bonuses, kind="stable")[::-1].tolist() if self.screens else ():
             if len(steps) < _HIGHLIGHTS and all(abs(step - other) >= _STEPS_BETWEEN_HIGHLIGHTS for other in steps):
@@ -74,7 +74,7 @@ class Recording:
 
 
 def why_no_screen(config: Config) -> str:
-    """Empty if the env can draw itself."""
+    """Returns the reason why the env cannot render its screen, or an empty string if it can."""
     try:
         with contextlib.closing(open_env(env_factory(config, "rgb_array"))) as env:
             env.reset(seed=0)
@@ -85,12 +85,12 @@ def why_no_screen(config: Config) -> str:
 
 
 def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_steps: int, screens: bool) -> Recording:
-    """Plays the episode that an evaluation of one episode with this seed scores."""
+    """Plays the same episode as `evaluate` does with this seed. With `screens`, the env's own picture is kept too."""
     rng = None if greedy else generator(seed, "evaluation actions")
     channels = agent.spec.observation.frame.shape[-1]
     factory = env_factory(config, "rgb_array" if screens else None)
     with contextlib.closing(factory()) as game:
-        recording = Recording(game.metadata.get("render_fps") or _USUAL_FPS)
+        recording = Recording(game.metadata.get("render_fps") or _DEFAULT_FPS)
     memories = agent.memories_for_playing()
 
     with InProcessVecEnv(factory, 1) as envs:
@@ -102,7 +102,7 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
             if screens:
                 recording.add_screen(envs.render(0))
             recording.frames.append(envs.observations[0, ..., -channels:].copy())
-            unscored.note_moment(loop)
+            unscored.add_observation(loop)
             unscored.actions.append(decision.actions[0])
 
         def note_outcome(time: int, rows: slice, step: Step) -> None:
@@ -117,7 +117,7 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
             loop.play(agent.draw_noise(rng, (1, 1)), note_decision, note_outcome)
             is_over = recording.ended or len(recording.rewards) >= most_steps
             if is_over or len(unscored.actions) == _SCORING_BATCH:
-                unscored.note_moment(loop)
+                unscored.add_observation(loop)
                 if agent.bonus is not None:
                     recording.bonuses += agent.score_steps(unscored.steps(agent.spec.observation), memories)[0].tolist()
                 unscored = _Unscored()
@@ -126,7 +126,7 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
 
 @dataclasses.dataclass
 class _Unscored:
-    """The latest steps of one env, which are scored together as training scores a rollout."""
+    """The latest steps, whose bonuses are yet to be computed. They are scored together, like a rollout in training."""
 
     observations: list[np.ndarray] = dataclasses.field(default_factory=list)
     starts: list[bool] = dataclasses.field(default_factory=list)
@@ -134,7 +134,7 @@ class _Unscored:
     finals: list[np.ndarray] = dataclasses.field(default_factory=list)
     infos: list[Info] = dataclasses.field(default_factory=list)
 
-    def note_moment(self, loop: ActingLoop) -> None:
+    def add_observation(self, loop: ActingLoop) -> None:
         self.observations.append(loop.envs.observations[0].copy())
         self.starts.append(bool(loop.starts[0]))
 

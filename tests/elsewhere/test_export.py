@@ -186,8 +186,8 @@ def test_a_folder_tells_nothing_of_the_machine_and_keeps_text_as_text(tmp_path):
         assert tmp_path.name.encode() not in file.read_bytes() and b"-node" not in file.read_bytes()
     assert SavedModel.read(tmp_path / "out").config.env_kwargs == keywords | {"trigger": "absent"}
     card = (tmp_path / "out/README.md").read_text()
-    assert "- Its arguments: ``` {'fault': '`` <b>x</b>\\n# [y](z)', 'trigger': 'absent'} ```\n" in card
-    assert "Paths in `env_kwargs` are cut" in card and "another agent's weights" in card
+    assert "- Environment arguments: ``` {'fault': '`` <b>x</b>\\n# [y](z)', 'trigger': 'absent'} ```\n" in card
+    assert "Paths in `env_kwargs` are shortened" in card and "another agent's weights" in card
 
 
 def test_the_folder_of_a_factorys_run_says_that_it_has_no_score(tmp_path):
@@ -219,7 +219,7 @@ def test_bad_input_is_refused_before_tensorflow_loads(tmp_path):
     (tmp_path / "taken/mine").write_text("kept")
     cases = {
         "already exists": [RELEASE / "ppo", "--out", "taken"],
-        "is not a folder that can be written": [RELEASE / "ppo", "--out", "taken/mine/below"],
+        "cannot write": [RELEASE / "ppo", "--out", "taken/mine/below"],
         "End --out in .onnx for a file": [RELEASE / "ppo", "--out", "policy.pt"],
         "is not a ppo-db run": ["taken", "--out", "new"],
         "has no policy to export": [RELEASE / "random", "--out", "policy.onnx"],

@@ -1,0 +1,31 @@
+"""The arguments that `eval`, `video`, `record` and `export` share."""
+
+from argparse import _ActionsContainer as Parser
+
+from ppo_db.cli.options import at_least
+from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
+
+
+def add_source(parser: Parser, nargs: str | None = None) -> None:
+    text = "A run folder, an exported folder, or a model file such as a run's best.npz."
+    parser.add_argument("source", nargs=nargs, metavar="RUN", help=text)
+    parser.add_argument("--trust", action="store_true", help="Allow importing Python code from inside RUN's folder.")
+
+
+def add_episode_flags(parser: Parser, episodes: int, max_steps: str = "the run's own limit, or else 100,000") -> None:
+    """Adds --episodes and --max-steps. `max_steps` describes the default of the latter."""
+    count = at_least(1, MOST_EVALUATION_EPISODES)
+    text = f"How many episodes the agent plays. [{episodes}]"
+    parser.add_argument("--episodes", type=count, default=episodes, metavar="N", help=text)
+    text = f"Cut an episode short after N steps. [{max_steps}]"
+    parser.add_argument("--max-steps", "--max_steps", type=at_least(1), metavar="N", help=text)
+
+
+def add_action_flags(parser: Parser) -> None:
+    parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="The seed of envs and actions. [0]")
+    parser.add_argument("--greedy", action="store_true", help="Take the likeliest action instead of sampling one.")
+
+
+def add_variant_flag(parser: Parser) -> None:
+    text = "The variant of an Atari game: clean, box, pixel, sticky, or a sum such as box+sticky. [as in training]"
+    parser.add_argument("--variant", metavar="NAME", help=text)

@@ -1,0 +1,54 @@
+"""Loads a saved agent for a command. TensorFlow is slow to import, so only the last step, `make_agent`, needs it."""
+
+import os
+from typing import TYPE_CHECKING
+
+from ppo_db.config.environment import env_spec
+from ppo_db.config.run_config import Config
+from ppo_db.config.variants import variant_switches
+from ppo_db.errors import UsageError
+from ppo_db.quiet import import_tensorflow
+from ppo_db.storage.model import SavedModel
+from ppo_db.storage.trust import vet_modules
+from ppo_db_envs.spec import EnvSpec
+
+if TYPE_CHECKING:
+    from ppo_db.agent import Agent
+
+
+def read_model(source: str | os.PathLike[str], trust: bool) -> SavedModel:
+    """Reads a model. Without `trust`, it refuses one whose settings name a module inside the model's own folder."""
+    model = SavedModel.read(source)
+    vet_modules(model.config.stored(), source, trust=trust)
+    return model
+
+
+def config_to_play(model: SavedModel, variant: str | None = None) -> Config:
+    """Returns the settings of the env to play on, which are the model's own unless another `variant` is asked for."""
+    config = model.config
+    if config.env_kind == "factory":
+        raise UsageError(
+            f"this run's env, {config.env}, came from a Python function, which a command cannot find. "
+            "In Python, call ppo_db.evaluate(ppo_db.load_agent(folder), env=function)."
+        )
+    if variant is not None:
+        config = config.model_copy(update=variant_switches(variant))
+        if config.env_kind != "atari" and variant != "clean":
+            raise UsageError(f"only Atari games have variants, and {config.env} is not one. Leave --variant out.")
+    unchanged_spec(model)
+    return config
+
+
+def unchanged_spec(model: SavedModel) -> EnvSpec:
+    """Asks the model's env for its spaces, and refuses an env whose spaces have changed since training."""
+    spec = env_spec(model.config)
+    if spec != model.spec:
+        raise UsageError(f"{model.config.env} no longer has the spaces that it had in training. Install that version.")
+    return spec
+
+
+def make_agent(model: SavedModel) -> "Agent":
+    import_tensorflow()
+    from ppo_db.agent import agent_of
+
+    return agent_of(model)
