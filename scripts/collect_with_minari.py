@@ -1,4 +1,4 @@
-"""Writes tests/data/minari/ with Minari's own collector: a rule of thumb that balances CartPole's pole.
+"""Writes tests/data/minari/ with Minari's own collector. A linear rule plays CartPole.
 
 It imports nothing of ppo-db, and runs in an environment of its own, with MINARI_DATASETS_PATH set to that folder:
 

@@ -20,11 +20,17 @@ from ppo_db.storage.model import SavedModel
 
 SMALL = {"envs_per_process": 2, "nsteps_per_seg": 8, "nsegs_per_env": 1, "max_episode_steps": 21, "scaling_steps": 50}
 SMALL |= {"nminibatches": 2, "nepochs": 2, "replay_size": 24, "learning_starts": 16, "batch_size": 4}
-"""A run takes those that its algorithm has. A replay of this size wraps within the first few updates."""
+"""The settings of a small run. A replay buffer of this size wraps around within the first few updates."""
 MOMENTS = ("save", "update", "start-up", "update", "save")
 
 
+def small_flags(algo: str) -> list[str]:
+    """Returns the flags of a small run, leaving out the settings that the algorithm does not have."""
+    return [f"--{name}={value}" for name, value in SMALL.items() if name in setting_names(algo)]
+
+
 def untimed(path: Path) -> list[dict[str, str]]:
+    """Reads a CSV file of a run, without the columns that measure time."""
     rows = csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#"))
     return [{k: v for k, v in row.items() if "secs" not in k and k not in ("tps", "ups", "t")} for row in rows]
 
@@ -38,7 +44,7 @@ def differences(one: RunFolder, other: RunFolder) -> list[str]:
 
 
 def half_written(folder: RunFolder) -> bool:
-    """Each save clears away what an earlier kill left, so ask only once a job has saved."""
+    """Whether a checkpoint is unfinished. Until a job's first save, this may be one that an earlier kill left."""
     return any(folder.checkpoints.glob(".*.part"))
 
 
@@ -70,7 +76,7 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--algo", default="ppo")
     options, others = parser.parse_known_args()
-    small = [f"--{name}={value}" for name, value in SMALL.items() if name in setting_names(options.algo)]
+    small = small_flags(options.algo)
     launcher = [str(Path(sys.executable).with_name("mpiexec")), "-n", str(options.ranks)] if options.ranks > 1 else []
     train = [*launcher, sys.executable, "-m", "ppo_db", "train", "--algo", options.algo, *small, *others, "--resume"]
     rng, saves_hit = random.Random(0), 0

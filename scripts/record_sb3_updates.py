@@ -20,7 +20,7 @@ Arrays = dict[str, Any]
 
 
 def towers(model: Any, suffix: str = "") -> dict[str, Any]:
-    """Its networks, under the names of ppo-db's."""
+    """Returns the model's networks, under the names that ppo-db gives them."""
     if isinstance(model, sb3.DQN):
         return {"q": getattr(model, f"q_net{suffix}")}
     critics = {f"critics/{n}": critic for n, critic in enumerate(getattr(model, f"critic{suffix}").q_networks)}
@@ -28,7 +28,7 @@ def towers(model: Any, suffix: str = "") -> dict[str, Any]:
 
 
 def arrays_of(networks: dict[str, Any], prefix: str, part: str = "data") -> Arrays:
-    """Weights or gradients. SAC's means and log standard deviations become one layer."""
+    """Returns the weights, or with `part="grad"` their gradients. SAC's two output layers are joined into one."""
     arrays = {}
     for name, network in networks.items():
         first, second, *heads = (layer for layer in network.modules() if isinstance(layer, torch.nn.Linear))
@@ -55,7 +55,7 @@ def random_batch(model: Any, rng: np.random.Generator) -> Arrays:
 
 
 def recorded_step(model: Any, batch: Arrays) -> Arrays:
-    """The gradients that its optimisers were given."""
+    """Trains the model for one step on the batch, and returns the gradients that its optimisers were given."""
     gradients, tensors, step = {}, {name: torch.tensor(array) for name, array in batch.items()}, torch.optim.Adam.step
 
     def noting_step(adam: Any) -> None:

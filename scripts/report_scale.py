@@ -20,7 +20,7 @@ from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import Task, plan_tasks, record_plan
 
 ROWS, STEPS_PER_ROW, EPISODES_PER_ROW = 6100, 16_384, 20
-# With the columns that differ from run to run, a row has the 54 cells and 820 bytes of a real one.
+# Filler columns, which are the same in every run, bring a row to the 54 cells and 820 bytes of a real one.
 FILLERS, FILLER_DECIMALS = 47, 12
 
 

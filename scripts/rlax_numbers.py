@@ -1,4 +1,4 @@
-"""Prints what rlax and distrax make of some random inputs, which tests/data/rlax.json holds.
+"""Prints tests/data/rlax.json: the results that rlax and distrax compute for some random inputs.
 
 It imports nothing of ppo-db, and runs in an environment of its own:
 
@@ -57,7 +57,7 @@ def categorical() -> dict:
 
 
 def sequence() -> dict:
-    """`q` and `traces` are each step's own, and `next_values` are of the state after it."""
+    """`q[t]` and `traces[t]` belong to step t, and `next_values[t]` to the state after it."""
     rewards, q, next_values = normal(3, LENGTH)
     gammas, traces = discounts(LENGTH), rng.random(LENGTH).round(2)
     return {

@@ -1,4 +1,4 @@
-"""Prints what rliable makes of some random scores, which tests/data/rliable.json holds.
+"""Prints tests/data/rliable.json: the statistics that rliable computes for some random scores.
 
 It imports nothing of ppo-db, and runs in an environment of its own:
 

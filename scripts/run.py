@@ -1,4 +1,4 @@
-"""The original's entry point: `python scripts/run.py FLAGS` is `ppo-db train FLAGS`."""
+"""Stands where the paper's code has its entry point. `python scripts/run.py FLAGS` is `ppo-db train FLAGS`."""
 
 import sys
 

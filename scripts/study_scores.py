@@ -11,7 +11,7 @@ from statistics import fmean, median
 import ppo_db
 
 _SEED = 1000
-"""No run evaluates with this one, so the best model is not judged on the episodes that chose it."""
+"""No run evaluates with this seed, so the best model is not judged on the episodes that chose it."""
 
 
 def score(model: Path, episodes: int) -> float:

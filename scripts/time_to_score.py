@@ -1,4 +1,4 @@
-"""Trains until the last 100 episodes reach a score, and compares the time with the original's on this machine."""
+"""Trains until the last 100 episodes reach a score, and compares the time with that of the paper's code."""
 
 import argparse
 import re
@@ -10,7 +10,7 @@ from ppo_db.diagnostics import probes
 from ppo_db.diagnostics.benchmark import GFLOP_PER_STEP
 
 ORIGINAL_STEPS, ORIGINAL_SHARE, SCORE = 370_000, 0.24, 3.0
-"""What the original needs to reach that score on Breakout, and the share of the machine that it uses."""
+"""The paper's code needs so many steps for this Breakout score, at this share of the matrix-multiply rate."""
 
 
 def main() -> None:

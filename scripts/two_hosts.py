@@ -16,17 +16,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from kill_and_resume import SMALL, STEPS_PER_UPDATE, differences, untimed
+from kill_and_resume import SMALL, differences, small_flags, untimed
 
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.model import SavedModel
 
 MPIEXEC = str(Path(sys.executable).with_name("mpiexec"))
 CUT_AFTER_UPDATE, UPDATES_AFTER_THE_CUT, ENDLESS = 3, 5, 10**7
+STEPS_PER_UPDATE = SMALL["envs_per_process"] * SMALL["nsteps_per_seg"] * SMALL["nsegs_per_env"]
 TIMEOUT_SECONDS, SECONDS_FOR_A_JOB = 5, 600
 LINK = "eth0"
 OVER_THE_LINK = {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self", "UCX_NET_DEVICES": LINK}
-"""Or MPICH would find that the ranks can share memory."""
+"""These force MPICH to use the link. It would otherwise find that the ranks can share memory."""
 REMOTE_SHELL = """#!/bin/sh
 # Stands in for: ssh [-OPTION ...] ADDRESS COMMAND
 while [ "${{1#-}}" != "$1" ]; do shift; done
@@ -72,12 +73,12 @@ def set_link(state: str) -> None:
     for host in (FIRST, SECOND):
         host.ip(f"link set {LINK} {state}")
     if state == "up":
-        time.sleep(2)  # MPI passes over a link that does not yet report that it runs.
+        time.sleep(2)  # MPI ignores a link that does not yet report that it is up.
 
 
 @contextlib.contextmanager
 def two_hosts(directory: Path) -> Iterator[list[str]]:
-    """The command that launches one rank on each."""
+    """Creates the two hosts, and yields the command that launches one rank on each."""
     with contextlib.ExitStack() as stack:
         for host in (FIRST, SECOND):
             ip(f"netns add {host.namespace}")
@@ -102,7 +103,7 @@ def finish(command: list[str]) -> None:
 
 
 def cut_link_during(command: list[str], folder: RunFolder) -> None:
-    """Requires that both ranks end by themselves, and that the job blames the network."""
+    """Cuts the link while the job trains. Both ranks must then end by themselves, and blame the network."""
     output = folder.path.with_suffix(".txt")
     with output.open("w") as file:
         job = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
@@ -122,7 +123,7 @@ def cut_link_during(command: list[str], folder: RunFolder) -> None:
 
 
 def wait_until(condition: Callable[[], bool]) -> bool:
-    """Whether it came to hold in time."""
+    """Returns False if the condition did not become true in time."""
     deadline = time.monotonic() + SECONDS_FOR_A_JOB
     while not condition():
         if time.monotonic() > deadline:
@@ -148,7 +149,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))  # So that the namespaces are removed.
 
     def train(folder: RunFolder, updates: int, *flags: str) -> list[str]:
-        settings = [*SMALL.split(), *others, "--num_timesteps", str(2 * updates * STEPS_PER_UPDATE), *flags]
+        settings = [*small_flags("ppo"), *others, "--num_timesteps", str(2 * updates * STEPS_PER_UPDATE), *flags]
         return [sys.executable, "-m", "ppo_db", "train", *settings, "--out", str(folder.path), "--resume"]
 
     with tempfile.TemporaryDirectory() as directory, two_hosts(Path(directory)) as across_hosts:
