@@ -14,7 +14,7 @@ _SCORE_DEFAULTS = {"episodes": 10, "seed": 0, "greedy": False, "max_steps": None
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
-    text = "FILE.onnx gets the policy alone. A new folder gets the agent, its settings, its score and a model card."
+    text = "An ONNX file for the policy alone, or a new folder for the agent, its settings, score and model card."
     parser.add_argument("--out", required=True, metavar="FILE.onnx|DIR", help=text)
     file = parser.add_argument_group("for an ONNX file")
     file.add_argument("--batch", type=at_least(1, 1024), metavar="N", help="Fix the batch size at N. [any size]")

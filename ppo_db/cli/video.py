@@ -11,7 +11,7 @@ from ppo_db.storage.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Without --out, it also saves the frames with the highest bonus, and ppo-db report shows both."
+    parser.epilog = "With the default --out, ppo-db report shows the video and the frames with the highest bonus."
     add_source(parser)
     parser.add_argument("--out", metavar="FILE", help="The .webm, .mp4 or .gif to write. [RUN/video.webm]")
     parser.add_argument("--steps", type=at_least(1, 10**6), default=1800, metavar="N", help="Stop at step N. [1800]")

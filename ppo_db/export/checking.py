@@ -20,11 +20,10 @@ def check_export(agent: Agent, model: bytes, batch: int | None = None) -> int:
     """Raises UsageError unless the model acts as `agent.predict` does. Returns how many observations were compared."""
     rng, rows, parts = np.random.default_rng(0), batch or DEFAULT_BATCH, agent.spec.observation.parts
     memory = np.zeros((rows, agent.policy.memory_width), np.float32)
-    session = _session(model)
     for _ in range(STEPS):
         values = _random_observations(agent, rng, rows)
         inputs = dict(zip(map(input_name, parts), values, strict=True)) | ({"memory": memory} if memory.size else {})
-        outputs = _run(session, inputs)
+        outputs = _run(model, inputs)
         for row in range(rows):
             observation = assembled({part.path: value[row] for part, value in zip(parts, values, strict=True)})
             _compare(agent, observation, memory[row : row + 1], {name: array[row] for name, array in outputs.items()})
@@ -36,18 +35,12 @@ def _refusal(cause: str) -> UsageError:
     return UsageError(f"the export {cause}, so nothing was written. Share the run as a folder, with --out DIR.")
 
 
-def _session(model: bytes) -> onnxruntime.InferenceSession:
+def _run(model: bytes, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Its threads would bind to CPUs that a job may not have been given.
+    options.intra_op_num_threads = 1  # More threads would bind to CPUs that a job may not have been given.
     try:
-        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    except Exception as error:
-        raise _refusal(f"does not load in onnxruntime ({error})") from error
-
-
-def _run(session: onnxruntime.InferenceSession, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    names = [output.name for output in session.get_outputs()]
-    try:
+        session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        names = [output.name for output in session.get_outputs()]
         return dict(zip(names, session.run(names, inputs), strict=True))
     except Exception as error:
         raise _refusal(f"does not run in onnxruntime ({error})") from error

@@ -48,10 +48,10 @@ class Game:
     """The content of one [game.ID] table. `subsets` limits the game to some variants, bonuses or seeds."""
 
     env: str
-    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
-    bonus_tables: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # The [bonus.NAME] tables.
-    subsets: dict[str, set[Any]] = dataclasses.field(default_factory=dict)
-    goal: Goal | None = None
+    settings: dict[str, Any]
+    bonus_tables: dict[str, dict[str, Any]]
+    subsets: dict[str, set[Any]]
+    goal: Goal | None
 
     def takes(self, **items: Any) -> bool:
         return all(item in self.subsets[axis] for axis, item in items.items() if axis in self.subsets)
@@ -73,8 +73,8 @@ class Study:
     settings: dict[str, Any]
     bonus_tables: dict[str, dict[str, Any]]  # The [bonus.NAME] tables.
     games: dict[str, Game]
+    setting_axes: dict[str, list[Any]]  # From [axes] and --axis.
     changes: dict[str, Any] = dataclasses.field(default_factory=dict)  # From --set.
-    setting_axes: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # From [axes] and --axis.
 
     def changed(self, settings: dict[str, Any], axes: dict[str, list[Any]]) -> Self:
         """Applies --set and --axis. Each axis must vary some run of the whole study, so `selected` comes after."""
@@ -133,15 +133,17 @@ class Study:
 
     def _points(self, game: str, entry: str) -> list[Point]:
         """Returns the points to run. An axis is left out if the run lacks that setting, or if its entry fixes it."""
+        if not self.setting_axes:
+            return [{}]
         points = {}
         for whole, taken in self._names_by_point(game, entry):
             point = {name: whole[name] for name in whole if name in taken and name not in self._fixed_by(game, entry)}
             points[value_text(point)] = point
-        return list(points.values()) or [{}]
+        return list(points.values())
 
     def _names_by_point(self, game: str, entry: str) -> Iterator[tuple[Point, Set[str]]]:
         """Yields each combination of the axes' values, with the names of the settings that such a run has."""
-        for values in itertools.product(*self.setting_axes.values()) if self.setting_axes else ():
+        for values in itertools.product(*self.setting_axes.values()):
             whole = dict(zip(self.setting_axes, values, strict=True))
             yield whole, _FLOOR_SETTINGS if entry == FLOOR else names_taken_by(self._layered(game, entry, whole))
 
@@ -149,7 +151,9 @@ class Study:
         """Refuses an axis that varies no run."""
         known: set[str] = set()
         for game, entry in itertools.product(self.axes["games"], self.axes["bonuses"]):
-            for _, taken in self._names_by_point(game, entry) if self.games[game].takes(bonuses=entry) else ():
+            if not self.games[game].takes(bonuses=entry):
+                continue
+            for _, taken in self._names_by_point(game, entry):
                 if axis in taken and axis not in self._fixed_by(game, entry):
                     return
                 known |= taken

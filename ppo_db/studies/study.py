@@ -78,12 +78,11 @@ def _study(content: dict[str, Any]) -> Study:
     labels = [name for name, table in game_tables.items() if "env" in table]
     axes = {axis: _axis(axis, content.get(axis, default), labels) for axis, default in _DEFAULTS.items()}
     bonus_tables = _bonus_tables("", content.get("bonus", {}), axes["bonuses"])
-    games = {name: Game(name) for name in axes["games"]}
-    for name, table in game_tables.items():
-        if name not in games:
+    for name in game_tables:
+        if name not in axes["games"]:
             raise UsageError(f'[game."{name}"] is not used. Add {name!r} to games, or remove the table.')
-        games[name] = _game(name, table, axes)
-    return Study(axes, shared, bonus_tables, games, setting_axes=read_axes("[axes]", content.get("axes", {})))
+    games = {name: _game(name, game_tables.get(name, {}), axes) for name in axes["games"]}
+    return Study(axes, shared, bonus_tables, games, read_axes("[axes]", content.get("axes", {})))
 
 
 def _axis(axis: str, entries: Any, labels: Collection[str] = ()) -> list[Any]:
