@@ -94,7 +94,7 @@ def test_the_file_takes_and_gives_the_envs_own_forms(name, tmp_path):
 
 
 def test_an_atari_policy_from_bfloat16_is_exported_in_float32(tmp_path, capsys):
-    source = saved(tmp_path / "model.npz", env="Breakout", precision="bfloat16", network="nature")
+    source = saved(tmp_path / "model.npz", env="Breakout", precision="bfloat16", network="nature", hidden=16)
     assert export(source, tmp_path / "policy.onnx") == 0
     assert "input observation: uint8 [batch, 84, 84, 4]" in (said := capsys.readouterr().out) and "In bfloat16" in said
     agent = ppo_db.load_agent(source)

@@ -12,6 +12,11 @@ from tests.support import MPIEXEC, TINY_CARTPOLE, assert_same_run, flags, read_r
 from tests.toy_callbacks import stop_at_2
 
 SETTINGS = TINY_CARTPOLE | {"bonus": "count", "count_width": 0.5, "num_timesteps": 128, "max_episode_steps": 9}
+SETTINGS |= {
+    "nepochs": 1,
+    "nminibatches": 1,
+    "eager": True,
+}  # At this size, tracing graphs would take most of the time.
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +73,11 @@ def test_columns_join_the_table_whenever_they_first_come(tmp_path):
     assert [row["mine/left"] for row in read_rows(tmp_path / "progress.csv")] == ["", left[0], "", left[1]]
 
 
+def test_a_column_that_ppo_db_uses_gets_a_prefix(tmp_path):
+    ppo_db.train(tmp_path, **SETTINGS | {"num_timesteps": 32}, callback=lambda update: update.row.update(tcount=7))
+    assert [(row["tcount"], row["callback.tcount"]) for row in read_rows(tmp_path / "progress.csv")] == [("32", "7")]
+
+
 def divide(update):
     return 1 / (3 - update.row["n_updates"])
 
@@ -80,7 +90,7 @@ def test_one_that_raises_fails_the_run_with_its_line_and_keeps_the_checkpoint(pl
     assert_same_run(plain, tmp_path)
 
 
-@pytest.mark.parametrize(("cell", "fault"), [({"tcount": 0}, "cannot set the column"), ({"a": [1, 2]}, "one number")])
+@pytest.mark.parametrize(("cell", "fault"), [({"a,b": 0}, "cannot set the column"), ({"a": [1, 2]}, "one number")])
 def test_a_cell_that_would_spoil_the_table_is_refused(cell, fault, tmp_path):
     with pytest.raises(ppo_db.TrainingFailure, match=fault):
         ppo_db.train(tmp_path, **SETTINGS, callback=lambda update: update.row.update(cell))

@@ -10,6 +10,8 @@ from ppo_db_envs.gymnasium.spaces import observation_spec
 from tests.support import PPO_DB, TINY_CARTPOLE, assert_same_run, rewound, run
 from tests.toy_bonuses import Constant
 
+TINY = TINY_CARTPOLE | {"nepochs": 1, "nminibatches": 1}
+
 
 def agent_with(**settings):
     config = ppo_db.configure(bonus="none", eager=True, **settings)
@@ -61,12 +63,12 @@ def test_an_activation(name, function):
     "settings",
     [
         {"network": "examples.residual_network:Residual", "network_settings": '{"blocks": 1}', "algo": "trpo"},
-        {"env": "MiniGrid-Empty-5x5-v0", "max_episode_steps": 9, "network": "grid", "hidden": "8,8"},
+        {"env": "MiniGrid-Empty-5x5-v0", "max_episode_steps": 9, "network": "grid", "hidden": "8,8", "eager": True},
     ],
     ids=["plug-in", "grid"],
 )
 def test_it_trains_every_weight_and_resumes_exactly(settings, tmp_path):
-    ppo_db.train(tmp_path / "whole", **TINY_CARTPOLE | settings, num_timesteps=64, checkpoint_every=1)
+    ppo_db.train(tmp_path / "whole", **TINY | settings, num_timesteps=64, checkpoint_every=1)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
     trained = ppo_db.load_agent(tmp_path / "whole")
@@ -81,7 +83,7 @@ def test_classes_without_a_module_train_and_another_process_says_what_it_lacks(t
     class Flat(Constant):
         pass
 
-    ppo_db.train(tmp_path, **TINY_CARTPOLE, network=Own, bonus=Flat, recurrent=True, num_timesteps=32)
+    ppo_db.train(tmp_path, **TINY, network=Own, bonus=Flat, recurrent=True, num_timesteps=32, eager=True)
     agent = ppo_db.load_agent(tmp_path)
     assert (type(agent.policy.body), type(agent.bonus)) == (Own, Flat)
     result = run(*PPO_DB, "eval", tmp_path)
@@ -130,7 +132,7 @@ class Unseeded(Private):
 )
 def test_a_broken_network_is_named_and_leaves_no_folder(network, fault, tmp_path):
     with pytest.raises(ppo_db.UsageError, match=fault):
-        ppo_db.train(tmp_path / "run", **TINY_CARTPOLE, network=network, input_scaling="none")
+        ppo_db.train(tmp_path / "run", **TINY, network=network, input_scaling="none")
     assert not list(tmp_path.iterdir())
 
 

@@ -10,6 +10,8 @@ import ppo_db
 from ppo_db.storage import trackers
 from tests.support import TINY_CARTPOLE, read_rows, rewound
 
+TINY = TINY_CARTPOLE | {"nepochs": 1, "nminibatches": 1, "eager": True}
+
 
 @pytest.fixture(autouse=True)
 def offline(tmp_path, monkeypatch):
@@ -26,7 +28,7 @@ def offline(tmp_path, monkeypatch):
 
 def killed_and_resumed(tmp_path, track):
     """Updates 3 and 4 are made twice."""
-    first = ppo_db.train(tmp_path / "first", **TINY_CARTPOLE, track=track, checkpoint_every=2, num_timesteps=128)
+    first = ppo_db.train(tmp_path / "first", **TINY, track=track, checkpoint_every=2, num_timesteps=128)
     folder = ppo_db.train(rewound(first.folder, tmp_path / "run"), resume=True, num_timesteps=160).folder
     return folder, [(int(row["tcount"]), float(row["opt_ent"])) for row in read_rows(folder / "progress.csv")]
 
@@ -73,7 +75,7 @@ def test_a_failing_tracker_stops_no_training_and_a_resume_sends_what_it_missed(t
     import mlflow
 
     (tmp_path / "mlruns").write_text("not a folder")
-    assert ppo_db.train(tmp_path / "run", **TINY_CARTPOLE, track="mlflow", num_timesteps=64).state == "finished"
+    assert ppo_db.train(tmp_path / "run", **TINY, track="mlflow", num_timesteps=64).state == "finished"
     assert capsys.readouterr().out.count("mlflow gets no more rows") == 1
     (tmp_path / "mlruns").unlink()
     ppo_db.train(tmp_path / "run", resume=True, num_timesteps=96)
@@ -85,11 +87,11 @@ def test_nor_does_one_that_hangs(tmp_path, monkeypatch, capsys):
     released = threading.Event()
     monkeypatch.setitem(trackers.CLIENTS, "mlflow", lambda *arguments: released.wait())
     monkeypatch.setattr(trackers, "SECONDS_TO_FINISH", 0.1)
-    assert ppo_db.train(tmp_path / "run", **TINY_CARTPOLE, track="mlflow", num_timesteps=64).state == "finished"
+    assert ppo_db.train(tmp_path / "run", **TINY, track="mlflow", num_timesteps=64).state == "finished"
     assert "it does not answer" in capsys.readouterr().out
 
 
 def test_a_missing_extra_gives_the_install_line(tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ppo_db.UsageError, match=r'pip install "\.\[wandb\]"'):
-        ppo_db.train(tmp_path / "run", **TINY_CARTPOLE, track="wandb")
+        ppo_db.train(tmp_path / "run", **TINY, track="wandb")

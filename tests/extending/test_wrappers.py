@@ -6,8 +6,12 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main, parse
+from ppo_db.config.environment import env_spec
+from ppo_db.storage.model import SavedModel
 from tests.support import TINY_ATARI, TINY_CARTPOLE, assert_same_run, flags, read_rows, rewound
 from tests.toys import Counter
+
+QUICK = {"nepochs": 1, "nminibatches": 1, "eager": True}
 
 
 class PaysItsSteps(gymnasium.Wrapper):
@@ -30,7 +34,7 @@ class PaysItsSteps(gymnasium.Wrapper):
 def test_they_are_applied_in_order_in_training_and_in_eval(tmp_path, capsys):
     wrappers = ["--wrapper", "TimeLimit(3)", "--wrapper", "ClipReward(min_reward=2, max_reward=5)"]
     wrappers += ["--wrapper", "gymnasium.wrappers:FrameStackObservation(stack_size=2)"]
-    assert main(["train", *flags(**TINY_CARTPOLE, num_timesteps=32, out=tmp_path), *wrappers]) == 0
+    assert main(["train", *flags(**TINY_CARTPOLE | QUICK, num_timesteps=32, out=tmp_path), *wrappers]) == 0
     assert {(row["r"], row["l"]) for row in read_rows(tmp_path / "monitor.csv")} == {("6.0", "3")}
     assert ppo_db.load_agent(tmp_path).spec.observation.shape == (8,)
     assert main(["eval", str(tmp_path), "--episodes", "2"]) == 0
@@ -41,7 +45,7 @@ def test_they_are_applied_in_order_in_training_and_in_eval(tmp_path, capsys):
 
 def test_a_class_goes_around_a_factorys_env_in_workers_too(tmp_path):
     factory, wrapper = functools.partial(Counter, 2, 0), functools.partial(PaysItsSteps, weight=10)
-    ppo_db.train(tmp_path, **TINY_CARTPOLE | {"env": factory}, wrapper=wrapper, workers=1, num_timesteps=32)
+    ppo_db.train(tmp_path, **TINY_CARTPOLE | QUICK | {"env": factory}, wrapper=wrapper, workers=1, num_timesteps=32)
     assert {row["r"] for row in read_rows(tmp_path / "monitor.csv")} == {"30.0"}
     assert ppo_db.evaluate(ppo_db.load_agent(tmp_path), 1, env=factory)[0].score == 30
 
@@ -51,23 +55,30 @@ def test_a_wrapped_game_keeps_ataris_defaults():
     assert wrapped == bare | {"wrapper": ["TimeLimit(50)"]}
 
 
-ATARI = TINY_ATARI | {"bonus": "none", "network": "mlp", "max_episode_steps": 70, "nsteps_per_seg": 40, "nepochs": 1}
-ATARI |= {"end_on_life_loss": True, "fire_at_reset": True, "num_timesteps": 240, "checkpoint_every": 2}
+ATARI = TINY_ATARI | {"bonus": "none", "network": "mlp", "hidden": 4, "max_episode_steps": 70, "nsteps_per_seg": 40}
+ATARI |= {"nepochs": 1, "nminibatches": 1, "input_scaling": "none", "envs_per_process": 1}
+ATARI |= {"end_on_life_loss": True, "fire_at_reset": True, "num_timesteps": 120, "checkpoint_every": 2}
 
 
 def test_a_wrapper_that_does_nothing_changes_no_number_of_a_game(tmp_path):
     ppo_db.train(tmp_path / "bare", **ATARI)
     ppo_db.train(tmp_path / "wrapped", **ATARI, wrapper=gymnasium.Wrapper)
     assert_same_run(tmp_path / "bare", tmp_path / "wrapped")
-    assert ppo_db.load_agent(tmp_path / "wrapped").spec == ppo_db.load_agent(tmp_path / "bare").spec
+    assert SavedModel.read(tmp_path / "wrapped").spec == SavedModel.read(tmp_path / "bare").spec
 
 
-@pytest.mark.parametrize("wrapper", [PaysItsSteps, "MaxAndSkipObservation(skip=2)"])
+@pytest.mark.parametrize(
+    "wrapper", [PaysItsSteps, pytest.param("MaxAndSkipObservation(skip=2)", marks=pytest.mark.exhaustive)]
+)
 def test_a_wrapped_game_resumes_exactly(wrapper, tmp_path):
     ppo_db.train(tmp_path / "whole", **ATARI, wrapper=wrapper)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
-    assert ppo_db.load_agent(tmp_path / "whole").spec.observation.frame_stack == (4 if wrapper is PaysItsSteps else 1)
+
+
+@pytest.mark.parametrize(("wrapper", "frames"), [(PaysItsSteps, 4), ("MaxAndSkipObservation(skip=2)", 1)])
+def test_frames_are_stored_once_only_if_the_wrapper_leaves_their_stack_alone(wrapper, frames):
+    assert env_spec(ppo_db.configure(env="Breakout", wrapper=wrapper)).observation.frame_stack == frames
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 
 from ppo_db.config.bonuses.table import loss_weight_table
 from ppo_db.config.resolve import configure
+from ppo_db.studies import slurm
 from ppo_db.studies.shipped_files import SHIPPED_STUDIES
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
@@ -193,18 +194,21 @@ def test_a_studys_numbers_are_spelt_as_those_of_train(tmp_path):
     assert ([run["folder"] for run in plan["runs"]], plan["goals"]["Pong"]["episodes"]) == (["Pong/clean/db-1000"], 20)
 
 
-def test_arrays_fit_slurms_limit_and_hold_every_run_once(tmp_path):
-    assert command("sweep", "paper", "--out", tmp_path, "--slurm").status == 0
+def test_arrays_fit_slurms_limit_and_hold_every_run_once(tmp_path, monkeypatch):
+    assert slurm.MOST_TASKS == 1001
+    monkeypatch.setattr(slurm, "MOST_TASKS", 100)
+    paper = "sweep", "paper", "--out", tmp_path, "--slurm"
+    assert command(*paper, "--games", "Boxing,Zaxxon").status == 0
     first, second = sorted((tmp_path / "slurm").glob("array-*"))
-    assert "#SBATCH --array=0-1000\n" in first.read_text()
-    assert "#SBATCH --array=0-318\n" in second.read_text()
-    assert len(set(re.findall(r"--out=\S+", first.read_text() + second.read_text()))) == 1320
-    assert arguments_of(second, 318)[0] == f"--out={tmp_path}/Zaxxon/sticky/random-2"
-    assert arguments_of(second, 319) == []
+    assert "#SBATCH --array=0-99\n" in first.read_text()
+    assert "#SBATCH --array=0-19\n" in second.read_text()
+    assert len(set(re.findall(r"--out=\S+", first.read_text() + second.read_text()))) == 120
+    assert arguments_of(second, 19)[0] == f"--out={tmp_path}/Zaxxon/sticky/random-2"
+    assert arguments_of(second, 20) == []
 
     template = tmp_path / "slurm/template.sbatch"
     template.write_bytes(template.read_bytes().replace(b"##SBATCH --gres", b"#SBATCH --gres").replace(b"\n", b"\r\n"))
-    assert command("sweep", "paper", "--out", tmp_path, "--slurm", "--games", "Boxing").status == 0
+    assert command(*paper, "--games", "Boxing").status == 0
     assert b"\n#SBATCH --gres=gpu:1\n" in first.read_bytes()
     assert not second.exists()
 

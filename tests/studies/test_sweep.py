@@ -4,9 +4,9 @@ import json
 import os
 import signal
 import subprocess
-import sys
-from importlib.util import find_spec
+import time
 
+import pandas as pd
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -17,8 +17,8 @@ from tests.analysis.browser import browser, needs_browser
 from tests.analysis.synthetic import command, make_run
 from tests.support import PPO_DB, read_rows, run, wait_until
 
-PEERS = os.environ.get("PPO_DB_TEST_PEERS") or (find_spec("stable_baselines3") and sys.executable)
-PART = ("--seeds", "1", "--variants", "box")
+SMALLER = ("num_timesteps=192", "nsteps_per_seg=8", "max_episode_steps=8", "scaling_steps=10", "eager=true")
+PART = ("--seeds", "1", "--variants", "box", *(f"--set={setting}" for setting in SMALLER))
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +52,9 @@ def test_a_killed_sweep_finishes_with_the_right_runs(study):
         ["Alien", "box", "db", 1, "finished"],
         ["Alien", "box", "random", 1, "finished"],
     ]
-    assert tables.progress.query("method == 'db'").tcount.tolist() == [128, 256, 384, 512, 640, 768]
+    assert tables.progress.query("method == 'db'").tcount.tolist() == [32, 64, 96, 128, 160, 192]
     episodes = tables.episodes
-    late, floor = episodes.query("method == 'db' and step > 0.9 * 768"), episodes.query("method == 'random'")
+    late, floor = episodes.query("method == 'db' and step > 0.9 * 192"), episodes.query("method == 'random'")
     assert tables.summary.final_score.tolist() == pytest.approx([late.score.mean(), floor.score.mean()])
 
 
@@ -66,14 +66,18 @@ def test_tensorboard_reads_every_update_once(study):
     assert [event.value for event in events] == pytest.approx([float(row["bonus_mean"]) for row in rows])
 
 
-@pytest.mark.skipif(not PEERS, reason="needs stable-baselines3, here or in the Python that PPO_DB_TEST_PEERS names")
-def test_stable_baselines3_reads_the_episodes(study):
-    folder = RunFolder(study / "Alien/box/db-1")
-    code = "import sys\nfrom stable_baselines3.common.monitor import load_results\n"
-    code += "print(load_results(sys.argv[1]).to_json(orient='records'))"
-    loaded = json.loads(run(PEERS, "-c", code, folder.path).stdout)
-    assert len(loaded) == 24
-    assert [(row["r"], row["l"]) for row in loaded] == [(float(r["r"]), int(r["l"])) for r in read_rows(folder.monitor)]
+def test_the_episodes_are_in_the_monitor_format_of_stable_baselines3(study):
+    """This reads them by the steps of its `load_results`, which cannot be imported without PyTorch."""
+    (path,) = (study / "Alien/box/db-1").glob("*monitor.csv")
+    with path.open() as file:
+        first_line = file.readline()
+        episodes = pd.read_csv(file, index_col=None)
+    assert first_line[0] == "#"
+    episodes["t"] += json.loads(first_line[1:])["t_start"]
+    assert episodes.t.between(time.time() - 3600, time.time()).all()
+    assert episodes.t.is_monotonic_increasing  # It sorts by time, which must keep the order across the resume.
+    assert episodes.l.tolist() == [8] * 24
+    assert episodes.r.tolist() == load_runs(path.parent).episodes.score.tolist()
 
 
 @needs_browser
