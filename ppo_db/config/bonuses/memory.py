@@ -110,7 +110,9 @@ class Re3Settings(MemorySettings):
 
 class NguEpisodicSettings(EpisodicSettings):
     key_width: Count = 32
+    """The number of features that the inverse model learns."""
     neighbours: Count = 10
+    """The number of nearest neighbours in the episode whose distances make the bonus."""
 
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return envs * self.episodic_memory * self.key_width * _FLOAT32
@@ -134,9 +136,13 @@ class EpisodicBottleneckSettings(DynamicBottleneckSettings, EpisodicSettings):
     """Bonus db-episodic, which also takes db's settings"""
 
     loss_kl_weight: Weight = 0.03
+    """The weight of the KL term, which compresses the latent."""
     loss_nce_weight: Weight = 1.0
+    """The weight of the contrastive loss."""
     project_mean: bool = True
+    """Give the contrastive loss the mean of the predicted features, instead of a sample around it."""
     lifelong_memory: Count = 2048
+    """The number of observations from past episodes with which a new one is compared."""
     lifelong_radius: Positive = 0.5
     """A past observation counts as a visit if its latent lies within this distance, in units of the latent's spread."""
     lifelong_power: Weight = 0.5

@@ -47,7 +47,7 @@ class DisagreementSettings(ForwardDynamicsSettings):
 
 
 class DistillationSettings(Settings):
-    """Bonus rnd"""
+    """Bonus rnd, and those built on it: cb, noveld and ngu"""
 
     update_proportion: Fraction = Field(1.0, gt=0)
     """The share of each minibatch that trains the bonus."""
