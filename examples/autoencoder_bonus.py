@@ -13,7 +13,7 @@ import ppo_db
 
 class AutoencoderSettings(ppo_db.Settings):
     code_width: int = Field(32, ge=1)
-    """Numbers that the features must pass through."""
+    """The width of the autoencoder's middle layer."""
 
 
 class AutoencoderBonus(ppo_db.Bonus):

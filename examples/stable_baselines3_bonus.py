@@ -83,8 +83,8 @@ class CountCells(BaseCallback):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--bonus", default="db-episodic", help="Any of ppo-db's, or none. [db-episodic]")
-    parser.add_argument("--weight", type=float, default=0.1, help="Of the standardised bonus. [0.1]")
+    parser.add_argument("--bonus", default="db-episodic", help="A bonus of ppo-db, or none. [db-episodic]")
+    parser.add_argument("--weight", type=float, default=0.1, help="The standardised bonus's weight. [0.1]")
     parser.add_argument("--steps", type=int, default=100_000, help="[100000]")
     parser.add_argument("--seed", type=int, default=0, help="[0]")
     arguments = parser.parse_args()

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-_KERAS_AS_TENSORFLOW_ASKS = "keras.src.optimizers"
+_KERAS_MODULE_THAT_TF_TRIES = "keras.src.optimizers"
 
 
 @contextlib.contextmanager
@@ -23,26 +23,26 @@ def without_stderr() -> Iterator[None]:
 
 
 def hides_tensorflows_logs() -> bool:
-    """True unless the user has asked for them."""
+    """Returns True unless the user has asked for TensorFlow's logs."""
     return os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
 
 
 @contextlib.contextmanager
 def without_keras() -> Iterator[None]:
-    """TensorFlow's import loads Keras if it can, which takes a third of its time and 130 MB. `tf.keras` still works."""
+    """Stops TensorFlow's import from loading Keras, which takes a third of its time. `tf.keras` still works later."""
     if "keras" in sys.modules:
         yield
         return
-    sys.modules[_KERAS_AS_TENSORFLOW_ASKS] = None  # type: ignore[assignment]  # Python's mark for "cannot be imported".
+    sys.modules[_KERAS_MODULE_THAT_TF_TRIES] = None  # type: ignore[assignment]  # None makes the import fail.
     try:
         yield
     finally:
-        del sys.modules[_KERAS_AS_TENSORFLOW_ASKS]
+        del sys.modules[_KERAS_MODULE_THAT_TF_TRIES]
 
 
 @contextlib.contextmanager
 def without_garbage_collection() -> Iterator[None]:
-    """TensorFlow's import makes objects that all stay, and Python would spend a sixth of it searching them."""
+    """Pauses the garbage collector, which would take a sixth of TensorFlow's import time and free nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

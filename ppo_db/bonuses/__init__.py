@@ -1,1 +1,1 @@
-"""Exploration bonuses. `base` has the interface."""
+"""Exploration bonuses. Start with `base`, which has the interface, and `dynamic_bottleneck`."""

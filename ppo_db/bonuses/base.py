@@ -1,4 +1,4 @@
-"""The interface between a bonus and the learner."""
+"""The interface that every exploration bonus implements. docs/plugins.md shows how to write one."""
 
 import abc
 import dataclasses
@@ -16,49 +16,56 @@ from ppo_db_rollouts.moments import Moments
 
 @dataclasses.dataclass(frozen=True)
 class BonusLoss:
+    """What `Bonus.loss` returns for a batch of B transitions."""
+
     total: tf.Tensor
-    """The mean loss of the transitions: a float32 scalar."""
+    """The float32 scalar to minimise: a mean over the batch."""
     terms: dict[str, tf.Tensor] = dataclasses.field(default_factory=dict)
-    """More such means, each of which becomes a column of progress.csv."""
+    """Scalars to log, by name. Each becomes a column of progress.csv."""
     features: tf.Tensor | None = None
-    """[B, D]. Their variance is logged, which shows a collapse."""
+    """Learned features [B, D], if any. Their variance is logged, and falls to 0 if they collapse to a constant."""
 
 
 class Bonus(Module, abc.ABC):
-    """Scores transitions, and says how to train itself. Optimiser, ranks and saving are the learner's job.
+    """An intrinsic reward: `score` computes it, and `loss` trains the networks behind it.
 
-    All state belongs in variables that public attributes hold, so that checkpoints find it.
+    The learner owns the optimiser, averages gradients over MPI ranks and saves checkpoints. It looks for weights only
+    in public attributes, so keep all state in TensorFlow variables there.
     """
 
     Settings: ClassVar[type[fields.Settings]] = fields.Settings
 
     max_gradient_norm = 0.0
-    """The limit on the rank-averaged gradients of this bonus; 0 is off."""
+    """The bonus's gradients are clipped to this norm, after they are averaged over ranks. 0 means no clipping."""
     embeds_every_epoch = False
-    """Whether `end_epoch` changes what `embed` returns, and that must show at once."""
+    """Set this if `end_epoch` changes what `embed` returns. `embed` then runs again after every epoch."""
     observes_frames = False
-    """Whether `observe` is called."""
+    """Set this to have `observe` called."""
     warmup_steps = 0
-    """Random steps of every env that `observe` is told of before training."""
+    """Before training, each env takes this many random steps, and `observe` receives their statistics."""
 
     def __init__(self, spec: EnvSpec, settings: Any, layers: Layers) -> None:
-        """Makes the networks, with `layers`."""
+        """A subclass builds all its networks here. `layers` makes layers that follow the run's seed and precision."""
         self.spec = spec
         self.settings = settings
 
     @abc.abstractmethod
     def score(self, batch: Transitions) -> tf.Tensor:
-        """The bonus of each transition: float32 [B]. It changes nothing."""
+        """Returns the bonus of each of the B transitions, as float32 [B]. It must not change any state."""
 
     @abc.abstractmethod
-    def loss(self, batch: Transitions) -> BonusLoss: ...
+    def loss(self, batch: Transitions) -> BonusLoss:
+        """Returns the loss that trains the bonus's networks on these transitions."""
 
     def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
-        """What frozen networks make of each observation. It is computed once per rollout."""
+        """Returns named outputs [B, ...] of networks that do not train, such as a target network.
+
+        It runs once per rollout, and `batch.observations.embedding(name)` reads the stored result.
+        """
         return {}
 
     def observe(self, frames: Moments) -> None:
-        """Takes the moments of a rollout's newest frames over all ranks, between scoring and training."""
+        """Receives the mean and variance of a rollout's frames over all ranks, after scoring and before training."""
 
     def end_epoch(self) -> None:
-        """Runs after each pass over a rollout."""
+        """Runs after each training pass over a rollout, for example to update a target network."""

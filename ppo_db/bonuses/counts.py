@@ -1,4 +1,4 @@
-"""Bonuses from exact counts (Strehl and Littman, 2008; Henaff et al., 2023). They have nothing to train."""
+"""Count bonuses pay for states that were seldom visited (Strehl and Littman, 2008; Henaff et al., 2023)."""
 
 import hashlib
 
@@ -14,14 +14,14 @@ from ppo_db_rollouts.play import Play, Stretch
 
 
 class CountingBonus(MemoryBonus):
-    """A bonus that tells states apart by a 64-bit hash of their observation, or of an `info` value."""
+    """The base of bonuses that count visits. A state is a 64-bit hash of the observation, or of an `info` value."""
 
     def __init__(self, spec: EnvSpec, settings: CountingSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
         self.info_keys = [settings.count_key] if settings.count_key else []
 
     def visits_in_episode(self, play: Play) -> np.ndarray:
-        """How often its episode has come to the state that each step reached, this visit included: [N, T]."""
+        """Counts the episode's visits to the state that each step reached, this visit included: [envs, steps]."""
         visits = np.empty(play.shape, np.int64)
         for stretch in play.stretches:
             first, reached = self._first_key(play, stretch), self._reached_keys(play, stretch)
@@ -30,7 +30,7 @@ class CountingBonus(MemoryBonus):
 
     def _first_key(self, play: Play, stretch: Stretch) -> np.ndarray:
         if self.settings.count_key:
-            return np.zeros(0, np.uint64)  # Only steps have infos.
+            return np.zeros(0, np.uint64)  # An episode's first observation has no `info` to count.
         return self._hashed(play.observations_at(stretch.env, [stretch.times.start]))
 
     def _reached_keys(self, play: Play, stretch: Stretch) -> np.ndarray:
@@ -47,7 +47,7 @@ class CountingBonus(MemoryBonus):
 
 
 class Count(CountingBonus):
-    """1 / √(visits in the whole run)."""
+    """Pays 1 / √(visits to the state in the whole run)."""
 
     Settings = CountSettings
 
@@ -61,7 +61,7 @@ class Count(CountingBonus):
 
 
 class EpisodicCount(CountingBonus):
-    """1 / √(visits in this episode), or 1 for the first visit alone."""
+    """Pays 1 / √(visits to the state in this episode). With `first_visit`, it pays 1 for a first visit, else 0."""
 
     Settings = EpisodicCountSettings
 

@@ -1,4 +1,4 @@
-"""DEIR: discriminative-model-based episodic intrinsic rewards (Wan et al., 2023)."""
+"""DEIR pays for an observation that is new in the episode, if the agent's own actions explain it (Wan et al., 2023)."""
 
 import numpy as np
 import tensorflow as tf
@@ -17,9 +17,11 @@ from ppo_db_rollouts.play import Play
 
 
 class Deir(MemoryBonus):
-    """The least ratio, over the episode's earlier steps, of the change in what is seen to the change in its history.
+    """Pays the smallest ratio, over the episode's earlier steps, of two distances from that step to this one.
 
-    Features e and their history h learn to tell a step's true outcome from another's.
+    The numerator is the squared distance between the observations' features. The denominator is the distance between
+    their histories, which are the states of a GRU. Both are trained by a discriminator that tells a step's true next
+    observation from a fake one.
     """
 
     Settings = DeirSettings
@@ -59,7 +61,7 @@ class Deir(MemoryBonus):
             hidden = self.hidden(history, self.gru(outcomes, history), batch.action_vectors)
             return self.output(tf.nn.relu(self.hidden_norm(hidden)))[:, 0]
 
-        # A fake is another row's outcome, unless that looks the same.
+        # The fake is another row's next observation. It is left out of the loss if it equals the true one.
         others = tf.argsort(batch.uniform("fakes"))
         seen = tf.reshape(float32(batch.next_observations.raw), (batch.size, -1))
         differs = float32(tf.reduce_any(seen != tf.gather(seen, others), axis=1))
@@ -68,7 +70,10 @@ class Deir(MemoryBonus):
         return BonusLoss(total, {"discriminator_loss": total}, before)
 
     def _histories(self, play: Play) -> np.ndarray:
-        """h after each step's first observation: [N, T, width]. The h before it is noted for the loss."""
+        """Returns the GRU's state after it reads the observation before each step: [envs, steps, width].
+
+        The state before that reading goes into `play.notes`, for the loss.
+        """
         carried = np.zeros((play.shape[0], DEIR_WIDTH), np.float32)
         for stretch in play.stretches:
             if "histories" in stretch.memory:

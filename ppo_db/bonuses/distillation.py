@@ -1,4 +1,9 @@
-"""Bonuses that read only the newest frame: RND (Burda et al.) and Curiosity-Bottleneck (Kim et al.)."""
+"""Two bonuses that read only the newest frame of the next observation.
+
+Random network distillation, RND (Burda et al., 2019), pays for frames on which a trained network still fails to imitate
+a random one. Curiosity-Bottleneck (Kim et al., 2019) pays for frames that are hard to compress into a code that
+predicts the return.
+"""
 
 from typing import ClassVar
 
@@ -18,7 +23,7 @@ CODE_WIDTH = 64
 
 
 class FrameBonus(Bonus):
-    """A bonus of the next observation's newest frame, standardised by running statistics of its own."""
+    """The base of both bonuses. It standardises frames by running statistics, separately from the policy's input."""
 
     observes_frames = True
 
@@ -35,13 +40,13 @@ class FrameBonus(Bonus):
         return make_encoder(layers, self.spec.observation.frame, width, style)
 
     def _sample_weights(self, batch: Transitions) -> tf.Tensor:
-        """Turns a mean over the minibatch into a mean over a random `update_proportion` of it."""
+        """Returns weights that turn a mean over the minibatch into a mean over a random `update_proportion` of it."""
         chosen = float32(batch.minibatch.uniform("mask") < self.settings.update_proportion)
         return tf.gather(chosen, batch.positions) * batch.minibatch.size / tf.maximum(tf.reduce_sum(chosen), 1.0)
 
 
 class RandomNetworkDistillation(FrameBonus):
-    """The bonus is a predictor's error in imitating a frozen random network."""
+    """Pays a predictor's squared error in imitating a frozen random network."""
 
     Settings: ClassVar[type[DistillationSettings]] = DistillationSettings
 
@@ -66,7 +71,7 @@ class RandomNetworkDistillation(FrameBonus):
         return BonusLoss(total, {"distillation_loss": total}, prediction)
 
     def errors(self, observations: Observations) -> tf.Tensor:
-        """The predictor's mean squared error on each observation, for bonuses that build on this one."""
+        """Returns the predictor's mean squared error on each observation, for bonuses that build on RND."""
         return mean_squared_error(self._predict(observations), self.embed(observations)["targets"])
 
     def _predict(self, observations: Observations) -> tf.Tensor:
@@ -75,7 +80,7 @@ class RandomNetworkDistillation(FrameBonus):
 
 
 class CuriosityBottleneck(FrameBonus):
-    """The bonus is the KL divergence of a code that keeps only what predicts the game's return."""
+    """Pays the KL divergence from N(0, 1) of a Gaussian code that is trained to predict the game's return."""
 
     Settings = CuriosityBottleneckSettings
 
@@ -92,14 +97,13 @@ class CuriosityBottleneck(FrameBonus):
         value = self.value(mean + scale * batch.normal("code_noise", CODE_WIDTH))[:, 0]
         target = batch["game_returns"] if self.settings.cb_game_rewards else 0.0
         weights = self._sample_weights(batch)
-        value_loss, kl_loss = (
-            tf.reduce_mean(weights * tf.square(target - value)),
-            tf.reduce_mean(weights * kl),
-        )
+        value_loss = tf.reduce_mean(weights * tf.square(target - value))
+        kl_loss = tf.reduce_mean(weights * kl)
         terms = {"cb_value_loss": value_loss, "cb_kl_loss": kl_loss}
         return BonusLoss(value_loss + self.settings.cb_beta * kl_loss, terms, mean)
 
     def _compress(self, batch: Transitions) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Returns the code's mean and standard deviation, and its KL divergence."""
         code = float32(self.compressor(self.scaling(batch.next_observations.newest_frame)))
         mean, raw_scale = tf.split(code, 2, axis=1)
         scale = tf.nn.softplus(raw_scale)

@@ -1,4 +1,9 @@
-"""The Dynamic Bottleneck (Bai et al., NeurIPS 2021), as its released code computes it."""
+"""The Dynamic Bottleneck pays for actions whose outcome takes much information to predict (Bai et al., NeurIPS 2021).
+
+It compresses an observation and an action into a Gaussian latent z, from which it predicts the next observation's
+features. A KL penalty charges for all that z holds, so z should drop whatever does not help the prediction, such as
+noise on the screen. The bonus is that KL divergence. The details follow the authors' released code.
+"""
 
 import tensorflow as tf
 
@@ -14,7 +19,7 @@ from ppo_db_envs.spec import EnvSpec
 
 
 class Posterior(Module):
-    """The Gaussian over the latent z, given an observation's features and the action."""
+    """Gives the mean and standard deviation of the latent z, from an observation's features and the action."""
 
     def __init__(self, layers: Layers, features: int, actions: int) -> None:
         width = features // 2
@@ -30,7 +35,7 @@ class Posterior(Module):
 
 
 class Predictor(Module):
-    """The Gaussian over the next observation's features, given z."""
+    """Gives the mean of the next observation's features from z, and one learned standard deviation for them all."""
 
     def __init__(self, layers: Layers, features: int) -> None:
         self.input = layers.dense(features // 4, features // 2)
@@ -60,9 +65,10 @@ class Projection(Module):
 
 
 class DynamicBottleneck(Bonus):
-    """Squeezes (observation, action) into a latent that predicts what comes next.
+    """Pays KL(posterior of z ‖ N(0, 1)), and trains on that KL, a prediction loss and a contrastive loss.
 
-    The bonus is how much that latent has to say: its KL divergence from the prior.
+    The targets of the last two come from the momentum networks: copies of the encoder and the projection that get no
+    gradients, and move a little toward the trained ones after each epoch.
     """
 
     Settings = DynamicBottleneckSettings
@@ -79,7 +85,7 @@ class DynamicBottleneck(Bonus):
         self.bilinear = layers.variable(layers.rng.random((width // 4, width // 4)))
         self.max_gradient_norm = settings.db_grad_clip
         self.embeds_every_epoch = settings.exact_targets or settings.no_momentum
-        self._move_momentum_networks(1.0)
+        self._move_momentum_networks(1.0)  # They start as exact copies.
 
     def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
         targets = self._features(self.momentum_encoder, observations, "target_shift")
@@ -93,34 +99,31 @@ class DynamicBottleneck(Bonus):
         settings = self.settings
         features = self._features(self.encoder, batch.observations, "shift")
         mean, scale = self.posterior(features, batch.action_vectors)
-        prediction, spread = self.predictor(mean + scale * batch.normal("latent_noise", mean.shape[1]))
+        latent = mean + scale * batch.normal("latent_noise", mean.shape[1])
+        prediction, prediction_scale = self.predictor(latent)
         targets = batch.next_observations.embedding("targets")
 
-        guess = prediction
+        # The contrastive loss: each prediction must pick its own next observation out of all those in the minibatch.
+        sample = prediction
         if not settings.project_mean:
-            guess += spread * batch.normal("prediction_noise", prediction.shape[1])
-        # Each row must pick its own next observation out of the whole minibatch's.
-        queries = tf.matmul(self.projection(guess), self.bilinear)
-        own_keys, all_keys = (rows.next_observations.embedding("keys") for rows in (batch, batch.minibatch))
-        mismatches = info_nce(queries, own_keys, all_keys)
+            sample += prediction_scale * batch.normal("prediction_noise", prediction.shape[1])
+        queries = tf.matmul(self.projection(sample), self.bilinear)
+        own_keys = batch.next_observations.embedding("keys")
+        all_keys = batch.minibatch.next_observations.embedding("keys")
+        contrastive_losses = info_nce(queries, own_keys, all_keys)
 
         kl = tf.reduce_mean(gaussian_kl(mean, scale))
-        surprise = tf.reduce_mean(gaussian_negative_log_likelihood(targets, prediction, spread))
-        contrastive = tf.reduce_mean(mismatches)
+        prediction_loss = tf.reduce_mean(gaussian_negative_log_likelihood(targets, prediction, prediction_scale))
+        contrastive = tf.reduce_mean(contrastive_losses)
+        # The columns have the names that the authors' code logs. Its "L2" is the prediction loss.
         weighted = {
             "DB_KLLoss_w": settings.loss_kl_weight * kl,
-            "DB_L2Loss_w": settings.loss_l2_weight * surprise,
+            "DB_L2Loss_w": settings.loss_l2_weight * prediction_loss,
             "DB_NCELoss_w": settings.loss_nce_weight * contrastive,
         }
         total = sum(weighted.values())
-        terms = {
-            "DB_KLLoss": kl,
-            "DB_L2Loss": surprise,
-            "DB_NCELoss": contrastive,
-            **weighted,
-            "DB_Loss": total,
-        }
-        return BonusLoss(total, terms, features)
+        unweighted = {"DB_KLLoss": kl, "DB_L2Loss": prediction_loss, "DB_NCELoss": contrastive}
+        return BonusLoss(total, unweighted | weighted | {"DB_Loss": total}, features)
 
     def end_epoch(self) -> None:
         self._move_momentum_networks(1.0 if self.settings.no_momentum else self.settings.momentum_tau)
@@ -130,6 +133,7 @@ class DynamicBottleneck(Bonus):
         self.momentum_projection.move_toward(self.projection, share)
 
     def _features(self, encoder: Encoder, observations: Observations, noise_name: str) -> tf.Tensor:
+        """Encodes observations. With `--aug` they are first shifted at random, by the noise of this name."""
         if self.settings.aug:
             return encoder(random_shift(observations.scaled, observations.uniform(noise_name, 2, 2)))
         return encoder(observations.scaled_for(encoder))

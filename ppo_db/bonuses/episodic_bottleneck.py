@@ -1,4 +1,7 @@
-"""`db-episodic`: novelty in the Dynamic Bottleneck's latent. This project's own variant, not the paper's bonus."""
+"""`db-episodic` pays for observations that are new in the episode, as measured in the Dynamic Bottleneck's latent.
+
+It is this project's own variant, and not the bonus of Bai et al. (2021).
+"""
 
 import functools
 
@@ -20,11 +23,11 @@ from ppo_db_rollouts.play import Play
 
 MOST_PROBES = 8
 _LEAST_EXPONENT = -80.0
-"""Its power counts for nothing already, and smaller ones are slow to compute in float32."""
+"""Exponents are clipped here: exp(−80) is negligible already, and smaller results are slow in float32."""
 
 
 def probe_actions(spec: ActionSpec) -> np.ndarray:
-    """The fixed action vectors over which a key is averaged: all actions, or a spread of them. [probes, size]."""
+    """Returns the fixed action vectors over which a key is averaged: all actions, or a selection. [probes, size]."""
     if spec.shape:
         count = MOST_PROBES if spec.choices else MOST_PROBES // 2
         return action_vectors(spec, random_actions(spec, np.random.default_rng(0), (count,))).numpy()
@@ -33,9 +36,9 @@ def probe_actions(spec: ActionSpec) -> np.ndarray:
 
 
 class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
-    """The distance to the episode's nearest earlier observation, times a factor that falls with lifelong visits.
+    """Pays the distance to the episode's nearest earlier key, times a factor that falls with visits in the whole run.
 
-    Both are measured in the latent, which drops noise because noise predicts nothing.
+    An observation's key is the mean of its latent z, averaged over a few fixed actions.
     """
 
     Settings = EpisodicBottleneckSettings
@@ -56,11 +59,11 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
             past, (before, after) = play.encode(sample)["keys"], play.codes["keys"]
             memories, refreshed = [], []
         else:
+            # Vectors are kept, and encoded again here, so that all keys come from the current weights.
             memories = [stretch.memory for stretch in play.stretches if stretch.memory]
             earlier = [memory["observations"] for memory in memories]
-            past, before, after, *refreshed = _keys_of(
-                play, sample, play.observations, play.next_observations, *earlier
-            )
+            groups = [sample, play.observations, play.next_observations, *earlier]
+            past, before, after, *refreshed = _keys_of(play, groups)
             self._keep_observations(play)
         centre, spread = past.mean(axis=0), np.sqrt(past.shape[1]) * past.std(axis=0).mean() + 1e-8
 
@@ -77,7 +80,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         return DynamicBottleneck.loss(self, batch)
 
     def _sample_of_the_past(self, play: Play) -> np.ndarray:
-        """Raw observations, since the latent changes as it learns."""
+        """Returns a uniform sample of the run's observations. They are kept raw, since training changes their keys."""
 
         def observations_at(rows: np.ndarray) -> np.ndarray:
             return play.next_observations_at(*np.unravel_index(rows, play.shape))
@@ -85,7 +88,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         return uniform_sample(play.lifelong, play.ends.size, observations_at, self.settings.lifelong_memory, play.rng)
 
     def _soft_visits(self, keys: np.ndarray, past: np.ndarray) -> np.ndarray:
-        """How many of the past's keys lie near each of `keys` [N, T, D], by a Gaussian kernel: [N, T]."""
+        """Counts, with a Gaussian kernel, the keys of `past` near each of `keys`: [envs, steps, D] -> [envs, steps]."""
         distinct, which = distinct_rows(keys.reshape(-1, keys.shape[-1]))
         exponents = (block * -(self.settings.lifelong_radius**-2) for block in distance_blocks(distinct, past))
         visits = [np.exp(block.clip(_LEAST_EXPONENT, 0, out=block)).sum(axis=1) for block in exponents]
@@ -100,14 +103,14 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         return novelty
 
     def _keep_observations(self, play: Play) -> None:
-        """So that the next rollout can encode them with its own weights."""
+        """Stores each episode's observations, so that the next rollout can encode them with the newer weights."""
         for stretch in play.stretches:
             first, reached = play.observations[stretch.steps][:1], play.next_observations[stretch.steps]
             recall(stretch.memory, "observations", first, reached, self.settings.episodic_memory)
 
 
-def _keys_of(play: Play, *groups: np.ndarray) -> list[np.ndarray]:
-    """The keys of each group of vectors [..., size]. A small world repeats itself, so equal ones are encoded once."""
+def _keys_of(play: Play, groups: list[np.ndarray]) -> list[np.ndarray]:
+    """Returns the keys of each group of vector observations [..., size]. Equal observations are encoded only once."""
     rows = [group.reshape(-1, group.shape[-1]) for group in groups]
     distinct, which = distinct_rows(np.concatenate(rows))
     keys = np.split(play.encode(distinct)["keys"][which], np.cumsum([len(part) for part in rows])[:-1])

@@ -1,4 +1,8 @@
-"""Bonuses from forward models: large-scale curiosity (Burda et al.) and disagreement (Pathak et al.)."""
+"""Bonuses that pay for transitions which a learned forward model does not yet predict.
+
+`icm` (Pathak et al., 2017) and `random-features` (Burda et al., 2019) pay the model's error. `disagreement` (Pathak et
+al., 2019) pays the variance among several models.
+"""
 
 from typing import ClassVar
 
@@ -34,15 +38,15 @@ class ForwardModel(Module):
 
 
 class FeatureBonus(Bonus):
-    """A bonus in the feature space of an encoder, which stays as it was initialised unless it `learns`."""
+    """The base of these bonuses. Its encoder keeps its random initial weights, unless `trains_encoder` is set."""
 
     Settings: ClassVar[type[ForwardDynamicsSettings]] = ForwardDynamicsSettings
-    learns = False
+    trains_encoder = False
 
     def __init__(self, spec: EnvSpec, settings: ForwardDynamicsSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
         self.encoder = make_encoder(
-            layers if self.learns else layers.frozen(),
+            layers if self.trains_encoder else layers.frozen(),
             spec.observation,
             feature_width(spec.observation),
             EncoderStyle(output_initializer=unit_columns),
@@ -61,7 +65,7 @@ class FeatureBonus(Bonus):
 
 
 class RandomFeatures(FeatureBonus):
-    """The bonus is the forward model's error."""
+    """Pays the forward model's squared error, in the features of a fixed random encoder."""
 
     def __init__(self, spec: EnvSpec, settings: ForwardDynamicsSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
@@ -77,9 +81,9 @@ class RandomFeatures(FeatureBonus):
 
 
 class Icm(RandomFeatures):
-    """The same bonus, on features that learn to tell which action was taken."""
+    """Pays the forward model's squared error, in features that are trained to tell which action was taken."""
 
-    learns = True
+    trains_encoder = True
 
     def __init__(self, spec: EnvSpec, settings: ForwardDynamicsSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
@@ -98,7 +102,7 @@ class Icm(RandomFeatures):
 
 
 class Disagreement(FeatureBonus):
-    """The bonus is the variance among the predictions of several forward models."""
+    """Pays the variance among the predictions of several forward models, each trained on a random share of the data."""
 
     Settings = DisagreementSettings
 
@@ -117,6 +121,6 @@ class Disagreement(FeatureBonus):
         return BonusLoss(total, {"forward_loss": total}, features)
 
     def _predictions(self, batch: Transitions) -> tf.Tensor:
-        """[B, models, features]."""
+        """Returns every model's prediction: [B, models, features]."""
         features = batch.observations.embedding("features")
         return tf.stack([model(features, batch.action_vectors) for model in self.ensemble], axis=1)

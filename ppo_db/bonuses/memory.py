@@ -1,4 +1,4 @@
-"""The interface of a bonus that remembers what it has seen."""
+"""The interface of a bonus that depends on what the agent has seen before, such as a visit count."""
 
 import abc
 from collections.abc import Sequence
@@ -12,25 +12,29 @@ from ppo_db_rollouts.play import Play
 
 
 class MemoryBonus(Bonus):
-    """Scores each rollout in time order, in NumPy.
+    """A bonus that scores a whole rollout in time order, in NumPy. Subclasses write `score_play`, not `score`.
 
-    What it remembers belongs in `stretch.memory` and `play.lifelong`, never in its attributes. The learner clears
-    the first at each episode's start, and saves both.
+    Keep what the bonus remembers in two dicts, never in its attributes: `stretch.memory` lasts for one episode, and
+    `play.lifelong` for the whole run. The learner saves both in checkpoints. A stretch, one of `play.stretches`, is the
+    part of one episode that lies in this rollout.
     """
 
     info_keys: Sequence[str] = ()
-    """The `info` values that it reads from `play.infos`. The env must give them at every step."""
+    """The keys of the env's `info` that the bonus reads from `play.infos`. The env must give them at every step."""
 
     @abc.abstractmethod
     def score_play(self, play: Play) -> np.ndarray:
-        """The bonus of each step: [N, T]."""
+        """Returns the bonus of each step of the rollout, [envs, steps], and updates the memories."""
 
     def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
-        """What its networks make of each observation, [B, ...] by name. It arrives in `play.codes`."""
+        """Runs the bonus's networks on B observations, and returns their outputs [B, ...] by name.
+
+        `score_play` finds them in `play.codes[name]`, for the observations `before` and `after` each step.
+        """
         return {}
 
     def loss(self, batch: Transitions) -> BonusLoss:
-        """By default there is nothing to train."""
+        """Returns zero, for a bonus that has no networks to train."""
         return BonusLoss(tf.zeros(()))
 
     def score(self, batch: Transitions) -> tf.Tensor:

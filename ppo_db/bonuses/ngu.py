@@ -1,4 +1,7 @@
-"""The bonus of Never Give Up (Badia et al., 2020), without that agent's family of policies."""
+"""Never Give Up pays for observations that are new in the episode, and more if they are rare in the whole run.
+
+This is the bonus of Badia et al. (2020), without their family of policies.
+"""
 
 from typing import ClassVar
 
@@ -7,12 +10,9 @@ import tensorflow as tf
 
 from ppo_db.bonuses.base import BonusLoss
 from ppo_db.bonuses.distillation import RandomNetworkDistillation
-from ppo_db.bonuses.inverse_features import InverseFeatures
-from ppo_db.bonuses.memory import MemoryBonus
+from ppo_db.bonuses.inverse_features import InverseFeatureBonus
 from ppo_db.config.bonuses.memory import NguEpisodicSettings, NguSettings
 from ppo_db.models.batch import Observations, Transitions
-from ppo_db.models.layers import Layers
-from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.episodic import earlier_distances, recall
 from ppo_db_rollouts.lifelong import running_moments
 from ppo_db_rollouts.play import Play
@@ -21,33 +21,21 @@ KERNEL_EPSILON, CLUSTER_DISTANCE, PSEUDO_COUNT, LARGEST_SIMILARITY = 1e-4, 0.008
 DISTANCE_MOMENTUM = 0.9
 
 
-class NguEpisodic(MemoryBonus):
-    """1 / √(a soft count of the episode's nearest earlier observations), in inverse-dynamics features."""
+class NguEpisodic(InverseFeatureBonus):
+    """Pays 1 / √(soft visit count), where a kernel counts the nearest of the episode's earlier keys."""
 
     Settings: ClassVar[type[NguEpisodicSettings]] = NguEpisodicSettings
-
-    def __init__(self, spec: EnvSpec, settings: NguEpisodicSettings, layers: Layers) -> None:
-        super().__init__(spec, settings, layers)
-        self.features = InverseFeatures(layers, spec, settings.key_width)
-
-    def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
-        return {"keys": self.features(observations)}
 
     def score_play(self, play: Play) -> np.ndarray:
         distances = self._nearest_distances(play)
         found = distances[np.isfinite(distances)]
-        usual = running_moments(play.lifelong, "distances", found, DISTANCE_MOMENTUM).mean
-        kernel = KERNEL_EPSILON / (np.maximum(distances / (usual + 1e-12) - CLUSTER_DISTANCE, 0) + KERNEL_EPSILON)
+        mean = running_moments(play.lifelong, "distances", found, DISTANCE_MOMENTUM).mean
+        kernel = KERNEL_EPSILON / (np.maximum(distances / (mean + 1e-12) - CLUSTER_DISTANCE, 0) + KERNEL_EPSILON)
         similarity = np.sqrt(kernel.sum(axis=-1)) + PSEUDO_COUNT
         return np.where(similarity > LARGEST_SIMILARITY, 0.0, 1 / similarity)
 
-    def loss(self, batch: Transitions) -> BonusLoss:
-        before, after = self.features(batch.observations), self.features(batch.next_observations)
-        inverse = self.features.loss(before, after, batch)
-        return BonusLoss(inverse, {"inverse_loss": inverse}, before)
-
     def _nearest_distances(self, play: Play) -> np.ndarray:
-        """Squared, [N, T, neighbours]. They are infinite where the episode has too few earlier steps."""
+        """Returns squared distances [envs, steps, neighbours], with infinity where an episode has too few steps yet."""
         (before, after), settings = play.codes["keys"], self.settings
         distances = np.full((*play.shape, settings.neighbours), np.inf)
         for stretch in play.stretches:
@@ -59,7 +47,7 @@ class NguEpisodic(MemoryBonus):
 
 
 class Ngu(NguEpisodic, RandomNetworkDistillation):
-    """The episodic bonus, times a factor of 1 to 5 that grows with RND's standardised error."""
+    """Pays the episodic bonus, times a factor of 1 to `largest_multiplier` that grows with RND's standardised error."""
 
     Settings = NguSettings
 
@@ -68,8 +56,8 @@ class Ngu(NguEpisodic, RandomNetworkDistillation):
 
     def score_play(self, play: Play) -> np.ndarray:
         errors = play.codes["errors"].after
-        usual = running_moments(play.lifelong, "errors", errors)
-        multiplier = np.clip(1 + (errors - usual.mean) / (usual.std + 1e-12), 1, self.settings.largest_multiplier)
+        moments = running_moments(play.lifelong, "errors", errors)
+        multiplier = np.clip(1 + (errors - moments.mean) / (moments.std + 1e-12), 1, self.settings.largest_multiplier)
         return super().score_play(play) * multiplier
 
     def loss(self, batch: Transitions) -> BonusLoss:

@@ -1,4 +1,4 @@
-"""NovelD (Zhang et al., 2021)."""
+"""NovelD pays for steps that lead from a familiar observation to a novel one (Zhang et al., 2021)."""
 
 import numpy as np
 import tensorflow as tf
@@ -12,7 +12,7 @@ from ppo_db_rollouts.play import Play
 
 
 class NovelD(CountingBonus, RandomNetworkDistillation):
-    """How much more novel a step's outcome is than its start, by RND, paid at an episode's first visit alone."""
+    """Pays RND's error after a step, less a share of that before it, on the episode's first visit to a state only."""
 
     Settings = NovelDSettings
 

@@ -1,4 +1,4 @@
-"""State entropy maximisation with random encoders (Seo et al., 2021)."""
+"""RE3 pays for observations that are far from recent ones, in a random encoder's features (Seo et al., 2021)."""
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +14,7 @@ from ppo_db_rollouts.play import Play
 
 
 class Re3(MemoryBonus):
-    """ln(1 + the mean distance to the nearest of the latest observations), in random features. Nothing is trained."""
+    """Pays ln(1 + the mean distance to the nearest neighbours among the latest observations). It trains nothing."""
 
     Settings = Re3Settings
 

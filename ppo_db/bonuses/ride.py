@@ -1,4 +1,4 @@
-"""Rewarding impact-driven exploration (Raileanu and Rocktäschel, 2020)."""
+"""RIDE pays for actions that change the observation's learned features (Raileanu and Rocktäschel, 2020)."""
 
 import numpy as np
 import tensorflow as tf
@@ -16,7 +16,7 @@ FEATURES = 128
 
 
 class Ride(CountingBonus):
-    """How much a step changes learned features, over √(visits in this episode)."""
+    """Pays the distance between the features before and after a step, divided by √(visits in this episode)."""
 
     Settings = RideSettings
 

@@ -1,1 +1,1 @@
-"""Ranks, devices, graphs, seeds and signals: how a run meets the machine."""
+"""What a run needs from the machine: MPI ranks, devices, TensorFlow graphs, seeds and signals."""

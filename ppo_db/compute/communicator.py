@@ -1,4 +1,4 @@
-"""The few things that ranks do together."""
+"""The collective operations between the ranks (processes) of a training job."""
 
 import os
 from collections.abc import Callable
@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 
 class Communicator:
-    """A job of one rank. `MpiCommunicator` has the same verbs for many, which all ranks must call."""
+    """The communicator of a job with one rank. `MpiCommunicator` serves many, and all of them must make each call."""
 
     rank = 0
     size = 1
@@ -25,23 +25,23 @@ class Communicator:
         return self.rank == 0
 
     def mean(self, array: np.ndarray) -> np.ndarray:
-        """The mean over ranks. It may overwrite `array`."""
+        """Returns the mean over ranks. It may overwrite `array`."""
         return array
 
     def share(self, value: Value) -> list[Value]:
-        """Every rank's value, on every rank."""
+        """Returns every rank's value, on every rank."""
         return [value]
 
     def gather(self, value: Value) -> list[Value]:
-        """Every rank's value, on rank 0 only."""
+        """Returns every rank's value on rank 0, and an empty list on the others."""
         return [value]
 
     def broadcast(self, value: Value) -> Value:
-        """Rank 0's value."""
+        """Returns rank 0's value, on every rank."""
         return value
 
     def scatter(self, values: list[Any] | None) -> Any:
-        """This rank's entry of rank 0's list."""
+        """Returns this rank's entry of rank 0's list."""
         return values[0] if values else None
 
     def abort(self, status: int) -> NoReturn:
@@ -64,7 +64,7 @@ class Communicator:
         return result  # type: ignore[return-value]
 
     def on_root(self, work: Callable[[Callable[[], None]], None], keep_up: Callable[[], None]) -> None:
-        """Long work of rank 0 alone. Whenever it calls its argument, all ranks call `keep_up`."""
+        """Runs long `work` on rank 0 alone. Whenever `work` calls its argument, every rank calls `keep_up`."""
         if self.is_root:
 
             def tell_others() -> None:

@@ -1,4 +1,4 @@
-"""What this machine says about its GPUs, beyond TensorFlow's list of them."""
+"""Finds out why TensorFlow sees no GPU, and which cuDNN it uses."""
 
 import ctypes
 import os
@@ -19,7 +19,7 @@ def _is_switched_off() -> bool:
 
 
 def sign_of_a_gpu() -> str:
-    """Why one would expect a GPU here. Empty if nothing suggests one."""
+    """Returns a reason to expect a GPU on this machine, or "" if nothing suggests one."""
     if _is_switched_off():
         return ""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
@@ -28,19 +28,19 @@ def sign_of_a_gpu() -> str:
 
 
 def why_no_gpu() -> str:
-    """The cause and its fix, for a TensorFlow that lists no GPU."""
+    """Returns the reason that TensorFlow lists no GPU, and the fix."""
     if _is_switched_off():
         return f"CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']!r} hides them all. Unset it"
-    # TensorFlow names the cause once, as it starts, and at log levels that ours hide. So ask a fresh one.
-    talkative = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
+    # TensorFlow names the cause once, as it starts, at a log level that we hide. So ask a fresh process.
+    verbose = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "dso_loader=1"}
     command = [sys.executable, "-c", _LIST_DEVICES]
-    log = subprocess.run(command, env=talkative, stdin=subprocess.DEVNULL, capture_output=True, errors="replace").stderr
+    log = subprocess.run(command, env=verbose, stdin=subprocess.DEVNULL, capture_output=True, errors="replace").stderr
     complaints = dict.fromkeys(found.rstrip(".") for found in _COMPLAINT.findall(log))
     return f"{'; '.join(complaints) or 'It names no cause, so it may be a build without CUDA'}. {_INSTALL}"
 
 
 def cudnn_version() -> str:
-    """Of the library that TensorFlow has loaded, which may be a site's module and not a Python package."""
+    """Returns the version of the cuDNN that is loaded, which may be a cluster's own rather than a Python package."""
     try:
         return str(ctypes.CDLL("libcudnn.so.9").cudnnGetVersion())
     except OSError:

@@ -16,14 +16,14 @@ class Launcher(NamedTuple):
 
     @property
     def unbinding(self) -> str:
-        """How to leave the ranks all their CPUs."""
+        """Advice on how to stop this launcher from binding each rank to too few CPUs."""
         if self.name == "Slurm":
             return "Give srun --cpus-per-task, or --cpu-bind=none."
         return "Start it with --bind-to none."
 
     @property
     def matching(self) -> str:
-        """How to make the launcher and the MPI library work together."""
+        """Advice on how to make this launcher and the MPI library work together."""
         if self.name == "Slurm":
             return "Give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH; srun --mpi=list shows the choices."
         if self.ranks is None:
@@ -32,7 +32,7 @@ class Launcher(NamedTuple):
 
 
 class _Sign(NamedTuple):
-    """What a launcher leaves in the environment of its ranks."""
+    """The environment variables that a launcher sets for its ranks."""
 
     launcher: str
     variables: tuple[str, ...]
@@ -47,7 +47,7 @@ _SIGNS = (
     _Sign("Slurm", ("PMI_SIZE", "SLURM_STEP_ID")),  # `srun --mpi=pmi2`, which any MPI may join.
     _Sign("MPICH", ("PMI_SIZE",)),
     _Sign("Slurm", ("SLURM_STEP_NUM_TASKS",)),
-    _Sign("Open MPI", ("PMIX_RANK",), counts_ranks=False),  # Its prterun.
+    _Sign("Open MPI", ("PMIX_RANK",), counts_ranks=False),  # Open MPI's `prterun`.
 )
 
 
@@ -59,19 +59,19 @@ def find_launcher() -> Launcher | None:
 
 
 def without_launcher() -> dict[str, str]:
-    """The environment for a child process that is a job of its own."""
-    telling = {sign.variables[0] for sign in _SIGNS}
-    return {name: value for name, value in os.environ.items() if name not in telling}
+    """Returns the environment without the launcher's variables, for a child process that is a job of its own."""
+    launcher_variables = {sign.variables[0] for sign in _SIGNS}
+    return {name: value for name, value in os.environ.items() if name not in launcher_variables}
 
 
 def count_ranks() -> int:
-    """The size of this job. It joins the other ranks only if the launcher does not say."""
+    """Returns the number of ranks in this job. It starts MPI only if the launcher's variables do not say."""
     launcher = find_launcher()
     return 1 if launcher is None else launcher.ranks or connect().size
 
 
 def connect() -> Communicator:
-    """One process needs no MPI library."""
+    """Joins the other ranks of this job. A single process needs no MPI library."""
     launcher = find_launcher()
     if launcher is None or launcher.ranks == 1:
         return Communicator()
@@ -82,7 +82,7 @@ def connect() -> Communicator:
             f"a launcher ({launcher}) started this process, but no MPI library loads ({error}). "
             'Load your site\'s MPI module or, in your ppo-db checkout, run: pip install ".[mpich]"'
         ) from error
-    # A library may crash when another's launcher started it, so look before joining.
+    # An MPI library may crash under another library's launcher, so compare the two before starting MPI.
     if launcher.name == "Slurm" or (launcher.name == "Open MPI") == library().startswith("Open MPI"):
         communicator = MpiCommunicator()
         if communicator.size > 1 and launcher.ranks in (None, communicator.size):

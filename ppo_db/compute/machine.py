@@ -16,16 +16,16 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 class Placement(NamedTuple):
-    """This rank's part of its node."""
+    """This rank's share of its machine's CPUs, and its place among the ranks on that machine."""
 
     cpus: int
     local_rank: int = 0
     local_ranks: int = 1
-    idle_cpus: int = 0  # Which the launcher may use, but which it bound no rank to.
+    idle_cpus: int = 0  # CPUs that the launcher may use, but bound no rank to.
 
 
 def _cgroup_limits(*names: str) -> list[list[str]]:
-    """The words of each file of these names, in this process's control group and those above it."""
+    """Returns the words in these files, for this process's control group and each one above it that has them."""
     groups = {_CGROUPS}
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
@@ -42,11 +42,11 @@ def cpu_quota() -> float:
 
 
 def memory_limit(processes: int = 1) -> int:
-    """The bytes that this many processes may use together. `ulimit -v` and `ulimit -d` hold for each one alone."""
-    of_groups = _cgroup_limits("memory.max") + _cgroup_limits("memory.limit_in_bytes")
-    of_each = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    limits = [int(limit) for (limit,) in of_groups if limit.isdigit()]
-    limits += [limit * processes for limit in of_each if limit != resource.RLIM_INFINITY]
+    """Returns the bytes that this many processes may use together. A `ulimit` applies to each one separately."""
+    group_limits = _cgroup_limits("memory.max") + _cgroup_limits("memory.limit_in_bytes")
+    ulimits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits = [int(limit) for (limit,) in group_limits if limit.isdigit()]
+    limits += [limit * processes for limit in ulimits if limit != resource.RLIM_INFINITY]
     return min([psutil.virtual_memory().total, *limits])
 
 
@@ -55,7 +55,7 @@ def _affinity(pid: int = 0) -> set[int]:
 
 
 def place(communicator: Communicator | None = None) -> Placement:
-    """Ranks that may run on the same CPUs divide them, and all ranks of a node divide its quota."""
+    """Works out this rank's CPUs. Ranks divide the CPUs that they share, and their machine's cgroup quota."""
     communicator = communicator or Communicator()
     host, own = socket.gethostname(), _affinity()
     local = {rank: cpus for rank, (name, cpus) in enumerate(communicator.share((host, own))) if name == host}

@@ -1,4 +1,4 @@
-"""The only module that imports mpi4py."""
+"""The communicator of a job with several ranks. No other module imports mpi4py."""
 
 import atexit
 import contextlib
@@ -13,7 +13,7 @@ import numpy as np
 from ppo_db.compute.communicator import Communicator, Value
 from ppo_db.errors import TrainingFailure
 
-mpi4py.rc.initialize = False  # A library may crash when the wrong launcher started it, so look first.
+mpi4py.rc.initialize = False  # `launcher.connect` first checks that the launcher matches the library.
 from mpi4py import MPI  # noqa: E402
 
 _POLL_SECONDS = 1e-4
@@ -29,7 +29,7 @@ class MpiCommunicator(Communicator):
     def __init__(self) -> None:
         if not MPI.Is_initialized():
             if "PMI_PORT" in os.environ:
-                os.environ.pop("PMI_FD", None)  # That of a Slurm step around the mpiexec, which MPICH would prefer.
+                os.environ.pop("PMI_FD", None)  # A Slurm step around mpiexec sets it, and MPICH would prefer it.
             MPI.Init_thread()
             atexit.register(MPI.Finalize)
         self._world = MPI.COMM_WORLD

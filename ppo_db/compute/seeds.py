@@ -1,4 +1,4 @@
-"""All randomness derives from the run's seed, so that a checkpoint needs no generator of the learner's."""
+"""Derives all randomness from the run's seed, so that a checkpoint need not store the learner's generators."""
 
 import zlib
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def generator(seed: int, purpose: str, *keys: int) -> np.random.Generator:
-    """An independent stream for each purpose and keys, such as rank and update."""
+    """Returns an independent random stream for each purpose and each tuple of keys, such as (rank, update)."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *keys)))
 
 

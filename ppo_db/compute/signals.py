@@ -7,13 +7,13 @@ import threading
 import time
 from typing import Any, Self
 
-_SECONDS_BEFORE_INSISTING = 2.0
+_SECONDS_BEFORE_SECOND_CTRL_C = 2.0
 
 
 class StopSignals:
     def __init__(self) -> None:
         self.received = ""
-        """The name of the first signal."""
+        """The name of the first signal that arrived, or "" if none has."""
         self.acknowledges = False
         """Whether Ctrl-C is answered at once with a line on standard output."""
         self._received_at = 0.0
@@ -35,6 +35,6 @@ class StopSignals:
             if self.acknowledges and number == signal.SIGINT:
                 with contextlib.suppress(OSError):  # Not print, which the signal may have interrupted.
                     os.write(1, b"Stopping as soon as start-up allows. Ctrl-C again ends it at once.\n")
-        # A second Ctrl-C does not wait for the save. One that a wrapper merely forwarded comes sooner.
-        elif number == signal.SIGINT and time.monotonic() - self._received_at > _SECONDS_BEFORE_INSISTING:
+        # A second Ctrl-C skips the save. One that follows at once is only the first, forwarded by a wrapper script.
+        elif number == signal.SIGINT and time.monotonic() - self._received_at > _SECONDS_BEFORE_SECOND_CTRL_C:
             raise KeyboardInterrupt

@@ -1,5 +1,6 @@
 """A thread that gives a heartbeat, and ends the job when a rank makes no progress."""
 
+import dataclasses
 import faulthandler
 import threading
 from collections.abc import Callable
@@ -9,27 +10,22 @@ from ppo_db.compute.communicator import Communicator
 
 BEAT_SECONDS = 1.0
 GRACE_SECONDS = 10.0
-"""How much longer a rank waits for the others, so that the stuck one speaks first."""
+"""A rank that waits for others gives up this much later, so that the stuck rank reports the hang first."""
 START_UP_SECONDS = 300.0
 """Importing TensorFlow and tracing graphs may take this long, however short the timeout."""
 
 
+@dataclasses.dataclass
 class Watchdog:
-    def __init__(
-        self,
-        timeout: float,
-        communicator: Communicator,
-        log: IO[str],
-        on_beat: Callable[[], None],
-        on_hang: Callable[[str], None],
-    ) -> None:
-        self.phase = "start"
-        self.starting = True
-        self._timeout = timeout
-        self._communicator = communicator
-        self._log = log
-        self._on_beat = on_beat
-        self._on_hang = on_hang
+    timeout: float
+    communicator: Communicator
+    log: IO[str]
+    on_beat: Callable[[], None]
+    on_hang: Callable[[str], None]
+    phase: str = "start"
+    starting: bool = True
+
+    def __post_init__(self) -> None:
         self._silent_beats = 0  # Counted, not read off a clock, so that a suspended job does not look hung.
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
@@ -49,23 +45,23 @@ class Watchdog:
 
     def _watch(self) -> None:
         while not self._done.wait(BEAT_SECONDS):
-            limit = max(self._timeout, START_UP_SECONDS) if self.starting else self._timeout
+            limit = max(self.timeout, START_UP_SECONDS) if self.starting else self.timeout
             # Fires only if this thread is starved, by native code that hangs while it holds the GIL.
-            faulthandler.dump_traceback_later(limit + 2 * BEAT_SECONDS, file=self._log)
-            self._on_beat()
+            faulthandler.dump_traceback_later(limit + 2 * BEAT_SECONDS, file=self.log)
+            self.on_beat()
             self._silent_beats += 1
-            waiting = self._communicator.waiting
+            waiting = self.communicator.waiting
             if self._silent_beats * BEAT_SECONDS > limit + (GRACE_SECONDS if waiting else BEAT_SECONDS):
                 self._give_up(limit, waiting)
 
     def _give_up(self, limit: float, waiting: bool) -> None:
-        rank = self._communicator.rank
+        rank = self.communicator.rank
         try:
-            faulthandler.dump_traceback(self._log)
+            faulthandler.dump_traceback(self.log)
             when = f"for over {limit:g} seconds, in the phase {self.phase}"
             cause = f"rank {rank} is hung: no progress {when}"
             if waiting:
                 cause = f"another rank is hung, or the network to it is down: rank {rank} waited {when}"
-            self._on_hang(f"{cause}. Its stack is in its log. If the run is only slow, raise --timeout.")
+            self.on_hang(f"{cause}. Its stack is in its log. If the run is only slow, raise --timeout.")
         finally:
-            self._communicator.abort(1)
+            self.communicator.abort(1)

@@ -1,4 +1,4 @@
-"""Makes sure, before anything slow starts, that a run can learn from its dataset."""
+"""Checks, before anything slow starts, that a run's dataset is usable and has not changed since the run began."""
 
 from ppo_db.compute.machine import memory_limit
 from ppo_db.config.run_config import Config
@@ -9,7 +9,7 @@ from ppo_db_envs.spec import EnvSpec
 
 
 def fingerprint_of(config: Config, spec: EnvSpec) -> str:
-    """Of the run's `demos`, which it reads in full."""
+    """Reads the whole of the run's `demos`, and returns a hash of their content."""
     return read_demonstrations(config, spec, memory_limit()).fingerprint
 
 

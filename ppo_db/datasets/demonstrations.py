@@ -19,7 +19,7 @@ class StoredEpisode(NamedTuple):
     observations: np.ndarray  # [T + 1, ...]
     actions: np.ndarray  # [T, ...]
     rewards: np.ndarray  # [T]
-    terminated: bool  # Else it timed out, or was cut.
+    terminated: bool  # False if the episode timed out, or its recording was cut short
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,12 +29,12 @@ class Demonstrations:
     store: FrameStore  # [S, 2]: each step's observation, and the one that it led to
     actions: np.ndarray  # [S, ...]
     rewards: np.ndarray  # [S]
-    episodes: list[range]  # The rows of each
-    terminated: list[bool]  # Of each episode
+    episodes: list[range]  # The rows of each episode
+    terminated: list[bool]  # Whether each episode ended in a terminal state
 
     @classmethod
     def of(cls, spec: ObservationSpec, episodes: Iterable[StoredEpisode]) -> "Demonstrations":
-        """Each distinct frame is kept once, so a stack of four takes no more memory than one."""
+        """Joins episodes. Each distinct frame is kept once, so a stack of four takes no more memory than one frame."""
         rows_of_frames: dict[bytes, int] = {}
         indices, kept = [], []
         for episode in episodes:
@@ -57,23 +57,23 @@ class Demonstrations:
         return len(self.actions)
 
     def pairs(self, rows: np.ndarray | range) -> np.ndarray:
-        """[B, 2, ...]: the observations before and after these steps."""
+        """Returns the observations before and after these steps: [B, 2, ...]."""
         return self.store.stacked(self.store.index[rows])
 
     def moments(self) -> Moments:
-        """Of each element of the observations that were acted on."""
+        """Returns the mean and variance of each element of the observations before the steps."""
         parts = np.array_split(self.store.index[:, 0], 1 + len(self) // _STACKS_AT_ONCE)
         return Moments.pool(Moments.of(self.store.stacked(index)) for index in parts)
 
     def split(self, rng: np.random.Generator, held_out: float) -> tuple[np.ndarray, np.ndarray]:
-        """Rows to train on and rows to hold out, in whole episodes. The share is rounded down."""
+        """Returns rows to train on and rows to hold out. The held-out share is rounded down to whole episodes."""
         is_held_out = rng.permutation(len(self.episodes)) < int(held_out * len(self.episodes))
-        of_rows = np.repeat(is_held_out, list(map(len, self.episodes)))
-        return np.flatnonzero(~of_rows), np.flatnonzero(of_rows)
+        row_is_held_out = np.repeat(is_held_out, list(map(len, self.episodes)))
+        return np.flatnonzero(~row_is_held_out), np.flatnonzero(row_is_held_out)
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Of the content alone, so that a dataset may be moved."""
+        """A hash of the content alone, so that it stays the same when a dataset is moved."""
         digest = hashlib.sha256(repr((self.episodes, self.terminated)).encode())
         for array in (self.store.frames, self.store.index, self.actions, self.rewards):
             digest.update(np.ascontiguousarray(array).data)

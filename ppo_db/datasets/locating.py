@@ -15,15 +15,15 @@ def require_minari() -> None:
 
 
 def data_folder(name: str) -> Path:
-    """A folder that exists comes first. Any other name is the id of a dataset in Minari's own folder."""
+    """Returns the dataset's data folder. `name` is a path if that exists, and otherwise an id in Minari's folder."""
     given = Path(name).expanduser()
-    of_minari = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari/datasets")
-    if not (os.path.exists(given) or os.path.exists(of_minari / name)):  # noqa: PTH110  (Path's may raise.)
+    minari_home = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari/datasets")
+    root = given if os.path.exists(given) else minari_home / name  # noqa: PTH110  (Path.exists raises on long names.)
+    if not os.path.exists(root):  # noqa: PTH110
         raise UsageError(
-            f"there is no dataset {name}, neither as a folder nor in {of_minari}. "
+            f"there is no dataset {name}, neither as a folder nor in {minari_home}. "
             "Make one with ppo-db record, or fetch one with minari download."
         )
-    root = given if os.path.exists(given) else of_minari / name  # noqa: PTH110
     for folder in (root / DATA, root):
         if os.path.isfile(folder / METADATA):  # noqa: PTH113
             return folder

@@ -22,7 +22,7 @@ from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
 
 def read_demonstrations(config: Config, spec: EnvSpec, memory: float = math.inf) -> Demonstrations:
-    """`memory` is the most bytes that they may take."""
+    """Reads the run's `demos`, unless they would take more than `memory` bytes."""
     name, folder = config.demos, data_folder(config.demos)
     require_minari()
     with _reading(name):
@@ -76,11 +76,11 @@ def _check_size(name: str, spec: ObservationSpec, steps: int, memory: float) -> 
 
 def _check_spaces(config: Config, spec: EnvSpec, dataset: Any) -> None:
     if _numeric_parts(dataset.observation_space) != {part._replace(dtype="") for part in spec.observation.parts}:
-        difference = f"its observations are {_short(dataset.observation_space)}"
+        difference = f"its observations are {_described_briefly(dataset.observation_space)}"
         fix = ""
     elif reads_actions(config) and not _same_actions(dataset.action_space, spec.action):
-        difference = f"its actions are {_short(dataset.action_space)}"
-        fix = _without_actions(config)
+        difference = f"its actions are {_described_briefly(dataset.action_space)}"
+        fix = _hint_on_actions(config)
     else:
         return
     origin = f"--env {dataset.env_spec.id}, on which it was recorded," if dataset.env_spec else "its own --env,"
@@ -91,7 +91,7 @@ def _check_spaces(config: Config, spec: EnvSpec, dataset: Any) -> None:
 
 
 def _numeric_parts(space: spaces.Space) -> set[Any]:
-    """Text, such as MiniGrid's mission, is dropped as it is in play."""
+    """Returns the parts of an observation space without text, such as MiniGrid's mission, which training drops too."""
     parts = set()
     for path, leaf in leaves(space):
         if not isinstance(leaf, spaces.Text):
@@ -110,12 +110,12 @@ def _same_actions(space: spaces.Space, ours: ActionSpec) -> bool:
     return same_form and np.allclose([*theirs.low, *theirs.high], [*ours.low, *ours.high])
 
 
-def _short(space: spaces.Space) -> str:
+def _described_briefly(space: spaces.Space) -> str:
     text = " ".join(str(space).split())
     return text if len(text) < 200 else f"{type(space).__name__} of shape {space.shape or '...'}"
 
 
-def _without_actions(config: Config) -> str:
+def _hint_on_actions(config: Config) -> str:
     hint = " A learned reward needs no actions with --reward_inputs state."
     return hint if "reward_inputs" in config.bonus_settings else ""
 
@@ -132,7 +132,7 @@ def _encoded(config: Config, spec: EnvSpec, episode: Any) -> StoredEpisode:
         if len(episode.actions) != steps or not np.isfinite(episode.actions).all():
             raise UsageError(
                 f"episode {episode.id} of {config.demos} lacks actions. Use a dataset that has them."
-                + _without_actions(config)
+                + _hint_on_actions(config)
             )
         actions = ActionCodec(spec.action).encode(episode.actions)
     return StoredEpisode(

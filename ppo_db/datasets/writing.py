@@ -16,7 +16,7 @@ from ppo_db_envs.gymnasium.spaces import is_mission
 
 
 class RawEpisode(NamedTuple):
-    """As the env gave and took them."""
+    """An episode with its observations and actions in the env's own form."""
 
     seed: int
     observations: list[Any]  # One more than there are actions
@@ -26,7 +26,7 @@ class RawEpisode(NamedTuple):
 
 
 def write_dataset(out: Path, env: gymnasium.Env, episodes: Iterable[RawEpisode], description: str) -> None:
-    """`out` appears whole or not at all. Images are stored exactly, not as the JPEG that is Minari's default."""
+    """Writes `out` whole or not at all. Images are stored exactly, not as the JPEG that is Minari's default."""
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
@@ -47,13 +47,13 @@ def write_dataset(out: Path, env: gymnasium.Env, episodes: Iterable[RawEpisode],
 
 
 def _dataset_id(out: Path) -> str:
-    """Minari wants a plain name that ends in a version."""
+    """Returns an id that Minari accepts: a plain name that ends in a version."""
     name = re.sub(r"[^-\w]", "_", out.name)
     return name if re.search(r".-v\d+$", name) else f"{name}-v0"
 
 
 def _env_spec(env: gymnasium.Env) -> Any:
-    """With it, Minari can make the env again."""
+    """Returns the Gymnasium spec from which Minari can make the env again, or None if it cannot be stored."""
     with contextlib.suppress(TypeError, ValueError):  # It may hold functions, which JSON cannot.
         if env.spec and env.spec.to_json():
             return env.spec
@@ -67,7 +67,7 @@ def _storable(space: Any) -> spaces.Space:
 
 
 def _by_part(space: spaces.Space, values: list[Any]) -> Any:
-    """From a nest for each step to one nest of arrays."""
+    """Turns one nested dict or tuple per step into a single one, whose leaves are arrays over the steps."""
     if isinstance(space, spaces.Dict):
         return {key: _by_part(part, [value[key] for value in values]) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):

@@ -8,11 +8,11 @@ import tensorflow as tf
 from ppo_db.maths.shapes import require_shape
 
 
-def discrimination_loss(of_expert: tf.Tensor, of_policy: tf.Tensor, smoothing: float = 0.0) -> tf.Tensor:
-    """GAIL's (Ho and Ermon, 2016), from logits: [B], [B] -> []. The labels are 1 − `smoothing` and `smoothing`."""
-    require_shape(1, of_expert, of_policy)
-    losses = tf.nn.softplus(-of_expert) + tf.nn.softplus(of_policy)
-    return tf.reduce_mean(losses + smoothing * (of_expert - of_policy))
+def discrimination_loss(expert: tf.Tensor, policy: tf.Tensor, smoothing: float = 0.0) -> tf.Tensor:
+    """GAIL's loss (Ho and Ermon, 2016) from logits: [B], [B] -> []. The labels are 1 − `smoothing` and `smoothing`."""
+    require_shape(1, expert, policy)
+    losses = tf.nn.softplus(-expert) + tf.nn.softplus(policy)
+    return tf.reduce_mean(losses + smoothing * (expert - policy))
 
 
 def gradient_penalty(
@@ -29,7 +29,7 @@ def gradient_penalty(
 
 
 def squared_distances(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """[A, D], [B, D] -> [A, B]."""
+    """The squared distance from each row to each column: [A, D], [B, D] -> [A, B]."""
     lengths = tf.reduce_sum(tf.square(rows), axis=1)[:, None] + tf.reduce_sum(tf.square(columns), axis=1)
     return tf.nn.relu(lengths - 2 * tf.matmul(rows, columns, transpose_b=True))
 
@@ -41,7 +41,7 @@ def mean_kernel(rows: tf.Tensor, columns: tf.Tensor, variances: list[tf.Tensor] 
 
 
 def cosine_costs(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """1 − cosine: [A, D], [B, D] -> [A, B]."""
+    """1 − the cosine of the angle between each row and each column: [A, D], [B, D] -> [A, B]."""
     return 1 - tf.matmul(tf.math.l2_normalize(rows, axis=1), tf.math.l2_normalize(columns, axis=1), transpose_b=True)
 
 
@@ -57,11 +57,11 @@ def transport_potentials(costs: tf.Tensor, epsilon: float, iterations: int) -> t
 
 
 def transport_costs(costs: tf.Tensor, potentials: tf.Tensor, epsilon: float) -> tf.Tensor:
-    """What each row pays under the plan, per unit of its mass: [A, B], [B] -> [A]. The plan carries no gradient."""
+    """Each row's cost under the transport plan, per unit of its mass: [A, B], [B] -> [A]. The plan has no gradient."""
     return tf.reduce_sum(tf.stop_gradient(tf.nn.softmax(potentials - costs / epsilon)) * costs, axis=1)
 
 
 def envelope_loss(values: tf.Tensor, returns: tf.Tensor, weight: float) -> tf.Tensor:
-    """BAIL's (Chen et al., 2020): a value below its return costs `weight` times as much. [B], [B] -> [B]."""
+    """BAIL's squared error (Chen et al., 2020), `weight` times larger where a value is too low: [B], [B] -> [B]."""
     require_shape(1, values, returns)
     return tf.square(values - returns) * tf.where(values >= returns, 1.0, weight)

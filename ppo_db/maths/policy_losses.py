@@ -9,8 +9,8 @@ from ppo_db.maths.shapes import require_shape
 
 class ClippedSurrogate(NamedTuple):
     losses: tf.Tensor
-    clip_lowers_loss: tf.Tensor  # The original's measure of clipping.
-    ratio_is_clipped: tf.Tensor  # The usual one.
+    clip_lowers_loss: tf.Tensor  # How the Dynamic Bottleneck's released code measures clipping.
+    ratio_is_clipped: tf.Tensor  # How most other code measures it.
 
 
 def policy_gradient_loss(log_probs: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
@@ -20,7 +20,7 @@ def policy_gradient_loss(log_probs: tf.Tensor, advantages: tf.Tensor) -> tf.Tens
 
 
 def surrogate_gain(log_ratios: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
-    """What TRPO maximises (Schulman et al., 2015): [B], [B] -> [B]."""
+    """The objective that TRPO maximises (Schulman et al., 2015): [B], [B] -> [B]."""
     require_shape(1, log_ratios, advantages)
     return tf.exp(log_ratios) * advantages
 

@@ -12,14 +12,14 @@ def of_actions(per_action: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
 
 
 def huber(errors: tf.Tensor) -> tf.Tensor:
-    """x²/2 within ±1, and |x| − ½ beyond: [B] -> [B]."""
+    """The Huber loss, x²/2 within ±1 and |x| − ½ beyond: [B] -> [B]."""
     require_shape(1, errors)
     slopes = tf.stop_gradient(tf.clip_by_value(errors, -1.0, 1.0))
     return slopes * (errors - 0.5 * slopes)
 
 
 def squared_error(values: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """[B], [B] -> [B]."""
+    """The squared error of each value: [B], [B] -> [B]."""
     require_shape(1, values, targets)
     return tf.square(values - targets)
 
@@ -31,9 +31,10 @@ def bootstrapped(returns: tf.Tensor, discounts: tf.Tensor, next_values: tf.Tenso
 
 
 def q_target(returns: tf.Tensor, discounts: tf.Tensor, next_q: tf.Tensor, choosing_q: tf.Tensor) -> tf.Tensor:
-    """`next_q` values the action that `choosing_q` likes best: [B], [B], [B, A], [B, A] -> [B].
+    """The target that takes `next_q` of the action with the highest `choosing_q`: [B], [B], [B, A], [B, A] -> [B].
 
-    They are the same in DQN (Mnih et al., 2015). In Double DQN (van Hasselt et al., 2016) the online network chooses.
+    In DQN (Mnih et al., 2015) both come from the target network. In Double DQN (van Hasselt et al., 2016) `choosing_q`
+    comes from the online network.
     """
     require_shape(2, next_q, choosing_q)
     return bootstrapped(returns, discounts, of_actions(next_q, tf.argmax(choosing_q, axis=1)))
@@ -46,7 +47,7 @@ def action_gap(q: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
 
 
 def persistent_gap(q: tf.Tensor, next_q: tf.Tensor, actions: tf.Tensor, discounts: tf.Tensor) -> tf.Tensor:
-    """The smaller of an action's gaps now and at the next state, where a terminal has none: -> [B]."""
+    """The smaller of an action's gaps at this state and the next, where a terminal state's gap is 0: [B]."""
     require_shape(2, q, next_q)
     return tf.minimum(action_gap(q, actions), tf.where(discounts > 0, action_gap(next_q, actions), 0.0))
 
@@ -62,7 +63,7 @@ def categorical_target(
     moved = tf.clip_by_value(returns[:, None] + discounts[:, None] * atoms, atoms[0], atoms[-1])
     places = (moved - atoms[0]) / (atoms[1] - atoms[0])
     count, width = next_probabilities.shape
-    lower = tf.minimum(tf.floor(places), width - 2)  # So the last atom is its neighbour's upper one, and loses nothing.
+    lower = tf.minimum(tf.floor(places), width - 2)  # The limit keeps `lower + 1` within the atoms.
     upper_mass = next_probabilities * (places - lower)
     cells = tf.cast(lower, tf.int64) + width * tf.range(count, dtype=tf.int64)[:, None]
     masses, cells = tf.stack([next_probabilities - upper_mass, upper_mass]), tf.stack([cells, cells + 1])

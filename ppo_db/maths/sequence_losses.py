@@ -37,7 +37,7 @@ def truncated_gain(log_probs: tf.Tensor, ratios: tf.Tensor, advantages: tf.Tenso
 
 
 def correction_gain(logits: tf.Tensor, acting_logits: tf.Tensor, advantages: tf.Tensor, limit: float) -> tf.Tensor:
-    """Its second term, which makes up for the truncation, summed over all actions: [B, A] each -> [B]."""
+    """The second term of ACER's objective, which corrects for the truncation over all actions: [B, A] each -> [B]."""
     require_shape(2, logits, acting_logits, advantages)
     excess = tf.nn.relu(tf.nn.softmax(logits) - limit * tf.nn.softmax(acting_logits))
     return tf.reduce_sum(tf.stop_gradient(excess * advantages) * tf.nn.log_softmax(logits), axis=1)
@@ -46,7 +46,7 @@ def correction_gain(logits: tf.Tensor, acting_logits: tf.Tensor, advantages: tf.
 def within_trust_region(gains: tf.Tensor, divergences: tf.Tensor, limit: float) -> tf.Tensor:
     """The direction nearest to `gains` whose product with `divergences` is at most `limit`: [B, P] each -> [B, P].
 
-    They are the gradients of ACER's objective and of a KL divergence, by a distribution's parameters.
+    The two are the gradients of ACER's objective and of a KL divergence, with respect to a distribution's parameters.
     """
     require_shape(2, gains, divergences)
     excess = tf.nn.relu(tf.reduce_sum(gains * divergences, axis=1, keepdims=True) - limit)

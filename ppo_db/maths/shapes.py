@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def require_shape(rank: int, *tensors: tf.Tensor) -> None:
-    """All must have one shape, with this many axes."""
+    """Raises ValueError unless all the tensors have the same shape, with `rank` axes."""
     shapes = [tf.TensorShape(tensor.shape) for tensor in tensors]
     if not all(shape.rank == rank and shape.is_compatible_with(shapes[0]) for shape in shapes):
         raise ValueError(f"expected equal shapes with {rank} axes, not {', '.join(map(str, shapes))}")

@@ -1,4 +1,4 @@
-"""Actions as the inputs of a network."""
+"""Turns actions into vectors that a network can take as input."""
 
 import tensorflow as tf
 
@@ -6,7 +6,7 @@ from ppo_db_envs.spec import ActionSpec
 
 
 def action_vectors(spec: ActionSpec, actions: tf.Tensor) -> tf.Tensor:
-    """[B, action size]: each choice one-hot, or continuous actions within their bounds, as ±1 if they are scaled."""
+    """Returns [B, action size]: one-hot choices, or clipped continuous actions, mapped to ±1 if `spec.scaled`."""
     if spec.choices:
         each = tf.one_hot(actions, max(spec.choices))
         if len(set(spec.choices)) == 1:

@@ -1,4 +1,8 @@
-"""Views of a rollout on the device. They gather only what is read, and frames stay uint8 until then."""
+"""A rollout as tensors on the device, and the batches of it that policies and bonuses receive.
+
+`RolloutTensors` holds T steps of N envs. `Transitions` and `Observations` are batches of B rows of it. They hold only
+row numbers, and gather a value when it is read. Each frame is stored once, as uint8, and stacked only then.
+"""
 
 import dataclasses
 import functools
@@ -22,52 +26,57 @@ from ppo_db_rollouts.play import Steps
 TargetsType = TypeVar("TargetsType")
 
 
-_ROOM_FOR_FINALS = 8
-"""A rollout has room for a final observation in every 8th step, or else in all: two shapes need only two graphs."""
+_STEPS_PER_FINAL = 8
+"""A rollout has room for one final observation per 8 steps, or if that is too few, for one per step.
+
+Every new shape makes TensorFlow trace its graphs again, so there are only these two.
+"""
 
 
 class Finals(NamedTuple):
-    """The true final observations of episodes. Their rows follow those of the rollout's other observations."""
+    """The true final observations of episodes that ended in a rollout. Their rows follow the other observations'."""
 
-    stacks: tf.Tensor  # [room, frames per stack]
-    next_rows: tf.Tensor  # [N · T], the observation that each transition led to
+    stacks: tf.Tensor  # [room, frames per stack], the rows of `frames` that make each final observation
+    next_rows: tf.Tensor  # [N · T], the row of the observation that each transition led to
 
 
 class RolloutTensors(NamedTuple):
-    """T steps of N envs on the device."""
+    """T steps of N envs on the device. Each env has T transitions and T + 1 observations, numbered env by env."""
 
-    frames: tf.Tensor  # As in a FrameStore, except that a GPU holds images as `frame_words`
+    frames: tf.Tensor  # Every frame once, as in a FrameStore. On a GPU, images are packed by `frame_words`
     stacks: tf.Tensor  # [N, T + 1, frames per stack], the rows of `frames` that make each observation
     actions: tf.Tensor  # [N · T, ...]
     embeddings: dict[str, tf.Tensor]  # What the bonus's `embed` returned, with a row per observation
     notes: dict[str, tf.Tensor]  # What a bonus with memory left for its loss, with a row per transition
-    targets: Any = ()  # The learner's named tuple of tensors, with a row per transition
+    targets: Any = ()  # The learner's named tuple of advantages, returns and the like, with a row per transition
+    # Below, () stands for None and False, which a `DirectCall` cannot take as arguments.
     finals: Finals | tuple[()] = ()  # Without them, an episode's last step leads to the next one's first observation
-    repeats: Literal[True] | tuple[()] = ()  # Whether encoders take its images as `Patches`
+    repeats: Literal[True] | tuple[()] = ()  # True if its images repeat enough for encoders to take `Patches`
 
     @property
     def observation_count(self) -> int:
         return self.stacks.shape[:2].num_elements() + (self.finals.stacks.shape[0] if self.finals else 0)
 
     def observation_rows(self, transitions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The rows of the observations before and after these transitions."""
+        """Returns the rows of the observations before and after these transitions."""
         # Each env has one more observation than it has transitions.
         before = transitions + transitions // (self.stacks.shape[1] - 1)
         return before, tf.gather(self.finals.next_rows, transitions) if self.finals else before + 1
 
     def only_play(self) -> "RolloutTensors":
-        """Without what was computed from it, so that a graph is traced once whatever has been added."""
+        """Drops the embeddings, notes and targets, so that a graph which ignores them is not traced again for them."""
         return self._replace(embeddings={}, notes={}, targets=())
 
 
 def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
+    """Copies a rollout's frames and actions to the device."""
     rows = actions.reshape(-1, *spec.action.shape).astype(spec.action.dtype)
     frames = as_words(store.frames) if store.frames.dtype == np.uint8 and on_gpu() else store.frames
     return RolloutTensors(tf.identity(frames), _index_to_device(store.index), tf.identity(rows), {}, {})
 
 
 def lend_to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
-    """The same, but valid only until the store is next written. A CPU then needs no second copy of the images."""
+    """Works like `to_device`, but on a CPU it shares the store's images, so it is valid only until they change."""
     frames = store.frames
     if on_gpu() or not (store.spec.is_image and frames.flags.carray) or frames.ctypes.data % ALIGNMENT:
         return to_device(spec, store, actions)
@@ -81,8 +90,9 @@ def _index_to_device(index: np.ndarray) -> tf.Tensor:
 
 
 def to_device_with_finals(spec: EnvSpec, steps: Steps) -> RolloutTensors:
+    """Works like `to_device`, but each episode's last step leads to its true final observation."""
     store, ends, count = steps.store, steps.ends, len(steps.final_observations)
-    room = math.ceil(ends.size / _ROOM_FOR_FINALS)
+    room = math.ceil(ends.size / _STEPS_PER_FINAL)
     if count > room:
         room = ends.size
     # Only a final observation's newest frame is new. The others are those of the observation before it.
@@ -103,7 +113,7 @@ def to_device_with_finals(spec: EnvSpec, steps: Steps) -> RolloutTensors:
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """What the views of one graph share."""
+    """The rollout that batches are drawn from, with the input scaling and the seed of their noise."""
 
     tensors: RolloutTensors
     spec: EnvSpec
@@ -112,12 +122,12 @@ class Source:
 
 
 def _noise_algorithm() -> str:
-    # The automatic choice is Philox too, but XLA's version of it reads only the lower 32 bits of each seed.
+    # "auto_select" is Philox too, but under XLA it reads only the lower 32 bits of each seed.
     return "auto_select" if tf.__internal__.get_enclosing_xla_context() is None else "philox"
 
 
 class Rows:
-    """Some rows of a rollout. Noise depends on the gradient step, the rows and its name, and on nothing else."""
+    """B rows of a rollout. Their noise depends only on the source's seed, the first row and the name given to it."""
 
     def __init__(self, source: Source, rows: tf.Tensor) -> None:
         self._source = source
@@ -125,11 +135,11 @@ class Rows:
         self.size: int = rows.shape[0]
 
     def normal(self, name: str, *shape: int) -> tf.Tensor:
-        """Standard normal noise, [B, *shape]."""
+        """Returns standard normal noise [B, *shape]. Different names give independent noise."""
         return tf.random.stateless_normal((self.size, *shape), self._seed(name), alg=_noise_algorithm())
 
     def uniform(self, name: str, *shape: int) -> tf.Tensor:
-        """Noise on [0, 1), [B, *shape]."""
+        """Returns uniform noise on [0, 1), [B, *shape]. Different names give independent noise."""
         return tf.random.stateless_uniform((self.size, *shape), self._seed(name), alg=_noise_algorithm())
 
     def _seed(self, name: str) -> tf.Tensor:
@@ -137,20 +147,20 @@ class Rows:
 
 
 class Observations(Rows):
-    """B observations."""
+    """A batch of B observations."""
 
     @functools.cached_property
     def raw(self) -> tf.Tensor:
-        """As the env gave them: uint8 images or float32 vectors."""
+        """The observations as the env gave them: uint8 images or float32 vectors."""
         return self._gather(self._stacks)
 
     @functools.cached_property
     def scaled(self) -> tf.Tensor:
-        """As the policy sees them."""
+        """The observations after input scaling, as the policy sees them."""
         return self._source.scaling(self.raw)
 
     def scaled_for(self, encoder: object) -> tf.Tensor | Patches:
-        """`scaled`, in the form that this encoder reads most quickly. No gradient reaches it."""
+        """Returns `scaled`, or the equivalent `Patches` if this encoder is faster on those. Pass it on unchanged."""
         return self._patches if self._source.tensors.repeats and type(encoder) is ImageEncoder else self.scaled
 
     @functools.cached_property
@@ -159,22 +169,22 @@ class Observations(Rows):
 
     @functools.cached_property
     def newest_frame(self) -> tf.Tensor:
-        """The last frame of each stack, or the whole observation where there is no stack. Not scaled."""
+        """The last frame of each stack, or the whole observation if frames are not stacked. It is not scaled."""
         return self._gather(self._stacks[:, -1:])
 
     def embedding(self, name: str) -> tf.Tensor:
-        """What the bonus's `embed` returned under this name."""
+        """Returns these rows of what the bonus's `embed` returned under this name."""
         return tf.gather(self._source.tensors.embeddings[name], self._rows)
 
     def _gather(self, stacks: tf.Tensor) -> tf.Tensor:
-        """The frames that each row of `stacks` names, joined along their last axis."""
+        """Returns the frames that each row of `stacks` names, joined along their last axis."""
         stored = self._source.tensors.frames
-        if stored.dtype == tf.int64:
+        if stored.dtype == tf.int64:  # Packed for a GPU.
             return gather_stacks(stored, stacks, self._source.spec.observation.frame.shape)
         frames = [tf.gather(stored, index) for index in tf.unstack(stacks, axis=1)]
         if len(frames) != 4:
             return tf.concat(frames, axis=-1)
-        # Four bytes make one integer, which interleaves them three times faster than a concatenation.
+        # Packing the four frames' bytes into one integer interleaves them three times faster than tf.concat.
         packed = functools.reduce(lambda high, low: high * 256 + low, (tf.cast(f, tf.uint32) for f in frames[::-1]))
         return tf.bitcast(tf.squeeze(packed, -1), tf.uint8)
 
@@ -188,7 +198,11 @@ class Observations(Rows):
 
 
 class Transitions(Rows, Generic[TargetsType]):
-    """B transitions. In training they are a slice of `minibatch`, in which they lie at `positions`."""
+    """A batch of B transitions, each with an observation, an action and a next observation.
+
+    Training may compute a minibatch in several slices, and a batch is then one slice. `minibatch` is the whole
+    minibatch, and `positions` says where these rows lie in it.
+    """
 
     def __init__(
         self,
@@ -204,7 +218,7 @@ class Transitions(Rows, Generic[TargetsType]):
         self.observations, self.next_observations = Observations(source, before), Observations(source, after)
 
     def __getitem__(self, name: str) -> tf.Tensor:
-        """`actions` and, in training, `advantages`, `returns`, `game_returns` or `log_probs`."""
+        """Returns `actions` or, in training, a target: `advantages`, `returns`, `game_returns` or `log_probs`."""
         if name == "actions":
             return self.actions
         if not hasattr(self.targets, name):
@@ -212,12 +226,12 @@ class Transitions(Rows, Generic[TargetsType]):
         return getattr(self.targets, name)
 
     def drawn_from(self, others: RolloutTensors) -> "Transitions":
-        """As many random transitions of other play, which are scaled as these are."""
+        """Returns B random transitions of another rollout, such as demonstrations, with the same input scaling."""
         rows = tf.cast(self.uniform("other rows") * others.actions.shape[0], tf.int32)
         return Transitions(dataclasses.replace(self._source, tensors=others), rows)
 
     def note(self, name: str) -> tf.Tensor:
-        """What a bonus with memory put in `play.notes` under this name."""
+        """Returns these rows of what a bonus with memory put in `play.notes` under this name."""
         return tf.gather(self._source.tensors.notes[name], self._rows)
 
     @property
@@ -226,10 +240,10 @@ class Transitions(Rows, Generic[TargetsType]):
 
     @functools.cached_property
     def targets(self) -> TargetsType:
-        """These rows of the learner's targets. A graph drops those that it does not read."""
+        """These rows of the learner's targets. TensorFlow prunes the gathers of those that are never read."""
         return tf.nest.map_structure(lambda tensor: tf.gather(tensor, self._rows), self._source.tensors.targets)
 
     @functools.cached_property
     def action_vectors(self) -> tf.Tensor:
-        """[B, action size]: one-hot choices, or continuous actions within their bounds. See `action_vectors`."""
+        """The actions as a network's input, [B, action size]: one-hot choices, or clipped continuous actions."""
         return action_vectors(self._source.spec.action, self.actions)

@@ -1,4 +1,4 @@
-"""The policies of continuous control. Their networks work on actions within ±1, and `decide` gives the env's units."""
+"""The policies of DDPG, TD3 and SAC. Their networks use actions within ±1, and `decide` returns the env's units."""
 
 import math
 from typing import Any
@@ -41,12 +41,12 @@ class ControlPolicy(Policy):
 
 
 class DeterministicPolicy(ControlPolicy):
-    """That of DDPG and TD3. Its memory is a GRU's state, and then any noise that lasts."""
+    """The policy of DDPG and TD3. Its memory holds the GRU's state, if any, and then any correlated action noise."""
 
     def __init__(self, config: Config, spec: EnvSpec, layers: Layers) -> None:
         settings = config.algo_settings
         super().__init__(config, spec, layers, spec.action.size, settings["critics"])
-        self._spread, self._correlation = settings["action_noise"], settings["noise_correlation"]
+        self._noise_scale, self._correlation = settings["action_noise"], settings["noise_correlation"]
         self.memory_width = self.actor.memory_width + (self._size if self._correlation else 0)
 
     def __call__(self, observations: tf.Tensor, memory: tf.Tensor | None = None) -> PolicyOutput:
@@ -54,7 +54,7 @@ class DeterministicPolicy(ControlPolicy):
         return PolicyOutput(Deterministic(actions), actions[:, :0], memory)
 
     def decide(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        actions, memory = self._act(observations, memory, self._spread * noise)
+        actions, memory = self._act(observations, memory, self._noise_scale * noise)
         return actions, tf.zeros_like(actions[:, 0]), actions[:, :0], memory
 
     def _act(self, observations: tf.Tensor, memory: Any, noise: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -62,7 +62,7 @@ class DeterministicPolicy(ControlPolicy):
         if width:
             features = self.actor.gru(features, memory[:, :width])
             remembered.append(features)
-        if self._correlation:  # An Ornstein-Uhlenbeck process, whose spread tends to that of the noise.
+        if self._correlation:  # An Ornstein-Uhlenbeck process, whose variance tends to that of `noise`.
             noise = self._correlation * memory[:, width:] + math.sqrt(1 - self._correlation**2) * noise
             remembered.append(noise)
         actions = tf.clip_by_value(tf.tanh(self.actor.head(features)) + noise, -1.0, 1.0)
@@ -70,7 +70,7 @@ class DeterministicPolicy(ControlPolicy):
 
 
 class SquashedPolicy(ControlPolicy):
-    """That of SAC."""
+    """The policy of SAC: a Gaussian whose samples pass through tanh."""
 
     def __init__(self, config: Config, spec: EnvSpec, layers: Layers) -> None:
         super().__init__(config, spec, layers, 2 * spec.action.size, critics=2)

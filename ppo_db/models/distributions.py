@@ -1,4 +1,7 @@
-"""Action distributions. Each is a batch of B, described by one [B, P] tensor of parameters."""
+"""Action distributions. Each object is a batch of B distributions, described by one [B, P] tensor of parameters.
+
+`sample` is a pure function of noise from `sampling_noise`, and zero noise gives the most likely action.
+"""
 
 import functools
 import math
@@ -15,53 +18,45 @@ _IMPOSSIBLE = -1e9
 
 
 class Categorical:
-    """The parameters are logits."""
+    """One discrete choice. The parameters are logits."""
+
+    _SUMMED_AXES: tuple[int, ...] = (1,)
 
     def __init__(self, parameters: tf.Tensor) -> None:
         self.parameters = parameters
-        self._log_probs = tf.nn.log_softmax(parameters)
+        self._log_probs = tf.nn.log_softmax(self._by_choice(parameters))
 
     @staticmethod
     def draw_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return rng.gumbel(size=shape).astype(np.float32)
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
-        """Zero noise gives the most likely action."""
-        return tf.argmax(self.parameters + noise, axis=1, output_type=tf.int32)
+        return tf.argmax(self._by_choice(self.parameters + noise), axis=self._SUMMED_AXES[-1], output_type=tf.int32)
 
     def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(self._log_probs * tf.one_hot(actions, self.parameters.shape[1]), axis=1)
+        return tf.reduce_sum(self._log_probs * tf.one_hot(actions, self._log_probs.shape[-1]), self._SUMMED_AXES)
 
     def entropy(self) -> tf.Tensor:
-        return -tf.reduce_sum(tf.exp(self._log_probs) * self._log_probs, axis=1)
+        return -tf.reduce_sum(tf.exp(self._log_probs) * self._log_probs, self._SUMMED_AXES)
 
     def kl(self, other: "Categorical") -> tf.Tensor:
-        return tf.reduce_sum(tf.exp(self._log_probs) * (self._log_probs - other._log_probs), axis=1)
-
-
-class MultiCategorical:
-    """Several independent choices. The parameters are their logits, one choice after another."""
-
-    def __init__(self, choices: tuple[int, ...], parameters: tf.Tensor) -> None:
-        self.parameters = parameters
-        self._choices = choices
-        self._log_probs = tf.nn.log_softmax(self._by_choice(parameters))
-
-    def sample(self, noise: tf.Tensor) -> tf.Tensor:
-        """Zero noise gives the most likely action."""
-        return tf.argmax(self._by_choice(self.parameters + noise), axis=2, output_type=tf.int32)
-
-    def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(self._log_probs * tf.one_hot(actions, max(self._choices)), axis=(1, 2))
-
-    def entropy(self) -> tf.Tensor:
-        return -tf.reduce_sum(tf.exp(self._log_probs) * self._log_probs, axis=(1, 2))
-
-    def kl(self, other: "MultiCategorical") -> tf.Tensor:
-        return tf.reduce_sum(tf.exp(self._log_probs) * (self._log_probs - other._log_probs), axis=(1, 2))
+        return tf.reduce_sum(tf.exp(self._log_probs) * (self._log_probs - other._log_probs), self._SUMMED_AXES)
 
     def _by_choice(self, logits: tf.Tensor) -> tf.Tensor:
-        """[B, choices, options of the widest]."""
+        return logits
+
+
+class MultiCategorical(Categorical):
+    """Several independent choices. The parameters are their logits, one choice after another."""
+
+    _SUMMED_AXES = (1, 2)
+
+    def __init__(self, choices: tuple[int, ...], parameters: tf.Tensor) -> None:
+        self._choices = choices
+        super().__init__(parameters)
+
+    def _by_choice(self, logits: tf.Tensor) -> tf.Tensor:
+        """Returns logits [B, choices, options], where choices with fewer options are padded with impossible ones."""
         widest = max(self._choices)
         if len(set(self._choices)) == 1:
             return tf.reshape(logits, (-1, len(self._choices), widest))
@@ -71,7 +66,7 @@ class MultiCategorical:
 
 
 class DiagonalGaussian:
-    """The parameters are the means, and then the logarithms of the standard deviations."""
+    """Independent Gaussians. The parameters are the means, and then the logarithms of the standard deviations."""
 
     def __init__(self, parameters: tf.Tensor) -> None:
         self.parameters = parameters
@@ -82,7 +77,6 @@ class DiagonalGaussian:
         return rng.standard_normal(shape, np.float32)
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
-        """Zero noise gives the most likely action."""
         return self._mean + tf.exp(self._log_std) * noise
 
     def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
@@ -99,7 +93,7 @@ class DiagonalGaussian:
 
 
 def _log_slopes_of_tanh(inputs: tf.Tensor) -> tf.Tensor:
-    """ln(1 − tanh²), in a form that stays exact where tanh has rounded to 1."""
+    """Returns ln(1 − tanh²), in a form that stays exact where tanh has rounded to 1."""
     return 2 * (math.log(2) - inputs - tf.nn.softplus(-2 * inputs))
 
 
@@ -112,19 +106,19 @@ class SquashedGaussian:
         self._in_env_units = in_env_units
 
     def draw(self, noise: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Actions within ±1, through which gradients flow, and their log-probabilities."""
+        """Returns actions within ±1, through which gradients flow, and their log-probabilities."""
         unsquashed = self._means + tf.exp(self._log_std) * noise
         log_slopes = _log_slopes_of_tanh(unsquashed)
         log_probs = -tf.reduce_sum(0.5 * tf.square(noise) + HALF_LOG_TAU + self._log_std + log_slopes, axis=1)
         return tf.tanh(unsquashed), log_probs
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
-        """In the env's units. Zero noise gives the squashed mean."""
+        """Returns actions in the env's units."""
         return self._in_env_units(self.draw(noise)[0])
 
 
 class SquashedForRatios:
-    """The same for PPO, with actions in the env's units. Ratios need only its `gaussian`, since the tanh cancels."""
+    """The tanh of a Gaussian for PPO, in the env's units. Probability ratios need only `gaussian`, as tanh cancels."""
 
     def __init__(self, centre: np.ndarray, reach: np.ndarray, parameters: tf.Tensor) -> None:
         self.parameters = parameters
@@ -135,22 +129,22 @@ class SquashedForRatios:
         return self._centre + self._reach * tf.tanh(self.gaussian.sample(noise))
 
     def log_prob(self, actions: tf.Tensor) -> tf.Tensor:
-        """Rough at the bounds, where tanh has lost the draw. Training does not use it."""
+        """Inverts the tanh, which is inexact near the bounds. Training does not use this method."""
         draws = tf.atanh(tf.clip_by_value((actions - self._centre) / self._reach, -1 + 1e-6, 1 - 1e-6))
-        return self.gaussian.log_prob(draws) - self._log_stretch(draws)
+        return self.gaussian.log_prob(draws) - self._log_jacobian(draws)
 
     def entropy(self) -> tf.Tensor:
-        """By Gauss-Hermite quadrature."""
+        """Estimates the entropy by Gauss-Hermite quadrature."""
         points, weights = (part.astype(np.float32) for part in np.polynomial.hermite_e.hermegauss(9))
-        stretches = self._log_stretch(self.gaussian.sample(points[:, None, None]))
-        return self.gaussian.entropy() + tf.reduce_sum(weights[:, None] / weights.sum() * stretches, axis=0)
+        log_jacobians = self._log_jacobian(self.gaussian.sample(points[:, None, None]))
+        return self.gaussian.entropy() + tf.reduce_sum(weights[:, None] / weights.sum() * log_jacobians, axis=0)
 
-    def _log_stretch(self, draws: tf.Tensor) -> tf.Tensor:
+    def _log_jacobian(self, draws: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(_log_slopes_of_tanh(draws) + np.log(self._reach), axis=-1)
 
 
 class Deterministic:
-    """The parameters are the actions."""
+    """A policy's output without randomness. The parameters are the actions."""
 
     def __init__(self, parameters: tf.Tensor) -> None:
         self.parameters = parameters
@@ -159,16 +153,16 @@ class Deterministic:
         return self.parameters
 
 
-Distribution = Categorical | MultiCategorical | DiagonalGaussian
+Distribution = Categorical | DiagonalGaussian
 
 
 def distribution_type(spec: ActionSpec) -> Callable[[tf.Tensor], Distribution]:
-    """What makes a distribution over these actions from its parameters."""
+    """Returns the constructor that makes a distribution over these actions from its parameters."""
     if spec.choices:
         return functools.partial(MultiCategorical, spec.choices)
     return Categorical if spec.is_discrete else DiagonalGaussian
 
 
 def sampling_noise(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """What `sample` needs for `shape` actions."""
+    """Draws the noise that `sample` needs for an array of actions of this shape."""
     return (Categorical if spec.is_discrete else DiagonalGaussian).draw_noise(rng, (*shape, spec.size))

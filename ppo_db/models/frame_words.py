@@ -1,7 +1,7 @@
-"""Frames as rows of 64-bit words, the form in which a GPU can gather them.
+"""Packs uint8 frames into 64-bit words, the form in which a GPU can gather them.
 
-It has no kernel to gather bytes, and TensorFlow keeps 32-bit integers on the host. Either would copy a whole
-rollout's frames between host and GPU at every gradient step.
+TensorFlow has no GPU kernel to gather bytes, and keeps 32-bit integers on the host. With either type, a whole rollout's
+frames would be copied between host and GPU at every gradient step.
 """
 
 import math
@@ -13,7 +13,7 @@ _WORD_BYTES = 8
 
 
 def as_words(frames: np.ndarray) -> np.ndarray:
-    """uint8 [F, ...] -> int64 [F, words]. Zeros fill each frame's last word."""
+    """Packs uint8 [frames, ...] into int64 [frames, words]. Zeros fill up each frame's last word."""
     rows = np.ascontiguousarray(frames).reshape(len(frames), -1)
     if missing := -rows.shape[1] % _WORD_BYTES:
         rows = np.pad(rows, ((0, 0), (0, missing)))
@@ -21,7 +21,7 @@ def as_words(frames: np.ndarray) -> np.ndarray:
 
 
 def gather_stacks(words: tf.Tensor, stacks: tf.Tensor, frame_shape: tuple[int, ...]) -> tf.Tensor:
-    """The frames that `stacks` [B, S] names, joined along their channels: uint8 [B, H, W, S · C]."""
+    """Returns the frames that `stacks` [B, S] names, joined along their channels: uint8 [B, H, W, S · C]."""
     count, depth = stacks.shape
     padded = tf.reshape(tf.bitcast(tf.gather(words, stacks), tf.uint8), (count, depth, -1))
     frames = tf.reshape(padded[:, :, : math.prod(frame_shape)], (count, depth, -1, frame_shape[-1]))

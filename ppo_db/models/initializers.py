@@ -1,4 +1,4 @@
-"""Initial kernels. The last axis of a shape is the outputs."""
+"""Functions that draw a layer's initial kernel. The last axis of a kernel's shape is its outputs."""
 
 import math
 from collections.abc import Callable
@@ -14,12 +14,12 @@ def glorot(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def fan_in_uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Within ±1/√inputs, as in DDPG's paper and in PyTorch."""
+    """Draws uniformly within ±1/√inputs, as DDPG's paper and PyTorch do."""
     return rng.uniform(-1, 1, shape) / math.sqrt(math.prod(shape[:-1]))
 
 
 def unit_columns(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """baselines' normc(1)."""
+    """Draws a random column of length 1 for each output, like `normc` in OpenAI Baselines."""
     kernel = rng.standard_normal(shape)
     return kernel / np.linalg.norm(kernel, axis=0)
 

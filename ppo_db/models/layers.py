@@ -1,4 +1,4 @@
-"""Layers with float32 weights, which compute in the precision that their factory was given."""
+"""Layers that keep their weights in float32, and compute in the precision of the `Layers` factory that made them."""
 
 import dataclasses
 from collections.abc import Callable
@@ -15,7 +15,7 @@ LEAK = 0.2
 _NORM_EPSILON = 1e-3
 
 
-# What `tf.custom_gradient` builds, but registered once. It registers anew for every use, which keeps the graph alive.
+# `tf.custom_gradient` would register a new gradient for every use, and so keep each graph in memory for ever.
 @tf.RegisterGradient("PpoDbLeakyRelu")
 def _gradient_from_outputs(both: tf.Operation, upstream: tf.Tensor, _: tf.Tensor) -> tuple[None, tf.Tensor]:
     outputs = both.inputs[0]
@@ -34,24 +34,24 @@ def float32(tensor: tf.Tensor) -> tf.Tensor:
 
 
 def mean_squared_error(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """[..., D] -> [...]."""
+    """Averages the squared error over the last axis: [..., D] -> [...]."""
     return tf.reduce_mean(tf.square(predictions - targets), axis=-1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Layers:
-    """Makes seeded layers."""
+    """A factory of layers, whose initial weights come from `rng` and which compute in `dtype`."""
 
     rng: np.random.Generator
     dtype: tf.DType = tf.float32
     trainable: bool = True
 
     def frozen(self) -> "Layers":
-        """Makes layers that no optimiser changes."""
+        """Returns a factory of layers that no optimiser changes."""
         return dataclasses.replace(self, trainable=False)
 
     def precise(self) -> "Layers":
-        """Makes layers that compute in float32, whatever the run's precision."""
+        """Returns a factory of layers that compute in float32, whatever the run's precision."""
         return dataclasses.replace(self, dtype=tf.float32)
 
     def variable(self, value: np.ndarray | float) -> tf.Variable:
@@ -78,13 +78,13 @@ class Affine(Module):
 
 class Dense(Affine):
     def __call__(self, *inputs: tf.Tensor) -> tf.Tensor:
-        """Several [B, width] inputs are concatenated."""
+        """Applies the layer to its inputs, each [B, width], concatenated."""
         joined = tf.concat([self._cast(part) for part in inputs], axis=1)
         return tf.nn.bias_add(tf.matmul(joined, self._cast(self.kernel)), self._cast(self.bias))
 
 
 class Convolution(Affine):
-    """Unpadded, on [B, H, W, C]."""
+    """A convolution without padding, on images [B, H, W, C]."""
 
     def __init__(self, layers: Layers, shape: tuple[int, ...], stride: int, initializer: Initializer) -> None:
         super().__init__(layers, shape, initializer)
@@ -106,13 +106,13 @@ class Convolution(Affine):
         return tf.nn.bias_add(maps, self._cast(self.bias))
 
     def of_patches(self, patches: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        """[N, a window's numbers] -> [N, filters]. `kernel` is this layer's, with its rows in the patches' order."""
+        """Convolves flat windows [N, size² · C] to [N, filters], with this layer's `kernel` in the windows' order."""
         matrix = tf.reshape(self._cast(kernel), (-1, self.kernel.shape[-1]))
         return tf.nn.bias_add(tf.matmul(self._cast(patches), matrix), self._cast(self.bias))
 
 
 def standardised(features: tf.Tensor, epsilon: float) -> tf.Tensor:
-    """Zero mean and unit variance along the last axis."""
+    """Returns the features with zero mean and unit variance along the last axis."""
     centred = float32(features) - tf.reduce_mean(float32(features), axis=-1, keepdims=True)
     return centred * tf.math.rsqrt(tf.reduce_mean(tf.square(centred), axis=-1, keepdims=True) + epsilon)
 
@@ -127,7 +127,7 @@ class LayerNorm(Module):
 
 
 class ResidualBlock(Module):
-    """h + dense2[LReLU(dense1[h, context]), context], where the context is optional."""
+    """Computes h + dense2(leaky_relu(dense1(h, context)), context), where the context is optional."""
 
     def __init__(self, layers: Layers, width: int, context_width: int = 0) -> None:
         self.dense1 = layers.dense(width + context_width, width)

@@ -1,4 +1,4 @@
-"""Names a network's weights after the attributes that hold them."""
+"""The base class of networks, which names each weight after the attributes that hold it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,12 +14,14 @@ class Module:
     """
 
     def named_weights(self) -> dict[str, tf.Variable]:
-        """A weight that several attributes hold takes the first of their names."""
-        found = {id(weight): (name, weight) for name, weight in reversed(list(_walk("", self)))}
-        return dict(reversed(found.values()))
+        """Returns the weights by path, such as `encoder/dense/kernel`. A shared weight has only its first path."""
+        found: dict[int, tuple[str, tf.Variable]] = {}
+        for name, weight in _walk("", self):
+            found.setdefault(id(weight), (name, weight))
+        return dict(found.values())
 
     def hidden_weights(self) -> dict[str, tf.Variable]:
-        """Those that only its private attributes hold. Nothing trains or saves them."""
+        """Returns the weights that only private attributes hold. Nothing trains or saves those."""
         known = set(map(id, self.named_weights().values()))
         private = {name: value for name, value in vars(self).items() if name.startswith("_") and value is not self}
         return {name: weight for name, weight in _walk("", private) if id(weight) not in known}
@@ -35,7 +37,7 @@ class Module:
             weight.assign(state[name])
 
     def move_toward(self, other: "Module", share: float) -> None:
-        """Polyak averaging: self ← (1 − share)·self + share·other, for two networks of the same shape."""
+        """Sets self ← (1 − share)·self + share·other (Polyak averaging), for two networks of the same shape."""
         for own, theirs in zip(self.named_weights().values(), other.named_weights().values(), strict=True):
             own.assign((1 - share) * own + share * theirs)
 

@@ -1,4 +1,4 @@
-"""The interface of a policy network of the user's own."""
+"""The interface of a policy network that a user supplies as a plug-in."""
 
 import abc
 from typing import Any, ClassVar
@@ -12,15 +12,15 @@ from ppo_db_envs.spec import EnvSpec
 
 
 class Network(Module, abc.ABC):
-    """The body of a policy: from observations to features. The heads, and a GRU if asked for, are added to it."""
+    """The body of a policy, from observations to features. ppo-db adds the heads and, with `--recurrent`, a GRU."""
 
     Settings: ClassVar[type[fields.Settings]] = fields.Settings
 
     def __init__(self, spec: EnvSpec, settings: Any, layers: Layers) -> None:
-        """Makes the layers, with `layers`, and keeps them in public attributes."""
+        """A subclass builds its layers here, with the factory `layers`, and keeps them in public attributes."""
         self.spec = spec
         self.settings = settings
 
     @abc.abstractmethod
     def __call__(self, observations: tf.Tensor) -> tf.Tensor:
-        """Scaled float32 observations [B, *spec.observation.shape] -> features [B, width], each row by itself."""
+        """Maps scaled float32 observations [B, ...] to features [B, width]. No row may depend on another."""

@@ -20,12 +20,12 @@ from ppo_db_rollouts.frame_store import FrameStore
 BLOCK = 4
 """The side of a block of pixels, which is the first convolution's stride."""
 _ROWS_AT_A_TIME = 256
-"""Tables grow in such steps, since oneDNN compiles and keeps a kernel for every shape that it meets."""
+"""Tables are padded to a multiple of this, since oneDNN compiles and keeps a kernel for every new shape."""
 
 Window = tuple[int, int]
 """A convolution's size and stride, in places of the grid."""
-_USUAL_WINDOWS: tuple[Window, ...] = ((2, 1), (4, 2), (3, 1))
-_SAMPLE = 128
+_NATURE_WINDOWS: tuple[Window, ...] = ((2, 1), (4, 2), (3, 1))
+_SAMPLED_IMAGES = 128
 _MOST_DISTINCT = {tf.float32: 0.6, tf.bfloat16: 0.3}
 """With a larger share of distinct windows, finding and gathering them costs more than it saves."""
 
@@ -46,10 +46,10 @@ class Strips(NamedTuple):
 
 
 class Patches:
-    """A batch of images as an `ImageEncoder` can take it. Encoders that read the same one share the search."""
+    """A batch of images in a form that `ImageEncoder` takes. Encoders that read the same batch share its search."""
 
     def __init__(self, frames: tf.Tensor, scaling: Scaling) -> None:
-        """`frames` are raw, and not yet joined along their channels: uint8 [B, frames per image, H, W, C]."""
+        """Takes raw frames that are not yet joined along their channels: uint8 [B, frames per image, H, W, C]."""
         self._stack = stack = frames.shape[1]
         strips = _distinct_strips(frames)
         blocks = _blocks(strips.frames)
@@ -73,7 +73,7 @@ class Patches:
         self._found: dict[tuple[Window, ...], Distinct] = {}
 
     def convolved(self, convolutions: Sequence[Convolution], activation: Activation) -> tf.Tensor:
-        """What these layers make of the scaled images: [B, H, W, filters]."""
+        """Applies these layers to the scaled images, and returns [B, H, W, filters]."""
         first, *others = convolutions
         side = first.kernel.shape[0] // BLOCK
         chain: tuple[Window, ...] = ((side, first.stride // BLOCK),)
@@ -87,12 +87,12 @@ class Patches:
         return _rows(table, self._distinct(chain).grid)
 
     def distinct_share(self) -> tf.Tensor:
-        """Of the windows of the usual convolutions, which cost about the same."""
-        grids = [self._distinct(_USUAL_WINDOWS[:depth]).grid for depth in (1, 2, 3)]
+        """Returns the share of windows that are distinct, averaged over the three convolutions of the Nature CNN."""
+        grids = [self._distinct(_NATURE_WINDOWS[:depth]).grid for depth in (1, 2, 3)]
         return sum(float32(tf.reduce_max(grid) + 1) / grid.shape.num_elements() for grid in grids) / len(grids)
 
     def _distinct(self, chain: tuple[Window, ...]) -> Distinct:
-        """Of the last of a chain of convolutions."""
+        """Finds the distinct windows of the last convolution in `chain`."""
         if chain not in self._found:
             before = self._distinct(chain[:-1]).grid if len(chain) > 1 else self._grid
             windows = _windows(before, *chain[-1])
@@ -102,7 +102,7 @@ class Patches:
 
 
 class RepeatCheck:
-    """Tells whether `Patches` are quicker on some play. Nothing else decides it, so a resumed run chooses the same."""
+    """Decides whether `Patches` are faster on a rollout. It times nothing, so a resumed run decides the same."""
 
     def __init__(self, scaling: Scaling, engine: Engine) -> None:
         self._most_distinct = _MOST_DISTINCT[engine.dtype]
@@ -110,14 +110,14 @@ class RepeatCheck:
 
     def finds_many(self, store: FrameStore) -> bool:
         stacks = store.index.reshape(-1, store.index.shape[-1])
-        if not store.spec.is_image or len(stacks) < _SAMPLE:
+        if not store.spec.is_image or len(stacks) < _SAMPLED_IMAGES:
             return False
-        sample = store.frames[stacks[np.linspace(0, len(stacks) - 1, _SAMPLE).astype(int)]]
+        sample = store.frames[stacks[np.linspace(0, len(stacks) - 1, _SAMPLED_IMAGES).astype(int)]]
         return bool(self._distinct_share(sample) <= self._most_distinct)
 
 
 def _distinct_strips(frames: tf.Tensor) -> Strips:
-    """In the order in which they first appear, so that blocks are numbered as if all had been searched."""
+    """Finds the distinct strips in order of first appearance, so blocks get the numbers that a full search gives."""
     count, stack, height, width, channels = frames.shape
     rows = height // BLOCK
     parts = tf.reshape(frames[:, :, : rows * BLOCK], (count, stack, rows, -1))  # A strip has one in each frame.
@@ -130,7 +130,7 @@ def _distinct_strips(frames: tf.Tensor) -> Strips:
 
 
 def _blocks(frames: tf.Tensor) -> tf.Tensor:
-    """[B, F, H, W, C] -> [B, H / 4, W / 4, F · 16 · C]. No window reaches the pixels that are left over."""
+    """Cuts [B, F, H, W, C] into blocks [B, H / 4, W / 4, F · 16 · C]. No window reaches the pixels left over."""
     _, stack, height, width, channels = frames.shape
     rows, columns = height // BLOCK, width // BLOCK
     whole = frames[:, :, : rows * BLOCK, : columns * BLOCK]
@@ -143,7 +143,7 @@ def _blocks(frames: tf.Tensor) -> tf.Tensor:
 
 
 def _windows(grid: tf.Tensor, size: int, stride: int) -> tf.Tensor:
-    """[B, H, W] -> [B, H', W', size²]."""
+    """Lists the grid's entries in each window of a convolution: [B, H, W] -> [B, H', W', size²]."""
     count, height, width = grid.shape
     places = sliding_window_view(np.arange(height * width, dtype=np.int32).reshape(height, width), (size, size))
     places = places[::stride, ::stride]
@@ -153,13 +153,13 @@ def _windows(grid: tf.Tensor, size: int, stride: int) -> tf.Tensor:
 
 
 def _hashes(rows: tf.Tensor) -> tf.Tensor:
-    """[..., width] -> int64 [...]. Two unequal rows of a slice share one in fewer than one slice in a billion."""
+    """Hashes [..., width] to int64 [...]. Two unequal rows collide in fewer than one batch in a billion."""
     hashes = tf.bitcast(tf.fingerprint(tf.reshape(rows, (-1, rows.shape[-1]))), tf.int64)
     return tf.reshape(hashes, (-1, *rows.shape[1:-1]))
 
 
 def _numbered(hashes: tf.Tensor, at_a_time: int = _ROWS_AT_A_TIME) -> tuple[tf.Tensor, tf.Tensor]:
-    """A number for each element, which equal ones share, and the flat position of each number's first element.
+    """Numbers the distinct hashes. Returns each element's number, and the flat position of each number's first use.
 
     The positions are padded to a multiple of `at_a_time`.
     """
@@ -180,7 +180,7 @@ def _rows(table: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
 
 @tf.RegisterGradient("PpoDbTableRows")
 def _gradient_of_table(gather: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Tensor, None, None]:
-    """A row gets the sum over its uses, which may be too many to add up in bfloat16."""
+    """Sums each row's gradient over its uses in float32, since they may be too many to add up in bfloat16."""
     table, numbers, _ = gather.inputs
     # As complex numbers, the same sums take a third less time.
     pairs = _viewed_as(tf.reshape(float32(upstream), (-1, table.shape[1] // 2, 2)), tf.complex64)
@@ -189,7 +189,7 @@ def _gradient_of_table(gather: tf.Operation, upstream: tf.Tensor) -> tuple[tf.Te
 
 
 def _viewed_as(numbers: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """Pairs of floats as complex numbers, or the reverse. It has a gradient, so that a gradient can have one too."""
+    """Views pairs of floats as complex numbers, or the reverse. Unlike `tf.bitcast`, it can be differentiated."""
     with tf.compat.v1.get_default_graph().gradient_override_map({"Bitcast": "PpoDbPairs"}):
         return tf.bitcast(numbers, dtype)
 

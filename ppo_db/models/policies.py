@@ -1,6 +1,8 @@
 """Actor-critic networks: a body, an optional GRU, and heads for actions and values."""
 
 import abc
+import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -12,8 +14,8 @@ import tensorflow as tf
 from ppo_db.config.networks import network_class, network_settings
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, described
-from ppo_db.models.distributions import distribution_type, sampling_noise
-from ppo_db.models.encoders import EncoderStyle, GridEncoder, ImageEncoder, make_encoder
+from ppo_db.models.distributions import SquashedForRatios, distribution_type, sampling_noise
+from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
 from ppo_db.models.layers import Activation, Dense, Layers, leaky_relu
 from ppo_db.models.module import Module
@@ -24,7 +26,7 @@ from ppo_db_envs.spec import EnvSpec
 
 
 class PolicyOutput(NamedTuple):
-    distribution: Any  # One of distributions.py
+    distribution: Any  # An instance of a class in distributions.py
     values: tf.Tensor  # [B, value heads]
     memory: tf.Tensor  # [B, memory width], after the step
 
@@ -54,7 +56,7 @@ class ActorCritic(Policy):
         self._build(layers)
 
     def __call__(self, observations: tf.Tensor, memory: tf.Tensor | None = None) -> PolicyOutput:
-        """One step of B envs. A recurrent policy also needs their `memory`."""
+        """Computes one step of B envs. A recurrent policy also needs their `memory`."""
         features = self._body(observations)
         if self._recurrent:
             features = memory = self.gru(features, memory)
@@ -69,12 +71,12 @@ class ActorCritic(Policy):
         return actions, distribution.log_prob(actions), values, memory
 
     def unroll(self, observations: tf.Tensor, memory: tf.Tensor, starts: tf.Tensor) -> PolicyOutput:
-        """A recurrent policy over whole segments, shaped as for `Gru.unroll`."""
+        """Runs a recurrent policy over whole segments of steps, shaped as for `Gru.unroll`."""
         states = self.gru.unroll(self._body(observations), memory, starts)
         return self._outputs(states, states)
 
     def split_weights(self) -> tuple[list[tf.Variable], list[tf.Variable]]:
-        """The weights that actions depend on, and those that only values do."""
+        """Returns the weights that actions depend on, and then those that only values depend on."""
         critic = [weight for layer in [*self._critic_branch(), self.value] for weight in layer.trainable_weights()]
         critic_ids = set(map(id, critic))
         return [weight for weight in self.trainable_weights() if id(weight) not in critic_ids], critic
@@ -86,11 +88,11 @@ class ActorCritic(Policy):
     def _body(self, observations: tf.Tensor) -> tf.Tensor: ...
 
     def _branches(self, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """What the action head and the value head read."""
+        """Returns the inputs of the action head and of the value head."""
         return features, features
 
     def _critic_branch(self) -> list[Module]:
-        """The layers of `_branches` that only the value head reads."""
+        """Returns the layers of `_branches` that only the value head depends on."""
         return []
 
     def _add_memory(self, width: int) -> None:
@@ -117,7 +119,7 @@ class ActorCritic(Policy):
 
 
 class CnnPolicy(ActorCritic):
-    """The original's policy: its encoder, and two hidden layers."""
+    """The policy of the Dynamic Bottleneck's released code: its encoder, and two hidden layers."""
 
     USUAL_HIDDEN = (512, 512)
 
@@ -128,7 +130,7 @@ class CnnPolicy(ActorCritic):
             layers.dense(*widths, unit_columns) for widths in itertools.pairwise((512, *self._hidden))
         ]
         for number, layer in enumerate(self._layers_in_order, 1):
-            setattr(self, f"hidden{number}", layer)  # Stored models have them under these names.
+            setattr(self, f"hidden{number}", layer)  # Weights are named after their attributes.
         self._add_memory(self._hidden[-1])
         self._add_heads(self._hidden[-1], unit_columns, unit_columns)
 
@@ -144,7 +146,7 @@ class NaturePolicy(ActorCritic):
     def _build(self, layers: Layers) -> None:
         style = EncoderStyle(self._activation or tf.nn.relu, orthogonal(), orthogonal())
         self.encoder = self._make_encoder(layers, self._spec.observation, self._hidden[0], style)
-        self.hidden = _tower(layers, *self._hidden)
+        self.hidden = _dense_layers(layers, *self._hidden)
         self._add_memory(self._hidden[-1])
         self._add_heads(self._hidden[-1], orthogonal(0.01), orthogonal(1.0))
 
@@ -154,14 +156,14 @@ class NaturePolicy(ActorCritic):
 
 
 class GridPolicy(NaturePolicy):
-    """The same with small convolutions, for grids such as MiniGrid's."""
+    """A `NaturePolicy` with small convolutions, for grids such as MiniGrid's."""
 
     USUAL_HIDDEN = (64,)
     _make_encoder = GridEncoder
 
 
 class RndPolicy(ActorCritic):
-    """The policy of RND and Curiosity-Bottleneck. The GRU takes the place of its 448-wide layer."""
+    """The policy of RND and Curiosity-Bottleneck. With `--recurrent`, a GRU replaces its 448-wide layer."""
 
     def _build(self, layers: Layers) -> None:
         style = EncoderStyle(tf.nn.relu, orthogonal(), orthogonal(), last_kernel=4)
@@ -186,15 +188,15 @@ class RndPolicy(ActorCritic):
 
 
 class MlpPolicy(ActorCritic):
-    """Separate towers for actions and values. With a GRU, they share it and their first layer."""
+    """Separate MLPs for actions and values. With `--recurrent`, they share their first layer and the GRU."""
 
     USUAL_HIDDEN = (64, 64)
 
     def _build(self, layers: Layers) -> None:
         self._inputs = math.prod(self._spec.observation.shape)
         widths, shared = (self._inputs, *self._hidden), int(self._recurrent)
-        self.shared = _tower(layers, *widths[: shared + 1])
-        self.actor, self.critic = _tower(layers, *widths[shared:]), _tower(layers, *widths[shared:])
+        self.shared = _dense_layers(layers, *widths[: shared + 1])
+        self.actor, self.critic = _dense_layers(layers, *widths[shared:]), _dense_layers(layers, *widths[shared:])
         self._add_memory(widths[1])
         self._add_heads(widths[-1], orthogonal(0.01), orthogonal(1.0))
 
@@ -210,7 +212,7 @@ class MlpPolicy(ActorCritic):
 
 
 class PlugInPolicy(ActorCritic):
-    """The user's `Network`, which actions and values share."""
+    """A policy whose action and value heads share the user's `Network` as their body."""
 
     def __init__(self, config: Config, spec: EnvSpec, layers: Layers, value_heads: int) -> None:
         self.body, self._width = plug_in_body(config, spec, layers)
@@ -224,12 +226,12 @@ class PlugInPolicy(ActorCritic):
         return self.body(observations)
 
 
-def _tower(layers: Layers, *widths: int) -> list[Dense]:
+def _dense_layers(layers: Layers, *widths: int) -> list[Dense]:
     return [layers.dense(inputs, outputs, orthogonal()) for inputs, outputs in itertools.pairwise(widths)]
 
 
-def _through(tower: list[Dense], activation: Activation, features: tf.Tensor) -> tf.Tensor:
-    for layer in tower:
+def _through(stack: list[Dense], activation: Activation, features: tf.Tensor) -> tf.Tensor:
+    for layer in stack:
         features = activation(layer(features))
     return features
 
@@ -252,14 +254,13 @@ ACTIVATIONS: dict[str, Activation | None] = {
 }
 
 
-def image_encoder_of(policy: Policy) -> ImageEncoder | None:
-    """The encoder to which a built-in policy hands its images unread. Another policy may look at them first."""
-    encoder = getattr(policy, "encoder", None)
-    return encoder if type(policy) in POLICIES.values() and type(encoder) is ImageEncoder else None
+def image_encoder_of(policy: Policy) -> Module | None:
+    """Returns the encoder that a built-in policy passes its images straight to, or None for any other policy."""
+    return getattr(policy, "encoder", None) if type(policy) in POLICIES.values() else None
 
 
 def plug_in_body(config: Config, spec: EnvSpec, layers: Layers) -> tuple[Network, int]:
-    """The user's network, and the width of its features."""
+    """Builds the user's network, and returns it with the width of its features."""
     kind, settings = network_class(config.network), network_settings(config)
     try:
         body = kind(spec, settings, layers)
@@ -274,7 +275,7 @@ def plug_in_body(config: Config, spec: EnvSpec, layers: Layers) -> tuple[Network
 
 
 def make_actor_critic(config: Config, spec: EnvSpec, layers: Layers, value_heads: int = 0) -> ActorCritic:
-    """By default it has a value head for each stream of rewards."""
+    """Builds the policy that `--network` names. By default it has a value head for each stream of rewards."""
     value_heads = value_heads or config.value_heads
     if config.network not in POLICIES:
         return PlugInPolicy(config, spec, layers, value_heads)
@@ -282,6 +283,18 @@ def make_actor_critic(config: Config, spec: EnvSpec, layers: Layers, value_heads
     return POLICIES[config.network](spec, layers, value_heads, config.recurrent, config.hidden, activation)
 
 
+def make_ppo_policy(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
+    """Builds PPO's policy, with the changes that `--squash` and `--opponent` make to it."""
+    if config.squash:  # The distribution maps its draws onto the bounds.
+        spec = dataclasses.replace(spec, action=dataclasses.replace(spec.action, scaled=False))
+    policy: Any = make_actor_critic(config, spec, layers)
+    if config.squash:
+        policy.distribution = functools.partial(SquashedForRatios, *spec.action.centre_and_reach())
+    if config.opponent is not None:
+        policy.opponent = make_actor_critic(config, spec, layers)
+    return policy
+
+
 def make_acer_policy(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
-    """Its value heads are each discrete action's Q. With continuous actions, its one head is V."""
+    """Builds ACER's policy. Its value heads are Q for each discrete action, or one V for continuous actions."""
     return make_actor_critic(config, spec, layers, spec.action.size if spec.action.is_discrete else 1)

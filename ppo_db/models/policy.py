@@ -1,4 +1,4 @@
-"""What acting, evaluating and recording need of a policy. What training needs is between a learner and its policy."""
+"""The interface of a policy for acting, evaluating and recording. Each learner may need more of its own policy."""
 
 import abc
 
@@ -13,18 +13,18 @@ class Policy(Module, abc.ABC):
 
     value_heads = 0
     memory_width = 0
-    """Numbers that it carries from step to step, such as a GRU's state. They are 0 at an episode's start."""
+    """How many numbers the policy carries between steps, such as a GRU's state. They are 0 at an episode's start."""
     note_width = 0
-    """Numbers that it notes of each step for its learner, as a fifth result of `decide`."""
+    """How many extra numbers the policy records of each step for its learner, as a fifth result of `decide`."""
 
     def inputs(self, raw: tf.Tensor, scaled: tf.Tensor) -> tf.Tensor:
-        """What it takes of a batch of observations."""
+        """Chooses the input of `decide` from a batch of observations, which is given both raw and scaled."""
         return scaled
 
     @abc.abstractmethod
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        """The randomness of `shape` decisions: float32 [*shape, ...]. Zeros must give the greedy action."""
+        """Draws the noise for an array of decisions: float32 [*shape, ...]. Zeros must give the greedy action."""
 
     @abc.abstractmethod
     def decide(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """From scaled observations [B, ...] to the parts of a `Decision`: actions, log_probs, values and memory."""
+        """Maps scaled observations [B, ...] to the parts of a `Decision`: actions, log_probs, values and memory."""

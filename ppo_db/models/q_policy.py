@@ -13,12 +13,12 @@ from ppo_db.models.policy import Policy
 from ppo_db.models.towers import Tower
 from ppo_db_envs.spec import EnvSpec
 
-_OVERRULING = 1e30
-"""Noise that makes its action the best, whatever the values."""
+_EXPLORATION_NOISE = 1e30
+"""Added to an action's value, this makes it the best action, whatever the other values are."""
 
 
 class QPolicy(Policy):
-    """Its network gives each action's value. Outside training it explores as at the end of its schedule."""
+    """An ε-greedy policy on a network of action values. Outside training, ε is `final_epsilon`."""
 
     def __init__(self, config: Config, spec: EnvSpec, layers: Layers, outputs_per_action: int = 1) -> None:
         self._actions = spec.action.size
@@ -26,7 +26,7 @@ class QPolicy(Policy):
         self.q = Tower(config, spec, layers, self._actions * outputs_per_action)
 
     def __call__(self, observations: tf.Tensor, memory: tf.Tensor | None = None) -> PolicyOutput:
-        """The values stand where another policy has its logits."""
+        """Returns a distribution whose logits are the action values."""
         q = self.action_values(self.q(observations))
         return PolicyOutput(Categorical(q), q[:, :0], memory)
 
@@ -35,14 +35,14 @@ class QPolicy(Policy):
         return self.q.body
 
     def action_values(self, outputs: tf.Tensor) -> tf.Tensor:
-        """[B, A], from the outputs of its network or of a copy."""
+        """Turns the outputs of the network, or of a target copy, into action values [B, A]."""
         return outputs
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...], epsilon: Any = None) -> np.ndarray:
-        """`epsilon` is one number, or one for each decision."""
+        """Draws noise that forces a random action with probability `epsilon`: one number, or one per decision."""
         explores = rng.random(shape) < (self._final_epsilon if epsilon is None else epsilon)
         is_chosen = rng.integers(self._actions, size=(*shape, 1)) == np.arange(self._actions)
-        return (_OVERRULING * (explores[..., None] & is_chosen)).astype(np.float32)
+        return (_EXPLORATION_NOISE * (explores[..., None] & is_chosen)).astype(np.float32)
 
     def decide(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
         distribution, values, _ = self(observations)
@@ -51,7 +51,7 @@ class QPolicy(Policy):
 
 
 class CategoricalQPolicy(QPolicy):
-    """C51's: the network gives, for each action, logits over the returns in `atoms`."""
+    """The policy of C51. For each action, its network gives logits over the possible returns in `atoms`."""
 
     def __init__(self, config: Config, spec: EnvSpec, layers: Layers) -> None:
         settings = config.algo_settings
@@ -59,7 +59,7 @@ class CategoricalQPolicy(QPolicy):
         self.atoms = np.linspace(settings["v_min"], settings["v_max"], settings["atoms"], dtype=np.float32)
 
     def by_action(self, outputs: tf.Tensor) -> tf.Tensor:
-        """[B, A, atoms]."""
+        """Reshapes the network's outputs to [B, A, atoms]."""
         return tf.reshape(outputs, (-1, self._actions, len(self.atoms)))
 
     def action_values(self, outputs: tf.Tensor) -> tf.Tensor:

@@ -8,7 +8,7 @@ from ppo_db.models.module import Module
 
 
 class Gru(Module):
-    """[m, r] = sigmoid(gates[h, x]); h ← m·h + (1 − m)·tanh(candidate[r·h, x])."""
+    """A GRU: [keep, reset] = sigmoid(gates(h, x)), and then h ← keep·h + (1 − keep)·tanh(candidate(reset·h, x))."""
 
     def __init__(self, layers: Layers, inputs: int, width: int) -> None:
         self.gates = layers.precise().dense(width + inputs, 2 * width, orthogonal(1.0))
@@ -19,7 +19,7 @@ class Gru(Module):
         return keep * memory + (1 - keep) * tf.tanh(self.candidate(reset * memory, inputs))
 
     def unroll(self, inputs: tf.Tensor, memory: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
-        """S segments of L steps: inputs [S·L, D], first memory [S, W] and starts [S, L] -> [S·L, W]."""
+        """Runs S segments of L steps: inputs [S·L, D], first memory [S, W] and episode starts [S, L] -> [S·L, W]."""
         by_time = tf.transpose(tf.reshape(float32(inputs), (*starts.shape, -1)), (1, 0, 2))
         carries_on = 1.0 - float32(tf.transpose(starts))[..., None]
         states = tf.scan(lambda state, step: self(step[0], state * step[1]), (by_time, carries_on), memory)

@@ -9,7 +9,7 @@ from ppo_db_rollouts.moments import Moments
 
 
 class Scaling(Module):
-    """(x − mean) / √(variance + epsilon) for each element, clipped to ±`limit` if there is one."""
+    """Computes (x − mean) / √(variance + epsilon) for each element, clipped to ±`limit` if there is one."""
 
     def __init__(self, shape: tuple[int, ...], limit: float | None = None, epsilon: float = 0.0) -> None:
         self.mean, self.variance, self.samples = (
@@ -34,7 +34,7 @@ class Scaling(Module):
         return bool(self.samples >= 1)
 
     def fix(self, mean: np.ndarray | float, std: float) -> None:
-        """Divides every element by the same number."""
+        """Sets the statistics directly, with one standard deviation for all elements."""
         shape = self.mean.shape
         self.assign(Moments(np.broadcast_to(mean, shape), np.full(shape, float(std) ** 2), 1.0))
 

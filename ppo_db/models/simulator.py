@@ -13,37 +13,37 @@ from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
 _HIDDEN, _STARTS = (128, 128), 256
 _LEAST_SPREAD, _LEAST_LOG_STD = 1e-6, -3.0
-"""An env without chance would drive a spread to 0, and the probability ratios to infinity."""
+"""A deterministic env would drive a standard deviation to 0, and the probability ratios to infinity."""
 
-Stretch = tuple[slice, bool]
-"""Some columns of an observation, and whether they are one choice, one-hot."""
+ColumnGroup = tuple[slice, bool]
+"""A slice of an observation's columns, and whether they are a one-hot choice rather than continuous numbers."""
 
 
-def _stretches(spec: ObservationSpec) -> list[Stretch]:
-    start, stretches = 0, []
+def _column_groups(spec: ObservationSpec) -> list[ColumnGroup]:
+    start, groups = 0, []
     for part in spec.parts:
         for width in part.counts or (part.width,):
-            stretches.append((slice(start, start + width), bool(part.counts)))
+            groups.append((slice(start, start + width), bool(part.counts)))
             start += width
-    return stretches
+    return groups
 
 
 class Outcomes:
     """A batch of distributions over observations: Gaussian for numbers, and categorical for each choice."""
 
-    def __init__(self, stretches: list[Stretch], logits: tf.Tensor, means: tf.Tensor, log_std: tf.Tensor) -> None:
-        self._stretches = stretches
+    def __init__(self, groups: list[ColumnGroup], logits: tf.Tensor, means: tf.Tensor, log_std: tf.Tensor) -> None:
+        self._groups = groups
         self._parts = [
             Categorical(logits[:, columns])
             if is_choice
             else DiagonalGaussian(tf.concat([means[:, columns], log_std[:, columns]], axis=1))
-            for columns, is_choice in stretches
+            for columns, is_choice in groups
         ]
 
     def sample(self, noise: tf.Tensor) -> tf.Tensor:
-        """Zero noise gives the likeliest."""
+        """Draws observations. Zero noise gives the most likely one."""
         drawn = []
-        for (columns, is_choice), part in zip(self._stretches, self._parts, strict=True):
+        for (columns, is_choice), part in zip(self._groups, self._parts, strict=True):
             sample = part.sample(noise[:, columns])
             drawn.append(tf.one_hot(sample, columns.stop - columns.start) if is_choice else sample)
         return tf.concat(drawn, axis=1)
@@ -51,42 +51,41 @@ class Outcomes:
     def log_prob(self, observations: tf.Tensor) -> tf.Tensor:
         return sum(
             part.log_prob(tf.argmax(observations[:, columns], axis=1) if is_choice else observations[:, columns])
-            for (columns, is_choice), part in zip(self._stretches, self._parts, strict=True)
+            for (columns, is_choice), part in zip(self._groups, self._parts, strict=True)
         )
 
 
 class Simulator(Module):
-    """It predicts each number's change, in units of that change's spread in the logs."""
+    """Predicts the change in each number of the observation, in units of that change's spread in the dataset."""
 
     def __init__(self, spec: EnvSpec, layers: Layers) -> None:
         (width,), fixed = spec.observation.shape, layers.frozen().variable
-        self._stretches = _stretches(spec.observation)
+        self._groups = _column_groups(spec.observation)
         self.network = Perceptron(layers, (width + spec.action.size, *_HIDDEN, width))
         self.log_std = layers.variable(np.zeros(width))
         self.lowest, self.highest, self.mean_change = (fixed(np.zeros(width)) for _ in range(3))
         self.change_spread = fixed(np.ones(width))
         self.starts = fixed(np.zeros((_STARTS, width)))
-        """First observations of logged episodes."""
+        """The first observations of episodes in the dataset."""
         self.longest_episode = fixed(0)
 
     def __call__(self, observations: tf.Tensor, scaled: tf.Tensor, action_vectors: tf.Tensor) -> Outcomes:
         outputs = self.network(tf.concat([scaled, action_vectors], axis=1))
         means = observations + self.mean_change + self.change_spread * outputs
         log_std = tf.maximum(self.log_std, _LEAST_LOG_STD) + tf.math.log(self.change_spread)
-        return Outcomes(self._stretches, outputs, means, tf.zeros_like(means) + log_std)
+        return Outcomes(self._groups, outputs, means, tf.zeros_like(means) + log_std)
 
     def fit(self, pairs: np.ndarray, starts: np.ndarray, longest_episode: int) -> None:
-        """Takes its range and units from logged observations [B, 2, D], before and after their steps."""
+        """Sets the range and units from the dataset's observations [B, 2, D], before and after each step."""
         changes = pairs[:, 1] - pairs[:, 0]
-        lowest, highest = (
-            extreme(np.vstack([pairs[:, 0], pairs[:, 1], starts]), axis=0) for extreme in (np.min, np.max)
-        )
-        for columns, is_choice in self._stretches:
+        seen = np.vstack([pairs[:, 0], pairs[:, 1], starts])
+        lowest, highest = seen.min(axis=0), seen.max(axis=0)
+        for columns, is_choice in self._groups:
             if is_choice:
                 lowest[columns], highest[columns] = 0, 1
         self.lowest.assign(lowest)
         self.highest.assign(highest)
-        if self.longest_episode == 0:  # An inherited network keeps the units that it has learned in.
+        if self.longest_episode == 0:  # A network from `--init-from` keeps the units that it was trained in.
             self.mean_change.assign(changes.mean(axis=0))
             self.change_spread.assign(np.maximum(changes.std(axis=0), _LEAST_SPREAD))
         self.starts.assign(np.resize(starts, self.starts.shape))
@@ -95,12 +94,12 @@ class Simulator(Module):
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         parts = [
             (Categorical if is_choice else DiagonalGaussian).draw_noise(rng, (*shape, columns.stop - columns.start))
-            for columns, is_choice in self._stretches
+            for columns, is_choice in self._groups
         ]
         return np.concatenate(parts, axis=-1)
 
     def within_range(self, observations: tf.Tensor) -> tf.Tensor:
-        """Of the logs, beyond which it knows nothing."""
+        """Clips observations to the dataset's range, outside which the network has learned nothing."""
         return tf.minimum(tf.maximum(observations, self.lowest), self.highest)
 
     def standardised_change(self, before: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
@@ -108,7 +107,7 @@ class Simulator(Module):
 
 
 def make_policy_with_simulator(config: Config, spec: EnvSpec, layers: Layers) -> ActorCritic:
-    """PPO's policy, so that `--init-from` can carry it on. The simulator is saved as a part of it."""
+    """Builds PPO's policy, so that PPO can fine-tune it, and attaches the simulator so that both are saved."""
     policy = make_actor_critic(config, spec, layers)
     policy.simulator = Simulator(spec, layers)  # type: ignore[attr-defined]
     return policy

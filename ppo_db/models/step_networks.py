@@ -17,7 +17,7 @@ _POWER_ITERATIONS = 5
 
 
 class StepFeatures(Module):
-    """Takes some flattened observations and then `numbers` more. Images pass through an encoder; all else stays."""
+    """Takes a step as flat observations followed by `numbers` more. It encodes images, and passes all else through."""
 
     def __init__(self, layers: Layers, spec: ObservationSpec, observations: int, numbers: int) -> None:
         self._shape = spec.shape
@@ -34,17 +34,17 @@ class StepFeatures(Module):
 
 
 class SpectralDense(Module):
-    """A dense layer, divided by its largest singular value (Miyato et al., 2018). `settle` keeps track of that."""
+    """A dense layer, divided by an estimate of its largest singular value (Miyato et al., 2018)."""
 
     def __init__(self, dense: Dense) -> None:
         self.dense = dense
         self.direction = tf.Variable(np.linalg.svd(dense.kernel.numpy(), full_matrices=False)[2][:1], trainable=False)
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
-        stretch = tf.norm(tf.matmul(self.direction, self.dense.kernel, transpose_b=True))
-        return self.dense(inputs / stretch)
+        singular_value = tf.norm(tf.matmul(self.direction, self.dense.kernel, transpose_b=True))
+        return self.dense(inputs / singular_value)
 
-    def settle(self) -> None:
+    def update_estimate(self) -> None:
         direction, kernel = self.direction, self.dense.kernel
         for _ in range(_POWER_ITERATIONS):
             direction = tf.math.l2_normalize(tf.matmul(direction, kernel, transpose_b=True) @ kernel)
@@ -52,7 +52,7 @@ class SpectralDense(Module):
 
 
 class Perceptron(Module):
-    """Dense layers of these widths, from the inputs' to the outputs', with tanh between them."""
+    """An MLP with tanh between its layers. `widths` runs from the width of the inputs to that of the outputs."""
 
     def __init__(self, layers: Layers, widths: Sequence[int], *, spectral: bool = False) -> None:
         dense = [layers.precise().dense(*pair) for pair in itertools.pairwise(widths)]
@@ -63,7 +63,7 @@ class Perceptron(Module):
             inputs = tf.tanh(layer(inputs))
         return self.layers[-1](inputs)
 
-    def settle(self) -> None:
+    def update_spectral_norms(self) -> None:
         for layer in self.layers:
             if isinstance(layer, SpectralDense):
-                layer.settle()
+                layer.update_estimate()

@@ -1,4 +1,4 @@
-"""Networks with one output: those of Q learning, and the actors and critics of continuous control."""
+"""Networks with a single head, for Q learning and for the actors and critics of continuous control."""
 
 import itertools
 import math
@@ -15,9 +15,9 @@ from ppo_db.models.recurrent import Gru
 from ppo_db_envs.spec import EnvSpec
 
 _USUAL_HIDDEN = {"mlp": (128, 128), "grid": (128,), "nature": (512,), "cnn": (512, 512, 512), "rnd": (256, 448)}
-"""An encoder's output is the first of them."""
+"""The default layer widths for each `--network`. If it has an encoder, the first is the encoder's output."""
 _WIDTH_FOR_ACTIONS = 256
-"""A critic must join the action to the features in a hidden layer. It gets this one if it has no other."""
+"""A critic needs a hidden layer to combine the action with the features. It gets one this wide if it has none."""
 
 
 class Tower(Module):
@@ -39,21 +39,22 @@ class Tower(Module):
             self.body, width = None, math.prod(spec.observation.shape)
         else:
             width = hidden.pop(0)
-            self.body = (GridEncoder if config.network == "grid" else make_encoder)(
-                layers, spec.observation, width, style
-            )
+            make_body = GridEncoder if config.network == "grid" else make_encoder
+            self.body = make_body(layers, spec.observation, width, style)
 
         self.memory_width = 0
         if config.recurrent:
             self.memory_width = hidden.pop(0) if hidden else width
             self.gru = Gru(layers, width + actions, self.memory_width)
             width = self.memory_width
-        widths = [width + actions, *(hidden or [_WIDTH_FOR_ACTIONS] * bool(actions))]
+        if actions and not hidden:
+            hidden = [_WIDTH_FOR_ACTIONS]
+        widths = [width + actions, *hidden]
         self.hidden = [layers.dense(*pair, fan_in_uniform) for pair in itertools.pairwise(widths)]
         self.output = layers.precise().dense(widths[-1], outputs, fan_in_uniform)
 
     def __call__(self, observations: tf.Tensor, *actions: tf.Tensor) -> tf.Tensor:
-        """Without a GRU."""
+        """Computes the outputs of a tower that has no GRU."""
         return self.head(self.features(observations), *actions)
 
     def features(self, observations: tf.Tensor) -> tf.Tensor:
@@ -63,7 +64,7 @@ class Tower(Module):
         return features if self._is_plug_in else self._activation(features)
 
     def head(self, features: tf.Tensor, *actions: tf.Tensor) -> tf.Tensor:
-        """From features, or from the GRU's state, to [B, outputs]."""
+        """Maps features, or the GRU's state, to [B, outputs]."""
         inputs = [features, *actions]
         for layer in self.hidden:
             inputs = [self._activation(layer(*inputs))]

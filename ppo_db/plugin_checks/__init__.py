@@ -1,4 +1,4 @@
-"""The contracts that plug-ins keep, checked on a few observations before training starts."""
+"""Checks on a few observations, before training starts, that a plug-in keeps the contract in docs/plugins.md."""
 
 from ppo_db.plugin_checks.bonus import check_agent_bonus, check_bonus
 from ppo_db.plugin_checks.network import check_agent_network, check_network

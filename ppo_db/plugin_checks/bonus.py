@@ -1,4 +1,4 @@
-"""The contract that every bonus keeps, checked on a few transitions."""
+"""Checks on a few transitions that a bonus keeps the contract in docs/plugins.md."""
 
 import re
 from collections.abc import Callable
@@ -20,11 +20,12 @@ from ppo_db.config.resolve import configure
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import RolloutTensors, Transitions
 from ppo_db.plugin_checks.rules import (
-    NEVER_FOUND,
+    HIDDEN_WEIGHT_ADVICE,
     checking,
     require,
     require_no_hidden_weights,
     require_pure,
+    require_same_weights,
     require_tensor,
 )
 from ppo_db.vector_envs import open_side_envs
@@ -72,7 +73,7 @@ def _exercise_memory(agent: Agent, factory: EnvFactory) -> RolloutTensors:
 
 
 def _exercise(agent: Agent, factory: EnvFactory) -> Callable[[], tf.Tensor]:
-    """Returns what computes the loss on its example."""
+    """Checks the score and the loss on made-up transitions. Returns a function that computes that loss again."""
     bonus, spec, rng, count = agent.bonus, agent.spec, np.random.default_rng(0), _ENVS * _STEPS
     require(isinstance(bonus, Bonus), "it does not extend ppo_db.Bonus")
     assert bonus is not None
@@ -96,36 +97,29 @@ def _exercise(agent: Agent, factory: EnvFactory) -> Callable[[], tf.Tensor]:
     def batch() -> Transitions:
         return Transitions(agent.source(tensors, np.int64(0)), tf.range(count))
 
-    def loss_and_gradients() -> tuple[list[tf.Tensor], tuple[tf.Tensor, dict[str, tf.Tensor]]]:
-        def loss() -> tuple[tf.Tensor, Any]:
-            result = bonus.loss(batch())
-            require(isinstance(result, BonusLoss), f"loss returns a {type(result).__name__}, not a BonusLoss")
-            require(result.features is None or result.features.shape[:-1] == (count,), "features are not [B, D]")
-            return result.total, (result.total, result.terms)
-
-        return differentiate(loss, bonus.trainable_weights() or agent.policy.trainable_weights())
-
-    def score() -> tf.Tensor:
-        return bonus.score(batch())
+    def loss() -> tuple[tf.Tensor, Any]:
+        result = bonus.loss(batch())
+        require(isinstance(result, BonusLoss), f"loss returns a {type(result).__name__}, not a BonusLoss")
+        require(result.features is None or result.features.shape[:-1] == (count,), "features are not [B, D]")
+        return result.total, (result.total, result.terms)
 
     if not isinstance(bonus, MemoryBonus):
         scores = require_pure(
             bonus,
-            lambda: agent.engine.compile(score)(),
+            lambda: agent.engine.compile(lambda: bonus.score(batch()))(),
             "its score",
             if_stateful="To remember what it has seen, extend ppo_db.MemoryBonus",
             if_random="Draw noise with batch.normal or batch.uniform, and keep state only in a ppo_db.MemoryBonus",
         )
         require_tensor("its score", scores, (count,))
-    gradients, (total, terms) = agent.engine.compile(loss_and_gradients)()
+    weights = bonus.trainable_weights() or agent.policy.trainable_weights()
+    gradients, (total, terms) = agent.engine.compile(lambda: differentiate(loss, weights))()
     for name, value in {"its loss": total, **terms}.items():
         require_tensor(name, value, ())
     for name in terms:
         require(re.fullmatch(r"\w+", name), f"{name!r} cannot be a column. Use a name of letters, digits and _")
     require(all(np.isfinite(gradient).all() for gradient in gradients), "its gradients hold NaN or infinity")
-    require(agent.get_state().keys() == state.keys(), "it makes weights after __init__. Build every layer there")
-    for name, weight in agent.get_state().items():
-        require(np.array_equal(weight, state[name]), f"scoring or the loss changes {name}")
+    require_same_weights(agent, state, "scoring or the loss changes")
     return lambda: bonus.loss(batch()).total
 
 
@@ -133,10 +127,6 @@ def _look_for_hidden_weights(agent: Agent, loss: Callable[[], tf.Tensor]) -> Non
     bonus = agent.scorers["bonus"].bonus
     hidden = {name: weight.numpy() for name, weight in bonus.hidden_weights().items()}
     agent.engine.compile(bonus.end_epoch)()
-    changed = {
-        name: weight for name, weight in bonus.hidden_weights().items() if (weight.numpy() != hidden[name]).any()
-    }
-    for name, weight in changed.items():
-        weight.assign(hidden[name])
-    require(not changed, f"end_epoch changes {', '.join(changed)}, {NEVER_FOUND}")
+    changed = [name for name, weight in bonus.hidden_weights().items() if (weight.numpy() != hidden[name]).any()]
+    require(not changed, f"end_epoch changes {', '.join(changed)}, {HIDDEN_WEIGHT_ADVICE}")
     require_no_hidden_weights(bonus, loss, "its loss")

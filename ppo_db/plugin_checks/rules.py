@@ -1,4 +1,4 @@
-"""What is asked of every plug-in. Each rule raises `Breach`, which `checking` turns into the user's message."""
+"""The rules that bonuses and networks share. A broken rule raises `Breach`, which `checking` reports to the user."""
 
 import contextlib
 import pickle
@@ -12,7 +12,7 @@ from ppo_db.agent import Agent
 from ppo_db.errors import UsageError, described
 from ppo_db.models.module import Module
 
-NEVER_FOUND = (
+HIDDEN_WEIGHT_ADVICE = (
     "which would never be trained or saved. Keep each network in an attribute whose name does not start with _: "
     "itself, in a list or dict, or in a ppo_db.Module. Make one that is to stay fixed with layers.frozen()"
 )
@@ -24,7 +24,7 @@ class Breach(Exception):
 
 @contextlib.contextmanager
 def checking(agent: Agent, subject: str) -> Iterator[None]:
-    """Leaves the agent as it was."""
+    """Turns any error in the block into a UsageError about `subject`, and restores the agent's weights afterwards."""
     before, was_new = agent.get_state(), agent.is_new
     try:
         yield
@@ -49,7 +49,7 @@ def require_tensor(name: str, value: Any, shape: tuple[int, ...]) -> None:
 
 
 def require_pure(owner: Module, compute: Callable[[], Any], name: str, *, if_stateful: str, if_random: str) -> Any:
-    """Returns what `compute` gives, which must be the same each time."""
+    """Calls `compute` twice, requires equal results, and returns the result."""
     before = _attributes(owner)
     result, again = compute(), compute()
     if not np.array_equal(result, again, equal_nan=True):
@@ -59,19 +59,26 @@ def require_pure(owner: Module, compute: Callable[[], Any], name: str, *, if_sta
     return result
 
 
+def require_same_weights(owner: Module, before: dict[str, np.ndarray], fault: str) -> None:
+    after = owner.get_state()
+    require(after.keys() == before.keys(), "it makes weights after __init__. Build every layer there")
+    for name, weight in after.items():
+        require(np.array_equal(weight, before[name]), f"{fault} {name}")
+
+
 def require_no_hidden_weights(owner: Module, compute: Callable[[], tf.Tensor], name: str) -> None:
-    """Of those that gradients reach."""
+    """Requires that every weight which gets a gradient from `compute` is in a public attribute."""
     with tf.GradientTape() as tape:
         result = compute()
     known = {id(weight) for weight in owner.named_weights().values()}
     unknown = [weight for weight in tape.watched_variables() if id(weight) not in known]
     names = {id(weight): key for key, weight in owner.hidden_weights().items()}
     for weight, gradient in zip(unknown, tape.gradient(result, unknown) if unknown else (), strict=True):
-        require(gradient is None, f"{name} depends on {names.get(id(weight), 'a weight')}, {NEVER_FOUND}")
+        require(gradient is None, f"{name} depends on {names.get(id(weight), 'a weight')}, {HIDDEN_WEIGHT_ADVICE}")
 
 
 def _attributes(owner: Module) -> dict[str, bytes]:
-    """Copies of those that can be copied. Generators are left out: using one is random, not stateful."""
+    """Pickles the attributes that can be pickled. Generators are left out, since using one is random, not stateful."""
     copies = {}
     for name, value in vars(owner).items():
         if not isinstance(value, np.random.Generator | np.random.RandomState | tf.random.Generator):

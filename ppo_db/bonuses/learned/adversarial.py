@@ -1,4 +1,4 @@
-"""Rewards from a network that is trained to score the expert's steps above the policy's."""
+"""Rewards that pay for steps which a trained network takes for the expert's rather than the policy's."""
 
 import tensorflow as tf
 
@@ -12,8 +12,8 @@ from ppo_db.models.step_networks import Perceptron
 _GAIL_REWARDS = {"softplus": tf.nn.softplus, "logit": tf.identity, "probability": tf.sigmoid}
 
 
-class PenalisedReward(NetworkReward):
-    """One whose loss may have a gradient penalty."""
+class GradientPenaltyReward(NetworkReward):
+    """The base of rewards whose loss includes a gradient penalty, if the setting `gradient_penalty` is not 0."""
 
     def penalty(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
         if not (weight := self.settings.gradient_penalty):
@@ -21,8 +21,8 @@ class PenalisedReward(NetworkReward):
         return weight * gradient_penalty(self.likeness, expert, policy, batch.uniform("between"))
 
 
-class Gail(PenalisedReward):
-    """A classifier of whose step it is (Ho and Ermon, 2016)."""
+class Gail(GradientPenaltyReward):
+    """GAIL (Ho and Ermon, 2016) trains a classifier to tell the expert's steps from the policy's, and pays by it."""
 
     Settings = settings.GailSettings
 
@@ -33,8 +33,8 @@ class Gail(PenalisedReward):
         return discrimination_loss(self.likeness(expert), self.likeness(policy)) + self.penalty(expert, policy, batch)
 
 
-class Wasserstein(PenalisedReward):
-    """The function of bounded slope whose means differ most between the two (Arjovsky et al., 2017)."""
+class Wasserstein(GradientPenaltyReward):
+    """Pays a function of bounded slope, trained to rate the expert above the policy (Arjovsky et al., 2017)."""
 
     Settings = settings.WassersteinSettings
 
@@ -42,21 +42,15 @@ class Wasserstein(PenalisedReward):
         self.is_spectral = not self.settings.gradient_penalty
         super().build(layers)
 
-    def reward(self, steps: tf.Tensor) -> tf.Tensor:
-        return self.likeness(steps)
-
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
         return tf.reduce_mean(self.likeness(policy) - self.likeness(expert)) + self.penalty(expert, policy, batch)
 
 
 class LossSensitive(NetworkReward):
-    """The expert is to lead by a margin that grows with the distance between two steps (Qi, 2017)."""
+    """Trains the expert's step to outscore the policy's, by a margin that grows with their distance (Qi, 2017)."""
 
     Settings = settings.LossSensitiveSettings
     is_spectral = True
-
-    def reward(self, steps: tf.Tensor) -> tf.Tensor:
-        return self.likeness(steps)
 
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
         margins = self.settings.margin_per_distance * tf.reduce_sum(tf.abs(expert - policy), axis=1)
@@ -64,10 +58,10 @@ class LossSensitive(NetworkReward):
 
 
 class Energy(LearnedReward):
-    """An autoencoder that is to reproduce only the expert's steps (Zhao et al., 2017). Its error is the cost."""
+    """Pays minus the error of an autoencoder that learns to reproduce only the expert's steps (Zhao et al., 2017)."""
 
     Settings = settings.EnergySettings
-    trains_image_features = False  # Trained ones would collapse, to be easy to reproduce.
+    trains_image_features = False  # Trained features would collapse to a constant, which is easy to reproduce.
 
     def build(self, layers: Layers) -> None:
         width = self.features.width
@@ -78,5 +72,5 @@ class Energy(LearnedReward):
         return -tf.reduce_mean(tf.square(self.autoencoder(features) - features), axis=1)
 
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
-        of_expert, of_policy = (-tf.reduce_mean(self.reward(steps)) for steps in (expert, policy))
-        return of_expert + tf.nn.relu(self.settings.energy_margin - of_policy)
+        expert_error, policy_error = (-tf.reduce_mean(self.reward(steps)) for steps in (expert, policy))
+        return expert_error + tf.nn.relu(self.settings.energy_margin - policy_error)

@@ -1,4 +1,4 @@
-"""What all learned rewards share: they compare the policy's steps with an expert's."""
+"""The interface of a learned reward, which pays for steps that resemble an expert's demonstrations."""
 
 import abc
 from typing import Any, ClassVar
@@ -15,40 +15,41 @@ from ppo_db_envs.spec import EnvSpec
 
 
 class LearnedReward(Bonus):
-    """A bonus for being like the run's `demos`. A step is a flat vector [D] of what `reward_inputs` names.
+    """A bonus that is learned from the run's `demos`. Subclasses write `build`, `reward` and `contrast`.
 
-    Only training needs the demonstrations, so they are no part of its weights.
+    They see each step as a flat vector [D] of what the setting `reward_inputs` names, such as observation and action.
+    Only training needs the demonstrations, so they are not saved with the weights.
     """
 
     Settings: ClassVar[type[fields.Settings]] = LearnedRewardSettings
 
     trains_image_features = True
     reference_steps = 0
-    """Steps of each kind that `refer_to` is to be given."""
+    """How many of the expert's steps, and how many of the policy's, `refer_to` receives. With 0 it is not called."""
 
     def __init__(self, spec: EnvSpec, settings: Any, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
         observations = 2 if settings.reward_inputs == "state-state" else 1
         numbers = spec.action.size if settings.reward_inputs == "state-action" else 0
-        of_features = layers if self.trains_image_features else layers.frozen()
-        self.features = StepFeatures(of_features, spec.observation, observations, numbers)
+        feature_layers = layers if self.trains_image_features else layers.frozen()
+        self.features = StepFeatures(feature_layers, spec.observation, observations, numbers)
         self._demonstrations: RolloutTensors | None = None
         self.build(layers)
 
     @abc.abstractmethod
     def build(self, layers: Layers) -> None:
-        """Makes the networks that read `features`."""
+        """Builds the networks. Their input is `self.features(steps)`, which is `self.features.width` wide."""
 
     @abc.abstractmethod
     def reward(self, steps: tf.Tensor) -> tf.Tensor:
-        """[B, D] -> [B]."""
+        """Returns the reward of each step: [B, D] -> [B]."""
 
     @abc.abstractmethod
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
-        """The loss, from [B, D] steps of each kind. `batch` can draw noise."""
+        """Returns the scalar loss, from steps [B, D] of the expert and of the policy. Draw any noise from `batch`."""
 
     def refer_to(self, expert: tf.Tensor, policy: tf.Tensor) -> None:
-        """May set weights from samples of all ranks' fresh play, and of the expert's, before that play is scored."""
+        """Receives samples of the expert's steps and of all ranks' new ones before scoring, and may set weights."""
 
     def learn_from(self, demonstrations: RolloutTensors) -> None:
         self._demonstrations = demonstrations
@@ -65,12 +66,12 @@ class LearnedReward(Bonus):
         return self.reward(self.steps(batch))
 
     def loss(self, batch: Transitions) -> BonusLoss:
-        assert self._demonstrations is not None, "a learner gives them"
+        assert self._demonstrations is not None, "the learner calls learn_from first"
         return BonusLoss(self.contrast(self.steps(batch.drawn_from(self._demonstrations)), self.steps(batch), batch))
 
 
 class NetworkReward(LearnedReward):
-    """One with a plain network, from a step to `outputs` numbers."""
+    """The base of rewards that pass a step through one MLP with `outputs` outputs. By default it pays the first."""
 
     outputs = 1
     is_spectral = False
@@ -83,8 +84,11 @@ class NetworkReward(LearnedReward):
         return self.network(self.features(steps))
 
     def likeness(self, steps: tf.Tensor) -> tf.Tensor:
-        """The first output."""
+        """Returns the network's first output, which is trained to be higher for steps like the expert's."""
         return self.codes(steps)[:, 0]
 
+    def reward(self, steps: tf.Tensor) -> tf.Tensor:
+        return self.likeness(steps)
+
     def end_epoch(self) -> None:
-        self.network.settle()
+        self.network.update_spectral_norms()

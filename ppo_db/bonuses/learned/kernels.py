@@ -1,4 +1,4 @@
-"""Rewards for being nearer to the expert's steps than to the policy's own."""
+"""Rewards that pay for steps which are nearer to the expert's than to the policy's own, as measured by a kernel."""
 
 import numpy as np
 import tensorflow as tf
@@ -11,12 +11,12 @@ from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 
 _LEAST_VARIANCE = 0.01
-"""Where most steps are equal, the median distance is 0."""
+"""The lower limit of a kernel's variance. If most steps are equal, their median distance is 0."""
 _VARIANCES_OF_CODES = [0.05, 0.25, 1.0]
 
 
 class Witness(Module):
-    """Keeps points of both kinds. It is the function whose means differ most between them, under a kernel."""
+    """The witness function of MMD: a point's mean kernel to stored expert points, less that to stored policy points."""
 
     def __init__(self, layers: Layers, count: int, width: int) -> None:
         self.expert, self.policy = (layers.frozen().variable(np.zeros((count, width))) for _ in range(2))
@@ -30,12 +30,12 @@ class Witness(Module):
 
 
 def _median(values: tf.Tensor) -> tf.Tensor:
-    with tf.device("CPU"):  # A few numbers, once per rollout.
+    with tf.device("CPU"):  # It runs only once per rollout, so the copy to the host costs little.
         return tf.sort(tf.reshape(values, [-1]))[values.shape.num_elements() // 2]
 
 
 class Gmmil(LearnedReward):
-    """Gaussian kernels, as wide as the median distances (Kim and Park, 2018). It trains nothing."""
+    """GMMIL (Kim and Park, 2018) uses Gaussian kernels as wide as the median distances. It trains nothing."""
 
     Settings = ReferenceSettings
     trains_image_features = False
@@ -59,7 +59,7 @@ class Gmmil(LearnedReward):
 
 
 class LearnedKernel(NetworkReward):
-    """The same on codes that are trained to set the two kinds apart, as in MMD GAN (Li et al., 2017)."""
+    """Applies the kernels to codes that are trained to separate expert from policy, as in MMD GAN (Li et al., 2017)."""
 
     Settings = ReferenceSettings
     outputs = 16
@@ -77,7 +77,7 @@ class LearnedKernel(NetworkReward):
         return self.witness(self.codes(steps), _VARIANCES_OF_CODES)
 
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
-        """Minus the squared maximum mean discrepancy."""
+        """Returns minus the squared maximum mean discrepancy (MMD) between the two sets of codes."""
         expert, policy = (self.codes(steps[: self.reference_steps]) for steps in (expert, policy))
         between, among_expert, among_policy = (
             tf.reduce_mean(mean_kernel(*pair, _VARIANCES_OF_CODES))

@@ -1,4 +1,4 @@
-"""Relative-entropy inverse reinforcement learning (Boularias et al., 2011)."""
+"""Relative-entropy inverse RL pays a linear function of a step's features (Boularias et al., 2011)."""
 
 import math
 
@@ -10,12 +10,12 @@ from ppo_db.models.layers import Layers
 
 
 class RelativeEntropy(LearnedReward):
-    """A linear reward of length 1, under which the policy's steps, weighted by exp(reward), match the expert's mean."""
+    """Learns a unit vector such that the policy's steps, weighted by exp(reward), have the expert's mean features."""
 
     trains_image_features = False
 
     def build(self, layers: Layers) -> None:
-        # Short, so that a few steps of Adam can turn it anywhere.
+        # The vector starts short, so that a few steps of Adam can turn it in any direction.
         self.direction = layers.variable(0.01 * layers.rng.standard_normal(self.features.width))
 
     def reward(self, steps: tf.Tensor) -> tf.Tensor:

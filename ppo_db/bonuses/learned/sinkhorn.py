@@ -1,4 +1,4 @@
-"""Sinkhorn imitation (Papagiannis and Li, 2020): a step pays for carrying its mass to the expert's steps."""
+"""Sinkhorn imitation pays minus the cost of transporting a step to the expert's steps (Papagiannis and Li, 2020)."""
 
 import numpy as np
 import tensorflow as tf
@@ -10,14 +10,14 @@ from ppo_db.models.batch import Transitions
 from ppo_db.models.layers import Layers
 
 _STEPS_IN_THE_LOSS = 64
-"""Of each kind. A plan costs their square, for every iteration of every gradient step."""
+"""The loss takes about this many steps from each side, since the time for a transport plan grows with its square."""
 
 
 class Sinkhorn(NetworkReward):
-    """The codes are trained to make that dear.
+    """Transports learned codes of the steps, which are trained to make the transport expensive.
 
-    The paper pairs whole episodes, which a rollout cuts. Here the plan is between samples of the two kinds of play.
-    Its potentials then give any other step the row of the plan that it would have had.
+    The paper pairs whole episodes, but a rollout cuts episodes short. So here the transport plan is between samples of
+    the policy's steps and the expert's, and the plan's dual potentials then give the cost of any other step.
     """
 
     Settings = SinkhornSettings
@@ -31,7 +31,7 @@ class Sinkhorn(NetworkReward):
         self.potentials = layers.frozen().variable(np.zeros(self.reference_steps))
 
     def codes(self, steps: tf.Tensor) -> tf.Tensor:
-        """A constant and a bounded slope keep near steps at near angles. Else all costs become 2, and guide nothing."""
+        """Prepends a constant, which keeps similar steps at small angles. Without it all cosine costs grow to 2."""
         return tf.pad(super().codes(steps), [(0, 0), (1, 0)], constant_values=1.0)
 
     def refer_to(self, expert: tf.Tensor, policy: tf.Tensor) -> None:

@@ -122,7 +122,7 @@ _NPG = OnPolicy(
 ROWS = {
     "ppo": OnPolicy(
         rule=f"{_RULES}.ppo:Ppo",
-        policy="ppo_db.models.ppo_policy:make_ppo_policy",
+        policy="ppo_db.models.policies:make_ppo_policy",
         settings=PpoSettings,
         recurrent=True,
         options=frozenset(OptionSettings.model_fields),
