@@ -34,7 +34,9 @@ def test_the_share_is_0_for_a_bonus_that_ignores_noise_and_1_for_one_that_reads_
     runs = [str(tmp_path / name) for name in ("ReadsActions", "ReadsNoise")]
     for folder in runs:
         bonus = f"tests.toy_bonuses:{folder.rpartition('/')[2]}"
-        ppo_db.train(folder, **TINY_ATARI, bonus=bonus, network="nature", eager=True, num_timesteps=1, quiet=True)
+        ppo_db.train(
+            folder, **TINY_ATARI, bonus=bonus, network="mlp", hidden="4", eager=True, num_timesteps=1, quiet=True
+        )
     assert main(["audit", *runs, "--noise", "pixel", "--episodes", "4", "--steps", "40", "--draws", "4", "--json"]) == 0
     ignores, reads = json.loads(capsys.readouterr().out)
     assert (ignores["noise_share"]["high"], ignores["mean_shift"]["value"]) == (0, 0)

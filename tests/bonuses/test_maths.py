@@ -15,6 +15,7 @@ from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts import Moments
 from ppo_db_rollouts.frame_store import FrameStore
 from tests.bonuses.reference import Reference
+from tests.bonuses.sweeps import sweep
 from tests.support import fresh_weights, relative_error
 
 ATARI = EnvSpec(ObservationSpec((84, 84, 4), frame_stack=4), ActionSpec(4))
@@ -63,7 +64,7 @@ def test_bonus_and_loss_match_numpy(bonus, settings, arguments):
     assert float(agent.bonus.loss(batch).total) == pytest.approx(loss, rel=1e-4)
 
 
-@pytest.mark.parametrize("bonus", ["icm", "random-features", "disagreement", "rnd"])
+@pytest.mark.parametrize("bonus", sweep(["icm", "random-features", "disagreement", "rnd"], quick=["rnd"]))
 def test_a_bonus_falls_where_it_trains_and_stays_higher_elsewhere(bonus):
     agent = ppo_db.Agent(ppo_db.configure(env="CartPole-v1", bonus=bonus), VECTORS)
     rng = np.random.default_rng(0)

@@ -262,7 +262,7 @@ def test_an_episodic_factor_multiplies_the_raw_bonus():
 
 
 @pytest.mark.parametrize("true_finals", [True, False])
-def test_a_bonus_without_memory_sees_final_observations_in_new_runs(true_finals):
+def test_a_bonus_without_memory_sees_final_observations_by_default(true_finals):
     case = Case(bonus="rnd", **({} if true_finals else {"true_final_observations": False}))
     matches = np.isclose(case.scores, [case.rnd_error(step.after) for step in case.steps], rtol=1e-4)
     assert matches.all() == true_finals

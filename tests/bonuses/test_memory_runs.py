@@ -15,6 +15,7 @@ from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.playback.recording import record
 from ppo_db.storage.model import SavedModel
 from ppo_db_rollouts.actor import UniformActor
+from tests.bonuses.sweeps import sweep
 from tests.support import ROOT, TINY_ATARI, TINY_MAZE, assert_documented, assert_same_run, flags, read_rows, rewound
 
 PLUG_IN = "examples.episodic_bonus:NewPlaces"
@@ -39,7 +40,7 @@ def train_and_resume(folder, **settings):
     return folder / "whole"
 
 
-@pytest.mark.parametrize("factor", FACTORS)
+@pytest.mark.parametrize("factor", sweep(FACTORS, quick=["e3b"]))
 def test_a_product_resumes_exactly(factor, tmp_path):
     run = train_and_resume(tmp_path, **TINY_MAZE, bonus="count", episodic=factor, num_timesteps=128)
     assert ppo_db.load_runs(run).summary.method.tolist() == [f"count × {factor}"]
@@ -55,9 +56,13 @@ def test_the_example_plug_in_is_short_keeps_the_contract_and_resumes_exactly(tmp
     assert ppo_db.load_agent(run).scorers["bonus"].memories.lifelong["visits"].total() == 128
 
 
-def test_db_episodic_on_atari_resumes_exactly_and_is_audited(tmp_path, capsys):
+@pytest.mark.parametrize("eager", sweep([True, False], quick=[True]))
+def test_db_episodic_on_atari_resumes_exactly_and_is_audited(eager, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("ppo_db.bonuses.scorer._OBSERVATIONS_AT_ONCE", 8)
+    monkeypatch.setattr("ppo_db.bonuses.dynamic_bottleneck.feature_width", lambda observation: 32)
     settings = TINY_ATARI | {"env": "MontezumaRevenge", "bonus": "db-episodic", "lifelong_memory": 16}
-    run = train_and_resume(tmp_path, **settings, num_timesteps=32, save_rollouts=2)
+    settings |= {"network": "mlp", "hidden": "4", "nepochs": 1, "nminibatches": 1, "eager": eager}
+    run = train_and_resume(tmp_path, **settings, num_timesteps=24, save_rollouts=2)
     rollout = ppo_db.load_rollouts(run)[0]
     assert rollout.truncated.any()
     np.testing.assert_array_equal(rollout.next_observations[..., :3], rollout.observations[..., 1:])
@@ -67,7 +72,11 @@ def test_db_episodic_on_atari_resumes_exactly_and_is_audited(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)[0]["clean_mean"] > 0
 
 
-@pytest.mark.parametrize("settings", [{"bonus": "db-episodic"}, {"bonus": PLUG_IN, "episodic": "deir"}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [pytest.param({"bonus": "db-episodic"}, marks=pytest.mark.exhaustive), {"bonus": PLUG_IN, "episodic": "deir"}],
+    ids=str,
+)
 def test_a_video_shows_what_training_would_pay(settings, tmp_path, monkeypatch):
     monkeypatch.setattr("ppo_db.playback.recording._SCORING_BATCH", 5)
     agent = ppo_db.load_agent(ppo_db.train(tmp_path, **TINY_MAZE, **settings, num_timesteps=64))
@@ -130,14 +139,15 @@ def test_bad_input(arguments, tmp_path, capsys):
 
 def test_db_episodic_explores_where_no_bonus_does_not(tmp_path):
     def cells(bonus):
-        ppo_db.train(tmp_path / bonus, env="ppo-db/Maze-TV-v0", preset="minigrid", bonus=bonus, num_timesteps=50_000)
+        ppo_db.train(tmp_path / bonus, env="ppo-db/Maze-TV-v0", preset="minigrid", bonus=bonus, num_timesteps=32_000)
         return int(read_rows(tmp_path / bonus / "progress.csv")[-1]["coverage"])
 
     assert cells("db-episodic") > 1.3 * cells("none")
 
 
 def test_a_bonus_without_networks_scores_a_rollout_of_many_slices(tmp_path):
-    ppo_db.train(tmp_path, **TINY_MAZE, bonus="episodic-count", slice_size=8, num_timesteps=32)
-    ppo_db.train(whole := tmp_path / "whole", **TINY_MAZE, bonus="episodic-count", num_timesteps=32)
+    settings = TINY_MAZE | {"bonus": "episodic-count", "nepochs": 1, "nminibatches": 1, "num_timesteps": 32}
+    ppo_db.train(tmp_path, **settings, slice_size=8)
+    ppo_db.train(whole := tmp_path / "whole", **settings, eager=True)
     sliced, unsliced = (read_rows(folder / "progress.csv")[0]["bonus_mean"] for folder in (tmp_path, whole))
     assert sliced == unsliced

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import ppo_db
@@ -5,26 +6,41 @@ from examples.autoencoder_bonus import AutoencoderBonus
 from ppo_db.cli.main import main
 from ppo_db.columns import column_for
 from ppo_db.config.bonuses.table import BUILT_IN
+from ppo_db.storage.model import SavedModel
+from tests.bonuses.sweeps import sweep
 from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
 from tests.toy_bonuses import Typo
 
 
-@pytest.mark.parametrize("bonus", [*BUILT_IN, AutoencoderBonus])
+@pytest.mark.parametrize("bonus", sweep([*BUILT_IN, AutoencoderBonus], quick=["db", "e3b", AutoencoderBonus]))
 @pytest.mark.usefixtures("quick_bfloat16")
 def test_our_bonuses_keep_the_contract_on_images_in_bfloat16(bonus):
     assert ppo_db.check_bonus(bonus, precision="bfloat16", eager=True) is None
 
 
+def on_pendulum(bonus):
+    settings = TINY_CARTPOLE | {"env": "Pendulum-v1", "max_episode_steps": 9, "bonus": bonus}
+    small = {"count_width": 0.5, "warmup_steps": 2, "ensemble_size": 2}
+    return settings | {name: value for name, value in small.items() if name in BUILT_IN[bonus].settings.model_fields}
+
+
 @pytest.mark.parametrize("bonus", BUILT_IN)
-def test_every_bonus_trains_on_continuous_actions_and_resumes_exactly(bonus, tmp_path):
-    settings = TINY_CARTPOLE | {"env": "Pendulum-v1", "max_episode_steps": 9, "bonus": bonus, "checkpoint_every": 1}
-    if "count_width" in BUILT_IN[bonus].settings.model_fields:
-        settings["count_width"] = 0.5
-    ppo_db.train(tmp_path / "whole", **settings, num_timesteps=64)
+def test_every_bonus_trains_on_continuous_actions(bonus, tmp_path):
+    one_step = {"nsteps_per_seg": 10, "nepochs": 1, "nminibatches": 1, "eager": True, "num_timesteps": 1}
+    model = SavedModel.read(ppo_db.train(tmp_path, **on_pendulum(bonus) | one_step))
+    first = ppo_db.Agent(model.config, model.spec).bonus.named_weights()
+    trained = {name: weight for name, weight in first.items() if weight.trainable}
+    assert bool(trained) == (bonus not in ("count", "episodic-count", "re3"))
+    assert [name for name in trained if np.array_equal(trained[name], model.weights[f"bonus/{name}"])] == []
+    assert_documented(tmp_path)
+    assert float(read_rows(tmp_path / "progress.csv")[-1]["bonus_mean"]) > 0
+
+
+@pytest.mark.parametrize("bonus", sweep(BUILT_IN, quick=["rnd"]))
+def test_a_bonus_resumes_exactly(bonus, tmp_path):
+    ppo_db.train(tmp_path / "whole", **on_pendulum(bonus), checkpoint_every=1, num_timesteps=64)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
-    assert_documented(tmp_path / "whole")
-    assert float(read_rows(tmp_path / "whole/progress.csv")[-1]["bonus_mean"]) > 0
 
 
 def test_a_plugin_takes_its_own_flags_and_logs_its_own_loss(tmp_path):

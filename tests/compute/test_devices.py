@@ -6,12 +6,12 @@ import pytest
 import tensorflow as tf
 
 import ppo_db
+from ppo_db import version
 from ppo_db.cli.main import main
 from ppo_db.compute import cuda, devices
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.machine import Placement
 from ppo_db.diagnostics import doctor, probes
-from ppo_db.jobs import provenance
 from ppo_db.jobs.banner import banner
 from tests.compute.gpu_kernels import FAKE_GPU
 from tests.support import TINY_CARTPOLE, flags
@@ -138,8 +138,8 @@ def test_an_update_that_fails_on_the_device_is_a_problem_to_the_doctor(two_gpus,
 
 
 def test_cudnns_version_is_recorded(monkeypatch):
-    monkeypatch.setattr(provenance.metadata, "version", lambda name: f"{name} 1")
-    assert provenance.versions()["nvidia-cudnn-cu12"] == "nvidia-cudnn-cu12 1"
+    monkeypatch.setattr(version.metadata, "version", lambda name: f"{name} 1")
+    assert version.versions()["nvidia-cudnn-cu12"] == "nvidia-cudnn-cu12 1"
     monkeypatch.setattr(cuda.ctypes, "CDLL", lambda name: SimpleNamespace(cudnnGetVersion=lambda: 91002))
     monkeypatch.setattr(devices, "_gpu", lambda: FAKE_GPU)
     assert devices.describe_device()["cuDNN"] == "91002"

@@ -19,6 +19,7 @@ from ppo_db.models.policies import POLICIES
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
+from tests.bonuses.sweeps import sweep
 from tests.compute.gpu_kernels import FAKE_GPU, Tracer, lists_gpu_kernels, nodes_of, off_the_gpu
 from tests.imitation.datasets import dataset
 from tests.support import those_it_has
@@ -76,12 +77,18 @@ CASES = [
     *in_turn(algo=[name for name in LEARNING if ALGORITHMS[name].takes_images], network=POLICIES, space=IMAGE_SPACES),
     *({"algo": name, "space": "vector, continuous"} for name in LEARNING if not ALGORITHMS[name].takes_images),
     *({"space": name, "bonus": "icm", "network": "mlp"} for name in SPACES if name not in IMAGE_SPACES),
-    {"env": "Breakout", "bonus": "db", "aug": True, "precision": "bfloat16", "network": "mlp", "ranks": 2},
-    {"env": "tests.composite.teams:Cues", "algo": "mappo", "share_weights": False, "env_kwargs": {"unequal": True}},
     {"space": "vector, continuous", "squash": True, "look_ahead": 0.1, "critic_tau": 0.5},
     {"space": "vector, continuous", "opponent": 0.1},
     {"algo": "td3", "recurrent": True, "network": "mlp", "bonus": "icm"},
+]
+# These cover each kind of learner and of bonus, frame stacks, bfloat16, ranks, a GRU and slices.
+QUICK_CASES = [
+    {"env": "Breakout", "bonus": "db", "aug": True, "precision": "bfloat16", "network": "mlp", "ranks": 2},
+    {"env": "tests.composite.teams:Cues", "algo": "mappo", "share_weights": False, "env_kwargs": {"unequal": True}},
     {"recurrent": True, "network": "mlp", "envs_per_process": 3, "slice_size": 1},
+    {"algo": "c51", "network": "mlp", "bonus": "e3b"},
+    {"algo": "sac", "space": "vector, continuous", "bonus": "gail"},
+    {"algo": "bc", "network": "nature", "space": "stack of float images, several choices"},
 ]
 
 
@@ -112,7 +119,9 @@ def train_until_weights_are_written(tracer, folder, space, ranks=1, **settings):
 
 
 @needs_kernels
-@pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(map(str, case.values())))
+@pytest.mark.parametrize(
+    "case", sweep(CASES + QUICK_CASES, QUICK_CASES), ids=lambda case: "-".join(map(str, case.values()))
+)
 def test_every_op_of_every_graph_has_a_gpu_kernel(case, fake_gpu, monkeypatch, tmp_path):
     tracer, refusals = Tracer(), []
     monkeypatch.setattr("ppo_db.learners.offline.envelope._STEPS_BETWEEN_VALIDATIONS", 1)

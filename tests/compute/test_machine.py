@@ -10,6 +10,7 @@ from ppo_db.compute import machine
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.devices import own_device
 from ppo_db.config.environment import env_spec
+from ppo_db.diagnostics import probes
 from ppo_db.vector_envs import count_workers
 from tests.support import TINY_CARTPOLE, flags, run
 
@@ -52,6 +53,12 @@ def test_workers_fill_the_cpus_but_small_lumps_leave_one_to_the_policy(settings,
 
 def test_the_doctor_names_a_problem_and_its_fix(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("ALE_ROMS_DIR", str(tmp_path))
+    ask = probes.ask
+
+    def ask_here_about_devices(probe, *launcher):  # A new process would spend most of its time importing TensorFlow.
+        return probe() if probe is probes.devices else ask(probe, *launcher)
+
+    monkeypatch.setattr(probes, "ask", ask_here_about_devices)
     assert main(["doctor"]) == 1
     roms, fix, mpi, devices, *others = [line for line in capsys.readouterr().out.splitlines() if "Loading" not in line]
     assert roms.startswith("problem  ROMs")

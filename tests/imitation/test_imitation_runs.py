@@ -19,6 +19,7 @@ from ppo_db.storage.model import SavedModel
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from ppo_db_envs.spec import ObservationSpec
+from tests.bonuses.sweeps import sweep
 from tests.imitation.datasets import dataset, follow_the_cue
 from tests.support import TINY_CARTPOLE, TINY_REPLAY, assert_documented, assert_same_run, read_rows, rewound
 
@@ -26,6 +27,7 @@ PENDULUM = {"env": "Pendulum-v1", "max_episode_steps": 11}
 OFFLINE = PENDULUM | {"batch_size": 8, "rounds_per_update": 3, "held_out": 0.2, "eval_episodes": 2, "hidden": "8"}
 RESUMED = {
     "gail": TINY_CARTPOLE | PENDULUM | {"bonus": "gail", "gradient_penalty": 1, "nsteps_per_seg": 12},
+    "sac+gmmil": TINY_REPLAY | PENDULUM | {"algo": "sac", "bonus": "gmmil", "reference_steps": 5, "hidden": "8"},
     "sac+learned-kernel": TINY_REPLAY | PENDULUM | {"algo": "sac", "bonus": "learned-kernel", "reference_steps": 5},
     "bail": OFFLINE | {"algo": "bail"},
     "magail": OFFLINE | {"algo": "magail", "horizon": 2, "batch_size": 4},
@@ -37,7 +39,7 @@ def swings(tmp_path_factory):
     return dataset(tmp_path_factory.mktemp("data") / "swings", "Pendulum-v1", steps=40, episodes=10)
 
 
-@pytest.mark.parametrize("method", RESUMED)
+@pytest.mark.parametrize("method", sweep(RESUMED, quick=["sac+gmmil", "bail", "magail"]))
 def test_a_run_resumes_exactly_from_a_moved_dataset_and_not_from_a_changed_one(method, swings, tmp_path):
     whole, broken, moved = tmp_path / "whole", tmp_path / "broken", shutil.copytree(swings, tmp_path / "moved")
     ppo_db.train(whole, **RESUMED[method], demos=swings, num_timesteps=96, checkpoint_every=2)

@@ -12,6 +12,8 @@ import ppo_db
 from ppo_db.config.bonuses.table import LEARNED_REWARDS
 from ppo_db.config.environment import env_spec
 from ppo_db.maths import imitation_losses as losses
+from ppo_db.storage.model import SavedModel
+from tests.bonuses.sweeps import sweep
 from tests.imitation.datasets import dataset, follow_the_cue
 from tests.support import assert_documented, read_rows
 
@@ -145,6 +147,17 @@ def always_right(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", LEARNED_REWARDS)
+def test_every_learned_reward_trains(name, always_right, tmp_path):
+    one_step = {"envs_per_process": 2, "nsteps_per_seg": 4, "nminibatches": 1, "nepochs": 1, "num_timesteps": 1}
+    settings = {"env": "tests.toys:Cue-v0", "bonus": name, "demos": always_right, "input_scaling": "none"}
+    model = SavedModel.read(ppo_db.train(tmp_path, **settings, **one_step, eager=True))
+    first = ppo_db.Agent(model.config, model.spec).bonus.get_state()
+    assert any(not np.array_equal(weight, model.weights[f"bonus/{key}"]) for key, weight in first.items())
+    assert np.isfinite(float(read_rows(tmp_path / "progress.csv")[-1]["bonus_expert"]))
+    assert_documented(tmp_path)
+
+
+@pytest.mark.parametrize("name", sweep(LEARNED_REWARDS, quick=["gail"]))
 def test_the_experts_steps_come_to_earn_more_also_without_the_dataset(name, always_right, tmp_path):
     sizes = {"envs_per_process": 4, "nsteps_per_seg": 16, "nminibatches": 1, "nepochs": 30, "num_timesteps": 128}
     demos = shutil.copytree(always_right, tmp_path / "demos")
@@ -154,9 +167,8 @@ def test_the_experts_steps_come_to_earn_more_also_without_the_dataset(name, alwa
     shutil.rmtree(demos)
     last = read_rows(run.folder / "progress.csv")[-1]
     assert float(last["bonus_expert"]) > float(last["bonus_mean"])
-    assert_documented(run.folder)
-    cues = np.float32([[-1], [1]])
-    left, right = (ppo_db.load_agent(run).score(cues, [action] * 2, cues) for action in (0, 1))
+    agent, cues = ppo_db.load_agent(run), np.float32([[-1], [1]])
+    left, right = (agent.score(cues, [action] * 2, cues) for action in (0, 1))
     assert (right > left).all()
 
 
