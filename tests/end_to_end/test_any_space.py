@@ -122,7 +122,7 @@ def test_every_bonus_keeps_the_contract_on_several_choices_and_a_float_image(bon
 
 
 def test_actions_are_learned_as_if_their_bounds_were_one(tmp_path):
-    settings = TINY_CARTPOLE | {"bonus": "icm", "num_timesteps": 96}
+    settings = TINY_CARTPOLE | {"bonus": "icm", "num_timesteps": 96, "nminibatches": 1, "eager": True}
     wide, unit = (
         read_rows(
             ppo_db.train(tmp_path / str(low), **settings | odd("Heater", low=low, high=high)).folder / "progress.csv"
@@ -136,7 +136,7 @@ def test_actions_are_learned_as_if_their_bounds_were_one(tmp_path):
 
 
 def test_a_child_keeps_the_action_scale_of_its_parent(tmp_path):
-    settings = TINY | odd("Heater") | {"num_timesteps": 8}
+    settings = TINY | odd("Heater") | {"num_timesteps": 8, "eager": True}
     parent = ppo_db.train(tmp_path / "parent", **settings, scale_actions=False)
     child = ppo_db.train(tmp_path / "child", **settings, init_from=parent.folder, lr=1e-9)
     before, after = (ppo_db.load_agent(run).act([[1]]).actions for run in (parent, child))

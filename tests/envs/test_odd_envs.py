@@ -119,10 +119,11 @@ def test_the_consoles_switches_are_settings():
         screen(mode=1)
 
 
-@pytest.mark.parametrize("env", ["Pong-ram-v4", "ALE/Pong-ram-v5", "Pong-ramNoFrameskip-v4"])
-def test_a_ram_id_points_to_a_form_that_works(env):
-    with pytest.raises(ppo_db.UsageError, match=r"""--env ale_py:ALE/Pong-v5 --env_kwargs '{"obs_type": "ram"}'"""):
-        ppo_db.configure(env=env)
+def test_a_ram_id_points_to_a_form_that_works():
+    advice = """--env ale_py:ALE/Pong-v5 --env_kwargs '{"obs_type": "ram"}'"""
+    for env in ("Pong-ram-v4", "ALE/Pong-ram-v5", "Pong-ramNoFrameskip-v4"):
+        with pytest.raises(ppo_db.UsageError, match=advice):
+            ppo_db.configure(env=env)
     config = ppo_db.configure(env="ale_py:ALE/Pong-v5", env_kwargs={"obs_type": "ram"}, envs_per_process=1)
     with ppo_db.make_envs(config) as envs:
         assert envs.reset([0]).shape == (1, 128)

@@ -49,14 +49,18 @@ def test_lumps_step_on_their_own(make):
 
 
 @pytest.mark.parametrize("factory", [Counter, NOISY_BREAKOUT], ids=["counter", "breakout"])
-def test_state_moves_to_any_other_vector_env(make, factory):
+def test_state_moves_to_any_other_vector_env(factory):
     actions = np.random.default_rng(0).integers(3, size=(20, 3))
-    with ShmemVecEnv(factory, 3, workers=3) as envs:
+    with InProcessVecEnv(factory, 3) as envs:
         first = envs.reset([0, 1, 2])
         assert len({row.tobytes() for row in first}) == 3
         record(envs, actions[:7])
         state, expected = envs.get_state(), record(envs, actions[7:])
-    with make(factory, 3) as envs:
+    with ShmemVecEnv(factory, 3, workers=2, spec=envs.spec) as envs:
+        assert envs.set_state(state) == []
+        state = envs.get_state()
+        assert record(envs, actions[7:]) == expected
+    with InProcessVecEnv(factory, 3, spec=envs.spec) as envs:
         assert envs.set_state(state) == []
         assert record(envs, actions[7:]) == expected
 
@@ -70,8 +74,14 @@ def test_envs_that_cannot_be_restored_are_named(make):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"),
-    [("raise", "no such lever"), ("nan", "NaN"), ("shape", r"shape \(1,\)"), ("reward", "reward is inf")],
+    ("make", "fault", "cause"),
+    [
+        (ShmemVecEnv, "raise", "no such lever"),
+        (InProcessVecEnv, "raise", "no such lever"),
+        (InProcessVecEnv, "nan", "NaN"),
+        (InProcessVecEnv, "shape", r"shape \(1,\)"),
+        (InProcessVecEnv, "reward", "reward is inf"),
+    ],
 )
 def test_a_broken_env_is_reported_with_its_index(make, fault, cause):
     with make(functools.partial(Faulty, fault), 2, lumps=2) as envs:
