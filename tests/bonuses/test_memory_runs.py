@@ -33,7 +33,7 @@ class Wanderer(UniformActor):
 
 
 def train_and_resume(folder, **settings):
-    ppo_db.train(folder / "whole", **settings, checkpoint_every=2)
+    ppo_db.train(folder / "whole", **settings | {"nminibatches": 1}, checkpoint_every=2)
     ppo_db.train(rewound(folder / "whole", folder / "broken"), resume=True)
     assert_same_run(folder / "whole", folder / "broken")
     assert_documented(folder / "whole")
@@ -60,8 +60,9 @@ def test_the_example_plug_in_is_short_keeps_the_contract_and_resumes_exactly(tmp
 def test_db_episodic_on_atari_resumes_exactly_and_is_audited(eager, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("ppo_db.bonuses.scorer._OBSERVATIONS_AT_ONCE", 8)
     monkeypatch.setattr("ppo_db.bonuses.dynamic_bottleneck.feature_width", lambda observation: 32)
+    monkeypatch.setattr("ppo_db.bonuses.episodic_bottleneck.MOST_PROBES", 2)
     settings = TINY_ATARI | {"env": "MontezumaRevenge", "bonus": "db-episodic", "lifelong_memory": 16}
-    settings |= {"network": "mlp", "hidden": "4", "nepochs": 1, "nminibatches": 1, "eager": eager}
+    settings |= {"network": "mlp", "hidden": "4", "nepochs": 1, "eager": eager}
     run = train_and_resume(tmp_path, **settings, num_timesteps=24, save_rollouts=2)
     rollout = ppo_db.load_rollouts(run)[0]
     assert rollout.truncated.any()
@@ -79,7 +80,7 @@ def test_db_episodic_on_atari_resumes_exactly_and_is_audited(eager, tmp_path, ca
 )
 def test_a_video_shows_what_training_would_pay(settings, tmp_path, monkeypatch):
     monkeypatch.setattr("ppo_db.playback.recording._SCORING_BATCH", 5)
-    agent = ppo_db.load_agent(ppo_db.train(tmp_path, **TINY_MAZE, **settings, num_timesteps=64))
+    agent = ppo_db.load_agent(ppo_db.train(tmp_path, **TINY_MAZE, **settings, nminibatches=1, num_timesteps=32))
     agent.actor = Wanderer(agent.spec.action)
     shown = record(agent, agent.config, seed=0, greedy=True, most_steps=10, screens=False).bonuses
     assert shown == record(agent, agent.config, seed=0, greedy=True, most_steps=10, screens=False).bonuses

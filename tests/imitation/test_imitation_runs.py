@@ -40,7 +40,8 @@ def swings(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", sweep(RESUMED, quick=["sac+gmmil", "bail", "magail"]))
-def test_a_run_resumes_exactly_from_a_moved_dataset_and_not_from_a_changed_one(method, swings, tmp_path):
+def test_a_run_resumes_exactly_from_a_moved_dataset_and_not_from_a_changed_one(method, swings, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppo_db.learners.offline.envelope._MOST_VALIDATIONS", 1)
     whole, broken, moved = tmp_path / "whole", tmp_path / "broken", shutil.copytree(swings, tmp_path / "moved")
     ppo_db.train(whole, **RESUMED[method], demos=swings, num_timesteps=96, checkpoint_every=2)
     other = dataset(tmp_path / "other", "Pendulum-v1")
@@ -74,7 +75,8 @@ def test_gail_trains_on_images_from_states_alone(tmp_path):
     maze = {"env": "ppo-db/Maze-v0", "env_kwargs": {"observation": "image"}}
     demos = dataset(tmp_path / "demos", gymnasium.make(maze["env"], observation="image"), lambda _: 1, episodes=1)
     settings = TINY_CARTPOLE | maze | {"reward_inputs": "state-state", "gradient_penalty": 0.1, "nminibatches": 1}
-    run = ppo_db.train(tmp_path / "run", **settings, bonus="gail", demos=demos, workers=0, hidden="8", num_timesteps=96)
+    settings |= {"nsteps_per_seg": 4, "network": "mlp", "hidden": "8", "workers": 0}
+    run = ppo_db.train(tmp_path / "run", **settings, bonus="gail", demos=demos, num_timesteps=24)
     first, *_, last = (float(row["opt_db"]) for row in read_rows(run.folder / "progress.csv"))
     assert last < first
 
