@@ -1,4 +1,4 @@
-"""What a user calls the methods and games of a figure or table, and the order in which they come."""
+"""The labels and the order that a user gives to the methods and games of a figure or table."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -19,23 +19,23 @@ class Naming:
         return printable(self.labels.get(name, name))
 
     def place(self, game: str, variant: str) -> str:
-        """`Breakout · box`, or only the game if the variant is empty."""
+        """Returns a title such as `Breakout · box`, or only the game if the variant is empty."""
         return " · ".join(filter(None, (self.label(game), self.label(variant))))
 
     def ordered(self, items: Iterable[Item], name_of: Callable[[Item], str] = str) -> list[Item]:
-        """Those that the user listed come first. The rest keep their order."""
+        """Moves the items that the user listed to the front. The rest keep their order."""
         ranks = {name: rank for rank, name in enumerate(self.order)}
         return sorted(items, key=lambda item: ranks.get(name_of(item), len(ranks)))
 
 
 def read_naming(labels: Sequence[str], order: Sequence[str], known: Collection[str]) -> Naming:
-    """From the flags --label and --order."""
+    """Reads the flags --label and --order. `known` holds the names that the figure or table shows."""
     names = [name for text in order for name in _listed_names(text, known)]
     return Naming(read_pairs("--label", labels, known), names)
 
 
 def read_pairs(flag: str, texts: Sequence[str], known: Collection[str]) -> dict[str, str]:
-    """From NAME=VALUE, where a name such as `db, lr=0.001` may hold an equals sign too."""
+    """Reads flags of the form NAME=VALUE. A name such as `db, lr=0.001` may have an equals sign too."""
     pairs = {}
     for text in texts:
         if "=" not in text or text in known:
@@ -48,7 +48,7 @@ def read_pairs(flag: str, texts: Sequence[str], known: Collection[str]) -> dict[
 
 
 def _listed_names(text: str, known: Collection[str]) -> list[str]:
-    """Commas part the names, but a name may hold commas too. The longest known name is taken each time."""
+    """Splits a list at its commas. A name may have commas too, so the longest known name is taken each time."""
     parts, names = text.split(","), []
     while parts:
         starts = [",".join(parts[:count]).strip() for count in range(1, len(parts) + 1)]

@@ -1,4 +1,4 @@
-"""Numbers and users' words, made fit for a terminal, a label or a spreadsheet."""
+"""Formats numbers, and makes users' text safe to show in a terminal, a label or a spreadsheet."""
 
 import csv
 import io
@@ -17,17 +17,17 @@ _WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 
 
 def printable(text: str) -> str:
-    """Spells out line ends, escape codes and the like."""
+    """Replaces line ends, escape codes and other control characters by their backslash escapes."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def natural_order(text: str) -> list[Any]:
-    """Sorts seed-2 before seed-10."""
+    """A sort key that puts seed-2 before seed-10."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", text))]
 
 
 def whole_number(value: Any) -> int | None:
-    """What a setting of train would make of `1e3`, `1_000` or `1000.0`. None if it would refuse the value."""
+    """Reads `1e3`, `1_000` or `1000.0` as the settings of train do. Returns None for a value that they refuse."""
     try:
         return _WHOLE.validate_python(value)
     except ValidationError:
@@ -41,11 +41,11 @@ def number(value: float | None) -> str:
 
 
 def decimals_for(values: Iterable[float]) -> int:
-    """As many as give the largest of these numbers three digits, so that they can all show the same."""
+    """Returns the number of decimals that shows the largest of these values with three digits."""
     largest = max(map(abs, values), default=0)
     if not 0 < largest < math.inf:
         return 0
-    exponent = int(f"{largest:.2e}".partition("e")[2])  # After rounding, so that 99.96 counts as 100.
+    exponent = int(f"{largest:.2e}".partition("e")[2])  # It is taken after rounding, so that 99.96 counts as 100.
     return min(max(0, 2 - exponent), _MOST_DECIMALS)
 
 
@@ -69,7 +69,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Writes rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def cell(value: Any) -> Any:
         if isinstance(value, str):

@@ -1,15 +1,14 @@
-"""The flags that fit a figure of curves to a paper."""
+"""The flags of `ppo-db plot` that prepare a figure for a paper."""
 
 import argparse
 import re
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ppo_db.analysis.figures.look import Limits, Look
+from ppo_db.analysis.naming import read_naming, read_pairs
 from ppo_db.cli.options import at_least
 from ppo_db.errors import UsageError
-
-if TYPE_CHECKING:
-    from ppo_db.analysis.figures.look import Limits, Look
 
 _PER_INCH = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72.27}
 _INCHES = 1, 30
@@ -29,20 +28,20 @@ def add_figure_flags(parser: argparse.ArgumentParser) -> list[argparse.Action]:
             "band",
             choices=("std", "ci", "quartiles", "seeds", "none"),
             default="std",
-            help="Standard deviation, 95%% bootstrap interval, quartiles around the median, or a line per run. [std]",
+            help="Show the standard deviation, a 95%% bootstrap interval, the quartiles, or a line per run. [std]",
         ),
-        add("log-x", action="store_true", help="A log scale, on which the bins are equal."),
-        add("log-y", action="store_true", help="A log scale."),
-        add("size", type=_size, metavar="W[xH]", help="In inches, such as 3.3 or 3.3x2.4, or such as 8.5x6cm."),
-        add("columns", type=at_least(1), metavar="N", help="Panels side by side."),
-        add("font-size", type=_font_size, metavar="POINTS", help="[9, or 8 with --size]"),
-        add("title", metavar="TEXT", help="It replaces the game's name if there is one panel."),
-        add("xlabel", metavar="TEXT"),
-        add("ylabel", metavar="TEXT"),
-        add("xlim", type=_limits, default=(None, None), metavar="LOW,HIGH", help="Either may be left out: ,1e6"),
-        add("ylim", type=_limits, default=(None, None), metavar="LOW,HIGH"),
-        add("colour", "--color", action="append", default=[], metavar="NAME=COLOUR", help="Such as db=#0072B2."),
-        add("no-footnote", action="store_true", help="Print the footnote instead, for a caption."),
+        add("log-x", action="store_true", help="Use a log scale for x. The bins are then equal in log x."),
+        add("log-y", action="store_true", help="Use a log scale for y."),
+        add("size", type=_size, metavar="W[xH]", help="The size in inches, as in 3.3x2.4, or with a unit: 8.5x6cm."),
+        add("columns", type=at_least(1), metavar="N", help="The number of panels in each row."),
+        add("font-size", type=_font_size, metavar="POINTS", help="The size of the labels. [9, or 8 with --size]"),
+        add("title", metavar="TEXT", help="A title. With one panel, it replaces the game's name."),
+        add("xlabel", metavar="TEXT", help="The label of the x axis."),
+        add("ylabel", metavar="TEXT", help="The label of the y axis."),
+        add("xlim", type=_limits, default=(None, None), metavar="LOW,HIGH", help="The x range, as in 0,1e6 or ,1e6."),
+        add("ylim", type=_limits, default=(None, None), metavar="LOW,HIGH", help="The y range."),
+        add("colour", "--color", action="append", default=[], metavar="NAME=COLOUR", help="Colour a curve: db=teal."),
+        add("no-footnote", action="store_true", help="Print the footnote for a caption, instead of drawing it."),
     ]
 
 
@@ -53,12 +52,9 @@ def check_figure_flags(arguments: argparse.Namespace) -> None:
             raise UsageError(f"a log scale cannot reach {min(limits):g}. Give --{axis}lim values above 0.")
 
 
-def read_look(arguments: argparse.Namespace, names: Collection[str], groups: Collection[str]) -> "Look":
-    """`names` are all that the figure shows, and `groups` those of its curves."""
+def read_look(arguments: argparse.Namespace, names: Collection[str], groups: Collection[str]) -> Look:
+    """Reads the flags. `names` holds the figure's games, variants and curves, and `groups` only its curves."""
     from matplotlib.colors import is_color_like
-
-    from ppo_db.analysis.figures.look import Look
-    from ppo_db.analysis.naming import read_naming, read_pairs
 
     colours = read_pairs("--colour", arguments.colour, groups)
     for colour in colours.values():
@@ -88,7 +84,7 @@ def _number(text: str, example: str) -> float:
             return number
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number within ±{_LARGEST:g}. Write such as {example}")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number within ±{_LARGEST:g}. An example is {example}")
 
 
 def _size(text: str) -> tuple[float, float | None]:
@@ -108,9 +104,9 @@ def _font_size(text: str) -> float:
     return points
 
 
-def _limits(text: str) -> "Limits":
+def _limits(text: str) -> Limits:
     if text.count(",") != 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not LOW,HIGH. Write such as 0,1e6 or ,1e6")
+        raise argparse.ArgumentTypeError(f"{text!r} is not LOW,HIGH. Write it as 0,1e6 or ,1e6")
     low, high = (_number(end, "0,1e6") if end.strip() else None for end in text.split(","))
     if low is not None and high is not None and low >= high:
         raise argparse.ArgumentTypeError(f"{text!r} does not rise. Give the lower limit first")

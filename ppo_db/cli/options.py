@@ -1,4 +1,4 @@
-"""Arguments that the commands which read runs have in common."""
+"""The arguments that several commands share, and the checks of their output files."""
 
 import argparse
 import contextlib
@@ -7,15 +7,14 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from ppo_db.analysis.text import printable, whole_number
 from ppo_db.errors import UsageError
 
 
 def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
-    """The type of a flag that takes a whole number, spelt as for the settings of train: 1000, 1_000 or 1e3."""
+    """Returns an argparse type for a whole number, which may be written as 1000, 1_000 or 1e3."""
 
     def parse(text: str) -> int:
-        from ppo_db.analysis.text import whole_number
-
         number = whole_number(text)
         if number is None or number < least:
             limit = "" if most is None else f" and at most {most:,}"
@@ -33,21 +32,21 @@ def add_folders(parser: argparse.ArgumentParser) -> None:
 
 def add_naming(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--label", action="append", default=[], metavar="NAME=TEXT", help="Show a method or game so. May be repeated."
+        "--label", action="append", default=[], metavar="NAME=TEXT", help="Rename a method or game. May be repeated."
     )
-    parser.add_argument("--order", action="append", default=[], metavar="A,B", help="These methods or games first.")
+    parser.add_argument(
+        "--order", action="append", default=[], metavar="A,B", help="List these methods or games first."
+    )
 
 
 def print_notes(notes: Iterable[str]) -> None:
-    """To standard error, so that a table or JSON on standard output stays whole."""
-    from ppo_db.analysis.text import printable
-
+    """Prints to standard error, so that the notes do not mix with a table or JSON on standard output."""
     for note in notes:
         print(f"Note: {printable(note)}", file=sys.stderr)
 
 
 def output_path(name: str | Path, *suffixes: str) -> Path:
-    """Refuses, before any work is done, a file that could not be written."""
+    """Checks that an output file can be written, before any work is done."""
     path = Path(name).expanduser()
     if path.suffix.lower() not in suffixes:
         raise UsageError(f"cannot tell what to write to {path}. End --out in {' or '.join(suffixes)}.")

@@ -1,10 +1,13 @@
-"""`ppo-db plot`"""
+"""`ppo-db plot` draws learning curves, or maps of the positions that agents visited."""
 
 import argparse
 from pathlib import Path
 
+from ppo_db.analysis.naming import read_naming
+from ppo_db.analysis.text import csv_text, printable
 from ppo_db.cli.figure_flags import add_figure_flags, check_figure_flags, read_look
 from ppo_db.cli.options import add_folders, add_naming, at_least, output_path, print_notes, writing
+from ppo_db.config.fields import as_list
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import replacing, write_text
 
@@ -15,16 +18,17 @@ _FORMATS = (".png", ".svg", ".pdf")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
     for_curves = [
-        parser.add_argument("--y", default="eprew", metavar="COLUMN", help="Of progress.csv. [eprew, the score]"),
-        parser.add_argument("--x", default="steps", choices=("steps", "frames", "time"), help="[steps]"),
+        parser.add_argument("--y", default="eprew", metavar="COLUMN", help="The column to draw. [eprew, the score]"),
+        parser.add_argument("--x", default="steps", choices=("steps", "frames", "time"), help="The x axis. [steps]"),
         parser.add_argument(
             "--group-by",
             "--group_by",
-            default="method",
+            type=as_list,
+            default=["method"],
             metavar="NAMES",
-            help="What gets a curve of its own: method, variant, run or any setting, joined by commas. [method]",
+            help="Draw a curve for each method, variant, run or value of a setting. Join several by commas. [method]",
         ),
-        parser.add_argument("--bins", type=at_least(1), default=100, metavar="N", help="Fewer smooth more. [100]"),
+        parser.add_argument("--bins", type=at_least(1), default=100, metavar="N", help="Smooth in N bins. [100]"),
         *add_figure_flags(parser),
     ]
     parser.set_defaults(curve_defaults={flag.dest: flag.default for flag in for_curves})
@@ -35,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_naming(parser)
     parser.add_argument(
-        "--out", metavar="FILE", help=f"A .png, .svg or .pdf. The numbers go beside it, as .csv. [{_DEFAULT_FILE}]"
+        "--out", metavar="FILE", help=f"A .png, .svg or .pdf file. A .csv beside it gets the numbers. [{_DEFAULT_FILE}]"
     )
 
 
@@ -53,22 +57,21 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out or _DEFAULT_MAPS, *_FORMATS)
     if not arguments.out and path.exists():
         raise UsageError(f"{path} exists. Replace it with --out {path}, or choose another name.")
-    from ppo_db.analysis.figures.visit_maps import make_atlases
+    from ppo_db.analysis.figures.visit_figure import draw_maps
+    from ppo_db.analysis.figures.visit_maps import make_maps
     from ppo_db.analysis.reading.loading import read_runs
-    from ppo_db.analysis.text import printable
 
-    atlases, notes = make_atlases(read_runs(arguments.folders, {"epcount"}))
+    games, notes = make_maps(read_runs(arguments.folders, {"epcount"}))
     print_notes(notes)
-    if not atlases:
+    if not games:
         raise UsageError(
             "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is a position (x, y)."
         )
 
-    from ppo_db.analysis.figures.visit_figure import draw_maps
-    from ppo_db.analysis.naming import read_naming
-
-    names = {name: None for atlas in atlases for name in (atlas.game, *(one.run.method for one in atlas.maps))}
-    drawing = draw_maps(atlases, path.suffix.lower()[1:], read_naming(arguments.label, arguments.order, names))
+    names = [maps.game for maps in games] + [one.method for maps in games for one in maps.maps]
+    drawing = draw_maps(
+        games, path.suffix.lower()[1:], read_naming(arguments.label, arguments.order, dict.fromkeys(names))
+    )
     with writing(path), replacing(path) as file:
         file.write(drawing.data)
     print_notes(drawing.notes)
@@ -79,23 +82,20 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     check_figure_flags(arguments)
     path = output_path(arguments.out or _DEFAULT_FILE, *_FORMATS)
     numbers = output_path(path.with_suffix(".csv"), ".csv")
+    from ppo_db.analysis.figures.curve_figure import caption, draw
     from ppo_db.analysis.figures.curves import AXES, CSV_COLUMNS, make_chart
     from ppo_db.analysis.reading.loading import notes_of, read_runs, require_columns
     from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS
-    from ppo_db.analysis.text import csv_text, printable
 
-    if not _starts_with(numbers, csv_text(CSV_COLUMNS, [])):
+    if not _has_header(numbers, csv_text(CSV_COLUMNS, [])):
         for taken in filter(Path.exists, [numbers] if arguments.out else [numbers, path]):
             raise UsageError(f"{taken} exists, and is not from an earlier plot. Choose another name with --out.")
     runs = read_runs(arguments.folders, {arguments.y, AXES[arguments.x], *SCORE_COLUMNS})
     require_columns(runs, [arguments.y, AXES[arguments.x]])
-    group_by = [name.strip() for name in arguments.group_by.split(",")]
     options = {"axis": arguments.x, "bins": arguments.bins, "band": arguments.band, "log_x": arguments.log_x}
-    chart = make_chart(runs, arguments.y, group_by, last_x=arguments.xlim[1], **options)
+    chart = make_chart(runs, arguments.y, arguments.group_by, last_x=arguments.xlim[1], **options)
     if not chart.panels:
         raise UsageError(f"no run has a value of {arguments.y} yet. Wait for more updates, or choose another --y.")
-
-    from ppo_db.analysis.figures.curve_figure import caption, draw
 
     drawing = draw(chart, path.suffix.lower()[1:], read_look(arguments, chart.names(), chart.groups()))
     with writing(path), replacing(path) as file:
@@ -106,7 +106,7 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     print(printable(f"Wrote {path} and {numbers}"))
 
 
-def _starts_with(path: Path, header: str) -> bool:
+def _has_header(path: Path, header: str) -> bool:
     try:
         with path.open("rb") as file:
             return header.strip().encode() in file.readline()

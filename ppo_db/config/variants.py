@@ -1,4 +1,4 @@
-"""The names of games and variants, as tables and folders show them."""
+"""The names of games and their variants. A variant says which kinds of noise are on: `clean`, `box` or `box+sticky`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ def variant_name(settings: Mapping[str, Any]) -> str:
 
 
 def variant_switches(variant: str) -> dict[str, bool]:
-    """The settings behind a name such as `clean` or `box+sticky`."""
+    """Returns the settings that a variant's name stands for."""
     parts = [] if variant == "clean" else variant.split("+")
     for part in parts:
         if part not in SWITCHES:

@@ -5,11 +5,12 @@ import functools
 import io
 import tomllib
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import tomli_w
 
-from ppo_db.analysis.reading.expected_columns import expected_columns
+from ppo_db.analysis.reading.own_runs import expected_columns
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import configure
 from ppo_db.storage.archive import write_archive
@@ -34,6 +35,14 @@ def command(*arguments):
     return Result(status, out.getvalue(), err.getvalue())
 
 
+def without_drawing():
+    """Curves come out as empty files within this context, which saves time in tests that read only numbers."""
+    from ppo_db.analysis.figures.rendering import Drawing
+
+    return mock.patch("ppo_db.analysis.figures.curve_figure.render", return_value=Drawing(b"", []))
+
+
+@mock.patch("os.fsync", lambda _: None)  # Waiting for the disk would take most of the time.
 def make_run(path, scores=(1.0, 2.0, 3.0), *, state="finished", columns=None, **settings):
     """Each row has one episode, with that row's score."""
     folder = RunFolder(path)

@@ -7,7 +7,7 @@ import re
 
 from ppo_db.analysis.reading.goals import Goal, read_goal
 from ppo_db.analysis.reading.plan import Planned, extend_plan
-from tests.analysis.synthetic import command, make_run, store_settings
+from tests.analysis.synthetic import command, make_run
 from tests.analysis.test_report import report, table
 
 COVERED = Goal("coverage", 175, 0)
@@ -34,11 +34,11 @@ def test_unsolved_seeds_count_as_beyond_their_steps(tmp_path):
     assert command("stats", tmp_path, "--exploration").out == (
         "**ppo-db/Maze**: solved when coverage reaches 175\n"
         "\n"
-        "| method | solved | steps to solve |        coverage | info_tv |\n"
-        "| ------ | -----: | -------------: | --------------: | ------: |\n"
-        "| few    |    1/3 |          > 300 |  81 (30 to 183) |   0.250 |\n"
-        "| half   |    1/2 |          > 200 | 106 (30 to 183) |   0.125 |\n"
-        "| most   |    2/3 |            300 | 130 (30 to 183) |   0.250 |\n"
+        "| method   |   solved |   steps to solve |        coverage |   info_tv |\n"
+        "|:---------|---------:|-----------------:|----------------:|----------:|\n"
+        "| few      |      1/3 |            > 300 |  81 (30 to 183) |     0.250 |\n"
+        "| half     |      1/2 |            > 200 | 106 (30 to 183) |     0.125 |\n"
+        "| most     |      2/3 |              300 | 130 (30 to 183) |     0.250 |\n"
     )
     fields = "share_solved", "steps_to_solve", "steps_to_solve_is_lower_bound", "coverage"
     assert [exploration(tmp_path)[1][name] for name in fields] == [0.5, 200, True, 106.5]
@@ -70,12 +70,9 @@ def test_runs_with_no_goal_show_what_they_have(tmp_path):
 
 
 def test_a_plug_ins_columns_are_not_taken_for_ours(tmp_path):
-    own = {"coverage": [999] * 3, "info_tv": [9] * 3, "info_gain": [9] * 3}
-    both = add_run(
-        tmp_path, "Maze", "both", 0, COVERED, **own, **{"ppo-db.coverage": [7] * 3, "ppo-db.info_tv": [0.5] * 3}
-    )
-    store_settings(both, {"bonus": "mine:Bonus", "coverage_key": "position"})
-    store_settings(add_run(tmp_path, "Maze", "theirs", 0, COVERED, **own), {"bonus": "mine:Bonus"})
+    plug_ins = {"bonus.coverage": [999] * 3, "bonus.info_tv": [9] * 3, "bonus.info_gain": [9] * 3}
+    add_run(tmp_path, "Maze", "both", 0, COVERED, **plug_ins, coverage=[7] * 3, info_tv=[0.5] * 3)
+    add_run(tmp_path, "Maze", "theirs", 0, COVERED, **plug_ins)
     rows = exploration(tmp_path)
     assert [(row["solved"], row["coverage"], row["info_tv"], row["notes"]) for row in rows] == [
         (0, 7, 0.5, ""),

@@ -59,13 +59,13 @@ def test_the_numbers_follow_the_band(tmp_path):
     for seed, score in enumerate([1, 2, 3, 4, 90]):
         make_run(tmp_path / f"run-{seed}", [score], seed=seed)
     assert plotted(tmp_path, "--band", "quartiles", columns=("mean", "median", "low", "high")) == [[20, 3, 2, 4]]
-    rows = plotted(tmp_path, "--band", "seeds", columns=("mean", "runs", "run"))
+    rows = plotted(tmp_path, "--band", "seeds", columns=("mean", "runs", "run"), drawn=True)
     assert (rows[0], rows[-1], len(rows)) == ([20, 5, ""], [90, 1, str(tmp_path / "run-4")], 6)
 
 
 def test_bins_are_equal_on_the_axis_that_is_shown(tmp_path):
     make_run(tmp_path / "run", [1, 3, 5, 7], columns={"tcount": [10, 90, 200, 1000]})
-    assert plotted(tmp_path, "--bins", 2, "--log-x", columns=("x", "mean")) == [[50, 2], [600, 6]]
+    assert plotted(tmp_path, "--bins", 2, "--log-x", columns=("x", "mean"), drawn=True) == [[50, 2], [600, 6]]
     assert plotted(tmp_path, "--bins", 2, "--xlim", ",100", columns=("x", "mean")) == [[10, 1], [90, 3], [200, 5]]
 
 

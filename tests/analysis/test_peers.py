@@ -79,6 +79,21 @@ def test_the_zoo_gives_algorithm_seed_settings_and_length(tmp_path):
     ]
 
 
+def test_the_zoos_python_tags_are_read_as_text_and_never_run(tmp_path):
+    trap = f"!!python/object/apply:os.mkdir [{tmp_path / 'made'}]"
+    for name in ("ReLU", "Tanh"):
+        folder = write_monitor(tmp_path / name / "monitor.csv")
+        write_zoo_file(folder / "env/args.yml", algo="ppo", seed=1, hook=trap)
+        write_zoo_file(folder / "env/config.yml", policy_kwargs=f"{{activation: !!python/name:nn.{name} ''}}")
+    assert [row["method"] for row in stats(tmp_path)] == [
+        "ppo (zoo), zoo.policy_kwargs={'activation': 'nn.ReLU'}",
+        "ppo (zoo), zoo.policy_kwargs={'activation': 'nn.Tanh'}",
+    ]
+    assert not (tmp_path / "made").exists()
+    (folder / "env/config.yml").write_text("gamma: [0.9")
+    assert stats(tmp_path)[1]["notes"][0].startswith(f"cannot read {folder / 'env/config.yml'}")
+
+
 @pytest.mark.parametrize(
     ("folder", "method", "seed"),
     [
@@ -108,7 +123,9 @@ def test_namesakes_in_other_places_and_unnamed_envs_are_kept_apart(tmp_path):
     [
         ("1.monitor.csv", "Results\nr,l,t\n1,2,3\n", "no JSON comment"),
         ("1.monitor.csv", "#{}\nr;l;t\n1;2;3\n", "has the columns r, l and t"),
-        ("1.monitor.csv", "#{}\nr,l,t\n1,5,2,3\n", "do not match its header"),
+        ("1.monitor.csv", "#{}\nr,l,t\n1,5,2,3\n", "has 4 cells, but the header has 3"),
+        ("1.monitor.csv", "#{}\r\nr,l,t\r\n1,2,3\r\nhigh,2,3\r\n", "line 4 of"),
+        ("1.monitor.csv", "#{}\nr,l,t\n1,-2,3\n", "a negative length"),
         ("1.monitor.csv", '#{"env_id": "Other-v0"}\nr,l,t\n1,2,3\n', "several envs"),
         ("monitor.toml", 'lengths = "ticks"', "lengths cannot be 'ticks'"),
     ],

@@ -1,16 +1,16 @@
+import contextlib
 import math
 from xml.etree import ElementTree
 
 import pytest
-from fontTools.fontBuilder import FontBuilder
-from fontTools.pens.ttGlyphPen import TTGlyphPen
 
-from tests.analysis.synthetic import command, make_run, store_settings
+from tests.analysis.synthetic import command, make_run, store_settings, without_drawing
 from tests.support import DATA, read_rows
 
 
-def plotted(folder, *flags, columns=("group", "x", "mean", "runs")):
-    result = command("plot", folder, "--out", folder / "figure.svg", *flags)
+def plotted(folder, *flags, columns=("group", "x", "mean", "runs"), drawn=False):
+    with contextlib.nullcontext() if drawn else without_drawing():
+        result = command("plot", folder, "--out", folder / "figure.svg", *flags)
     assert result.status == 0, result.err
     rows = [[row[name] for name in columns] for row in read_rows(folder / "figure.csv")]
     return [[float(cell) if cell[:1].isdigit() else cell for cell in row] for row in rows]
@@ -25,7 +25,7 @@ def test_curves_are_means_within_bins_with_a_band_over_seeds(tmp_path):
     make_run(tmp_path / "a", [0, 2, 4, 6], seed=0)
     make_run(tmp_path / "b", [2, 4, 10, 12], seed=1)
     make_run(tmp_path / "c", [1, 2], preset="random")
-    assert plotted(tmp_path, "--bins", 2, columns=("group", "x", "mean", "low", "high", "runs")) == [
+    assert plotted(tmp_path, "--bins", 2, columns=("group", "x", "mean", "low", "high", "runs"), drawn=True) == [
         ["db", 150, 2, 2 - math.sqrt(2), 2 + math.sqrt(2), 2],
         ["db", 350, 8, 8 - math.sqrt(18), 8 + math.sqrt(18), 2],
         ["random", 0, 1.5, "", "", 1],
@@ -38,7 +38,7 @@ def test_a_short_run_is_not_extended_and_is_marked(tmp_path):
     make_run(tmp_path / "a", [1, math.nan, 3, 4], seed=0)
     make_run(tmp_path / "b", [3, 4], seed=1, state="stopped")
     assert plotted(tmp_path) == [["db", 100, 2, 2], ["db", 200, 3, 2], ["db", 300, 3, 1], ["db", 400, 4, 1]]
-    assert plotted(tmp_path, "--bins", "1e9") == plotted(tmp_path)
+    assert plotted(tmp_path, "--bins", "1e9") == plotted(tmp_path, drawn=True)
     for words in ("Dotted", "Unfinished", "unequal length"):
         assert words in words_in(tmp_path)
 
@@ -48,44 +48,20 @@ def test_any_column_axis_and_setting(tmp_path):
     make_run(tmp_path / "b", [1], columns={"ev": [0.75]})
     rows = plotted(tmp_path, "--y", "ev", "--x", "frames", "--group-by", "lambda")
     assert rows == [["gae_lambda=0.5", 400, 0.25, 1], ["gae_lambda=0.95", 400, 0.75, 1]]
-    assert plotted(tmp_path, "--y", "ev", "--x", "time", "--group-by", "variant") == [["clean", 2, 0.5, 2]]
+    assert plotted(tmp_path, "--y", "ev", "--x", "time", "--group-by", "variant", drawn=True) == [["clean", 2, 0.5, 2]]
     assert "Different methods or variants are averaged" in words_in(tmp_path)
 
 
 def test_names_stay_text(tmp_path):
     make_run(tmp_path / "a", comments=r"$\nonsense{$ <b>&")
-    plotted(tmp_path, "--group-by", "comments")
+    plotted(tmp_path, "--group-by", "comments", drawn=True)
     assert r"comments=$\nonsense{$ <b>&" in words_in(tmp_path)
 
 
-def write_font(path, letter):
-    """A font whose one letter is a filled square."""
-    square = TTGlyphPen(None)
-    square.moveTo((0, 0))
-    for corner in ((0, 900), (900, 900), (900, 0)):
-        square.lineTo(corner)
-    square.closePath()
-    font = FontBuilder(1000)
-    font.setupGlyphOrder([".notdef", "square"])
-    font.setupCharacterMap({ord(letter): "square"})
-    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "square": square.glyph()})
-    font.setupHorizontalMetrics({".notdef": (1000, 0), "square": (1000, 0)})
-    font.setupHorizontalHeader(ascent=900, descent=-100)
-    font.setupNameTable({"familyName": "OneSquare", "styleName": "Regular", "psName": "OneSquare"})
-    font.setupOS2()
-    font.setupPost()
-    font.save(path)
-    return str(path)
-
-
-def test_letters_of_any_script_get_an_installed_font_or_a_note(tmp_path, monkeypatch):
+def test_letters_that_the_font_lacks_get_a_note_unless_the_viewer_picks_the_font(tmp_path):
     store_settings(make_run(tmp_path / "run"), {"env": "迷-v0"})
-    installed = []
-    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: installed)
-    assert "No installed font has the letters 迷" in command("plot", tmp_path, "--out", tmp_path / "a.png").err
-    installed.append(write_font(tmp_path / "square.ttf", "迷"))
-    assert command("plot", tmp_path, "--out", tmp_path / "a.pdf").err == ""
-    assert b"OneSquare" in (tmp_path / "a.pdf").read_bytes()
+    assert "The font lacks some letters" in command("plot", tmp_path, "--out", tmp_path / "a.png").err
+    assert command("plot", tmp_path, "--out", tmp_path / "a.svg").err == ""
 
 
 @pytest.mark.parametrize(("name", "signature"), [("a.png", b"\x89PNG"), ("new/a.pdf", b"%PDF")])

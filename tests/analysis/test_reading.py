@@ -22,8 +22,8 @@ from ppo_db.analysis.tables.run_table import trend
 from ppo_db.storage.folder import Status
 from ppo_db.storage.tables import Table
 from tests.analysis.synthetic import command, make_run, store_settings
-from tests.analysis.test_report import report
-from tests.support import DATA, PPO_DB, run
+from tests.analysis.test_report import report, table
+from tests.support import DATA
 
 ORIGINAL = DATA / "original-run"
 
@@ -141,10 +141,7 @@ def test_an_episodic_factor_is_part_of_the_method(tmp_path):
     for index, (_, settings) in enumerate(runs):
         store_settings(make_run(tmp_path / str(index), bonus="rnd"), settings)
     assert [row["method"] for row in stats(tmp_path)] == [method for method, _ in runs]
-    assert (
-        with_factor("mine:Bonus", {"bonus": "mine:Bonus", "episodic": "own", "ppo-db.episodic": "ngu"})
-        == "mine:Bonus × ngu"
-    )
+    assert with_factor("mine:Bonus", {"bonus": "mine:Bonus", "episodic": "ngu"}) == "mine:Bonus × ngu"
     assert with_factor("my entry", {"bonus": "rnd", "episodic": "ngu"}) == "my entry"
 
 
@@ -163,8 +160,8 @@ def test_a_file_cut_anywhere_gives_its_whole_rows(tmp_path_factory, length):
     data = (ORIGINAL / "progress.csv").read_bytes()[:length]
     path = tmp_path_factory.getbasetemp() / "cut.csv"
     path.write_bytes(data)
-    table, _, notes = read_progress(path)
-    assert table.tcount.tolist() == [126, 18823, 35699][: max(0, data.count(b"\n") - 1)]
+    rows, _, notes = read_progress(path)
+    assert rows.tcount.tolist() == [126, 18823, 35699][: max(0, data.count(b"\n") - 1)]
     assert bool(notes) == (length > 0 and not data.endswith(b"\n"))
 
 
@@ -222,7 +219,7 @@ def test_a_renamed_column_is_named(tmp_path, column):
 
 
 def test_real_runs_have_every_expected_column():
-    runs = read_runs([DATA / "release-0.1.0", DATA / "format-1", ORIGINAL], None)
+    runs = read_runs([DATA / "release-0.1.0", DATA / "release-4af9465", DATA / "format-1", ORIGINAL], None)
     assert len([run for run in runs if run.progress.columns]) > 5
     assert [note for run in runs for note in run.notes if "lacks" in note] == []
 
@@ -237,16 +234,11 @@ def test_a_change_of_ranks_is_noted(tmp_path):
     assert "cannot read rank_changes" in command("stats", tmp_path).err
 
 
-@pytest.mark.parametrize(
-    ("env", "is_unnamed"),
-    [("<lambda>", True), ("make_env", True), ("partial", True), ("Pendulum-v1(g=3.0)", False), ("MyEnv", False)],
-)
-def test_runs_that_are_named_after_a_function_are_not_silently_one_game(tmp_path, env, is_unnamed):
-    for seed in (0, 1):
-        store_settings(make_run(tmp_path / str(seed), seed=seed), {"env": env, "env_kind": "factory"})
-    assert ("may be of different envs" in command("stats", tmp_path).out) == is_unnamed
-    assert ("unnamed env" in report(tmp_path)) == is_unnamed
-    assert bool(make_chart(read_runs([tmp_path], None), "eprew").notes) == is_unnamed
+def test_a_caveat_is_shown_wherever_the_run_is(tmp_path):
+    make_run(tmp_path / "run").write_about({"ranks": 1, "caveats": {"odd start": "It began halfway."}})
+    assert "It began halfway." in command("stats", tmp_path).out
+    assert "odd start" in table(report(tmp_path), "final-scores")[1][-1]
+    assert make_chart(read_runs([tmp_path], None), "eprew").notes == [f"Odd start ({tmp_path / 'run'})."]
 
 
 @pytest.mark.parametrize(
@@ -283,25 +275,33 @@ def test_trend_lines():
     assert trend(np.full(20, 0.1)) == "▁▁▁▁▁▁"
 
 
-def test_stats_loads_no_heavy_library_and_writes_nothing(tmp_path):
+def test_stats_writes_nothing(tmp_path):
     folder = shutil.copytree(ORIGINAL, tmp_path / "run")
-    result = run(sys.executable, "-X", "importtime", "-m", "ppo_db", "stats", folder)
-    assert "35.7k/100M" in result.stdout
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert imported & {"pandas", "tensorflow", "matplotlib", "gymnasium", "scipy"} == {"pandas"}
+    assert "35.7k/100M" in command("stats", folder).out
     assert sorted(path.name for path in folder.iterdir()) == sorted(path.name for path in ORIGINAL.iterdir())
 
 
-def test_follow_ends_with_the_run(tmp_path):
+def test_follow_ends_with_the_run_and_loads_no_heavy_library(tmp_path):
     folder = make_run(tmp_path / "run", [1], state="running")
-    with subprocess.Popen([*PPO_DB, "stats", tmp_path, "--follow", "--json"], stdout=subprocess.PIPE) as follower:
+    program = """
+import sys
+from ppo_db.analysis.reading import loading
+from ppo_db.cli.main import main
+loading._REFRESH_SECONDS = 0
+status = main(["stats", sys.argv[1], "--follow", "--json"])
+print(sys.modules.keys() & {"pandas", "tensorflow", "matplotlib", "gymnasium", "scipy"})
+sys.exit(status)
+"""
+    with subprocess.Popen([sys.executable, "-c", program, tmp_path], stdout=subprocess.PIPE, text=True) as follower:
         try:
             assert json.loads(follower.stdout.readline())[0]["steps"] == 100
             progress = Table(folder.progress)
             progress.count_until("tcount", 0)  # Reads the header.
             progress.add([{"tcount": 200}])
             folder.write_status(Status("finished"))
-            (last,) = json.loads(follower.communicate(timeout=60)[0].splitlines()[-1])
+            *_, rows, libraries = follower.communicate(timeout=60)[0].splitlines()
         finally:
             follower.kill()
+    (last,) = json.loads(rows)
     assert (last["state"], last["steps"], follower.returncode) == ("finished", 200, 0)
+    assert libraries == "{'pandas'}"

@@ -1,14 +1,16 @@
+import base64
 import html
 import json
 import re
 
 from ppo_db.analysis.reading.plan import Planned, extend_plan
-from tests.analysis.synthetic import command, make_run
+from tests.analysis.synthetic import command, make_run, without_drawing
 from tests.support import DATA
 
 
 def report(folder, *others):
-    result = command("report", folder, *others, "--out", folder / "report.html")
+    with without_drawing():
+        result = command("report", folder, *others, "--out", folder / "report.html")
     assert result.status == 0, result.err
     return (folder / "report.html").read_text()
 
@@ -71,7 +73,17 @@ def test_gaps_are_marked_and_not_averaged(tmp_path):
         "50% single seed, 1 unfinished, 1 missing",
     ]
     assert "not every method has a final score: Pong." in page
-    assert "1 missing" in command("report", tmp_path / "Breakout", "--out", tmp_path / "part.html").out
+    with without_drawing():
+        assert "1 missing" in command("report", tmp_path / "Breakout", "--out", tmp_path / "part.html").out
+
+
+def test_the_page_holds_its_curves(tmp_path):
+    make_run(tmp_path / "run", env="MontezumaRevenge", columns={"rooms_seen": [1, 1, 2], "coverage": [5, 6, 7]})
+    assert command("report", tmp_path, "--out", tmp_path / "report.html").status == 0
+    pictures = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', (tmp_path / "report.html").read_text())
+    labels = [b"coverage", b"score (eprew)", b"bonus (bonus_mean)", b"rooms seen"]
+    for label, picture in zip(labels, pictures, strict=True):
+        assert label in base64.b64decode(picture)
 
 
 def test_a_single_seed_gives_no_interval(tmp_path):

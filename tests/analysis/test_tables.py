@@ -35,10 +35,10 @@ def test_methods_by_game_and_over_all_games(runs):
     assert command("stats", runs, "--by-method").out.splitlines()[:6] == [
         "**Final scores**: mean ± standard deviation over 2 finished runs",
         "",
-        "| method |       Acrobot-v1 |  CartPole-v1 |         IQM (min-max) |",
-        "| ------ | ---------------: | -----------: | --------------------: |",
-        "| a2c    | **-4.00 ± 1.41** |     150 ± 71 |     0.38 [0.25, 0.50] |",
-        "| ppo    |     -5.00 ± 5.66 | **450 ± 71** | **0.88 [0.38, 1.00]** |",
+        "| method   |       Acrobot-v1 |   CartPole-v1 |         IQM (min-max) |",
+        "|:---------|-----------------:|--------------:|----------------------:|",
+        "| a2c      | **-4.00 ± 1.41** |      150 ± 71 |     0.38 [0.25, 0.50] |",
+        "| ppo      |     -5.00 ± 5.66 |  **450 ± 71** | **0.88 [0.38, 1.00]** |",
     ]
     rows = json.loads(command("stats", runs, "--by-method", "--json").out)
     assert [rows[0][name] for name in ("value", "std", "high")] == pytest.approx([-4, 2**0.5, -4 + 12.706205])
@@ -68,10 +68,10 @@ def test_a_game_with_gaps_is_flagged_and_has_no_winner(tmp_path):
     assert command("stats", tmp_path, "--markdown").out.splitlines() == [
         "**Coverage**: mean ± standard deviation over finished runs (their number)",
         "",
-        "| method |        Breakout |",
-        "| ------ | --------------: |",
-        "| db     | 11.0 ± 1.4 (2)† |",
-        "| icm    |        20.0 (1) |",
+        "| method   |        Breakout |",
+        "|:---------|----------------:|",
+        "| db       | 11.0 ± 1.4 (2)† |",
+        "| icm      |        20.0 (1) |",
         "",
         "- † Breakout, 1 failed: db.",
     ]
@@ -79,7 +79,7 @@ def test_a_game_with_gaps_is_flagged_and_has_no_winner(tmp_path):
 
 def test_runs_that_have_not_finished_give_empty_cells(tmp_path):
     make_run(tmp_path / "run", env="CartPole-v1", state="running")
-    assert "| ppo    |           † |" in command("stats", tmp_path, "--by-method").out
+    assert "| ppo      |             † |" in command("stats", tmp_path, "--by-method").out
     assert table(report(tmp_path), "final-scores")[1] == ["CartPole-v1", "1 unfinished"]
 
 
@@ -99,7 +99,7 @@ def test_names_stay_text():
     awkward = TextTable(f"{AWKWARD}\n\\end", "", ["method"], [[AWKWARD], ["[a](b) &amp;"]])
     comment, *_, row, _, _, _ = latex(awkward).splitlines()
     assert comment.endswith(r"^ ^M\n\end")
-    assert row == (
+    assert row.strip() == (
         r"{[}a]\_b \& 50\% \#1 \$x\textasciicircum{}2\$ \textbackslash{}input\{z\} \textasciitilde{}\textless{}"
         r"\textbar{}\textgreater{}\`{}\texttt{\char34}{*} -{}- $\beta$$\times$$\Gamma$ "
         r"\textasciicircum{}\textasciicircum{}M \\"

@@ -5,16 +5,16 @@ import re
 import numpy as np
 import pytest
 
-from ppo_db.analysis.figures.visit_maps import make_atlases
+from ppo_db.analysis.figures.visit_maps import make_maps
 from ppo_db.analysis.reading.loading import read_runs
 from tests.analysis.synthetic import command, make_run, store_visits
 from tests.analysis.test_report import report
 
 
-def only_atlas(folder):
-    (atlas,), notes = make_atlases(read_runs([folder], None))
+def only_game(folder):
+    (game,), notes = make_maps(read_runs([folder], None))
     assert notes == []
-    return atlas
+    return game
 
 
 def test_methods_share_a_grid_and_show_their_median_seed(tmp_path):
@@ -22,12 +22,12 @@ def test_methods_share_a_grid_and_show_their_median_seed(tmp_path):
         store_visits(make_run(tmp_path / f"db-{seed}", seed=seed), {(x - 1, 5): 10 + x for x in range(cells)})
     store_visits(make_run(tmp_path / "db-3", seed=3, state="stopped"), {(-1, 5): 1})
     store_visits(make_run(tmp_path / "icm", bonus="icm"), {(-1, 6): 7})
-    atlas = only_atlas(tmp_path)
-    assert [(one.run.method, one.run.seed, one.runs, one.cells.tolist()) for one in atlas.maps] == [
+    game = only_game(tmp_path)
+    assert [(one.run.method, one.run.seed, one.runs, one.cells.tolist()) for one in game.maps] == [
         ("db", 2, 3, [[10, 11, 0], [0, 0, 0]]),
         ("icm", 0, 1, [[0, 0, 0], [7, 0, 0]]),
     ]
-    assert atlas.known.tolist() == [[True, True, True], [True, False, False]]
+    assert game.known.tolist() == [[True, True, True], [True, False, False]]
 
     assert command("plot", tmp_path, "--visits", "--out", tmp_path / "maps.svg").status == 0
     texts = re.findall(r">([^<>]+)</text>", (tmp_path / "maps.svg").read_text())
@@ -39,16 +39,18 @@ def test_methods_share_a_grid_and_show_their_median_seed(tmp_path):
 
 def test_montezumas_rooms_lie_as_in_the_game(tmp_path):
     store_visits(make_run(tmp_path / "run", env="MontezumaRevenge"), {(0, 255, 1): 1, (159, 130, 1): 2, (3, 252, 6): 3})
-    atlas = only_atlas(tmp_path)
-    assert [room[:3] for room in atlas.rooms] == [(1, 0, 0), (6, 42, 54)]
-    cells = atlas.maps[0].cells
+    game = only_game(tmp_path)
+    assert [room[:3] for room in game.rooms] == [(1, 0, 0), (6, 42, 54)]
+    cells = game.maps[0].cells
     assert {(y, x): cells[y, x] for y, x in np.argwhere(cells).tolist()} == {(0, 0): 1, (41, 53): 2, (43, 55): 3}
 
 
-@pytest.mark.parametrize(("name", "start"), [("maps.png", b"\x89PNG"), ("maps.pdf", b"%PDF")])
+@pytest.mark.parametrize(
+    ("name", "start"), [("maps.png", b"\x89PNG"), pytest.param("maps.pdf", b"%PDF", marks=pytest.mark.exhaustive)]
+)
 def test_a_vast_world_is_drawn_in_larger_cells(tmp_path, name, start):
     store_visits(make_run(tmp_path / "run"), {(0, 0): 1, (1, 0): 2, (10**12, 3): 4})
-    cells = only_atlas(tmp_path).maps[0].cells
+    cells = only_game(tmp_path).maps[0].cells
     assert (cells.shape, cells[0, 0], cells[0, -1]) == ((1, 200), 3, 4)
     assert command("plot", tmp_path, "--visits", "--out", tmp_path / name).status == 0
     assert (tmp_path / name).read_bytes().startswith(start)
@@ -59,8 +61,9 @@ def test_what_has_no_map_is_explained(tmp_path):
     make_run(tmp_path / "damaged").visits.write_text("not an archive")
     result = command("plot", tmp_path, "--visits", "--out", tmp_path / "maps.png")
     assert result.status == 2
+    page = report(tmp_path)
     for cause in ("visits.npz is left out", "No map for 1 run"):
         assert cause in result.err
-        assert cause in report(tmp_path)
+        assert cause in page
     assert "Train with --coverage-key" in result.err
     assert "--y is for curves" in command("plot", tmp_path, "--visits", "--y", "coverage").err

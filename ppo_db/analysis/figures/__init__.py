@@ -1,1 +1,1 @@
-"""Learning curves and maps of visits."""
+"""Draws learning curves, and maps of the positions that agents visited."""

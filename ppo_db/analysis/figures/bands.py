@@ -1,10 +1,10 @@
-"""Sums up the runs of one curve as a line and a band around it. Values are [run, point], NaN where a run has none."""
+"""Summarises a curve's runs as a line with a band around it. Values are [run, point], and NaN where a run has none."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ppo_db.analysis.results.aggregates import redrawn_shares
+from ppo_db.analysis.results.aggregates import bootstrap_weights
 
 BANDS = {
     "std": "Lines are means of {} runs, and bands ±1 standard deviation.",
@@ -13,7 +13,7 @@ BANDS = {
     "seeds": "Thick lines are means of {} runs, and thin lines the runs.",
     "none": "Lines are means of {} runs.",
 }
-"""The kinds of band, and what a figure says of each."""
+"""The kinds of band, and the sentence that explains each in a figure's footnote."""
 _POINTS_AT_ONCE = 256
 
 
@@ -38,12 +38,12 @@ def band_of(values: np.ndarray, kind: str) -> Band:
 
 
 def _bootstrap_interval(values: np.ndarray) -> np.ndarray:
-    """Of the mean. Whole runs are redrawn, from those that reach each point."""
+    """Returns the 95% interval of the mean at each point, by resampling the runs that reach that point."""
     ends = np.empty((2, values.shape[1]))
     patterns, pattern_of_point = np.unique(~np.isnan(values), axis=1, return_inverse=True)
     for index, present in enumerate(patterns.T):
-        shares = redrawn_shares(np.random.default_rng(0), int(present.sum()))
+        weights = bootstrap_weights(np.random.default_rng(0), int(present.sum()))
         points = np.flatnonzero(pattern_of_point == index)
         for part in np.array_split(points, len(points) // _POINTS_AT_ONCE + 1):
-            ends[:, part] = np.percentile(shares @ values[np.ix_(present, part)], [2.5, 97.5], axis=0)
+            ends[:, part] = np.percentile(weights @ values[np.ix_(present, part)], [2.5, 97.5], axis=0)
     return ends

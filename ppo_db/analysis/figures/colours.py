@@ -7,7 +7,7 @@ from ppo_db.analysis.reading.logged_run import FLOOR, Run
 from ppo_db.analysis.reading.methods import method_order
 
 FLOOR_COLOUR = "#888888"
-# The commonest have Okabe and Ito's colours, which colour-blind readers can tell apart.
+# The most common methods have Okabe and Ito's colours, which colour-blind readers can tell apart.
 _BUILT_IN = {
     "ppo": "#000000",
     "none": "#000000",
@@ -36,17 +36,17 @@ _FOR_OTHERS = ("#E3242B", "#8A2BE2", "#6FB400", "#F032B0", "#00B8C4", "#FF6F1E",
 
 
 def colours_of(names: Iterable[str]) -> dict[str, str]:
-    """A name whose own colour is taken gets the next free one. Only past some thirty names do colours repeat."""
+    """Assigns colours. If a name's own colour is taken, it gets the next free one, until about thirty are used."""
     colours: dict[str, str] = {}
     for name in sorted(set(names), key=lambda name: (name not in _BUILT_IN, method_order(name))):
         first = zlib.crc32(name.encode(errors="replace")) % len(_FOR_OTHERS)
-        wishes = [*_FOR_OTHERS[first:], *_FOR_OTHERS[:first], *_BUILT_IN.values()]
-        wishes = [_BUILT_IN[name], *wishes] if name in _BUILT_IN else wishes
+        choices = [*_FOR_OTHERS[first:], *_FOR_OTHERS[:first], *_BUILT_IN.values()]
+        choices = [_BUILT_IN[name], *choices] if name in _BUILT_IN else choices
         taken = set(colours.values()) | (set() if name == FLOOR else {FLOOR_COLOUR})
-        colours[name] = next((colour for colour in wishes if colour not in taken), wishes[0])
+        colours[name] = next((colour for colour in choices if colour not in taken), choices[0])
     return colours
 
 
 def method_colours(runs: Sequence[Run]) -> dict[str, str]:
-    """Among all methods of the runs' studies, so that a figure of any part of a study agrees with the whole."""
+    """Assigns colours to all methods of the runs' studies, so that figures of different parts of a study agree."""
     return colours_of({run.method for run in runs}.union(*{run.study_methods for run in runs}))

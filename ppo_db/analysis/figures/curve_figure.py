@@ -1,4 +1,4 @@
-"""Draws a chart as a grid of games."""
+"""Draws a chart of learning curves, with a panel per game."""
 
 import math
 from typing import Any
@@ -23,7 +23,7 @@ from ppo_db.errors import UsageError
 _AXIS_LABELS = {"steps": "agent steps", "frames": "frames", "time": "seconds of training"}
 _COLUMN_LABELS = {"eprew": "score (eprew)", "bonus_mean": "bonus (bonus_mean)", "rooms_seen": "rooms seen"}
 _MOST_BY_COLOUR = 8
-"""More curves than this also get markers."""
+"""With more curves than this, colours alone are hard to tell apart, so the curves also get markers."""
 _MARKERS = "osD^vP<>Xh*"
 _NARROW_INCHES = 2.2
 
@@ -36,19 +36,16 @@ def caption(chart: Chart) -> str:
         f"Smoothing: each run is averaged within {chart.bins} equal bins of {scale}.": True,
         BANDS[chart.band].format(most if fewest == most else f"{fewest} to {most}"): most > 1,
         "A line with no band is a single run.": fewest == 1 and chart.band not in ("seeds", "none"),
-        "Dotted: only some of the runs reach there.": any((curve.runs < curve.total_runs).any() for curve in curves),
-        "Dashed: random play, over all its episodes.": any(curve.is_floor for curve in curves),
+        "Dotted: only some of the runs get that far.": any((curve.runs < curve.total_runs).any() for curve in curves),
+        "Dashed: the mean score of random play.": any(curve.is_random_play for curve in curves),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def draw(chart: Chart, file_format: str, look: Look) -> Drawing:
-    """As png, svg or pdf."""
     notes = _notes_on_log_scale(chart) if look.log_y else []
     footnote = printable(" ".join([caption(chart), *chart.notes, *notes])) if look.footnote else ""
-    texts = [*map(look.naming.label, chart.names()), look.title, look.x_label, look.y_label, chart.column, footnote]
-    words = printable("".join(filter(None, texts)))
-    drawing = render(lambda: _figure(chart, look, footnote), words, file_format, 300 if look.width else 150)
+    drawing = render(lambda: _figure(chart, look, footnote), file_format, 300 if look.width else 150)
     return drawing._replace(notes=notes + drawing.notes)
 
 
@@ -82,14 +79,14 @@ def _figure(chart: Chart, look: Look, footnote: str) -> Figure:
 
 
 def _styles(chart: Chart, look: Look) -> dict[str, dict[str, Any]]:
-    """Each group's line, in the legend's order."""
-    is_floor = {curve.group: curve.is_floor for panel in chart.panels for curve in panel.curves}
+    """Returns the line style of each group, in the legend's order."""
+    is_level = {curve.group: curve.is_random_play for panel in chart.panels for curve in panel.curves}
     styles = {}
-    for index, group in enumerate(look.naming.ordered(sorted(is_floor, key=method_order))):
-        colour = look.colours.get(group) or (FLOOR_COLOUR if is_floor[group] else chart.colours[group])
-        styles[group] = {"color": colour, "linewidth": look.points / 7, "linestyle": "--" if is_floor[group] else "-"}
-        if len(is_floor) > _MOST_BY_COLOUR and not is_floor[group]:
-            staggered = 0.25 * index / len(is_floor), 0.25
+    for index, group in enumerate(look.naming.ordered(sorted(is_level, key=method_order))):
+        colour = look.colours.get(group) or (FLOOR_COLOUR if is_level[group] else chart.colours[group])
+        styles[group] = {"color": colour, "linewidth": look.points / 7, "linestyle": "--" if is_level[group] else "-"}
+        if len(is_level) > _MOST_BY_COLOUR and not is_level[group]:
+            staggered = 0.25 * index / len(is_level), 0.25
             marker = _MARKERS[index % len(_MARKERS)]
             styles[group] |= {"marker": marker, "markersize": 0.4 * look.points, "markevery": staggered}
     return styles
@@ -106,7 +103,7 @@ def _draw_curve(axes: Axes, curve: Curve, style: dict[str, Any], band: str) -> N
         axes.plot(curve.x, line, ":", color=colour, linewidth=0.85 * width)
     shown = np.where(complete, line, np.nan)
     points = np.count_nonzero(~np.isnan(shown))
-    if points < 2:  # It makes no line.
+    if points < 2:  # A single point makes no line.
         style = style | {"marker": style.get("marker", "."), "markevery": None}
     axes.plot(curve.x, shown, **style)
     axes.fill_between(curve.x, curve.band.low, curve.band.high, color=colour, alpha=0.16, lw=0)
@@ -122,7 +119,7 @@ def _scale_axes(axes: Axes, look: Look, *, is_narrow: bool) -> None:
         axes.set_xlim(_limits(look.x_limits, (0, axes.get_xlim()[1])))
         axes.xaxis.set_major_locator(MaxNLocator(3 if is_narrow else 5, steps=[1, 2, 2.5, 5, 10]))
     low, high = axes.get_ylim()
-    if axes.get_yscale() == "log":  # Its usual labels are formulas.
+    if axes.get_yscale() == "log":  # matplotlib's own labels are formulas, which our style turns off.
         axes.set_ylim(_limits(look.y_limits, (10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         _place_log_ticks(axes.yaxis, most=4 if is_narrow else 7)
@@ -134,7 +131,7 @@ def _scale_axes(axes: Axes, look: Look, *, is_narrow: bool) -> None:
 
 
 def _limits(asked: Limits, usual: tuple[float, float]) -> tuple[float, float]:
-    """A limit that lies beyond all of a panel's data must not turn its axis around."""
+    """Fills in the limits that the user left out. A limit beyond all of a panel's data must not reverse its axis."""
     low, high = (usual_end if end is None else end for end, usual_end in zip(asked, usual, strict=True))
     if low < high:
         return low, high

@@ -1,4 +1,4 @@
-"""Places a figure's title, legend, panels and footnote, by arithmetic: matplotlib's engines take many seconds."""
+"""Places a figure's title, legend, panels and footnote. matplotlib's layout engines are slow on a large grid."""
 
 import math
 import textwrap
@@ -32,14 +32,14 @@ class Grid(NamedTuple):
     places: list[tuple[int, int]]  # Each panel's row and column.
     rows: int
     columns: int
-    width: float  # Of the figure, in inches.
+    width: float  # The figure's width, in inches.
 
     def is_lowest(self, place: tuple[int, int]) -> bool:
         return not any(row > place[0] and column == place[1] for row, column in self.places)
 
 
 def make_grid(panels: Sequence[Panel], look: Look) -> Grid:
-    """Games down and variants across, if they fit. Otherwise panels are in reading order."""
+    """Gives each game a row and each variant a column, if they fit. Otherwise the panels fill row after row."""
     games = list(dict.fromkeys(panel.game for panel in panels))
     variants = look.naming.ordered(sorted({panel.variant for panel in panels}, key=variant_order))
     columns = len(variants) if len(variants) > 1 else max(3, math.ceil(math.sqrt(len(panels))))
@@ -66,8 +66,8 @@ def arrange(figure: Figure, grid: Grid, look: Look, *, lines: Sequence[Line2D], 
     bottom = _EDGE + (_height(footer) + _GAP * em if footnote else 0)
 
     panels = figure.axes
-    left = _EDGE + _AXIS_LABEL * em * any(axes.get_ylabel() for axes in panels)
-    bottom += _AXIS_LABEL * em * any(axes.get_xlabel() for axes in panels)
+    left = _EDGE + (_AXIS_LABEL * em if any(axes.get_ylabel() for axes in panels) else 0)
+    bottom += _AXIS_LABEL * em if any(axes.get_xlabel() for axes in panels) else 0
     ticks = max(map(_tick_width, panels)) + _TICKS_LEFT * em
     cell_width = (grid.width - left) / grid.columns
     width = cell_width - ticks - _RIGHT * em
@@ -76,7 +76,7 @@ def arrange(figure: Figure, grid: Grid, look: Look, *, lines: Sequence[Line2D], 
         axes.set_xlabel(_wrapped(axes.get_xlabel(), width + 2 * _RIGHT * em, look.points))
     bottom += _LINE * em * max(axes.get_xlabel().count("\n") for axes in panels)
     above = em * (_GAP + _LINE * max(len(axes.get_title().splitlines()) for axes in panels))
-    around = above + _TICKS_BELOW * em + _GAP * em * (grid.rows > 1)
+    around = above + _TICKS_BELOW * em + (_GAP * em if grid.rows > 1 else 0)
     height = (look.height - top - bottom) / grid.rows - around if look.height else _HEIGHT_PER_WIDTH * (width + ticks)
     if min(width, height) < _SMALLEST_AXES:
         raise UsageError(
@@ -88,14 +88,14 @@ def arrange(figure: Figure, grid: Grid, look: Look, *, lines: Sequence[Line2D], 
     for axes, (row, column) in zip(panels, grid.places, strict=True):
         x, y = left + column * cell_width + ticks, whole - top - row * (height + around) - above - height
         axes.set_position((x / grid.width, y / whole, width / grid.width, height / whole))
-        _shrink_to(axes, height + above)
+        _shrink_y_label(axes, height + above)
     heading.set_y(1 - _EDGE / whole)
     legend.set_bbox_to_anchor((0.5, 1 - (_EDGE + heading_height) / whole))
     footer.set_position((_EDGE / grid.width, _EDGE / whole))
 
 
 def _legend(figure: Figure, lines: Sequence[Line2D], room: float, points: float) -> Legend:
-    """In as few rows as fit."""
+    """Adds a legend, with the fewest rows that fit into a width of `room` inches."""
     labels = [_wrapped(str(line.get_label()), room - 4 * points / _POINTS_PER_INCH, points) for line in lines]
     style = {"handlelength": 1.5, "handletextpad": 0.5, "columnspacing": 1.1, "labelspacing": 0.25, "borderpad": 0.2}
     even_counts = {math.ceil(len(lines) / rows) for rows in range(1, len(lines) + 1)}
@@ -109,8 +109,7 @@ def _legend(figure: Figure, lines: Sequence[Line2D], room: float, points: float)
     return legend
 
 
-def _shrink_to(axes: Axes, inches: float) -> None:
-    """Sets a y label smaller that would reach into its neighbours."""
+def _shrink_y_label(axes: Axes, inches: float) -> None:
     label = axes.yaxis.label
     length = _text_width(label.get_text(), float(label.get_fontsize()))
     if length > inches:

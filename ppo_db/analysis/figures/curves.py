@@ -9,7 +9,7 @@ import numpy as np
 from ppo_db.analysis.figures.bands import Band, band_of
 from ppo_db.analysis.figures.colours import colours_of, method_colours
 from ppo_db.analysis.reading.logged_run import Run, differ_in_length
-from ppo_db.analysis.reading.methods import grouped, method_order, setting_names, shown
+from ppo_db.analysis.reading.methods import grouped, method_order, setting_names, setting_text
 from ppo_db.analysis.results.summary import identity
 from ppo_db.analysis.text import counted, listed
 from ppo_db.config.sources import canonical
@@ -25,13 +25,13 @@ class Curve(NamedTuple):
     group: str
     x: np.ndarray
     values: np.ndarray  # [run, x], with NaN where a run does not reach.
-    names: list[str]  # Of the runs.
+    names: list[str]  # The name of each run.
     band: Band
-    is_floor: bool
+    is_random_play: bool
 
     @property
     def runs(self) -> np.ndarray:
-        """How many reach each x."""
+        """The number of runs that reach each x."""
         return np.count_nonzero(~np.isnan(self.values), axis=0)
 
     @property
@@ -47,7 +47,7 @@ class Panel(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Chart:
-    """What a figure shows. `make_chart` fills in its panels, colours and notes."""
+    """The numbers that a figure shows. `make_chart` fills in its panels, colours and notes."""
 
     column: str
     axis: str = "steps"
@@ -63,7 +63,7 @@ class Chart:
         return list(dict.fromkeys(curve.group for panel in self.panels for curve in panel.curves))
 
     def names(self) -> list[str]:
-        """Of its groups, games and variants."""
+        """Lists the names of its groups, games and variants."""
         places = [name for panel in self.panels for name in (panel.game, panel.variant) if name]
         return list(dict.fromkeys([*self.groups(), *places]))
 
@@ -90,25 +90,24 @@ def _point_rows(curve: Curve, *, with_runs: bool) -> Iterator[dict[str, Any]]:
 
 
 def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("method",), **options: Any) -> Chart:
-    """A panel per game and variant, and in it a curve per group. It has no panels if no run has values.
-
-    `options` are fields of `Chart`.
-    """
-    chart, group_by = Chart(column, **options), _known_settings(runs, group_by)
+    """Makes a panel per game and variant, with a curve per group of runs. `options` are fields of `Chart`."""
+    chart, group_by = Chart(column, **options), _known_settings(runs, group_by or ["method"])
     drawn = [run for run in runs if _points(run, chart)[0].size]
     one_panel = not {"variant", *SWITCHES.values()}.isdisjoint(group_by)
     places = grouped(drawn, lambda run: (run.game, "" if one_panel else run.variant))
     mixed, uneven = [], []
     for game, variant in sorted(places, key=lambda place: (place[0], variant_order(place[1]))):
         members = places[game, variant]
-        span = _span([run for run in members if column != SCORE or not run.is_floor] or members, chart)
+        span = _span([run for run in members if column != SCORE or not run.is_random_play] or members, chart)
         curves = []
-        for (group, is_floor), seeds in grouped(members, lambda run: _group(run, group_by, column)).items():
-            x, values = _level(seeds, span) if is_floor else _binned(seeds, chart, span)
-            curves.append(Curve(group, x, values, [run.name for run in seeds], band_of(values, chart.band), is_floor))
+        for (group, is_level), seeds in grouped(members, lambda run: _group(run, group_by, column)).items():
+            x, values = _level(seeds, span) if is_level else _binned(seeds, chart, span)
+            curves.append(Curve(group, x, values, [run.name for run in seeds], band_of(values, chart.band), is_level))
             where = " ".join(filter(None, (game, variant, group)))
-            mixed += [where] * (not is_floor and len({(run.method, run.variant) for run in seeds}) > 1)
-            uneven += [where] * (not is_floor and differ_in_length(seeds, lambda run: run.steps))
+            if not is_level and len({(run.method, run.variant) for run in seeds}) > 1:
+                mixed.append(where)
+            if not is_level and differ_in_length(seeds, lambda run: run.steps):
+                uneven.append(where)
         chart.panels.append(Panel(game, variant, sorted(curves, key=lambda curve: method_order(curve.group))))
 
     unfinished = [run.name for run in drawn if run.state != "finished"]
@@ -139,11 +138,14 @@ def _known_settings(runs: Sequence[Run], spellings: Sequence[str]) -> list[str]:
 
 
 def _group(run: Run, names: Sequence[str], column: str) -> tuple[str, bool]:
-    if run.is_floor and column == SCORE:
+    """Returns the label of the run's curve, and whether that curve is the level line of random play."""
+    if run.is_random_play and column == SCORE:
         return run.method, True
     values = run.settings | identity(run)
-    speak_for_themselves = ("method", "variant", "run", "game", "bonus")
-    words = (f"{'' if n in speak_for_themselves else f'{n}='}{shown(values.get(n)) or 'unset'}" for n in names)
+    words = []
+    for name in names:
+        text = setting_text(values.get(name)) or "unset"
+        words.append(text if name in ("method", "variant", "run", "game", "bonus") else f"{name}={text}")
     return ", ".join(words), False
 
 
@@ -154,7 +156,7 @@ def _points(run: Run, chart: Chart) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _span(runs: Sequence[Run], chart: Chart) -> tuple[float, float]:
-    """The part of the x axis that the bins divide."""
+    """Returns the part of the x axis that the bins divide."""
     x = np.concatenate([_points(run, chart)[0] for run in runs])
     end = x.max() if chart.last_x is None else np.clip(chart.last_x, x.min(), x.max())
     return x.min() if chart.log_x else 0, end
@@ -168,7 +170,7 @@ def _bin_numbers(x: np.ndarray, chart: Chart, span: tuple[float, float]) -> np.n
 
 
 def _binned(runs: Sequence[Run], chart: Chart, span: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
-    """Each run is averaged within bins. One that skips a bin is interpolated there, but none is extended."""
+    """Averages each run within bins. A run is interpolated in the bins that it skips, but never extrapolated."""
     binned = []
     for run in runs:
         x, y = _points(run, chart)

@@ -1,4 +1,4 @@
-"""How a figure of curves looks: all that changes the picture, but none of its numbers."""
+"""The options that change how a figure of curves looks, but none of its numbers."""
 
 import dataclasses
 
@@ -9,9 +9,9 @@ Limits = tuple[float | None, float | None]
 
 @dataclasses.dataclass(frozen=True)
 class Look:
-    """None leaves the choice to the figure."""
+    """A field that is None is chosen automatically."""
 
-    width: float | None = None  # In inches, of the whole figure.
+    width: float | None = None  # The size of the whole figure, in inches.
     height: float | None = None
     columns: int | None = None
     font_size: float | None = None
@@ -27,5 +27,5 @@ class Look:
 
     @property
     def points(self) -> float:
-        """The size of the labels. A figure of a given size is printed as it is, so it takes a journal's."""
+        """The font size of the labels. A figure of a given width is printed unscaled, so it gets a journal's size."""
         return self.font_size or (8 if self.width else 9)

@@ -1,4 +1,4 @@
-"""Turns a matplotlib figure into a file, in ppo-db's style and with fonts for all its letters."""
+"""Turns a matplotlib figure into the bytes of a file, in ppo-db's style."""
 
 import io
 import warnings
@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 import matplotlib
 from matplotlib.figure import Figure
 
-from ppo_db.analysis.figures.fonts import fonts_for
-
 _STYLE: Any = {
     "text.parse_math": False,  # A name with $ in it is not a formula.
     "text.usetex": False,
-    "text.hinting": "no_hinting",  # So that text is as wide in a PNG as it was measured to be.
+    "text.hinting": "no_hinting",  # Hinting would make text in a PNG wider than the layout measured it.
     "font.size": 9,
     "svg.fonttype": "none",
     "svg.hashsalt": "ppo-db",
@@ -32,18 +30,16 @@ class Drawing(NamedTuple):
     notes: list[str]
 
 
-def render(make_figure: Callable[[], Figure], words: str, file_format: str, dots_per_inch: int) -> Drawing:
-    """As png, svg or pdf. `words` holds all the users' text in the figure."""
-    fonts = fonts_for(words)
-    style = _STYLE | {"font.family": [*matplotlib.rcParams["font.family"], *fonts.families]}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        file = io.BytesIO()
+def render(make_figure: Callable[[], Figure], file_format: str, dots_per_inch: int) -> Drawing:
+    """Saves the figure as png, svg or pdf. matplotlib's warnings become notes."""
+    file = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(record=True) as caught:
         make_figure().savefig(file, format=file_format, dpi=dots_per_inch, metadata=_UNDATED[file_format])
-    if not fonts.lacking or file_format == "svg":  # An SVG's viewer picks the fonts.
-        return Drawing(file.getvalue(), [])
-    note = (
-        f"No installed font has the letters {fonts.lacking[:20]}, so the figure shows boxes for them. "
-        "Install one that does, such as Noto Sans CJK for Chinese, or write an .svg."
-    )
-    return Drawing(file.getvalue(), [note])
+    messages = dict.fromkeys(str(warning.message) for warning in caught)
+    notes = [message for message in messages if not message.startswith("Glyph")]
+    if len(notes) < len(messages) and file_format != "svg":  # The viewer of an SVG picks its own fonts.
+        notes.append(
+            "The font lacks some letters, so the figure shows boxes for them. Write an .svg, or name a font that has "
+            "them in a file called matplotlibrc, as in `font.family: DejaVu Sans, Noto Sans CJK SC`."
+        )
+    return Drawing(file.getvalue(), notes)

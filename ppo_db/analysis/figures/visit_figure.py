@@ -14,16 +14,16 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from ppo_db.analysis.figures.rendering import Drawing, render
-from ppo_db.analysis.figures.visit_maps import Atlas, VisitMap
+from ppo_db.analysis.figures.visit_maps import GameMaps, VisitMap
 from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.text import compact, counted
 
-# Visits glow on a dark floor. The scale starts bright enough that one visit differs from none.
+# The colour scale starts bright enough that one visit differs from none.
 _VISITED = ListedColormap(matplotlib.colormaps["magma"](np.linspace(0.36, 0.98, 256)))
 _UNVISITED, _UNKNOWN, _ROOM_EDGE = "#394052", "#12141c", "#6b7389"
 _INK, _FAINT_INK = "#1c2127", "#59636e"
 _MOST_TILES = 48
-"""Along a side. Up to here, cells are drawn as tiles with a gap between them."""
+"""A map with at most this many cells along each side is drawn as tiles with gaps between them."""
 _DOTS_PER_INCH = 200
 # In inches.
 _WIDEST, _NARROWEST = 12.5, 6.6
@@ -33,7 +33,7 @@ _HEADING, _TITLE, _CAPTION, _LEGEND = 0.42, 0.5, 0.34, 0.5  # Heights.
 
 
 class _Layout(NamedTuple):
-    """Where an atlas's maps go, in inches."""
+    """The arrangement of one game's maps. Sizes are in inches."""
 
     columns: int
     rows: int
@@ -53,53 +53,51 @@ class _Layout(NamedTuple):
         return _HEADING + self.rows * self.row_height + _LEGEND
 
 
-def draw_maps(atlases: Sequence[Atlas], file_format: str, naming: Naming) -> Drawing:
-    """As png, svg or pdf."""
-    atlases = [_named(atlas, naming) for atlas in naming.ordered(atlases, lambda atlas: atlas.game)]
-    words = "".join(atlas.game + one.method for atlas in atlases for one in atlas.maps)
-    return render(lambda: _figure(atlases), words, file_format, _DOTS_PER_INCH)
+def draw_maps(games: Sequence[GameMaps], file_format: str, naming: Naming) -> Drawing:
+    games = [_named(world, naming) for world in naming.ordered(games, lambda world: world.game)]
+    return render(lambda: _figure(games), file_format, _DOTS_PER_INCH)
 
 
-def _named(atlas: Atlas, naming: Naming) -> Atlas:
-    maps = [one._replace(method=naming.label(one.method)) for one in naming.ordered(atlas.maps, lambda one: one.method)]
-    return atlas._replace(game=naming.label(atlas.game), maps=maps)
+def _named(world: GameMaps, naming: Naming) -> GameMaps:
+    maps = [one._replace(method=naming.label(one.method)) for one in naming.ordered(world.maps, lambda one: one.method)]
+    return world._replace(game=naming.label(world.game), maps=maps)
 
 
-def _layout(atlas: Atlas) -> _Layout:
-    rows, columns = atlas.known.shape
-    if atlas.rooms:
-        width = min(max(_ROOM_SIDE * columns / atlas.rooms[0].width, 1.25 * _MAP_SIDE), _WIDEST / 2 - _GAP)
+def _layout(world: GameMaps) -> _Layout:
+    rows, columns = world.known.shape
+    if world.rooms:
+        width = min(max(_ROOM_SIDE * columns / world.rooms[0].width, 1.25 * _MAP_SIDE), _WIDEST / 2 - _GAP)
     else:  # Maps of any shape take about the same area.
         width = min(max(_MAP_SIDE * math.sqrt(columns / rows), _NARROWEST_MAP), 2.5 * _MAP_SIDE)
     height = min((width - 2 * _BORDER) * rows / columns + 2 * _BORDER, 2 * _MAP_SIDE)
-    lines = math.ceil(len(atlas.maps) / int((_WIDEST + _GAP) / (width + _GAP)))
-    return _Layout(math.ceil(len(atlas.maps) / lines), lines, width, height)
+    lines = math.ceil(len(world.maps) / int((_WIDEST + _GAP) / (width + _GAP)))
+    return _Layout(math.ceil(len(world.maps) / lines), lines, width, height)
 
 
-def _figure(atlases: Sequence[Atlas]) -> Figure:
-    layouts = [_layout(atlas) for atlas in atlases]
+def _figure(games: Sequence[GameMaps]) -> Figure:
+    layouts = [_layout(world) for world in games]
     width = max(_NARROWEST, *(layout.width for layout in layouts)) + 2 * _MARGIN
     figure = Figure((width, sum(layout.height for layout in layouts) + _MARGIN))
     top = _MARGIN * 0.8
-    for atlas, layout in zip(atlases, layouts, strict=True):
-        _draw_atlas(figure, atlas, layout, top)
+    for world, layout in zip(games, layouts, strict=True):
+        _draw_game(figure, world, layout, top)
         top += layout.height
     return figure
 
 
-def _draw_atlas(figure: Figure, atlas: Atlas, layout: _Layout, top: float) -> None:
-    scale = LogNorm(1, max(10, *(one.cells.max() for one in atlas.maps)))
-    steps = {compact(one.visits.steps) for one in atlas.maps}
-    name = atlas.game if atlas.variant == "clean" else f"{atlas.game} · {atlas.variant}"
+def _draw_game(figure: Figure, world: GameMaps, layout: _Layout, top: float) -> None:
+    scale = LogNorm(1, max(10, *(one.cells.max() for one in world.maps)))
+    steps = {compact(one.visits.steps) for one in world.maps}
+    name = world.game if world.variant == "clean" else f"{world.game} · {world.variant}"
     heading = f"{name}: where each agent went" + (f" in {min(steps)} steps" if len(steps) == 1 else "")
     _write(figure, _MARGIN, top + 0.14, heading, size=13)
-    for index, one in enumerate(atlas.maps):
+    for index, one in enumerate(world.maps):
         row, column = divmod(index, layout.columns)
         left, y = _MARGIN + column * (layout.map_width + _GAP), top + _HEADING + row * layout.row_height
         _draw_titles(figure, one, left, y, layout, with_steps=len(steps) > 1)
         _fill(figure, left, y + _TITLE, layout.map_width, layout.map_height, _UNKNOWN)
         inside = layout.map_width - 2 * _BORDER, layout.map_height - 2 * _BORDER
-        _draw_map(_axes(figure, left + _BORDER, y + _TITLE + _BORDER, *inside), atlas, one, scale)
+        _draw_map(_axes(figure, left + _BORDER, y + _TITLE + _BORDER, *inside), world, one, scale)
     _draw_legend(figure, top + layout.height - _LEGEND + 0.04, scale)
 
 
@@ -122,15 +120,15 @@ def _draw_titles(figure: Figure, one: VisitMap, left: float, top: float, layout:
     _write(figure, left, top + _TITLE + layout.map_height + 0.12, caption, size=7.5, color=_FAINT_INK)
 
 
-def _draw_map(axes: Axes, atlas: Atlas, one: VisitMap, scale: LogNorm) -> None:
-    colours = np.where(atlas.known[..., None], to_rgba(_UNVISITED), to_rgba(_UNKNOWN))
+def _draw_map(axes: Axes, world: GameMaps, one: VisitMap, scale: LogNorm) -> None:
+    colours = np.where(world.known[..., None], to_rgba(_UNVISITED), to_rgba(_UNKNOWN))
     colours[one.cells > 0] = _VISITED(scale(one.cells[one.cells > 0]))
     rows, columns = one.cells.shape
-    if max(rows, columns) <= _MOST_TILES and not atlas.rooms:
+    if max(rows, columns) <= _MOST_TILES and not world.rooms:
         axes.pcolormesh(colours, edgecolors=_UNKNOWN, linewidth=min(0.8, 9 / max(rows, columns)), antialiased=True)
     else:
         axes.imshow(colours, extent=(0, columns, rows, 0), interpolation="none")
-    for room in atlas.rooms:
+    for room in world.rooms:
         frame = Rectangle((room.left, room.top), room.width, room.height, fill=False, ec=_ROOM_EDGE, lw=0.5)
         axes.add_patch(frame).set_clip_on(False)
         axes.text(room.left + 1.5, room.top + 1.5, str(room.number), color="#c3c9d9", size=6.5, va="top")
@@ -155,7 +153,7 @@ def _draw_legend(figure: Figure, top: float, scale: LogNorm) -> None:
 
 
 def _box(figure: Figure, left: float, top: float, width: float, height: float) -> tuple[float, float, float, float]:
-    """From inches, measured from the top left, to matplotlib's shares of the figure."""
+    """Converts inches from the top left corner into matplotlib's fractions of the figure."""
     across, down = figure.get_size_inches()
     return left / across, 1 - (top + height) / down, width / across, height / down
 

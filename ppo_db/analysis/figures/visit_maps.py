@@ -8,18 +8,15 @@ import numpy as np
 
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import grouped, method_order
-from ppo_db.analysis.rooms import PYRAMID
+from ppo_db.analysis.rooms import RoomLayout, room_layout
 from ppo_db.analysis.text import counted, listed, natural_order
 from ppo_db.config.variants import variant_order
 from ppo_db.storage.archive import read_archive
 
 _MOST_CELLS = 200
-"""Along a side. In a larger world, a cell joins several positions."""
-_ROOM_X, _ROOM_Y, _ROOM_CELL = (0, 159), (130, 255), 3
-"""The positions in one of Montezuma's rooms, and how many a cell joins along a side. Its y grows upward."""
-_ROOM_PLACES = {
-    room: (floor, index - len(rooms) // 2) for floor, rooms in enumerate(PYRAMID) for index, room in enumerate(rooms)
-}
+"""A map has at most this many cells along a side. In a larger world, a cell covers several positions."""
+_ROOM_CELL = 3
+"""In a game with rooms, a cell covers this many positions along a side."""
 
 
 class Visits(NamedTuple):
@@ -30,11 +27,11 @@ class Visits(NamedTuple):
 
 
 class VisitMap(NamedTuple):
-    """One method's map, which is that of its run with the median coverage."""
+    """The map of one method. It shows the method's run with the median coverage."""
 
     method: str
     run: Run
-    runs: int  # From which it was chosen.
+    runs: int  # The number of runs from which it was chosen.
     visits: Visits
     cells: np.ndarray  # The visits to each cell, top row first.
 
@@ -47,14 +44,14 @@ class Room(NamedTuple):
     width: int
 
 
-class Atlas(NamedTuple):
+class GameMaps(NamedTuple):
     """The maps of one game, all on the same grid."""
 
     game: str
     variant: str
     maps: list[VisitMap]
     known: np.ndarray  # The cells that any run visited. They outline the world, since no run visits a wall.
-    rooms: list[Room]  # Only in Montezuma's Revenge.
+    rooms: list[Room]  # Empty unless the game has a layout of rooms.
 
 
 class _Grid(NamedTuple):
@@ -68,8 +65,8 @@ class _Grid(NamedTuple):
         return cells
 
 
-def make_atlases(runs: Sequence[Run]) -> tuple[list[Atlas], list[str]]:
-    """An atlas per game and variant, and notes on what is left out."""
+def make_maps(runs: Sequence[Run]) -> tuple[list[GameMaps], list[str]]:
+    """Returns the maps of each game and variant, and notes on the runs that are left out."""
     visits, notes, unmapped = {}, [], []
     for run in runs:
         if not run.settings or not run.folder.visits.exists():
@@ -85,12 +82,12 @@ def make_atlases(runs: Sequence[Run]) -> tuple[list[Atlas], list[str]]:
             unmapped.append(run.name)
     if unmapped:
         notes.append(
-            f"No map for {counted(len(unmapped), 'run')}, whose coverage key is neither (x, y) nor Montezuma's "
-            f"(x, y, room): {listed(unmapped, 3)}."
+            f"No map for {counted(len(unmapped), 'run')}, whose coverage key is neither (x, y), nor (x, y, room) in a "
+            f"game whose rooms are known: {listed(unmapped, 3)}."
         )
     worlds = grouped(visits, lambda run: (run.game, run.variant, visits[run].key, visits[run].values.shape[1]))
     order = sorted(worlds, key=lambda world: (natural_order(world[0]), variant_order(world[1])))
-    return [_atlas({run: visits[run] for run in worlds[world]}) for world in order], notes
+    return [_game_maps({run: visits[run] for run in worlds[world]}) for world in order], notes
 
 
 def _read_visits(run: Run) -> Visits:
@@ -102,23 +99,25 @@ def _read_visits(run: Run) -> Visits:
 
 
 def _has_map(run: Run, visits: Visits) -> bool:
-    if visits.values.shape[1] == 3 and "MontezumaRevenge" in run.settings["env"]:
-        return set(visits.values[:, 2].tolist()) <= _ROOM_PLACES.keys()
+    layout = room_layout(run.settings["env"])
+    if layout and visits.values.shape[1] == 3:
+        return set(visits.values[:, 2].tolist()) <= layout.places().keys()
     return visits.values.shape[1] == 2
 
 
-def _atlas(visits: dict[Run, Visits]) -> Atlas:
+def _game_maps(visits: dict[Run, Visits]) -> GameMaps:
     positions = np.concatenate([one.values for one in visits.values()])
-    grid = _plain_grid(positions) if positions.shape[1] == 2 else _pyramid_grid(positions)
+    layout = room_layout(next(iter(visits)).settings["env"])
+    grid = _room_grid(positions, layout) if layout and positions.shape[1] == 3 else _plain_grid(positions)
     known = np.zeros(grid.shape, bool)
     known[grid.locate(positions)] = True
     methods, maps = grouped(visits, lambda run: run.method), []
     for method in sorted(methods, key=method_order):
         candidates = [run for run in methods[method] if run.state == "finished"] or methods[method]
-        # Of two in the middle it is the worse, so that the picture never flatters.
+        # With an even number of runs, this takes the worse of the two in the middle.
         run = sorted(candidates, key=lambda run: (len(visits[run].counts), run.seed))[(len(candidates) - 1) // 2]
         maps.append(VisitMap(method, run, len(candidates), visits[run], grid.cells(visits[run])))
-    return Atlas(maps[0].run.game, maps[0].run.variant, maps, known, grid.rooms)
+    return GameMaps(maps[0].run.game, maps[0].run.variant, maps, known, grid.rooms)
 
 
 def _plain_grid(positions: np.ndarray) -> _Grid:
@@ -133,17 +132,18 @@ def _plain_grid(positions: np.ndarray) -> _Grid:
     return _Grid((int(extent[1] // cell) + 1, int(extent[0] // cell) + 1), locate, [])
 
 
-def _pyramid_grid(positions: np.ndarray) -> _Grid:
-    """The rooms that any run has entered, placed as they are in the game."""
-    height, width = ((high - low) // _ROOM_CELL + 1 for low, high in (_ROOM_Y, _ROOM_X))
+def _room_grid(positions: np.ndarray, layout: RoomLayout) -> _Grid:
+    """Places the rooms that any run has entered as they lie in the game."""
+    xs, ys = layout.x_range, layout.y_range
+    height, width = ((high - low) // _ROOM_CELL + 1 for low, high in (ys, xs))
     numbers = np.unique(positions[:, 2])
-    places = np.array([_ROOM_PLACES[number] for number in numbers])
+    places = np.array([layout.places()[number] for number in numbers])
     corners = (places - places.min(axis=0)) * (height, width)
 
     def locate(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x, y, room = values.T
         top, left = corners[np.searchsorted(numbers, room)].T
-        return top + (_ROOM_Y[1] - y.clip(*_ROOM_Y)) // _ROOM_CELL, left + x.clip(*_ROOM_X) // _ROOM_CELL
+        return top + (ys[1] - y.clip(*ys)) // _ROOM_CELL, left + x.clip(*xs) // _ROOM_CELL
 
     rooms = [Room(int(n), int(top), int(left), height, width) for n, (top, left) in zip(numbers, corners, strict=True)]
     return _Grid((int(corners[:, 0].max()) + height, int(corners[:, 1].max()) + width), locate, rooms)

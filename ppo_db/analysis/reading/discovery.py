@@ -1,14 +1,15 @@
 """Finds the runs in and below the folders that a user names."""
 
+# ruff: noqa: PTH110, PTH112, PTH113  (pathlib raises for a folder that may not be entered, and os.path does not.)
+
 import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from ppo_db.analysis.reading.goals import Goal
+from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.monitors import MONITOR_SUFFIX
-from ppo_db.analysis.reading.plan import DEPTH, PLAN_FILE, Planned, read_plan
+from ppo_db.analysis.reading.plan import DEPTH, PLAN_FILE, read_plan
 from ppo_db.analysis.text import natural_order
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
@@ -16,56 +17,47 @@ from ppo_db.storage.folder import RunFolder
 Folders = Sequence[str | os.PathLike[str]]
 
 
-class Found(NamedTuple):
-    folder: RunFolder
-    planned: Planned | None = None
-    goal: Goal | None = None
-    study_methods: frozenset[str] = frozenset()
-
-
-def is_original(folder: RunFolder) -> bool:
-    return not folder.holds_run() and os.path.isfile(folder.original_settings)  # noqa: PTH113  (Path's may raise.)
-
-
-def holds_monitors(folder: RunFolder) -> bool:
-    """Whether it has monitor files, and is neither a whole run of ours nor the original's."""
+def writer_of(folder: RunFolder) -> str | None:
+    """Tells who wrote a run: `ppo-db`, the paper's `original` code or a `peer` library. None means no run."""
+    if folder.holds_run():
+        return "ppo-db"
+    if os.path.isfile(folder.original_settings):
+        return "original"
     _, _, files = next(os.walk(folder.path), ("", [], []))
-    return any(name.endswith(MONITOR_SUFFIX) for name in files) and not (folder.holds_run() or is_original(folder))
+    return "peer" if any(name.endswith(MONITOR_SUFFIX) for name in files) else None
 
 
-def find_runs(folders: Folders) -> list[Found]:
-    """Each run once, however often it is named. A study's runs are there even if they never started."""
+def find_runs(folders: Folders) -> list[Run]:
+    """Lists each run once, with its files still unread. A study's runs are listed even if they never started."""
     plan_of = functools.cache(read_plan)
 
-    @functools.cache
-    def methods_of(study: Path) -> frozenset[str]:
-        return frozenset(planned.method for planned in plan_of(study).runs.values())
-
-    def with_plan(path: Path) -> Found:
+    def run_at(path: Path) -> Run:
         whole = path.resolve()
         if len(whole.parents) >= DEPTH:
             study = whole.parents[DEPTH - 1]
-            if planned := plan_of(study).runs.get(whole.relative_to(study).as_posix()):
-                return Found(RunFolder(path), planned, plan_of(study).goals.get(planned.game), methods_of(study))
-        return Found(RunFolder(path))
+            plan = plan_of(study)
+            if planned := plan.runs.get(whole.relative_to(study).as_posix()):
+                labels = planned.game, planned.variant, planned.method, planned.seed
+                return Run(RunFolder(path), *labels, goal=plan.goals.get(planned.game), study_methods=plan.methods)
+        return Run(RunFolder(path))
 
-    found: dict[Path, Found] = {}
+    found: dict[Path, Run] = {}
     for root in (Path(folder).expanduser() for folder in folders):
-        paths = set(_walk(root, set())) if os.path.isdir(root) else set()  # noqa: PTH112
-        whole = Path(os.path.realpath(root))  # Path's raises on a loop of links.
+        paths = set(_walk(root, set())) if os.path.isdir(root) else set()
+        whole = Path(os.path.realpath(root))  # Path.resolve raises on a loop of links.
         for study in whole.parents[:DEPTH]:  # The root may be a part of a study, and not exist until a run starts.
             expected = (study / name for name in plan_of(study).runs)
             paths |= {root / path.relative_to(whole) for path in expected if path.is_relative_to(whole)}
-        if not paths and not os.path.isdir(root):  # noqa: PTH112
-            cause = "is a file. Give the folder that holds it" if os.path.exists(root) else "does not exist. Check it"  # noqa: PTH110
+        if not paths and not os.path.isdir(root):
+            cause = "is a file. Give the folder that holds it" if os.path.exists(root) else "does not exist. Check it"
             raise UsageError(f"{root} {cause}.")
         if not paths:
             raise UsageError(
-                f"{root} holds no run. Give a folder with config.toml and run.json, one that the original wrote, "
-                "with parameters.txt, one with monitor files, or a folder above such runs."
+                f"{root} holds no run. Give a folder with config.toml and run.json, with the original code's "
+                "parameters.txt or with monitor files, or give a folder above such runs."
             )
         for path in sorted(paths, key=lambda path: natural_order(str(path))):
-            found.setdefault(path.resolve(), with_plan(path))
+            found.setdefault(path.resolve(), run_at(path))
     return list(found.values())
 
 
@@ -73,8 +65,7 @@ def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
     if path.resolve() in seen:  # Links may form a loop.
         return
     seen.add(path.resolve())
-    folder = RunFolder(path)
-    if folder.holds_run() or is_original(folder) or holds_monitors(folder):
+    if writer_of(RunFolder(path)):
         yield path
     _, children, files = next(os.walk(path), ("", [], []))
     if PLAN_FILE in files:

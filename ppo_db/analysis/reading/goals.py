@@ -1,4 +1,4 @@
-"""What it means to solve a game: a column of progress.csv reaches a value."""
+"""A goal says when a game counts as solved: when a column of progress.csv reaches a value."""
 
 import dataclasses
 import math
@@ -8,22 +8,21 @@ from ppo_db.analysis.text import whole_number
 from ppo_db.errors import UsageError, suggest
 
 _COLUMNS = ("eprew", "best_ext_ret", "coverage", "rooms_seen")
-_WINDOW = 100
-"""The episodes that `eprew` averages, once there are that many."""
+_EPISODES_IN_EPREW = 100
 
 
 @dataclasses.dataclass(frozen=True)
 class Goal:
     column: str
     at: float
-    episodes: int  # Which must have ended first, so that a lucky start does not count.
+    episodes: int  # This many must have ended first, so that a lucky start does not count.
 
     def __str__(self) -> str:
         return f"{self.column} reaches {self.at:g}" + (f", after {self.episodes:,} episodes" if self.episodes else "")
 
 
 def read_goal(table: Any) -> Goal:
-    """From a table such as {column = "eprew", at = 0.9}."""
+    """Reads a TOML table such as {column = "eprew", at = 0.9}."""
     if not isinstance(table, dict) or not {"column", "at"} <= table.keys() <= {"column", "at", "episodes"}:
         raise UsageError('solved takes column, at and perhaps episodes, such as solved = {column = "eprew", at = 0.9}.')
     column, at = table["column"], table["at"]
@@ -32,7 +31,7 @@ def read_goal(table: Any) -> Goal:
         raise UsageError(f"a goal cannot be on the column {column!r}. {hint}")
     if type(at) not in (int, float) or not math.isfinite(at):
         raise UsageError(f"a goal cannot be at {at!r}. Give a number, such as at = 0.9.")
-    episodes = table.get("episodes", _WINDOW if column == "eprew" else 0)
+    episodes = table.get("episodes", _EPISODES_IN_EPREW if column == "eprew" else 0)
     if (count := whole_number(episodes)) is None:
         raise UsageError(f"a goal cannot wait for {episodes!r} episodes. Give a whole number, such as episodes = 20.")
     return Goal(column, at, count)

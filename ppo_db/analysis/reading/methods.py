@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.reading.logged_run import FLOOR, Run
 from ppo_db.analysis.text import natural_order
 from ppo_db.config.bonuses.table import loss_weights
 from ppo_db.config.resuming import CHANGEABLE_ON_RESUME
@@ -15,6 +15,7 @@ from ppo_db.config.variants import SWITCHES, game_name
 Key = TypeVar("Key", bound=Hashable)
 
 GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
+"""These settings choose the game, the variant and the seed, so they never make another method."""
 ENV_SETTINGS = frozenset({*EnvSettings.model_fields, *AtariSettings.model_fields})
 MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
 _NO_EFFECT_ON_LEARNING = (
@@ -22,7 +23,7 @@ _NO_EFFECT_ON_LEARNING = (
     | MEASURING_SETTINGS
     | {"nlumps", "eager", "skip_repeats", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
 )
-_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
+_TUNED_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
 
 def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
@@ -36,40 +37,44 @@ def setting_names(runs: Iterable[Run]) -> list[str]:
     return list(dict.fromkeys(name for run in runs for name in run.settings))
 
 
-def shown(value: Any) -> str:
+def setting_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
 def method_order(method: str) -> tuple[bool, bool, list[Any]]:
-    return not method.startswith("db"), method.startswith("random"), natural_order(method)
+    """A sort key that puts the Dynamic Bottleneck's methods first and random play last."""
+    return not method.startswith("db"), method.startswith(FLOOR), natural_order(method)
 
 
 def name_methods(runs: Sequence[Run]) -> None:
     """Extends each run's method by the fewest settings that tell apart the runs on one game: `db, lr=0.001`."""
-    for namesakes in grouped((run for run in runs if run.settings), lambda run: run.method).values():
-        labels = [run.method for run in namesakes]
-        for name in setting_names(namesakes):
+    for same_name in grouped((run for run in runs if run.settings), lambda run: run.method).values():
+        labels = [run.method for run in same_name]
+        for name in setting_names(same_name):
             if name in GRID_SETTINGS or name in _NO_EFFECT_ON_LEARNING:
                 continue
-            values = [shown(run.settings.get(name)) for run in namesakes]
-            if name in _PER_GAME and _splits(namesakes, labels, values):
-                values = ["" if _is_usual_for_game(run, name) else shown(run.settings[name]) for run in namesakes]
+            values = [setting_text(run.settings.get(name)) for run in same_name]
+            if name in _TUNED_PER_GAME and _tells_apart(same_name, labels, values):
+                values = [
+                    "" if _is_usual_for_game(run, name) else setting_text(run.settings[name]) for run in same_name
+                ]
             if name == "init_from":
-                values = _without_own_seeds(namesakes, values)
-            if _splits(namesakes, labels, values):
+                values = _without_own_seeds(same_name, values)
+            if _tells_apart(same_name, labels, values):
                 labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
-        for run, label in zip(namesakes, labels, strict=True):
+        for run, label in zip(same_name, labels, strict=True):
             run.method = label
 
 
 def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:
-    """If every run starts from a parent that is numbered by its seed, they are seeds of one method."""
+    """Fine-tuned runs are averaged together if only their parent's seed differs, such as `base-1` and `base-2`."""
     pairs = list(zip(runs, parents, strict=True))
     general = [re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", parent) for run, parent in pairs]
     return general if all(new != old for new, old in zip(general, parents, strict=True) if old) else parents
 
 
-def _splits(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -> bool:
+def _tells_apart(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -> bool:
+    """Whether two runs have the same game and label, but different values."""
     groups = [(run.game, label) for run, label in zip(runs, labels, strict=True)]
     return len(set(zip(groups, values, strict=True))) > len(set(groups))
 

@@ -1,101 +1,96 @@
-"""Makes a run of a folder of monitor files, so that other libraries' curves can stand beside ours."""
+"""Reads a "peer" run: a folder of monitor files from another library, such as Stable-Baselines3 or baselines."""
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ppo_db.analysis.reading.monitors import Monitor, joined_episodes, read_monitors
-from ppo_db.analysis.reading.peer_labels import LABEL_FILE, find_labels, read_stated, zoo_arguments
+from ppo_db.analysis.reading.logged_run import LENGTH_MARGIN, Run
+from ppo_db.analysis.reading.monitors import Monitor, joined_by_time, read_monitors
+from ppo_db.analysis.reading.peer_labels import LABEL_FILE, labels_from_folder, labels_from_zoo, read_user_labels
+from ppo_db.analysis.reading.progress import Progress
 from ppo_db.analysis.text import listed
 from ppo_db.errors import UsageError
-
-LENGTH_MARGIN = 0.1
-"""A peer's steps leave out its unfinished episodes, so its length is known only to within about this share."""
 
 _FRAME_SKIP = 4
 _RECENT_EPISODES = 100
 _ATARI_ID = re.compile(r"ALE/(?P<new>\w+)-v5|(?P<old>\w+?)(?:NoFrameskip|Deterministic)-v(?P<version>[04])")
-_EVALUATION_FILE = re.compile(r"(eval|test)", re.IGNORECASE)
 _BASELINES_FILE = re.compile(r"[0-9]+\.[0-9]+\.monitor\.csv")
 
 
-class PeerRun(NamedTuple):
-    method: str
-    settings: dict[str, Any]
-    episodes: pd.DataFrame  # With lengths in agent steps.
-    progress: pd.DataFrame  # A row per episode, with ppo-db's columns.
-    is_finished: bool
-    notes: list[str]
+def read_peer_run(run: Run) -> None:
+    folder, path = run.folder, run.folder.path
+    if folder.status.exists() and (folder.config.exists() or folder.about.exists()):  # It is a damaged run of ours.
+        lost = folder.about if folder.config.exists() else folder.config
+        raise UsageError(f"{path} lacks {lost.name}. Restore it from a copy of the run.")
+    given, found = read_user_labels(path), read_monitors(path)
+    monitors = [one for one in found if not one.path.name.lower().startswith(("eval", "test"))] or found
+    env_id = given.env or _only_env_id(path, monitors)
+    zoo_file = min(path.glob("*/args.yml"), default=None)  # The zoo's subfolder is named after the env.
 
-
-def read_peer_run(folder: Path) -> PeerRun:
-    stated, found = read_stated(folder), read_monitors(folder)
-    monitors = [one for one in found if not _EVALUATION_FILE.match(one.path.name)] or found
-    env_id = stated.env or _only_env_id(folder, monitors)
-    labels = find_labels(folder, env_id, stated)
-    counts_frames = stated.lengths == "frames" if stated.lengths else _counts_frames(folder, env_id, monitors)
-    episodes = joined_episodes(monitors, on_one_clock=True)
+    # Stable-Baselines3 puts its monitor below the wrapper that skips frames, and baselines puts it above.
+    counts_frames = "NoFrameskip" in env_id and (zoo_file is not None or not _is_from_baselines(monitors))
+    if given.lengths:
+        counts_frames = given.lengths == "frames"
+    is_atari = counts_frames or bool(_ATARI_ID.fullmatch(env_id))
+    episodes, played_in_turn = _on_one_clock(monitors)
     if counts_frames:
         episodes["length"] = episodes["length"] / _FRAME_SKIP
-    steps = int(episodes["length"].sum())
-    is_atari = counts_frames or bool(_ATARI_ID.fullmatch(env_id))
+    run.peer_episodes, run.progress = episodes, _progress(episodes, _FRAME_SKIP if is_atari else 1)
+
+    run.method, settings = labels_from_zoo(zoo_file) if zoo_file else labels_from_folder(path.resolve(), env_id)
+    target = settings.get("num_timesteps") or run.steps
+    seed = settings["seed"] if given.seed is None else given.seed
+    if given.method:
+        run.method, settings = given.method, {}
+    run.set_settings(_env_settings(env_id or str(path)) | settings | {"seed": seed, "num_timesteps": target})
+    run.state = "finished" if run.steps > 0 and run.steps >= (1 - LENGTH_MARGIN) * target else "unfinished"
+
     unit, other = ("frames, 4 to a step", "steps") if counts_frames else ("agent steps", "frames")
     notes = {
         "Read from monitor files. Its steps count only episodes that have ended.": True,
-        f'Its lengths are taken as {unit}. If not, write lengths = "{other}" in {LABEL_FILE}.': (
-            is_atari and not stated.lengths
+        f'Its episode lengths are taken as {unit}. If that is wrong, write lengths = "{other}" in {LABEL_FILE}.': (
+            is_atari and not given.lengths
         ),
         f'Its files name no env, so it is a game of its own. Write env = "ID" in {LABEL_FILE}.': not env_id,
         "Files whose names start with eval or test are left out.": len(monitors) < len(found),
-        "Its files were written one after another, and count as one run. Give each run a folder.": _in_turn(monitors),
+        "Its files were written one after another, and count as one run. Give each run a folder.": played_in_turn,
         "A last row with no line end counts as half-written, and is left out.": any(one.is_cut for one in monitors),
         "Blank, NaN or infinite scores are left out.": not np.isfinite(episodes["score"]).all(),
     }
-    return PeerRun(
-        method=labels.method,
-        settings=_env_settings(env_id or str(folder))
-        | {"seed": labels.seed, "num_timesteps": int(labels.target_steps or steps)}
-        | labels.settings,
-        episodes=episodes,
-        progress=_progress(episodes, _FRAME_SKIP if is_atari else 1),
-        is_finished=steps > 0 and steps >= (1 - LENGTH_MARGIN) * (labels.target_steps or 0),
-        notes=[note for note, applies in notes.items() if applies],
-    )
+    run.notes += [note for note, applies in notes.items() if applies]
 
 
 def _only_env_id(folder: Path, monitors: list[Monitor]) -> str:
-    names = sorted({monitor.env_id for monitor in monitors if monitor.env_id})
+    names = sorted({monitor.env_and_start()[0] for monitor in monitors} - {""})
     if len(names) > 1:
         raise UsageError(f"the monitor files in {folder} are of several envs: {listed(names)}. Give each run a folder.")
     return names[0] if names else ""
 
 
-def _counts_frames(folder: Path, env_id: str, monitors: list[Monitor]) -> bool:
-    """Stable-Baselines3 puts its monitor below the wrapper that skips frames, and baselines above it."""
-    is_from_baselines = any(
-        b"# {" in monitor.comment or _BASELINES_FILE.fullmatch(monitor.path.name) for monitor in monitors
-    )
-    return "NoFrameskip" in env_id and (zoo_arguments(folder) is not None or not is_from_baselines)
+def _is_from_baselines(monitors: list[Monitor]) -> bool:
+    return any(b"# {" in one.comment or _BASELINES_FILE.fullmatch(one.path.name) for one in monitors)
+
+
+def _on_one_clock(monitors: list[Monitor]) -> tuple[pd.DataFrame, bool]:
+    """Returns all episodes, timed from the earliest start, and whether one file ends before another begins."""
+    played = [(monitor.env_and_start()[1], monitor.episodes) for monitor in monitors if len(monitor.episodes)]
+    starts = [start for start, _ in played]
+    tables = [episodes.assign(seconds=episodes["seconds"] + (start - min(starts))) for start, episodes in played]
+    return joined_by_time(tables), any(table["seconds"].max() < max(starts) - min(starts) for table in tables)
 
 
 def _env_settings(env_id: str) -> dict[str, Any]:
-    """An Atari game is named as ppo-db names it, and the ids with sticky actions are its variant sticky."""
+    """Names an Atari game as ppo-db does. The -v0 and -v5 ids have sticky actions."""
     if atari := _ATARI_ID.fullmatch(env_id):
         return {"env": f"{atari['new'] or atari['old']}NoFrameskip-v4", "sticky": atari["version"] != "4"}
     return {"env": env_id}
 
 
-def _in_turn(monitors: list[Monitor]) -> bool:
-    """The envs of one run play at the same time."""
-    played = [monitor for monitor in monitors if len(monitor.episodes)]
-    ends = [monitor.start + monitor.episodes["seconds"].max() for monitor in played]
-    return bool(played) and max(monitor.start for monitor in played) > min(ends)
-
-
-def _progress(episodes: pd.DataFrame, frames_per_step: int) -> pd.DataFrame:
+def _progress(episodes: pd.DataFrame, frames_per_step: int) -> Progress:
+    """Makes a row with the columns of progress.csv from each episode."""
     scores = episodes["score"].where(np.isfinite(episodes["score"]))
     steps = episodes["length"].cumsum()
     columns = {
@@ -108,4 +103,4 @@ def _progress(episodes: pd.DataFrame, frames_per_step: int) -> pd.DataFrame:
         "eprew_recent": scores,
         "best_ext_ret": scores.cummax(),
     }
-    return pd.DataFrame(columns, dtype=float)
+    return Progress(pd.DataFrame(columns, dtype=float), list(columns), [])

@@ -1,4 +1,4 @@
-"""What only some runs have: audits, a video with its frames of highest bonus, and Montezuma's rooms."""
+"""Collects the parts of a report that only some runs have: audits, videos, frames of high bonus, and rooms."""
 
 import base64
 import collections
@@ -17,11 +17,12 @@ from ppo_db.analysis.reading.methods import grouped
 from ppo_db.analysis.reading.monitors import read_episodes
 from ppo_db.analysis.results.aggregates import Estimate
 from ppo_db.analysis.results.summary import rooms_found
+from ppo_db.analysis.rooms import RoomLayout, room_layout
 from ppo_db.analysis.text import counted
 from ppo_db.migrations import check_format
 from ppo_db.storage.archive import read_archive
 
-AUDIT_FIGURES = ("noise_share", "mean_shift", "rank_correlation")
+_AUDIT_MEASURES = ("noise_share", "mean_shift", "rank_correlation")
 
 _MOST_GALLERIES = 24
 _MOST_VIDEO_BYTES = 20_000_000
@@ -45,11 +46,10 @@ class Gallery(NamedTuple):
 
 
 class Rooms(NamedTuple):
-    variant: str
-    method: str
-    runs: list[Run]
-    counts: list[int]
-    visitors: dict[int, int]  # By room, the runs with an episode that reached it.
+    runs: list[Run]  # The seeds of one method.
+    counts: list[int]  # The number of rooms that each run found.
+    layout: RoomLayout | None
+    visitors: dict[int, int]  # For each room, the number of runs in which a finished episode reached it.
 
 
 def data_uri(kind: str, data: bytes) -> str:
@@ -58,7 +58,7 @@ def data_uri(kind: str, data: bytes) -> str:
 
 @dataclasses.dataclass
 class Exhibits:
-    """A file that cannot be read costs the report a note, and nothing else."""
+    """Reads the runs' extra files. A file that cannot be read is left out, with a note."""
 
     runs: Sequence[Run]
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -77,16 +77,17 @@ class Exhibits:
         recorded = [run for run in self.runs if run.folder.highlights.exists() or run.folder.video().exists()]
         if len(recorded) > _MOST_GALLERIES:
             self.notes.append(f"Recordings are shown for {_MOST_GALLERIES} of {counted(len(recorded), 'run')}.")
-        found, room = [], _MOST_VIDEO_BYTES
+        found, bytes_left = [], _MOST_VIDEO_BYTES
         for run in recorded[:_MOST_GALLERIES]:
             try:
                 stored = read_archive(run.folder.highlights) if run.folder.highlights.exists() else {}
                 frames = [frame | {"image": _png(frame["image"])} for frame in stored.get("frames", ())]
                 video, path = "", run.folder.video()
-                if path.exists() and path.stat().st_size > room:
+                if path.exists() and path.stat().st_size > bytes_left:
                     self.notes.append(f"{path} is left out, to keep the page small.")
                 elif path.exists():
-                    video, room = data_uri("video/webm", path.read_bytes()), room - path.stat().st_size
+                    video = data_uri("video/webm", path.read_bytes())
+                    bytes_left -= path.stat().st_size
                 found.append(Gallery(run, stored.get("steps"), frames, video))
             except _DAMAGE as error:
                 self._skip(run.folder.highlights, error)
@@ -95,9 +96,10 @@ class Exhibits:
     def rooms(self) -> list[Rooms]:
         explorers = [run for run in self.runs if rooms_found(run)]
         found = []
-        for (variant, method), runs in grouped(explorers, lambda run: (run.variant, run.method)).items():
+        for runs in grouped(explorers, lambda run: (run.game, run.variant, run.method)).values():
             visitors = collections.Counter(room for run in runs for room in self._rooms_of(run))
-            found.append(Rooms(variant, method, runs, [rooms_found(run) or 0 for run in runs], dict(visitors)))
+            counts = [rooms_found(run) or 0 for run in runs]
+            found.append(Rooms(runs, counts, room_layout(runs[0].settings["env"]), visitors))
         return found
 
     def _rooms_of(self, run: Run) -> set[int]:
@@ -116,7 +118,7 @@ class Exhibits:
 def _read_audit(run: Run, path: Path) -> Audit:
     audit = json.loads(path.read_bytes())
     check_format(audit["format"], path)
-    figures = [_estimate(audit[name]) for name in AUDIT_FIGURES]
+    figures = [_estimate(audit[name]) for name in _AUDIT_MEASURES]
     sizes = int(audit["steps"]), int(audit["transitions"])
     return Audit(run, str(audit["noise"]), *sizes, _optional(audit["clean_mean"]), figures)
 

@@ -1,4 +1,4 @@
-"""One HTML page that compares runs. It has no script, and loads nothing."""
+"""Renders one HTML page that compares runs. The page has no script, and loads no other file."""
 
 import collections
 from collections.abc import Iterable, Sequence
@@ -12,9 +12,9 @@ from ppo_db.analysis.figures.curve_figure import draw
 from ppo_db.analysis.figures.curves import SCORE, make_chart
 from ppo_db.analysis.figures.look import Look
 from ppo_db.analysis.figures.visit_figure import draw_maps
-from ppo_db.analysis.figures.visit_maps import make_atlases
+from ppo_db.analysis.figures.visit_maps import make_maps
 from ppo_db.analysis.naming import Naming
-from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS, Run
+from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.report.exhibits import Exhibits, data_uri
 from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate
 from ppo_db.analysis.results.comparison import Comparison
@@ -26,35 +26,35 @@ from ppo_db.analysis.results.exploration import (
     games_without_score,
 )
 from ppo_db.analysis.results.health import HEALTH_COLUMNS
-from ppo_db.analysis.results.summary import ROOM_COLUMNS, summarise
-from ppo_db.analysis.rooms import PYRAMID
+from ppo_db.analysis.results.summary import summarise
 from ppo_db.analysis.tables.exploration_table import text_table
 
-REPORT_COLUMNS = frozenset({*SCORE_COLUMNS, *HEALTH_COLUMNS, *ROOM_COLUMNS, *EXPLORATION_COLUMNS})
+REPORT_COLUMNS = EXPLORATION_COLUMNS.union(HEALTH_COLUMNS)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("ppo_db.analysis.report", "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    number=text.number, compact=text.compact, counted=text.counted, listed=text.listed, fixed=text.fixed
+)
 
 
 def render_report(runs: Sequence[Run]) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("ppo_db.analysis.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters.update(number=text.number, compact=text.compact, counted=text.counted, listed=text.listed)
-    pages.filters.update(fixed=text.fixed)
     without_score = games_without_score(runs)
     scored = [run for run in runs if run.game not in without_score]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
     sparse = games_with_sparse_rewards(runs)
-    explored = [result for result in explore(runs) if result.has_more_than_rewards or result.game in sparse]
-    atlases, map_notes = make_atlases(runs)
-    maps = [(atlas.game, draw_maps([atlas], "png", Naming())) for atlas in atlases]
+    explored = [result for result in explore(runs) if result.has_exploration_measures or result.game in sparse]
+    mapped, map_notes = make_maps(runs)
+    maps = [(one.game, draw_maps([one], "png", Naming())) for one in mapped]
     colours = method_colours(runs)
     aggregates = [one for one in comparison.aggregates() if one.games or len(comparison.tasks) > 1]
     with_bonus = [run for run in runs if run.values("bonus_mean").size]
     positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
-    return pages.get_template("report.html").render(
+    return _TEMPLATES.get_template("report.html").render(
         version=ppo_db.__version__,
         runs=[summarise(run) for run in runs],
         states=collections.Counter(run.state for run in runs),
@@ -68,7 +68,7 @@ def render_report(runs: Sequence[Run]) -> str:
         methods=everything.methods,
         settings=everything.differing_settings(),
         exploration=[text_table(result, Naming()) for result in explored],
-        exploration_leads=bool(atlases or without_score) or any(result.is_exploration_task for result in explored),
+        exploration_leads=bool(mapped or without_score) or any(result.is_exploration_task for result in explored),
         maps=[(game, data_uri("image/png", drawing.data)) for game, drawing in maps],
         coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE, colours),
         without_score=sorted(without_score),
@@ -79,7 +79,6 @@ def render_report(runs: Sequence[Run]) -> str:
         audits=exhibits.audits(),
         galleries=exhibits.galleries(),
         rooms=exhibits.rooms(),
-        pyramid=PYRAMID,
         notes=exhibits.notes + map_notes + [note for _, drawing in maps for note in drawing.notes],
     )
 
@@ -92,6 +91,6 @@ def _picture(runs: Sequence[Run], column: str, colours: dict[str, str], *, log: 
 
 
 def _scale(estimates: Iterable[Estimate]) -> tuple[float, float]:
-    """The start and length of an axis that holds zero and every interval."""
+    """Returns the start and length of an axis that holds zero and every interval."""
     ends = [0.0, *(end for estimate in estimates for end in estimate if end is not None)]
     return min(ends), max(ends) - min(ends) or 1.0

@@ -1,6 +1,6 @@
 """Statistics over games and seeds, after Agarwal et al., "Deep RL at the Edge of the Statistical Precipice".
 
-Scores come as one array of seeds per game. A bootstrap redraws the seeds within each game.
+Scores come as one array per game, with an entry per seed. The bootstrap resamples the seeds within each game.
 """
 
 import csv
@@ -18,7 +18,7 @@ Scores = Sequence[np.ndarray]
 
 
 class Estimate(NamedTuple):
-    """A value and its 95% interval, which a single seed or episode cannot give."""
+    """A value and its 95% interval. A single seed or episode gives no interval."""
 
     value: float
     low: float | None = None
@@ -35,7 +35,7 @@ class Reference(NamedTuple):
 
 @functools.cache
 def reference_scores() -> dict[str, Reference]:
-    """By game. The table is that of DeepMind's dqn_zoo, whose episodes may last 108,000 frames."""
+    """Returns each game's random and human scores, from DeepMind's dqn_zoo. Its episodes may last 108,000 frames."""
     lines = resources.files("ppo_db.analysis.results").joinpath("atari-scores.csv").read_text("utf-8").splitlines()
     return {
         row["rom"].title().replace("_", ""): Reference(float(row["random"]), float(row["human"]))
@@ -44,7 +44,7 @@ def reference_scores() -> dict[str, Reference]:
 
 
 def mean_estimate(values: Sequence[float]) -> Estimate:
-    """With Student's t interval."""
+    """Returns the mean, with Student's t interval."""
     mean, count = float(np.mean(values)), len(values)
     if count < 2:
         return Estimate(mean)
@@ -53,7 +53,7 @@ def mean_estimate(values: Sequence[float]) -> Estimate:
 
 
 def interquartile_mean(scores: Scores) -> Estimate:
-    """The mean of the middle half of all runs."""
+    """Returns the mean of the middle half of all runs."""
 
     def middle_mean(games: Scores) -> np.ndarray:
         ordered = np.sort(np.concatenate(games, axis=-1))
@@ -61,31 +61,31 @@ def interquartile_mean(scores: Scores) -> Estimate:
         return ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1)
 
     rng = np.random.default_rng(0)
-    redrawn = middle_mean([rng.choice(seeds, (RESAMPLES, len(seeds))) for seeds in scores])
-    return _estimate(float(middle_mean(scores)), redrawn, scores)
+    resampled = middle_mean([rng.choice(seeds, (RESAMPLES, len(seeds))) for seeds in scores])
+    return _estimate(float(middle_mean(scores)), resampled, scores)
 
 
 def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
-    """The chance that a run of ours beats one of theirs on a game picked at random. A tie counts half."""
+    """Returns the chance that a run of ours beats one of theirs on a game picked at random. A tie counts half."""
     rng = np.random.default_rng(0)
-    value, redrawn = 0.0, np.zeros(RESAMPLES)
+    value, resampled = 0.0, np.zeros(RESAMPLES)
     for one, other in zip(ours, theirs, strict=True):
         wins = (1 + np.sign(one[:, None] - other)) / 2
         value += wins.mean()
-        redrawn += ((redrawn_shares(rng, len(one)) @ wins) * redrawn_shares(rng, len(other))).sum(axis=1)
-    return _estimate(float(value / len(ours)), redrawn / len(ours), [*ours, *theirs])
+        resampled += ((bootstrap_weights(rng, len(one)) @ wins) * bootstrap_weights(rng, len(other))).sum(axis=1)
+    return _estimate(float(value / len(ours)), resampled / len(ours), [*ours, *theirs])
 
 
 def score_kept(noisy: float, clean: float, random: float) -> float | None:
     return (noisy - random) / (clean - random) if clean > random else None
 
 
-def redrawn_shares(rng: np.random.Generator, seeds: int) -> np.ndarray:
-    """Each seed's share of each resample: [RESAMPLES, seeds]."""
+def bootstrap_weights(rng: np.random.Generator, seeds: int) -> np.ndarray:
+    """Returns the weight of each seed in each resample, as [RESAMPLES, seeds]."""
     return rng.multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES) / seeds
 
 
-def _estimate(value: float, redrawn: np.ndarray, scores: Scores) -> Estimate:
+def _estimate(value: float, resampled: np.ndarray, scores: Scores) -> Estimate:
     if min(map(len, scores)) < 2:
         return Estimate(value)
-    return Estimate(value, *np.percentile(redrawn, [2.5, 97.5]).tolist())
+    return Estimate(value, *np.percentile(resampled, [2.5, 97.5]).tolist())

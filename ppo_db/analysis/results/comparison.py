@@ -1,14 +1,20 @@
-"""Compares methods by their final scores. Only finished runs count, and every gap is marked."""
+"""Compares methods by their final scores. Only finished runs count, and every run that is left out is marked."""
 
-import collections
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ppo_db.analysis.reading.logged_run import Run, differ_in_length, repeats_a_seed
-from ppo_db.analysis.reading.methods import ENV_SETTINGS, GRID_SETTINGS, grouped, method_order, setting_names, shown
+from ppo_db.analysis.reading.logged_run import Run, differ_in_length
+from ppo_db.analysis.reading.methods import (
+    ENV_SETTINGS,
+    GRID_SETTINGS,
+    grouped,
+    method_order,
+    setting_names,
+    setting_text,
+)
 from ppo_db.analysis.results.aggregates import (
     Estimate,
     Reference,
@@ -17,17 +23,18 @@ from ppo_db.analysis.results.aggregates import (
     reference_scores,
     score_kept,
 )
+from ppo_db.analysis.results.summary import marks_of
 from ppo_db.analysis.text import decimals_for, listed, natural_order
 from ppo_db.config.variants import variant_order
 
 
 class Cell(NamedTuple):
-    """The seeds of one method on one game and variant."""
+    """The final scores of one method's seeds on one game and variant."""
 
     scores: np.ndarray
     marks: list[str]
-    is_floor: bool
-    learners: list[Run]  # The runs that count, unless they play at random.
+    is_random_play: bool
+    learners: list[Run]  # The runs behind the scores, or none for random play, whose length does not matter.
 
     @property
     def mean(self) -> float | None:
@@ -39,43 +46,42 @@ class Cell(NamedTuple):
 
 
 class Aggregate(NamedTuple):
+    """The methods' results over all games of one variant."""
+
     variant: str
     methods: list[str]
-    games: list[str]  # Those which all the methods have finished.
-    scaled_games: list[str]  # Those of them in the interquartile mean.
+    games: list[str]  # The games that every method has finished.
+    scaled_games: list[str]  # The games whose scores can be normalised for the interquartile mean.
     has_human_scores: bool
     interquartile_means: dict[str, Estimate]
     improvements: dict[tuple[str, str], Estimate]
     notes: list[str]
 
 
-class Kept(NamedTuple):
+class ScoreKept(NamedTuple):
+    """The share of its clean score that each method keeps under one kind of noise."""
+
     game: str
     variant: str
     random: float | None
-    is_published: bool  # The floor was not measured under this frame cap.
+    is_published: bool  # The random score comes from the literature, and not from one of the runs.
     shares: dict[str, float | None]
     marks: dict[str, list[str]]
 
 
 def decimals_of(cells: Iterable[Cell]) -> int:
-    """For the cells of one game, which all show the same number of decimals."""
+    """Returns the number of decimals that all the cells of one game show."""
     return decimals_for(figure for cell in cells for figure in (cell.mean, cell.spread) if figure is not None)
 
 
 def _cell(runs: Sequence[Run], score_of: Callable[[Run], float | None]) -> Cell:
     scores = {run: score for run in runs if run.state == "finished" and (score := score_of(run)) is not None}
-    reasons = {"missing": "missing", "unreadable": "unreadable", "failed": "failed", "finished": "with no late episode"}
-    left_out = collections.Counter(reasons.get(run.state, "unfinished") for run in runs if run not in scores)
-    learners = [run for run in scores if not run.is_floor]
-    marks = {
-        "single seed": len(scores) == 1,
-        "repeated seed": repeats_a_seed(scores),
-        "unequal lengths": differ_in_length(learners),
-        **{mark: True for run in runs for mark in run.caveats},
-    }
-    texts = [mark for mark, applies in marks.items() if applies] + [f"{n} {why}" for why, n in left_out.items()]
-    return Cell(np.array(list(scores.values())), texts, runs[0].is_floor, learners)
+    is_random_play = runs[0].is_random_play
+    marks = ["single seed"] if len(scores) == 1 else []
+    marks += marks_of(runs, scores, check_lengths=not is_random_play)
+    if unscored := sum(run.state == "finished" for run in runs) - len(scores):
+        marks.append(f"{unscored} with no late episode")
+    return Cell(np.array(list(scores.values())), marks, is_random_play, [] if is_random_play else list(scores))
 
 
 def _differ_in_length(cells: Iterable[Cell]) -> bool:
@@ -91,7 +97,7 @@ class Comparison:
         self.tasks = sorted({place[:2] for place in seeds}, key=lambda task: (task[0], variant_order(task[1])))
 
     def aggregates(self) -> list[Aggregate]:
-        """By variant. Envs with no human score are compared apart, and only if there are several methods."""
+        """Aggregates each variant. Envs with no human score are kept apart, and need at least two methods."""
         variants = sorted({variant for _, variant in self.tasks}, key=variant_order)
         aggregates = (self._aggregate(variant, human) for human in (True, False) for variant in variants)
         return [one for one in aggregates if len(one.methods) >= (1 if one.has_human_scores else 2)]
@@ -99,30 +105,33 @@ class Comparison:
     def decimals(self, game: str, variant: str) -> int:
         return decimals_of(cell for place, cell in self.cells.items() if place[:2] == (game, variant))
 
-    def kept_under_noise(self) -> list[Kept]:
+    def kept_under_noise(self) -> list[ScoreKept]:
         rows = []
         for game, variant in self.tasks:
             if variant == "clean" or (game, "clean") not in self.tasks:
                 continue
-            row = Kept(game, variant, *self._floor(game, variant), {}, {})
+            row = ScoreKept(game, variant, *self._random_score(game, variant), {}, {})
             for method in self.methods:
                 noisy, clean = (self.cells.get((game, name, method)) for name in (variant, "clean"))
-                if noisy and clean and not noisy.is_floor:
+                if noisy and clean and not noisy.is_random_play:
                     unequal = ["unequal lengths"] if _differ_in_length([clean, noisy]) else []
                     row.marks[method] = list(dict.fromkeys(clean.marks + noisy.marks + unequal))
                     if noisy.mean is not None and clean.mean is not None and row.random is not None:
                         row.shares[method] = score_kept(noisy.mean, clean.mean, row.random)
-            rows += [row] if row.marks else []
+            if row.marks:
+                rows.append(row)
         return rows
 
     def differing_settings(self) -> dict[str, dict[str, list[str]]]:
-        """By setting and method, the values that occur. Of random play, only the env counts."""
+        """Lists each method's values of every setting that varies. For random play, only the env's settings count."""
         table = {}
         for name in setting_names(self._runs):
-            runs = [run for run in self._runs if name in run.settings and (name in ENV_SETTINGS or not run.is_floor)]
+            runs = [
+                run for run in self._runs if name in run.settings and (name in ENV_SETTINGS or not run.is_random_play)
+            ]
             runs = [run for run in runs if not run.is_peer]
             methods = grouped(runs, lambda run: run.method)
-            values = {method: {shown(run.settings[name]) for run in methods[method]} for method in methods}
+            values = {method: {setting_text(run.settings[name]) for run in methods[method]} for method in methods}
             if name not in GRID_SETTINGS and len(set().union(*values.values())) > 1:
                 table[name] = {method: sorted(texts, key=natural_order) for method, texts in values.items()}
         return table
@@ -131,16 +140,16 @@ class Comparison:
         cell = self.cells.get((game, variant, method))
         return cell.scores if cell else np.zeros(0)
 
-    def _floor(self, game: str, variant: str) -> tuple[float | None, bool]:
+    def _random_score(self, game: str, variant: str) -> tuple[float | None, bool]:
         for name, method in itertools.product(("clean", variant), self.methods):
             cell = self.cells.get((game, name, method))
-            if cell and cell.is_floor and cell.mean is not None:
+            if cell and cell.is_random_play and cell.mean is not None:
                 return cell.mean, False
         published = reference_scores().get(game)
         return (published.random, True) if published else (None, False)
 
-    def _range(self, game: str, variant: str) -> Reference:
-        """What stands in for random play and a human outside Atari: the worst run and the best."""
+    def _worst_and_best(self, game: str, variant: str) -> Reference:
+        """Outside Atari, the worst run stands in for random play, and the best run for a human."""
         scores = np.concatenate([self._scores(game, variant, method) for method in self.methods])
         return Reference(float(scores.min()), float(scores.max()))
 
@@ -153,7 +162,7 @@ class Comparison:
         def scores(method: str) -> list[np.ndarray]:
             return [self._scores(game, variant, method) for game in games]
 
-        scales = {game: references[game] if has_human_scores else self._range(game, variant) for game in games}
+        scales = {game: references[game] if has_human_scores else self._worst_and_best(game, variant) for game in games}
         scales = {game: scale for game, scale in scales.items() if scale.random != scale.human}
         means = {
             method: interquartile_mean([scales[g].normalise(self._scores(g, variant, method)) for g in scales])
@@ -175,9 +184,9 @@ class Comparison:
             "Left out, with no final score": sorted(present.difference(methods)),
             "Left out, since not every method has a final score": [game for game in tried if game not in games],
             "Left out of the IQM, since all runs score the same": [game for game in games if game not in scales],
-            "Games with more seeds weigh more in": [m for m in means if len(set(map(len, scores(m)))) > 1],
-            "Counted with gaps": marked,
-            "Not on equal terms, since the runs differ in length": [
+            "Games with more seeds weigh more in the IQM of": [m for m in means if len(set(map(len, scores(m)))) > 1],
+            "Included despite these marks": marked,
+            "Not a fair comparison, since the runs differ in length": [
                 game for game in games if _differ_in_length(self.cells[game, variant, m] for m in methods)
             ],
         }

@@ -1,6 +1,5 @@
-"""How well each method explores a game: how many seeds solve it and how soon, the first reward, and coverage."""
+"""Measures how well each method explores: how many seeds solve a game and how soon, the first reward, and coverage."""
 
-import collections
 import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
@@ -9,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ppo_db.analysis.reading.goals import Goal
-from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run, differ_in_length, repeats_a_seed
+from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run
 from ppo_db.analysis.reading.methods import grouped, method_order
-from ppo_db.analysis.reading.progress import EVERY_INFO_COLUMN
-from ppo_db.analysis.results.summary import ROOM_COLUMNS, rooms_found
+from ppo_db.analysis.results.summary import ROOM_COLUMNS, marks_of, rooms_found
 from ppo_db.analysis.text import natural_order
 from ppo_db.config.variants import variant_order
 
 COVERAGE = "coverage"
-EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", "coverage", EVERY_INFO_COLUMN})
+EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", COVERAGE, "info_*"})
 
 _SCORE_GOALS = ("eprew", "best_ext_ret")
 
@@ -25,8 +23,8 @@ _SCORE_GOALS = ("eprew", "best_ext_ret")
 class Arrival(NamedTuple):
     """When the seeds of a method reached something, such as the goal."""
 
-    seeds: int  # Which reached it.
-    median_steps: float  # Over all seeds.
+    seeds: int  # How many reached it.
+    median_steps: float  # The median includes the seeds that did not.
     is_lower_bound: bool  # The median depends on a seed that never got there.
 
 
@@ -41,11 +39,11 @@ class MethodResult(NamedTuple):
     seeds: int
     solved: Arrival | None
     rewarded: Arrival | None
-    # These four are over finished runs.
+    # The next four count only finished runs.
     final_score: Spread | None
     coverage: Spread | None
     rooms: Spread | None
-    infos: dict[str, Spread]
+    infos: dict[str, float]
     marks: list[str]
 
 
@@ -57,16 +55,15 @@ class GameResult(NamedTuple):
 
     @property
     def is_exploration_task(self) -> bool:
-        """As against any game that has paid a first reward."""
         return self.goal is not None or any(method.coverage for method in self.methods)
 
     @property
-    def has_more_than_rewards(self) -> bool:
+    def has_exploration_measures(self) -> bool:
         return self.is_exploration_task or any(method.rooms or method.infos for method in self.methods)
 
 
 def explore(runs: Sequence[Run]) -> list[GameResult]:
-    """A result for each game and variant that has a goal, or anything else to show."""
+    """Returns a result for each game and variant that has a goal, or anything else to show."""
     without_score = games_without_score(runs)
     places = grouped((run for run in runs if run.game), lambda run: (run.game, run.variant))
     results = []
@@ -78,13 +75,12 @@ def explore(runs: Sequence[Run]) -> list[GameResult]:
             _method_result(seeds[method], goal, has_score=game not in without_score)
             for method in sorted(seeds, key=method_order)
         ]
-        if goal or any(one.coverage or one.rooms or one.infos or one.rewarded for one in methods):
-            results.append(GameResult(game, variant, goal, methods))
-    return results
+        results.append(GameResult(game, variant, goal, methods))
+    return [one for one in results if one.has_exploration_measures or any(method.rewarded for method in one.methods)]
 
 
 def games_without_score(runs: Sequence[Run]) -> set[str]:
-    """The games, such as mazes, that are measured by coverage and have never paid anything."""
+    """Finds the games, such as mazes, that are measured by coverage and have never paid anything."""
 
     def is_about_score(run: Run) -> bool:
         has_paid = run.values("eprew").any() or run.values("first_reward_step").size
@@ -95,14 +91,14 @@ def games_without_score(runs: Sequence[Run]) -> set[str]:
 
 
 def games_with_sparse_rewards(runs: Sequence[Run]) -> set[str]:
-    """Those in which some run went unrewarded in its first update, unless the game only ever pays fines."""
+    """Finds the games in which some run had no reward in its first update, except those that only give penalties."""
     late = {run.game for run in runs if np.isnan(run.column("first_reward_step")[:1]).any()}
     rewarded = {run.game for run in runs if run.values("first_reward_step").size}
     return late - ({run.game for run in runs if (run.values("eprew") < 0).any()} - rewarded)
 
 
 def steps_to_solve(run: Run, goal: Goal) -> float | None:
-    """The steps at the end of the first update that meets the goal."""
+    """Returns the step count after the first update that meets the goal."""
     meets = run.column(goal.column) >= goal.at
     if goal.episodes:
         meets &= run.column("epcount") >= goal.episodes
@@ -112,8 +108,11 @@ def steps_to_solve(run: Run, goal: Goal) -> float | None:
 def _method_result(runs: Sequence[Run], goal: Goal | None, *, has_score: bool) -> MethodResult:
     finished = [run for run in runs if run.state == "finished"]
     logs_first_reward = has_score and any("first_reward_step" in run.progress.columns for run in runs)
-    info_columns = sorted({name for run in finished for name in _info_columns(run)})
+    info_columns = sorted({name for run in finished for name in run.progress.columns if name.startswith("info_")})
     infos = {name: _spread(_late_mean(run, name) for run in finished) for name in info_columns}
+    marks = marks_of(runs, runs)
+    if goal and (unmeasured := sum(not run.values(goal.column).size for run in finished)):
+        marks.append(f"{unmeasured} with no {goal.column}")
     return MethodResult(
         method=runs[0].method,
         seeds=len(runs),
@@ -122,13 +121,13 @@ def _method_result(runs: Sequence[Run], goal: Goal | None, *, has_score: bool) -
         final_score=_spread(run.final_score() for run in finished) if has_score else None,
         coverage=_spread(run.latest(COVERAGE) for run in finished),
         rooms=_spread(map(rooms_found, finished)),
-        infos={name: spread for name, spread in infos.items() if spread},
-        marks=_marks(runs, goal),
+        infos={name: spread.mean for name, spread in infos.items() if spread},
+        marks=marks,
     )
 
 
 def _arrival(runs: Sequence[Run], steps_of: Callable[[Run], float | None]) -> Arrival:
-    """A seed that never arrives needs more steps than it had. Leaving it out would flatter an unreliable method."""
+    """A seed that never arrives counts as needing more steps than it had. Omitting it would favour erratic methods."""
     arrivals = [steps_of(run) for run in runs]
     at_least = statistics.median(run.steps if n is None else n for run, n in zip(runs, arrivals, strict=True))
     at_most = statistics.median(math.inf if n is None else n for n in arrivals)
@@ -140,27 +139,6 @@ def _spread(values: Iterable[float | None]) -> Spread | None:
     return Spread(statistics.fmean(known), min(known), max(known)) if known else None
 
 
-def _info_columns(run: Run) -> list[str]:
-    return [name for name in run.progress.columns if name.startswith("info_")]
-
-
 def _late_mean(run: Run, column: str) -> float | None:
     values = run.column(column)[run.column("tcount") > (1 - FINAL_SHARE) * run.steps]
     return None if np.isnan(values).all() else float(np.nanmean(values))
-
-
-def _marks(runs: Sequence[Run], goal: Goal | None) -> list[str]:
-    gaps = collections.Counter(
-        run.state if run.state in ("missing", "unreadable", "failed") else "unfinished"
-        for run in runs
-        if run.state != "finished"
-    )
-    finished = [run for run in runs if run.state == "finished"]
-    if goal:
-        gaps.update(f"with no {goal.column}" for run in finished if np.isnan(run.column(goal.column)).all())
-    marks = {
-        "repeated seed": repeats_a_seed(runs),
-        "unequal lengths": differ_in_length(finished),
-        **{mark: True for run in runs for mark in run.caveats},
-    }
-    return [mark for mark, applies in marks.items() if applies] + [f"{count} {why}" for why, count in gaps.items()]

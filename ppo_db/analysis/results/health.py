@@ -4,28 +4,25 @@ import datetime
 
 import numpy as np
 
-from ppo_db.analysis.reading.logged_run import Run, episodic_factor
+from ppo_db.analysis.bonus_traits import traits_of
+from ppo_db.analysis.reading.logged_run import Run, has_episodic_factor
 from ppo_db.config.algorithms.table import ALGORITHMS
 
 HEALTH_COLUMNS = ("opt_ent", "opt_feat_var", "bonus_mean", "DB_KLLoss", "epcount", "opt_q_outside")
 
 _RECENT_UPDATES = 5
 _LEAST_ENTROPY = 0.05
-_MOST_OUTSIDE = 0.2
-_LEAST_SHARE, _AS_GOOD_AS_ZERO = 1e-3, 1e-8
-_DIP_SHARE = 0.01
-_COUNTS = ("count", "episodic-count")
-_OFTEN_ZERO = (*_COUNTS, "db-episodic", "e3b", "ride", "noveld", "ngu", "deir")
-"""Bonuses that pay little or nothing for what they remember, which may be most steps of a healthy run."""
+_MOST_TARGETS_OUTSIDE = 0.2
 _FEWEST_IDLE_UPDATES = 20
-_DB_REMEDY = " Outside Atari the bottleneck often collapses like this. Try --bonus db-episodic."
+_NEARLY_ZERO = 1e-8
+_VANISHED_SHARE, _DIP_SHARE = 0.001, 0.01  # These are shares of a column's first value.
 
 
 def warnings_about(run: Run) -> list[str]:
     found = []
     if run.state == "stalled":
         found.append(
-            f"Stalled: no sign of life for {datetime.timedelta(seconds=round(run.silent_seconds))}. "
+            f"Stalled: no sign of life for {datetime.timedelta(seconds=round(run.seconds_since_heartbeat))}. "
             "The job was killed or is suspended. Continue it with --resume."
         )
     if run.state == "failed":
@@ -38,58 +35,58 @@ def warnings_about(run: Run) -> list[str]:
             "so it has stopped exploring. Try a higher --ent_coeff or a lower --lr."
         )
     outside = run.values("opt_q_outside")[-_RECENT_UPDATES:]
-    if outside.size and outside.min() > _MOST_OUTSIDE:
+    if outside.size and outside.min() > _MOST_TARGETS_OUTSIDE:
         found.append(
             f"Returns out of range ({outside[-1]:.0%} of the targets): the network cannot tell them apart. "
             "Start a run with a lower --v_min or a higher --v_max."
         )
-    bonus = run.settings.get("bonus")
-    if bonus not in _COUNTS and (fall := _fall_to_nothing(run, "opt_feat_var")):
+    traits = traits_of(run.settings.get("bonus", ""))
+    if traits.learns_features and (fall := _fall_to_nothing(run, "opt_feat_var")):
         found.append(
             f"Collapsed features (variance {fall}): the bonus's encoder gives nearly the same output for every "
             "observation. Try other loss weights or a lower --lr."
         )
-    if fall := _long_idle(run) if _is_often_zero(run) else _fall_to_nothing(run, "bonus_mean"):
-        remedy = _DB_REMEDY if bonus == "db" else ""
-        found.append(f"Vanished bonus ({fall}): curiosity no longer rewards anything.{remedy}")
-    elif bonus == "db" and (fall := _fall_to_nothing(run, "DB_KLLoss")):
-        found.append(f"Collapsed KL ({fall}): the latent no longer depends on the observation.{_DB_REMEDY}")
-    elif bonus == "db" and run.settings.get("env_kind") != "atari" and (fall := _deep_dip(run)):
-        found.append(f"Collapsed KL ({fall}): for a time the latent said almost nothing.{_DB_REMEDY}")
+    is_often_zero = traits.is_often_zero or has_episodic_factor(run.settings) or _has_recovered_from_zero(run)
+    if fall := _long_idle(run) if is_often_zero else _fall_to_nothing(run, "bonus_mean"):
+        found.append(f"Vanished bonus ({fall}): curiosity no longer rewards anything. {traits.remedy}".strip())
+    elif traits.kl_column and (fall := _fall_to_nothing(run, traits.kl_column)):
+        found.append(f"Collapsed KL ({fall}): the latent no longer depends on the observation. {traits.remedy}")
+    elif traits.kl_column and run.settings.get("env_kind") != "atari" and (fall := _deep_dip(run)):
+        found.append(f"Collapsed KL ({fall}): for a time the latent carried almost no information. {traits.remedy}")
     return found
 
 
 def _has_temperature(run: Run) -> bool:
-    """Then a low entropy is what it was asked for."""
+    """With a temperature, the user chose the entropy, so a low one is no fault."""
     algorithm = ALGORITHMS.get(run.settings.get("algo", ""))
     return algorithm is not None and "temperature" in algorithm.settings.model_fields
 
 
 def _deep_dip(run: Run) -> str:
-    """Outside Atari the KL often falls a hundredfold and then creeps back, without ever making the agent explore."""
+    """Describes a hundredfold fall of the bonus. Outside Atari the KL often recovers from one, but does not explore."""
     values = run.values("bonus_mean")
     if values.size and np.count_nonzero(values < _DIP_SHARE * values[0]) >= _RECENT_UPDATES:
         return f"from {values[0]:.2g} to {values.min():.2g}"
     return ""
 
 
-def _is_often_zero(run: Run) -> bool:
+def _has_recovered_from_zero(run: Run) -> bool:
+    """This is how we recognise a plug-in whose bonus is often zero."""
     is_zero = run.values("bonus_mean") == 0
-    has_come_back = (is_zero[:-1] & ~is_zero[1:]).any()  # Which is how a plug-in shows it.
-    return bool(run.settings.get("bonus") in _OFTEN_ZERO or episodic_factor(run.settings) or has_come_back)
+    return bool((is_zero[:-1] & ~is_zero[1:]).any())
 
 
 def _long_idle(run: Run) -> str:
-    """Such a bonus has vanished only if it paid nothing for half of the run, though new episodes began."""
+    """A bonus that is often zero has vanished only if it paid nothing for half the run, while new episodes began."""
     values, episodes = abs(run.values("bonus_mean")), run.values("epcount")
     idle = max(_FEWEST_IDLE_UPDATES, values.size // 2)
-    if min(values.size, episodes.size) < idle or values[-idle:].max() >= _AS_GOOD_AS_ZERO:
+    if min(values.size, episodes.size) < idle or values[-idle:].max() >= _NEARLY_ZERO:
         return ""
     return f"0 for the last {idle} updates" if np.ptp(episodes[-idle:-1]) else ""
 
 
 def _fall_to_nothing(run: Run, column: str) -> str:
     values = abs(run.values(column))
-    if values.size and values[-_RECENT_UPDATES:].max() < max(_LEAST_SHARE * values[0], _AS_GOOD_AS_ZERO):
+    if values.size and values[-_RECENT_UPDATES:].max() < max(_VANISHED_SHARE * values[0], _NEARLY_ZERO):
         return f"from {values[0]:.2g} to {values[-1]:.2g}"
     return ""

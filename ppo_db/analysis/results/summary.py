@@ -1,8 +1,10 @@
-"""One row of figures per run, as `ppo-db stats` and `load_runs` give it."""
+"""Summarises each run in one row, for `ppo-db stats` and `load_runs`, and marks the flaws in a group of seeds."""
 
+import collections
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS, Run
+from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS, Run, differ_in_length
 from ppo_db.analysis.results.health import HEALTH_COLUMNS, warnings_about
 
 LATEST = {
@@ -14,15 +16,15 @@ LATEST = {
     "entropy": "opt_ent",
     "steps_per_second": "tps",
 }
-"""The figures that are the last value of a column."""
-_STAND_INS = {"opt_pg": ("opt_pg", "opt_actor_loss", "opt_path_loss", "opt_cloning_loss"), "opt_vf": ("opt_q_loss",)}
+"""Each of these fields is the latest value of a column."""
+_EQUIVALENTS = {"opt_pg": ("opt_pg", "opt_actor_loss", "opt_path_loss", "opt_cloning_loss"), "opt_vf": ("opt_q_loss",)}
 ROOM_COLUMNS = ("rooms_seen", "visited_rooms")
-SUMMARY_COLUMNS = frozenset(LATEST.values()).union(SCORE_COLUMNS, HEALTH_COLUMNS, ROOM_COLUMNS, *_STAND_INS.values())
+SUMMARY_COLUMNS = frozenset(LATEST.values()).union(SCORE_COLUMNS, HEALTH_COLUMNS, ROOM_COLUMNS, *_EQUIVALENTS.values())
 
 
-def own_column(run: Run, column: str) -> str:
-    """This column, or the one that stands for it with another kind of learner."""
-    return next((name for name in _STAND_INS.get(column, ()) if run.values(name).size), column)
+def column_of_learner(run: Run, column: str) -> str:
+    """Returns the name under which the run's kind of learner logs a loss, given its name under PPO."""
+    return next((name for name in _EQUIVALENTS.get(column, ()) if run.values(name).size), column)
 
 
 def identity(run: Run) -> dict[str, Any]:
@@ -41,12 +43,26 @@ def summarise(run: Run) -> dict[str, Any]:
         "steps": run.steps,
         "target_steps": run.settings.get("num_timesteps"),
         "final_score": run.final_score() if run.state == "finished" else None,
-        **{name: run.latest(own_column(run, column)) for name, column in LATEST.items()},
+        **{name: run.latest(column_of_learner(run, column)) for name, column in LATEST.items()},
         "rooms": rooms_found(run),
         "comments": run.settings.get("comments", ""),
         "warnings": warnings_about(run),
         "notes": run.notes,
     }
+
+
+def marks_of(runs: Sequence[Run], averaged: Collection[Run], *, check_lengths: bool = True) -> list[str]:
+    """Lists what a reader must know about the seeds of one method, of which `averaged` go into its result."""
+    marks = []
+    seeds = [run.seed for run in averaged if run.seed is not None]
+    if len(set(seeds)) < len(seeds):
+        marks.append("repeated seed")
+    if check_lengths and differ_in_length(run for run in averaged if run.state == "finished"):
+        marks.append("unequal lengths")
+    marks += dict.fromkeys(mark for run in runs for mark in run.caveats)
+    states = [run.state for run in runs if run.state != "finished"]
+    gaps = collections.Counter(s if s in ("missing", "unreadable", "failed") else "unfinished" for s in states)
+    return marks + [f"{count} {state}" for state, count in gaps.items()]
 
 
 def flat_summary(run: Run) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Tables of results, as text, Markdown or LaTeX."""
+"""Tables of results, for the terminal, Markdown, LaTeX, CSV, JSON and pandas."""

@@ -1,16 +1,58 @@
-"""The exploration results as tables: text for the report, Markdown and LaTeX, and plain numbers for CSV and JSON."""
+"""The tables of `ppo-db stats --exploration` and of the report: one per game, with a row per method."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ppo_db.analysis.naming import Naming
-from ppo_db.analysis.results.exploration import Arrival, GameResult, MethodResult, Spread
+from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.results.exploration import Arrival, GameResult, MethodResult, Spread, explore
 from ppo_db.analysis.tables.text_tables import TextTable
 from ppo_db.analysis.text import compact, decimals_for, fixed
+from ppo_db.errors import UsageError
+
+
+class ExplorationTables:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._results = explore(runs)
+        if not self._results:
+            raise UsageError(
+                "no run has a goal, or has finished with coverage or a first reward to show. Wait for the runs, "
+                'train with --coverage-key, or give a study\'s game a goal: solved = {column = "eprew", at = 0.9}.'
+            )
+
+    def names(self) -> list[str]:
+        rows = [(result.game, result.variant, row.method) for result in self._results for row in result.methods]
+        return list(dict.fromkeys(name for row in rows for name in row))
+
+    def texts(self, naming: Naming, digits: int | None) -> list[TextTable]:
+        return [text_table(one, naming, digits) for one in naming.ordered(self._results, lambda one: one.game)]
+
+    def records(self, naming: Naming) -> list[dict[str, Any]]:
+        """Returns a row of plain numbers per game, variant and method. All rows have the same fields."""
+        infos = _info_names(self._results)
+        return [
+            {
+                "game": naming.labels.get(result.game, result.game),
+                "variant": naming.labels.get(result.variant, result.variant),
+                "method": naming.labels.get(method.method, method.method),
+                "goal": str(result.goal or ""),
+                "seeds": method.seeds,
+                **_fields(method.solved, "solved", "steps_to_solve", "steps_to_solve_is_lower_bound"),
+                "share_solved": method.solved.seeds / method.seeds if method.solved else None,
+                **_fields(method.rewarded, "rewarded", "steps_to_first_reward", "steps_to_first_reward_is_lower_bound"),
+                **_fields(method.final_score, "final_score", "final_score_min", "final_score_max"),
+                **_fields(method.coverage, "coverage", "coverage_min", "coverage_max"),
+                **_fields(method.rooms, "rooms", "rooms_min", "rooms_max"),
+                **{name: method.infos.get(name) for name in infos},
+                "notes": ", ".join(method.marks),
+            }
+            for result in naming.ordered(self._results, lambda result: result.game)
+            for method in naming.ordered(result.methods, lambda method: method.method)
+        ]
 
 
 def text_table(result: GameResult, naming: Naming, digits: int | None = None) -> TextTable:
-    """Without the columns that no method fills. A column's numbers all have the same decimals."""
+    """Formats one game's results, and leaves out the columns that no method fills."""
     methods = naming.ordered(result.methods, lambda method: method.method)
     columns = {
         "method": [naming.label(method.method) for method in methods],
@@ -23,9 +65,8 @@ def text_table(result: GameResult, naming: Naming, digits: int | None = None) ->
         "rooms": _means_and_ranges([method.rooms for method in methods], digits),
     }
     for name in _info_names([result]):
-        means = [method.infos[name].mean if name in method.infos else None for method in methods]
         columns[name] = _means_and_ranges(
-            [None if mean is None else Spread(mean, mean, mean) for mean in means], digits
+            [(one.infos[name],) if name in one.infos else None for one in methods], digits
         )
     filled = {heading: cells for heading, cells in columns.items() if any(cells) or heading == "method"}
     return TextTable(
@@ -35,30 +76,6 @@ def text_table(result: GameResult, naming: Naming, digits: int | None = None) ->
         rows=list(map(list, zip(*filled.values(), strict=True))),
         marks=[", ".join(method.marks) for method in methods],
     )
-
-
-def records(results: Sequence[GameResult], naming: Naming) -> list[dict[str, Any]]:
-    """A row per game, variant and method. All rows have the same fields."""
-    infos = _info_names(results)
-    return [
-        {
-            "game": naming.labels.get(result.game, result.game),
-            "variant": naming.labels.get(result.variant, result.variant),
-            "method": naming.labels.get(method.method, method.method),
-            "goal": str(result.goal or ""),
-            "seeds": method.seeds,
-            **_arrival_fields(method.solved, "solved", "steps_to_solve"),
-            "share_solved": method.solved.seeds / method.seeds if method.solved else None,
-            **_arrival_fields(method.rewarded, "rewarded", "steps_to_first_reward"),
-            **_spread_fields(method.final_score, "final_score"),
-            **_spread_fields(method.coverage, "coverage"),
-            **_spread_fields(method.rooms, "rooms"),
-            **{name: method.infos[name].mean if name in method.infos else None for name in infos},
-            "notes": ", ".join(method.marks),
-        }
-        for result in results
-        for method in naming.ordered(result.methods, lambda method: method.method)
-    ]
 
 
 def _info_names(results: Sequence[GameResult]) -> list[str]:
@@ -78,21 +95,18 @@ def _first_reward(method: MethodResult) -> str:
     return steps
 
 
-def _means_and_ranges(spreads: Sequence[Spread | None], digits: int | None) -> list[str]:
+def _means_and_ranges(spreads: Sequence[Sequence[float] | None], digits: int | None) -> list[str]:
+    """Formats a column whose cells have a mean and perhaps a range. All its numbers get the same decimals."""
     values = [value for spread in spreads if spread for value in spread]
     if digits is None:
         digits = 0 if all(value == round(value) for value in values) else decimals_for(values)
     return [_mean_and_range(spread, digits) if spread else "" for spread in spreads]
 
 
-def _mean_and_range(spread: Spread, decimals: int) -> str:
-    mean, low, high = (fixed(value, decimals) for value in spread)
-    return mean if low == high else f"{mean} ({low} to {high})"
+def _mean_and_range(spread: Sequence[float], decimals: int) -> str:
+    mean, *ends = (fixed(value, decimals) for value in spread)
+    return f"{mean} ({' to '.join(ends)})" if len(set(ends)) > 1 else mean
 
 
-def _arrival_fields(arrival: Arrival | None, seeds: str, steps: str) -> dict[str, Any]:
-    return dict(zip((seeds, steps, f"{steps}_is_lower_bound"), arrival or (None, None, None), strict=True))
-
-
-def _spread_fields(spread: Spread | None, name: str) -> dict[str, Any]:
-    return dict(zip((name, f"{name}_min", f"{name}_max"), spread or (None, None, None), strict=True))
+def _fields(values: Arrival | Spread | None, *names: str) -> dict[str, Any]:
+    return dict(zip(names, values, strict=True)) if values else dict.fromkeys(names)

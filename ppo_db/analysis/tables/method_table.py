@@ -25,7 +25,7 @@ class _Column(NamedTuple):
 
 
 class MethodTable:
-    """Games that pay nothing, such as mazes, are compared by their coverage."""
+    """Compares methods by final score, or by coverage in games that give no reward, such as mazes."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
         unpaid = games_without_score(runs)
@@ -41,7 +41,7 @@ class MethodTable:
         return list(dict.fromkeys([*self._methods, *(name for place in self._places for name in place)]))
 
     def records(self, naming: Naming) -> list[dict[str, Any]]:
-        """A row per game, variant and method, then one per variant and method over all games."""
+        """Returns a row per game, variant and method, and then one per variant and method over all games."""
         rows = []
         for measure, game, variant, cells in self._games(naming):
             for method, cell in cells.items():
@@ -57,8 +57,8 @@ class MethodTable:
                 rows.append(_record(place, runs, aggregate.interquartile_means[method], None, aggregate.notes))
         return rows
 
-    def text(self, naming: Naming, digits: int | None) -> TextTable:
-        """Methods run down the page, unless there are more games than methods."""
+    def texts(self, naming: Naming, digits: int | None) -> list[TextTable]:
+        """Returns one table. It has a row per method, unless there are more games than methods."""
         games = list(self._games(naming))
         counts = {cell.scores.size for *_, cells in games for cell in cells.values()} - {0}
         columns = [self._game_column(*game, naming, digits, with_counts=len(counts) > 1) for game in games]
@@ -70,13 +70,13 @@ class MethodTable:
             subtitle=f"mean ± standard deviation over {runs}" if max(counts, default=0) > 1 else f"of {runs}",
             headings=["method", *(column.heading for column in columns)],
             rows=[[naming.label(method), *(column.texts.get(method, "") for column in columns)] for method in methods],
-            bold={(methods.index(method), index) for index, one in enumerate(columns, 1) for method in one.best},
+            bold={(methods.index(method) + 1, index) for index, one in enumerate(columns, 1) for method in one.best},
             notes=list(dict.fromkeys(note for column in columns for note in column.notes)),
         )
-        return transposed(table) if len(games) > len(methods) else table
+        return [transposed(table) if len(games) > len(methods) else table]
 
     def _games(self, naming: Naming) -> Iterator[tuple[str, str, str, dict[str, Cell]]]:
-        """Each game's measure, name, variant, and cells by method."""
+        """Yields each game's measure, its name, its variant and the cell of each method."""
         for game, variant in naming.ordered(naming.ordered(self._places, lambda at: at[1]), lambda at: at[0]):
             measure = _SCORE if (game, variant) in self._comparisons[_SCORE].tasks else _COVERAGE
             cells = self._comparisons[measure].cells
@@ -84,7 +84,7 @@ class MethodTable:
             yield measure, game, variant, {method: cells[game, variant, method] for method in methods}
 
     def _aggregates(self) -> Iterator[tuple[str, Aggregate]]:
-        """Of a single game, an aggregate would only repeat that game's column."""
+        """Yields the aggregates over several games. One over a single game would only repeat that game's column."""
         for measure, comparison in self._comparisons.items():
             yield from ((measure, one) for one in comparison.aggregates() if len(one.scaled_games) > 1)
 
@@ -104,8 +104,8 @@ class MethodTable:
         decimals = decimals_of(cells.values()) if digits is None else digits
         texts, gaps = {}, collections.defaultdict(list)
         for method, cell in cells.items():
-            marks = [mark for mark in cell.marks if mark != "single seed"]  # The count says so.
-            texts[method] = _cell_text(cell, decimals, with_counts) + _FLAG * bool(marks)
+            marks = [mark for mark in cell.marks if mark != "single seed"]  # The number of runs already shows that.
+            texts[method] = _cell_text(cell, decimals, with_counts) + (_FLAG if marks else "")
             gaps[", ".join(marks)].append(naming.label(method))
         notes = [f"{_FLAG} {place}, {gap}: {'; '.join(methods)}." for gap, methods in gaps.items() if gap]
         if differ_in_length(run for cell in cells.values() for run in cell.learners):
@@ -130,9 +130,10 @@ class MethodTable:
 
 
 def transposed(table: TextTable) -> TextTable:
-    """Games down the page instead of methods, or the reverse."""
-    flipped = table.transposed()
-    return flipped._replace(headings=["game" if table.headings[0] == "method" else "method", *flipped.headings[1:]])
+    """Swaps the rows and columns of a table of methods and games."""
+    (corner, *headings), *rows = map(list, zip(table.headings, *table.rows, strict=True))
+    headings.insert(0, "game" if corner == "method" else "method")
+    return table._replace(headings=headings, rows=rows, bold={(column, row) for row, column in table.bold})
 
 
 def _record(
@@ -156,7 +157,7 @@ def _estimate_text(estimate: Estimate, decimals: int) -> str:
 
 
 def _best(means: dict[str, float], decimals: int) -> set[str]:
-    """All that show the highest number, unless that is everyone."""
+    """Returns the methods with the highest rounded mean, or none if all methods tie."""
     shown = {method: round(mean, decimals) for method, mean in means.items()}
     best = {method for method, mean in shown.items() if mean == max(shown.values())}
     return best if len(best) < len(means) else set()
