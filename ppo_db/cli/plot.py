@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="NAMES",
             help="Draw a curve for each method, variant, run or value of a setting. Join several by commas. [method]",
         ),
-        parser.add_argument("--bins", type=at_least(1), default=100, metavar="N", help="Smooth in N bins. [100]"),
+        parser.add_argument("--bins", type=at_least(1), default=100, metavar="N", help="Average within N bins. [100]"),
         *add_figure_flags(parser),
     ]
     parser.set_defaults(curve_defaults={flag.dest: flag.default for flag in for_curves})
@@ -69,9 +69,8 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
         )
 
     names = [maps.game for maps in games] + [one.method for maps in games for one in maps.maps]
-    drawing = draw_maps(
-        games, path.suffix.lower()[1:], read_naming(arguments.label, arguments.order, dict.fromkeys(names))
-    )
+    naming = read_naming(arguments.label, arguments.order, dict.fromkeys(names))
+    drawing = draw_maps(games, path.suffix.lower()[1:], naming)
     with writing(path), replacing(path) as file:
         file.write(drawing.data)
     print_notes(drawing.notes)

@@ -125,11 +125,9 @@ class Comparison:
     def differing_settings(self) -> dict[str, dict[str, list[str]]]:
         """Lists each method's values of every setting that varies. For random play, only the env's settings count."""
         table = {}
-        for name in setting_names(self._runs):
-            runs = [
-                run for run in self._runs if name in run.settings and (name in ENV_SETTINGS or not run.is_random_play)
-            ]
-            runs = [run for run in runs if not run.is_peer]
+        ours = [run for run in self._runs if not run.is_peer]
+        for name in setting_names(ours):
+            runs = [run for run in ours if name in run.settings and (name in ENV_SETTINGS or not run.is_random_play)]
             methods = grouped(runs, lambda run: run.method)
             values = {method: {setting_text(run.settings[name]) for run in methods[method]} for method in methods}
             if name not in GRID_SETTINGS and len(set().union(*values.values())) > 1:
@@ -141,6 +139,7 @@ class Comparison:
         return cell.scores if cell else np.zeros(0)
 
     def _random_score(self, game: str, variant: str) -> tuple[float | None, bool]:
+        """Returns the score of random play, and whether it is a published one."""
         for name, method in itertools.product(("clean", variant), self.methods):
             cell = self.cells.get((game, name, method))
             if cell and cell.is_random_play and cell.mean is not None:

@@ -60,8 +60,11 @@ def marks_of(runs: Sequence[Run], averaged: Collection[Run], *, check_lengths: b
     if check_lengths and differ_in_length(run for run in averaged if run.state == "finished"):
         marks.append("unequal lengths")
     marks += dict.fromkeys(mark for run in runs for mark in run.caveats)
-    states = [run.state for run in runs if run.state != "finished"]
-    gaps = collections.Counter(s if s in ("missing", "unreadable", "failed") else "unfinished" for s in states)
+    gaps = collections.Counter(
+        run.state if run.state in ("missing", "unreadable", "failed") else "unfinished"
+        for run in runs
+        if run.state != "finished"
+    )
     return marks + [f"{count} {state}" for state, count in gaps.items()]
 
 
