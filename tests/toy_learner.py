@@ -37,7 +37,7 @@ class Tally(Learner):
 
     def step(self):
         trajectory = self.rollout.collect(generator(self.agent.config.seed, "actions", self.updates))
-        self._note_episodes(trajectory)
+        self._record_episodes(trajectory)
         means = self.agent.policy.means.numpy()
         for action, reward in zip(trajectory.actions.ravel(), trajectory.game_rewards.ravel(), strict=True):
             self.counts[action] += 1

@@ -5,7 +5,7 @@ from typing import Any
 from ppo_db.compute.devices import has_bfloat16, missed_gpu
 from ppo_db.jobs.job import Job
 from ppo_db.learners.base import Learner
-from ppo_db.learners.common.reward_scales import bonus_learns_from_game_rewards
+from ppo_db.learners.common.rewards import bonus_learns_from_game_rewards
 
 
 def _rewards(job: Job) -> str:

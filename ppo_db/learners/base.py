@@ -11,12 +11,13 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import generator
+from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.preparation import prepare, reset_envs
 from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.storage.folder import RunFolder
 from ppo_db_envs import VecEnv
 from ppo_db_envs.vector.buffers import Episode
-from ppo_db_rollouts import Trajectory
+from ppo_db_rollouts import Rollout, Trajectory
 from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
 
 Columns = dict[str, float | None]
@@ -131,7 +132,7 @@ class Learner(abc.ABC):
     def _identity(self) -> list[int]:
         return [self.communicator.rank, self.communicator.size, self.envs.num_envs]
 
-    def _note_episodes(self, trajectory: Trajectory) -> None:
+    def _record_episodes(self, trajectory: Trajectory) -> None:
         """Adds this update's play, of all ranks, to the episode statistics."""
         config = self.agent.config
         reports = self.communicator.share(PlayReport.of(trajectory, config.logged_info_keys, config.coverage_key))
@@ -163,3 +164,34 @@ class Learner(abc.ABC):
         started = time.perf_counter()
         yield
         columns[f"secs_{name}"] = (columns.get(f"secs_{name}") or 0.0) + time.perf_counter() - started
+
+
+class RolloutLearner(Learner):
+    """A learner that plays with a `Rollout`, scores the steps with `curiosity`, and scales them with `rewards`."""
+
+    rollout: Rollout
+    curiosity: Curiosity
+    rewards: Any
+
+    def own_state(self) -> State:
+        return {"rollout": self.rollout.get_state()} | self._reward_state()
+
+    def set_own_state(self, state: State) -> int:
+        self._set_reward_state(state, episodes_restart=False)
+        return len(self.rollout.set_state(state["rollout"]))
+
+    def adapt_own_state(self, state: State) -> None:
+        super().adapt_own_state(state)
+        self._set_reward_state(state, episodes_restart=True)
+
+    def _reward_state(self) -> State:
+        return {"rewards": self.rewards.get_state(), "memories": self.curiosity.get_state()}
+
+    def _set_reward_state(self, state: State, *, episodes_restart: bool) -> None:
+        self.rewards.set_state(state["rewards"])
+        self.curiosity.set_state(state["memories"], episodes_restart=episodes_restart)
+
+    def _update_input_scaling(self, trajectory: Trajectory) -> None:
+        """Comes after training, so that training sees the observations scaled just as acting did."""
+        if self.agent.config.input_scaling == "running":
+            self.agent.scaling.update(self.communicator.pool(trajectory.store.moments()))

@@ -1,5 +1,6 @@
 """A bonus that scores and learns from the steps of any learner, as NumPy arrays."""
 
+import collections
 import json
 import os
 from collections.abc import Mapping
@@ -11,16 +12,19 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
-from ppo_db.compute.seeds import generator
+from ppo_db.compute.seeds import draw_seed, generator
 from ppo_db.errors import UsageError, suggest
+from ppo_db.learners.common.bonus_training import LEARNER_TARGETS, explaining_missing_targets
 from ppo_db.learners.common.curiosity import Curiosity
+from ppo_db.learners.common.epochs import Epochs, Trained
 from ppo_db.standalone_bonus.arrays import Batch, BatchReader
 from ppo_db.standalone_bonus.backlog import Backlog
-from ppo_db.standalone_bonus.training import TARGETS, BonusTrainer
 from ppo_db.storage.archive import read_archive, write_archive
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts import Moments, Trajectory
 from ppo_db_rollouts.frame_store import FrameStore
+
+_ADVICE = "which only your learner knows. Call update({target}=array), with an array of shape (steps, envs)."
 
 
 class PortableBonus:
@@ -34,7 +38,7 @@ class PortableBonus:
         self.updates = 0
         self._agent = agent
         self._curiosity = Curiosity(agent, Communicator(), lambda: None)
-        self._trainer = BonusTrainer(agent)
+        self._epochs = Epochs(agent, Communicator(), lambda: None)
         self._backlog = Backlog(num_envs)
         self._scorings = 0
         self._starts = np.ones(num_envs, bool)
@@ -113,7 +117,7 @@ class PortableBonus:
         weights = {name: value for name, value in self._agent.get_state().items() if not name.startswith("policy/")}
         return {
             "bonus_weights": weights,
-            "adam": self._trainer.adam.get_state(),
+            "adam": self._epochs.gradient_step.adam.get_state(),
             "memories": self._curiosity.get_state(),
             "backlog": self._backlog.get_state(),
             "updates": self.updates,
@@ -126,7 +130,7 @@ class PortableBonus:
 
     def set_state(self, state: dict[str, Any]) -> None:
         self._agent.set_state(self._agent.get_state() | state["bonus_weights"])
-        self._trainer.adam.set_state(state["adam"])
+        self._epochs.gradient_step.adam.set_state(state["adam"])
         self._curiosity.set_state(state["memories"])
         self._backlog.set_state(state["backlog"])
         self.updates, self._scorings = state["updates"], state["scorings"]
@@ -240,8 +244,8 @@ class PortableBonus:
     def _check_targets(self, targets: dict[str, np.ndarray]) -> None:
         expected = self.pending_steps, self.num_envs
         for name, target in targets.items():
-            if name not in TARGETS:
-                raise UsageError(f"update takes no {name}. {suggest(name, TARGETS)}")
+            if name not in LEARNER_TARGETS:
+                raise UsageError(f"update takes no {name}. {suggest(name, LEARNER_TARGETS)}")
             if np.shape(target) != expected:
                 raise UsageError(f"{name} has shape {np.shape(target)}, not {expected}. Give one for each scored step.")
 
@@ -253,7 +257,15 @@ class PortableBonus:
         by_row = {name: np.ravel(targets[name]).astype(np.float32)[rows["places"]] for name in sorted(targets)}
         if "returns" in by_row:
             by_row["returns"] = by_row["returns"][:, None]  # Of one value head.
-        terms = self._trainer.train(tensors, by_row, generator(self.config.seed, "training", 0, self.updates))
+        named: Any = collections.namedtuple("Targets", by_row)  # type: ignore[misc]
+        tensors = tensors._replace(targets=named(*map(tf.identity, by_row.values())))
+
+        steps: list[dict[str, float]] = []
+        if self._epochs.gradient_step.weights:
+            rng = generator(self.config.seed, "training", 0, self.updates)
+            agent.embed(tensors, draw_seed(rng))
+            with explaining_missing_targets(self.config.bonus, _ADVICE):
+                steps, _ = self._epochs.run(tensors, rng, 1.0)
         if self.config.input_scaling == "running" and self.updates:
             agent.scaling.update(store.moments())  # Only now, so that training sees the observations as scoring did.
-        return terms
+        return Trained.of(steps, {}).columns

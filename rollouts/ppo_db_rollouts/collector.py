@@ -1,4 +1,4 @@
-"""Runs a policy in a vector env, and records what happens."""
+"""Collects rollouts: lets an actor play a vector env, and records every step in a `Trajectory`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +15,10 @@ from ppo_db_rollouts.trajectory import Trajectory
 
 
 class Rollout:
-    """Collects `steps` steps from each env at a time. Episodes carry on from one call to the next.
+    """Collects `steps` steps from each env per call. Episodes carry on from one call to the next.
 
-    Reset `envs`, or call `set_state`, before the first `collect`.
+    Reset `envs`, or call `set_state`, before the first `collect`. With `bootstrap_timeouts`, the trajectory also holds
+    the critic's value of the final observation of each episode that a time limit cut.
     """
 
     def __init__(self, envs: VecEnv, actor: Actor, steps: int, *, bootstrap_timeouts: bool = False) -> None:
@@ -25,27 +26,31 @@ class Rollout:
         self.actor = actor
         self.steps = steps
         self.bootstrap_timeouts = bootstrap_timeouts
-        self.critic: Actor | None = None
-        """Whose values follow the last step, if not the actor's."""
         self._loop = ActingLoop(envs, actor)
         self._store = FrameStore.empty(envs.spec.observation, envs.num_envs, steps)
 
+    @property
+    def memory(self) -> np.ndarray:
+        """A recurrent policy's current hidden state in each env."""
+        return self._loop.memory
+
     def collect(self, rng: np.random.Generator, on_step: Callable[[int], None] = lambda _: None) -> Trajectory:
-        """The next rollout. Its observations are overwritten by the following call."""
+        """Plays the next rollout, and calls `on_step` with each time index. The next call overwrites its frames."""
         loop, trajectory = self._loop, self._empty_trajectory()
-        loop.actor = self.actor
+        loop.actor = self.actor  # A learner may swap the actor between rollouts.
         noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))
-        finals: dict[tuple[int, int], np.ndarray] = {}
+        finals: dict[tuple[int, int], np.ndarray] = {}  # The final observations of episodes, by env and time
         infos: list[list[Info]] = [[] for _ in range(self.envs.num_envs)]
 
-        def note_observation(time: int, rows: slice) -> None:
+        # The envs step in groups, called lumps. Each of these functions is called for one lump, whose envs are `rows`.
+        def record_observation(time: int, rows: slice) -> None:
             if rows.start == 0:
                 on_step(time)
             self._store.record(rows, time, self.envs.observations[rows], loop.starts[rows])
             trajectory.starts[rows, time] = loop.starts[rows]
 
-        def note_decision(time: int, rows: slice, decision: Decision) -> None:
-            note_observation(time, rows)
+        def record_decision(time: int, rows: slice, decision: Decision) -> None:
+            record_observation(time, rows)
             trajectory.values[rows, time] = decision.values
             trajectory.actions[rows, time] = decision.actions
             trajectory.log_probs[rows, time] = decision.log_probs
@@ -53,26 +58,24 @@ class Rollout:
             if decision.notes is not None:
                 trajectory.notes[rows, time] = decision.notes
 
-        def note_outcome(time: int, rows: slice, step: Step) -> None:
+        def record_outcome(time: int, rows: slice, step: Step) -> None:
             trajectory.game_rewards[rows, time] = step.rewards
             trajectory.rooms.update(step.rooms.tolist())
             for env, info in step.infos.items():
                 infos[env].append(info)
             ended = (step.terminated | step.truncated).nonzero()[0]
             if ended.size:
-                self._note_ends(trajectory, time, rows, step, noise[time + 1, rows])
+                self._record_ends(trajectory, time, rows, step, noise[time + 1, rows])
                 finals.update({(rows.start + row, time): step.final_observations[row].copy() for row in ended})
 
-        loop.play(noise[:-1], note_decision, note_outcome)
+        loop.play(noise[:-1], record_decision, record_outcome)
+
+        # Returns are bootstrapped from the value of the observation after the last step.
         for rows in self.envs.lumps:
-            note_observation(self.steps, rows)
-            if self.critic:
-                idle = self.critic.draw_noise(np.random.default_rng(0), (rows.stop - rows.start,))
-                trajectory.values[rows, -1] = self.critic.decide(
-                    self.envs.observations[rows], loop.memory[rows], idle
-                ).values
-            elif self.actor.value_heads:
+            record_observation(self.steps, rows)
+            if self.actor.value_heads:
                 trajectory.values[rows, -1] = loop.decide(rows, noise[-1]).values
+
         spec = self.envs.spec.observation
         in_order = [finals[env_and_time] for env_and_time in sorted(finals)]
         trajectory.final_observations = np.array(in_order, spec.dtype).reshape(-1, *spec.shape)
@@ -84,7 +87,7 @@ class Rollout:
         return {"envs": self.envs.get_state(), "starts": self._loop.starts.copy(), "memory": self._loop.memory.copy()}
 
     def set_state(self, state: dict[str, Any]) -> list[int]:
-        """Returns the envs that could not be restored, and started a new episode instead."""
+        """Restores the episodes in progress. Returns the envs that could not be restored, and restarted instead."""
         loop = self._loop
         loop.starts[:], loop.memory[:] = state["starts"], state["memory"]
         restarted = self.envs.set_state(state["envs"])
@@ -92,7 +95,6 @@ class Rollout:
         return restarted
 
     def _empty_trajectory(self) -> Trajectory:
-        """Zeros in the shapes of the next rollout, around the store that it will overwrite."""
         count, steps, action = self.envs.num_envs, self.steps, self.envs.spec.action
         return Trajectory(
             store=self._store,
@@ -107,8 +109,10 @@ class Rollout:
             notes=np.zeros((count, steps, self.actor.note_width), np.float32),
         )
 
-    def _note_ends(self, trajectory: Trajectory, time: int, rows: slice, step: Step, noise: np.ndarray) -> None:
-        timed_out = trajectory.truncated[rows, time] = step.truncated & ~step.terminated
+    def _record_ends(self, trajectory: Trajectory, time: int, rows: slice, step: Step, noise: np.ndarray) -> None:
+        """Records the episodes that ended at this step, and the values that follow those that timed out."""
+        timed_out = step.truncated & ~step.terminated
+        trajectory.truncated[rows, time] = timed_out
         trajectory.episodes += [(time, episode) for episode in step.episodes]
         if self.bootstrap_timeouts and timed_out.any():
             values = self.actor.decide(step.final_observations, self._loop.memory[rows], noise).values

@@ -35,7 +35,7 @@ class Trajectory:
     """[N, T, ...], the `info` values that the envs were asked to watch. They are NaN where a step had none."""
     notes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
     """[N, T, width], what an actor with a `note_width` noted of each step."""
-    counted: np.ndarray | None = None
+    valid: np.ndarray | None = None
     """[N, T], if only some steps belong in statistics and losses, as when an agent has left its team."""
 
     @classmethod
@@ -63,9 +63,9 @@ class Trajectory:
             **{name: along_time(name) for name in arrays},
         )
 
-    def that_count(self, per_step: np.ndarray) -> np.ndarray:
+    def valid_steps(self, per_step: np.ndarray) -> np.ndarray:
         """[N, T, ...] -> [steps that count, ...]."""
-        return per_step.reshape(-1, *per_step.shape[2:]) if self.counted is None else per_step[self.counted]
+        return per_step.reshape(-1, *per_step.shape[2:]) if self.valid is None else per_step[self.valid]
 
     def next_observations(self) -> np.ndarray:
         """[N, T, ...], what each step led to: at an episode's end, its final observation."""

@@ -39,15 +39,15 @@ def test_an_agent_that_has_left_does_not_count_and_only_a_time_out_is_bootstrapp
     team = learner.latest.trajectory
     own = Group(agent.policy, 0).trajectory(team)
     same, other = 0, 2
-    assert own.counted[same].all() and own.counted[other].tolist() == [1, 1, 0, 0, 0, 1, 1, 0]
+    assert own.valid[same].all() and own.valid[other].tolist() == [1, 1, 0, 0, 0, 1, 1, 0]
     assert np.flatnonzero(own.end_values[same]).tolist() == [4]
     assert own.end_values[same, 4, 0] == team.end_values[0, 4, 0]
     assert own.end_values[other, 1, 0] == (team.values[0, 2, 1] if leaving == "truncated" else 0)
     assert own.store.stacked(own.store.index[[same, other], 2])[:, 1:].tolist() == [[2, 1, 0], [2, 0, 1]]
-    assert row["DB_rew"] == pytest.approx(own.game_rewards.sum() / own.counted.sum())
+    assert row["DB_rew"] == pytest.approx(own.game_rewards.sum() / own.valid.sum())
     assert team.game_rewards.sum() == own.game_rewards.sum() / 2
     rows = learner._learners[0].rule.minibatches(32, np.random.default_rng(0))
-    assert set(rows.ravel()) == set(np.flatnonzero(own.counted))
+    assert set(rows.ravel()) == set(np.flatnonzero(own.valid))
 
 
 @pytest.mark.parametrize(

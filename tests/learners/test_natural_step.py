@@ -66,7 +66,7 @@ def test_an_accepted_step_stays_within_the_kl_limit(monkeypatch):
     agent, rule, rollout, _ = tiny(DISCRETE, monkeypatch)
     for _ in range(10):
         old = tf.nn.softmax(agent.logits(OBSERVATIONS[0, :-1])).numpy()
-        reported = rule.move_actor(rollout)["policy_step_kl"]
+        reported = rule.update_actor(rollout)["policy_step_kl"]
         kl = (old * np.log(old / tf.nn.softmax(agent.logits(OBSERVATIONS[0, :-1])).numpy())).sum(axis=1).mean()
         assert 0 < kl <= 0.01
         assert reported == pytest.approx(kl, abs=1e-6)
@@ -76,7 +76,7 @@ def test_the_weights_return_when_no_step_is_accepted(monkeypatch):
     agent, rule, rollout, before = tiny(DISCRETE, monkeypatch)
     uphill = rule.natural_step._gradient
     monkeypatch.setattr(rule.natural_step, "_gradient", lambda *inputs: -uphill(*inputs))
-    assert rule.move_actor(rollout)["policy_step_size"] == 0
+    assert rule.update_actor(rollout)["policy_step_size"] == 0
     for name, weight in agent.get_state().items():
         np.testing.assert_array_equal(weight, before[name])
 

@@ -156,7 +156,7 @@ def test_bfloat16_follows_the_original_within_its_own_rounding_and_keeps_float32
     # One rounding to bfloat16 costs up to 2⁻⁸, and a result lies behind about a dozen.
     assert not {key: error for key, error in errors.items() if not error <= 12 * 2**-8}
     assert max(errors.values()) > TOLERANCES[0], "nothing was computed in bfloat16"
-    kept = replay.agent.trainable_weights() + list(replay.optimizer.rule.adam.second.values())
+    kept = replay.agent.trainable_weights() + list(replay.optimizer.rule.optimisers.adam.second.values())
     assert {weight.dtype.name for weight in kept} == {"float32"}
 
 
@@ -164,7 +164,7 @@ def test_clipping_limits_the_bottlenecks_gradients_alone(monkeypatch):
     replay = Replay(DATA / "parity-breakout.npz", monkeypatch, preset="", nepochs=1)
     replay.update()
     # After one step, Adam's first moment is a tenth of the gradient that it was given.
-    moments = replay.optimizer.rule.adam.first
+    moments = replay.optimizer.rule.optimisers.adam.first
     applied = {
         part: 10 * np.linalg.norm([np.linalg.norm(moments[name]) for name in moments if name.startswith(part)])
         for part in ("bonus", "policy")

@@ -1,6 +1,7 @@
-"""Adam as TensorFlow 1 has it: ε is added to the root of the uncorrected second moment."""
+"""The Adam optimiser, and the clipping of gradients before it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -9,8 +10,16 @@ from ppo_db.models.module import Module
 BETA1, BETA2 = 0.9, 0.999
 
 
+class WeightGroup(NamedTuple):
+    """Weights whose gradients are clipped together, by their global norm."""
+
+    column: str  # The name under which the norm is logged
+    weights: list[tf.Variable]
+    max_norm: float  # 0 means no clipping
+
+
 class Adam(Module):
-    """An optimiser of these weights. Its own weights, as a module, are its step count and moments."""
+    """Adam as TensorFlow 1 has it: ε is added to the root of the second moment before its bias is corrected."""
 
     def __init__(self, weights: dict[str, tf.Variable], epsilon: float) -> None:
         self._weights = weights
@@ -36,3 +45,16 @@ class Adam(Module):
                 epsilon=self._epsilon,
                 **powers,
             )
+
+    def clip_and_apply(self, gradients: list[tf.Tensor], groups: list[WeightGroup], rate: tf.Tensor) -> list[tf.Tensor]:
+        """Takes the gradients in the order of the groups' weights. Returns each group's norm before clipping."""
+        clipped: list[tf.Tensor] = []
+        norms = []
+        for group in groups:
+            own = gradients[len(clipped) : len(clipped) + len(group.weights)]
+            norms.append(tf.linalg.global_norm(own))
+            if group.max_norm:
+                own, _ = tf.clip_by_global_norm(own, group.max_norm, norms[-1])
+            clipped += own
+        self.apply(clipped, rate)
+        return norms

@@ -55,7 +55,7 @@ class Curiosity:
         agent.embed(tensors, draw_seed(rng))
         if self._imitation:
             self._imitation.refer_to(
-                tensors, trajectory.that_count(np.arange(trajectory.ends.size).reshape(trajectory.ends.shape)), rng
+                tensors, trajectory.valid_steps(np.arange(trajectory.ends.size).reshape(trajectory.ends.shape)), rng
             )
         factors = {}
         for name, scorer in agent.scorers.items():
@@ -63,9 +63,9 @@ class Curiosity:
             factors[name] = scorer.score(steps, tensors, scorer.memories, draw_seed(rng))
         scores = np.prod(list(factors.values()), axis=0, dtype=np.float64)
         remembered = np.prod([factors[name] for name in self._remembering], axis=0) if self._remembering else None
-        columns = self.statistics(trajectory.that_count(scores))
+        columns = self.statistics(trajectory.valid_steps(scores))
         if agent.bonus.observes_frames:
-            frames = trajectory.store.frames[trajectory.that_count(trajectory.store.index[:, :-1, -1])]
+            frames = trajectory.store.frames[trajectory.valid_steps(trajectory.store.index[:, :-1, -1])]
             agent.bonus.observe(self._communicator.pool(Moments.of(frames)))
             agent.embed(tensors, draw_seed(rng))
         return Scored(scores, tensors, columns, remembered)

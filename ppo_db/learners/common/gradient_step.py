@@ -1,4 +1,7 @@
-"""One gradient step: a gradient graph, one flat all-reduce, and a graph that clips and applies."""
+"""One gradient step on a large minibatch: differentiate in slices, average over ranks, clip, and apply Adam.
+
+The average over ranks is taken between two graphs, so that XLA can compile both. Small steps use `Descent` instead.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,33 +13,25 @@ from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.engine import differentiate, flatten, rows_of, unflatten
 from ppo_db.errors import TrainingFailure
-from ppo_db.learners.common.adam import Adam
+from ppo_db.learners.common.adam import Adam, WeightGroup
 from ppo_db.models.batch import RolloutTensors, Transitions
 
 Metrics = dict[str, tf.Tensor]
 Objective = Callable[[Transitions, tf.Tensor], tuple[tf.Tensor, Metrics]]
-"""From a slice of a minibatch, and its `remaining`, to the mean loss and the means to log."""
+"""Takes a slice of a minibatch and the annealing factor. Returns the mean loss, and the means to log."""
 
 
 class Minibatch(NamedTuple):
     """The input of one gradient step."""
 
     tensors: RolloutTensors
-    rows: tf.Tensor  # [B] transitions of the rollout
-    seed: tf.Tensor  # of this gradient step's noise
-    remaining: tf.Tensor  # the share of the learning rate and clip range that annealing has left
+    rows: tf.Tensor  # [B], which of the rollout's transitions it holds
+    seed: tf.Tensor  # Seeds the noise that the losses draw
+    remaining: tf.Tensor  # The annealing factor of the learning rate and clip range
 
     def slice(self, agent: Agent, first: tf.Tensor, size: int) -> Transitions:
         source = agent.source(self.tensors, self.seed)
         return Transitions(source, rows_of(self.rows, first, size), Transitions(source, self.rows), first)
-
-
-class WeightGroup(NamedTuple):
-    """Weights whose gradients are clipped together. The norm before clipping is logged as `column`."""
-
-    column: str
-    weights: list[tf.Variable]
-    max_norm: float  # 0 is off
 
 
 def require_finite(values: Mapping[str, float]) -> None:
@@ -45,7 +40,7 @@ def require_finite(values: Mapping[str, float]) -> None:
 
 
 class GradientStep:
-    """Lowers an objective with Adam. `summarise` turns the objective's means over a minibatch into scalars."""
+    """Minimises an objective with Adam. `summarise` turns the objective's means over a minibatch into scalars."""
 
     def __init__(
         self,
@@ -66,12 +61,12 @@ class GradientStep:
         self._objective_columns: list[str] = []
         self._flat_gradients = agent.engine.compile(self._flat_gradients_graph, xla=True)
         self._apply_flat = agent.engine.compile(self._apply_flat_graph, xla=True)
-        self._step_alone = agent.engine.compile(self._step_alone_graph, xla=True)
+        self._single_rank_step = agent.engine.compile(self._single_rank_step_graph, xla=True)
 
     def __call__(self, minibatch: Minibatch) -> dict[str, float]:
         """Returns the metrics from before the step, averaged over ranks."""
         if self._communicator.size == 1:
-            values = self._step_alone(minibatch)
+            values = self._single_rank_step(minibatch)
         else:
             flat = self._communicator.mean(self._flat_gradients(minibatch).numpy())
             values = self._apply_flat(flat, minibatch.remaining)
@@ -81,32 +76,24 @@ class GradientStep:
         return metrics
 
     def gradients(self, minibatch: Minibatch) -> tuple[list[tf.Tensor], tf.Tensor]:
-        """This rank's gradient of each of `weights`, and its metrics as one vector."""
+        """Returns this rank's gradient for each of `weights`, and its metrics as one vector."""
         agent, weights = self._agent, list(self.weights.values())
 
-        def of_slice(first: tf.Tensor, size: int) -> tuple[list[tf.Tensor], Metrics]:
+        def slice_gradients(first: tf.Tensor, size: int) -> tuple[list[tf.Tensor], Metrics]:
             batch = minibatch.slice(agent, first, size)
             return differentiate(lambda: self._objective(batch, minibatch.remaining), weights)
 
         unit = agent.config.nsteps_per_seg if agent.config.recurrent else 1
-        gradients, means = agent.engine.mean(of_slice, minibatch.rows.shape[0], unit)
+        gradients, means = agent.engine.mean(slice_gradients, minibatch.rows.shape[0], unit)
         metrics = self._summarise(means)
         self._objective_columns = list(metrics)
         return gradients, tf.stack(list(metrics.values()))
 
     def _apply(self, gradients: list[tf.Tensor], metrics: tf.Tensor, remaining: tf.Tensor) -> tf.Tensor:
-        clipped: list[tf.Tensor] = []
-        norms = []
-        for group in self._groups:
-            own = gradients[len(clipped) : len(clipped) + len(group.weights)]
-            norms.append(tf.linalg.global_norm(own))
-            if group.max_norm:
-                own, _ = tf.clip_by_global_norm(own, group.max_norm, norms[-1])
-            clipped += own
-        self.adam.apply(clipped, self._agent.config.lr * remaining)
+        norms = self.adam.clip_and_apply(gradients, self._groups, self._agent.config.lr * remaining)
         return flatten([metrics, *norms])
 
-    def _step_alone_graph(self, minibatch: Minibatch) -> tf.Tensor:
+    def _single_rank_step_graph(self, minibatch: Minibatch) -> tf.Tensor:
         return self._apply(*self.gradients(minibatch), minibatch.remaining)
 
     def _flat_gradients_graph(self, minibatch: Minibatch) -> tf.Tensor:

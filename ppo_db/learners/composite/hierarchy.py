@@ -6,20 +6,21 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
-from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.base import Columns, Played, RolloutLearner, State
 from ppo_db.learners.common.curiosity import Curiosity
-from ppo_db.learners.composite.bonus_epochs import BonusEpochs
+from ppo_db.learners.common.epochs import Epochs, Trained
 from ppo_db.learners.composite.decisions import Decisions, decision_advantages, in_force
 from ppo_db.learners.composite.hierarchy_policy import OF_MANAGER, OF_WORKER, OF_WORKER_AT_OLD_GOAL, Notes
-from ppo_db.learners.composite.parts import PartPpo, floats
+from ppo_db.learners.composite.parts import PartPpo
 from ppo_db.learners.on_policy.rewards import ADVANTAGE_EPSILON, RewardStreams
-from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learners.on_policy.targets import Targets, as_rows
+from ppo_db.models.batch import RolloutTensors
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Moments, Rollout, Trajectory
 from ppo_db_rollouts.frame_store import FrameStore
 
 
-class HierarchyOptimizer(Learner):
+class HierarchyOptimizer(RolloutLearner):
     """Its columns of PPO are the manager's."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
@@ -31,7 +32,7 @@ class HierarchyOptimizer(Learner):
         self._rules = {name: PartPpo(part, communicator, lambda: progress("train")) for name, part in parts.items()}
         self._rewards = {name: RewardStreams(part.config, envs.num_envs, communicator) for name, part in parts.items()}
         self._open = Decisions.none(envs.num_envs, agent.spec.observation.shape[0])
-        self._bonus = None if agent.bonus is None else BonusEpochs(agent, communicator, lambda: progress("train"))
+        self._bonus_epochs = Epochs(agent, communicator, lambda: progress("train")) if agent.bonus else None
 
     def step(self) -> Columns:
         if self.agent.is_new:
@@ -39,7 +40,7 @@ class HierarchyOptimizer(Learner):
         agent, columns = self.agent, dict[str, float | None]()
         with self._phase("collect", columns):
             played = self.rollout.collect(self._generator("actions"), self._while_collecting)
-            self._note_episodes(played)
+            self._record_episodes(played)
 
         with self._phase("score", columns):
             scored = self.curiosity.score(played, self._generator("bonus"))
@@ -53,9 +54,8 @@ class HierarchyOptimizer(Learner):
             rng = self._generator("training")
             columns |= self._train_manager(played, seen[:, :-1], notes, closes, scored.bonus, rng)
             columns |= self._train_worker(played, seen[:, :-1], notes, closes, reached, distances, rng)
-            trained, terms = self._bonus(scored.tensors, rng, self._annealed()) if self._bonus else ({}, {})
-            if agent.config.input_scaling == "running":
-                agent.scaling.update(self.communicator.pool(played.store.moments()))
+            trained, terms = self._train_bonus(scored.tensors, rng)
+            self._update_input_scaling(played)
 
         self.latest = Played(played, scored.bonus)
         closed, arrived = self.communicator.mean(np.array([closes.mean(), reached.mean()])).tolist()
@@ -73,7 +73,7 @@ class HierarchyOptimizer(Learner):
     ) -> dict[str, float]:
         """A decision is a sample in the row of its last step. One that is still open waits for the next rollout."""
         config, rule, values = self.agent.config, self._rules["manager"], played.values[..., OF_MANAGER]
-        rewards = self._rewards["manager"].scaled(played, bonus)
+        rewards = self._rewards["manager"].scaled_rewards(played, bonus)
         made = Decisions(seen, notes.directions, notes.log_probs, values, 0 * rewards, 0 * rewards + 1)
         decisions = in_force(self._open, made, notes.decides, rewards, config.gamma)
         self._open = Decisions(*(part[:, -1] for part in decisions))
@@ -85,12 +85,12 @@ class HierarchyOptimizer(Learner):
             pooled = self.communicator.pool(Moments.of(advantages[closes]))
             advantages = (advantages - pooled.mean) / (pooled.std + ADVANTAGE_EPSILON)
 
-        nothing = floats(0 * rewards)
+        nothing = as_rows(0 * rewards)
         targets = Targets(
-            floats(decisions.log_probs), nothing, nothing, floats(advantages), floats(returns[..., None]), nothing
+            as_rows(decisions.log_probs), nothing, nothing, as_rows(advantages), as_rows(returns[..., None]), nothing
         )
         store = _store(rule.agent, self.agent.scaling(decisions.observations).numpy())
-        rule.counted = closes
+        rule.valid = closes
         tensors = rule.agent.to_device(store, decisions.directions)._replace(targets=targets)
         return rule(tensors, rng, self._annealed()).columns
 
@@ -125,38 +125,38 @@ class HierarchyOptimizer(Learner):
         trained = rule(rule.agent.to_device(own.store, own.actions)._replace(targets=targets), rng, self._annealed())
         return {f"opt_worker_{name}": trained.columns[f"opt_{name}"] for name in ("pg", "vf", "ent")}
 
+    def _train_bonus(self, tensors: RolloutTensors, rng: np.random.Generator) -> Trained:
+        """The bonus has epochs of its own, since it learns from the env's steps, and not from the manager's."""
+        if not (self._bonus_epochs and self._bonus_epochs.gradient_step.weights):
+            return Trained({}, {})
+        steps, last = self._bonus_epochs.run(tensors, rng, self._annealed())
+        return Trained.of(steps, self._bonus_epochs.bonus.terms(last))
+
     def common_state(self) -> State:
-        rules = {name: rule.get_state() for name, rule in self._rules.items()}
-        return super().common_state() | {"rules": rules, "bonus": self._bonus.get_state() if self._bonus else {}}
+        rules = {name: rule.optimisers.get_state() for name, rule in self._rules.items()}
+        bonus = self._bonus_epochs.gradient_step.adam.get_state() if self._bonus_epochs else {}
+        return super().common_state() | {"rules": rules, "bonus": bonus}
 
     def set_common_state(self, state: State) -> None:
         super().set_common_state(state)
         for name, rule in self._rules.items():
-            rule.set_state(state["rules"][name])
-        if self._bonus:
-            self._bonus.set_state(state["bonus"])
+            rule.optimisers.set_state(state["rules"][name])
+        if self._bonus_epochs:
+            self._bonus_epochs.gradient_step.adam.set_state(state["bonus"])
 
-    def own_state(self) -> State:
+    def _reward_state(self) -> State:
         return {
-            "rollout": self.rollout.get_state(),
             "rewards": {name: rewards.get_state() for name, rewards in self._rewards.items()},
             "memories": self.curiosity.get_state(),
             "open_decisions": list(self._open),
         }
 
-    def set_own_state(self, state: State) -> int:
-        self._set_scales_and_memories(state, episodes_restart=False)
-        self._open = Decisions(*state["open_decisions"])
-        return len(self.rollout.set_state(state["rollout"]))
-
-    def adapt_own_state(self, state: State) -> None:
-        super().adapt_own_state(state)
-        self._set_scales_and_memories(state, episodes_restart=True)
-
-    def _set_scales_and_memories(self, state: State, *, episodes_restart: bool) -> None:
+    def _set_reward_state(self, state: State, *, episodes_restart: bool) -> None:
         for name, rewards in self._rewards.items():
             rewards.set_state(state["rewards"][name])
         self.curiosity.set_state(state["memories"], episodes_restart=episodes_restart)
+        if not episodes_restart:
+            self._open = Decisions(*state["open_decisions"])
 
 
 def _store(agent: Agent, inputs: np.ndarray) -> FrameStore:

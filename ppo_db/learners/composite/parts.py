@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.compute.seeds import draw_seed, generator
@@ -24,22 +23,17 @@ def part_agent(config: Config, spec: EnvSpec, number: int, **changes: Any) -> Ag
 class PartPpo(Ppo):
     """PPO on only some rows of a rollout. If its policy has a `central_critic`, that reads the rows' notes."""
 
-    counted: np.ndarray | None = None
+    valid: np.ndarray | None = None
     """[N, T], the rows of the next rollout to train on. Without it, all."""
 
     def minibatches(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Rows are repeated to fill the usual size, which needs no other graph."""
         minibatches = super().minibatches(count, rng)
-        if self.counted is None:
+        if self.valid is None:
             return minibatches
-        return np.resize(minibatches[self.counted.ravel()[minibatches]], minibatches.shape)
+        return np.resize(minibatches[self.valid.ravel()[minibatches]], minibatches.shape)
 
     def _run_policy(self, batch: Transitions[Targets]) -> PolicyOutput:
         output = super()._run_policy(batch)
         critic = getattr(self.policy, "central_critic", None)
         return output if critic is None else output._replace(values=critic(batch.targets.notes).values)
-
-
-def floats(array: np.ndarray) -> tf.Tensor:
-    """[N, T, ...] -> [N · T, ...], on the device."""
-    return tf.identity(array.reshape(array.shape[0] * array.shape[1], *array.shape[2:]).astype(np.float32))

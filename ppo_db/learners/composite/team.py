@@ -12,14 +12,14 @@ from ppo_db.compute.seeds import generator
 from ppo_db.datasets.demonstrations import Demonstrations
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.errors import UsageError
-from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.base import Columns, Learner, Played, RolloutLearner, State
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.preparation import reset_envs
 from ppo_db.learners.common.survey import InputSurvey, needs_survey
-from ppo_db.learners.composite.parts import PartPpo, floats
+from ppo_db.learners.composite.parts import PartPpo
 from ppo_db.learners.composite.team_play import Group
 from ppo_db.learners.on_policy.rewards import RewardStreams
-from ppo_db.learners.on_policy.targets import Targets
+from ppo_db.learners.on_policy.targets import Targets, as_rows
 from ppo_db_envs import VecEnv
 from ppo_db_envs.teams.joint import OUTCOMES
 from ppo_db_rollouts import Moments, Rollout, Trajectory
@@ -41,7 +41,7 @@ class _GroupLearner:
         self.rule = PartPpo(agent, communicator, lambda: team.progress("train"))
 
 
-class TeamOptimizer(Learner):
+class TeamOptimizer(RolloutLearner):
     """A step is one of the whole team. Its columns are means over the team's agents."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
@@ -73,12 +73,11 @@ class TeamOptimizer(Learner):
         columns: Columns = {}
         with self._phase("collect", columns):
             team = self.rollout.collect(self._generator("actions"), self._while_collecting)
-            self._note_episodes(team)
+            self._record_episodes(team)
 
         scoring, training = self._generator("bonus"), self._generator("training")
         results = [self._learn(learner, team, scoring, training, columns) for learner in self._learners]
-        if self.agent.config.input_scaling == "running":
-            self.agent.scaling.update(self.communicator.pool(team.store.moments()))
+        self._update_input_scaling(team)
         ours, terms, bonuses = zip(*results, strict=True)
         self.latest = Played(team, np.concatenate(bonuses).reshape(-1, *team.game_rewards.shape).mean(axis=0))
         return columns | _means(ours) | self._finish_update(self.steps_per_update) | _means(terms)
@@ -95,7 +94,7 @@ class TeamOptimizer(Learner):
         group = learner.group
         with self._phase("score", times):
             own = group.trajectory(team)
-            if not all(self.communicator.share(bool(np.any(own.counted)))):  # All ranks train together, or none.
+            if not all(self.communicator.share(bool(np.any(own.valid)))):  # All ranks train together, or none.
                 return {}, {}, np.zeros(own.game_rewards.shape)
             scored = learner.curiosity.score(own, scoring)
             estimates = learner.rewards.estimate(own, scored.bonus)
@@ -103,11 +102,11 @@ class TeamOptimizer(Learner):
             targets = Targets.of(own, estimates)
             if self.agent.policy.is_central:
                 seen = self.agent.scaling(team.store.stacked(team.store.index[:, :-1])).numpy()
-                targets = targets._replace(notes=floats(group.tagged([seen] * len(group))))
-            learner.rule.counted = own.counted
+                targets = targets._replace(notes=as_rows(group.tagged([seen] * len(group))))
+            learner.rule.valid = own.valid
             trained = learner.rule(scored.tensors._replace(targets=targets), training, self._annealed())
             if self.agent.config.input_scaling == "running":
-                acted_on = own.that_count(own.store.stacked(own.store.index[:, :-1]))
+                acted_on = own.valid_steps(own.store.stacked(own.store.index[:, :-1]))
                 group.agent.scaling.update(self.communicator.pool(Moments.of(acted_on)))
         return scored.columns | estimates.columns | trained.columns, trained.bonus_terms, scored.bonus
 
@@ -116,26 +115,18 @@ class TeamOptimizer(Learner):
         return f"{super().describe_batch()}; {policy.value_heads} agent(s), with {len(policy.parts)} set(s) of weights"
 
     def common_state(self) -> State:
-        return super().common_state() | {"rules": [learner.rule.get_state() for learner in self._learners]}
+        return super().common_state() | {"rules": [learner.rule.optimisers.get_state() for learner in self._learners]}
 
     def set_common_state(self, state: State) -> None:
         super().set_common_state(state)
         for learner, saved in zip(self._learners, state["rules"], strict=True):
-            learner.rule.set_state(saved)
+            learner.rule.optimisers.set_state(saved)
 
-    def own_state(self) -> State:
+    def _reward_state(self) -> State:
         parts = [{"rewards": own.rewards.get_state(), "memories": own.curiosity.get_state()} for own in self._learners]
-        return {"rollout": self.rollout.get_state(), "parts": parts}
+        return {"parts": parts}
 
-    def set_own_state(self, state: State) -> int:
-        self._set_parts(state, episodes_restart=False)
-        return len(self.rollout.set_state(state["rollout"]))
-
-    def adapt_own_state(self, state: State) -> None:
-        super().adapt_own_state(state)
-        self._set_parts(state, episodes_restart=True)
-
-    def _set_parts(self, state: State, *, episodes_restart: bool) -> None:
+    def _set_reward_state(self, state: State, *, episodes_restart: bool) -> None:
         for learner, saved in zip(self._learners, state["parts"], strict=True):
             learner.rewards.set_state(saved["rewards"])
             learner.curiosity.set_state(saved["memories"], episodes_restart=episodes_restart)

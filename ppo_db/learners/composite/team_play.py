@@ -53,21 +53,21 @@ class Group:
 
         starts = np.tile(team.starts, (len(self), 1)) | ~present
         starts[:, 1:] |= ~present[:, :-1]
-        counted, ends = present[:, :-1], starts[:, 1:]
-        truncated = counted & ends & (terminated == 0)
+        valid, ends = present[:, :-1], starts[:, 1:]
+        truncated = valid & ends & (terminated == 0)
         next_values = np.where(team.ends[..., None], team.end_values, team.values[:, 1:])
         return Trajectory(
             store=FrameStore.of(self.agent.spec.observation, self.observations(seen)),
             actions=self._actions(team.actions),
             log_probs=self._own(team.notes),
             values=self._own(team.values)[..., None],
-            game_rewards=rewards * counted,
+            game_rewards=rewards * valid,
             starts=starts,
             end_values=(self._own(next_values) * truncated)[..., None],
-            memory=np.zeros((*counted.shape, 0), np.float32),
+            memory=np.zeros((*valid.shape, 0), np.float32),
             truncated=truncated,
             final_observations=self.observations(team.next_observations())[ends],
-            counted=counted,
+            valid=valid,
         )
 
     def demonstrations(self, team: Demonstrations, name: str) -> Demonstrations:

@@ -13,7 +13,7 @@ from ppo_db.compute.communicator import Communicator
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.replay_sizes import steps_kept_per_env
 from ppo_db.errors import UsageError
-from ppo_db.learners.base import Columns, Learner, Played, State
+from ppo_db.learners.base import Columns, Played, RolloutLearner, State
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.learners.off_policy.bonus_schedule import BonusSchedule
@@ -27,7 +27,7 @@ from ppo_db_rollouts import Rollout, Trajectory
 from ppo_db_rollouts.replay import Replay
 
 
-class ReplayOptimizer(Learner):
+class ReplayOptimizer(RolloutLearner):
     """The off-policy learner. It trains an agent on samples of its past play, by the rule that its config names."""
 
     def __init__(
@@ -78,9 +78,8 @@ class ReplayOptimizer(Learner):
             Trajectory.joined([played.trajectory for played in rounds]),
             np.concatenate([played.bonus for played in rounds], axis=1),
         )
-        self._note_episodes(self.latest.trajectory)
-        if config.input_scaling == "running":
-            self.agent.scaling.update(self.communicator.pool(self.latest.trajectory.store.moments()))
+        self._record_episodes(self.latest.trajectory)
+        self._update_input_scaling(self.latest.trajectory)
         if self.agent.bonus is not None:
             columns |= self.curiosity.statistics(self.latest.bonus)
         trained, terms = self.bonus_schedule.take_columns(self.replay, self._generator("bonus terms"))
@@ -95,7 +94,9 @@ class ReplayOptimizer(Learner):
         if self.agent.bonus is not None:
             scored = self.curiosity.score(trajectory, rng)
             bonus = scored.bonus
-            extras |= self.rewards.extras(scored) | self.bonus_schedule.extras(trajectory, scored)
+            if scored.remembered is not None:
+                extras["remembered_bonus"] = scored.remembered
+            extras |= self.bonus_schedule.extras(trajectory, scored)
         self.rewards.observe(trajectory, bonus)
         self.replay.add(trajectory, extras)
         return bonus
@@ -131,22 +132,7 @@ class ReplayOptimizer(Learner):
         self.bonus_schedule.set_state(state["bonus"])
 
     def own_state(self) -> State:
-        return {
-            "rollout": self.rollout.get_state(),
-            "rewards": self.rewards.get_state(),
-            "memories": self.curiosity.get_state(),
-            "replay_time": self.replay.time,
-        }
-
-    def set_own_state(self, state: State) -> int:
-        self.rewards.set_state(state["rewards"])
-        self.curiosity.set_state(state["memories"])
-        return len(self.rollout.set_state(state["rollout"]))
-
-    def adapt_own_state(self, state: State) -> None:
-        super().adapt_own_state(state)
-        self.rewards.set_state(state["rewards"])
-        self.curiosity.set_state(state["memories"], episodes_restart=True)
+        return super().own_state() | {"replay_time": self.replay.time}
 
     def write_files(self, own: State, folder: RunFolder, keep_up: Callable[[], None]) -> list[str]:
         return self._files.write(folder, own["replay_time"], keep_up)

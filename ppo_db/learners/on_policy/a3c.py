@@ -37,4 +37,5 @@ class A3c(UpdateRule):
     def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
         super().__init__(agent, communicator, progress)
         delay = self.config.algo_settings["a3c_workers"] - 1
-        self.adam = self.gradient_step.adam = DelayedAdam(self.gradient_step.weights, self.config.adam_epsilon, delay)
+        adam = DelayedAdam(self.gradient_step.weights, self.config.adam_epsilon, delay)
+        self.optimisers.adam = self.gradient_step.adam = adam

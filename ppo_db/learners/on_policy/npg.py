@@ -18,7 +18,7 @@ class Npg(UpdateRule):
         super().__init__(agent, communicator, progress)
         self.natural_step = NaturalStep(agent, self.policy, communicator, progress)
 
-    def move_actor(self, rollout: Minibatch) -> dict[str, float]:
+    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
         proposal = self.natural_step.propose(rollout)
         _, kl = self.natural_step.take(proposal, 1.0)
         return {"policy_step_kl": kl, "policy_step_size": 1.0}

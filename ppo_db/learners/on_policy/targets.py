@@ -11,6 +11,11 @@ from ppo_db.models.batch import Transitions
 from ppo_db_rollouts import Trajectory
 
 
+def as_rows(array: np.ndarray) -> tf.Tensor:
+    """Turns an [envs, steps, ...] array into a float32 tensor with a row for each transition."""
+    return tf.identity(array.reshape(array.shape[0] * array.shape[1], *array.shape[2:]).astype(np.float32))
+
+
 class Targets(NamedTuple):
     """Float32 tensors with a row per transition."""
 
@@ -24,17 +29,14 @@ class Targets(NamedTuple):
 
     @classmethod
     def of(cls, trajectory: Trajectory, estimates: Estimates) -> "Targets":
-        def rows(array: np.ndarray) -> tf.Tensor:
-            return tf.identity(array.reshape(trajectory.log_probs.size, *array.shape[2:]).astype(np.float32))
-
         return cls(
-            log_probs=rows(trajectory.log_probs),
-            starts=rows(trajectory.starts[:, :-1]),
-            memory=rows(trajectory.memory),
-            advantages=rows(estimates.advantages),
-            returns=rows(estimates.returns),
-            game_returns=rows(estimates.game_returns),
-            notes=rows(trajectory.notes) if trajectory.notes.size else (),
+            log_probs=as_rows(trajectory.log_probs),
+            starts=as_rows(trajectory.starts[:, :-1]),
+            memory=as_rows(trajectory.memory),
+            advantages=as_rows(estimates.advantages),
+            returns=as_rows(estimates.returns),
+            game_returns=as_rows(estimates.game_returns),
+            notes=as_rows(trajectory.notes) if trajectory.notes.size else (),
         )
 
 

@@ -9,7 +9,7 @@ BACKTRACKS, BACKTRACK_FACTOR = 10, 0.8
 class Trpo(Npg):
     """NPG with a backtracking line search: the step shrinks until it gains and stays within `max_kl`."""
 
-    def move_actor(self, rollout: Minibatch) -> dict[str, float]:
+    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
         proposal = self.natural_step.propose(rollout)
         for backtracks in range(BACKTRACKS):
             size = BACKTRACK_FACTOR**backtracks

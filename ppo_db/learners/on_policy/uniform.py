@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ppo_db.learners.on_policy.update_rule import Trained, UpdateRule
+from ppo_db.learners.common.epochs import Trained
+from ppo_db.learners.on_policy.update_rule import UpdateRule
 from ppo_db.models.batch import RolloutTensors
 
 

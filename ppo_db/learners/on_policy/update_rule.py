@@ -1,7 +1,6 @@
-"""The gradient steps that one rollout pays for. Each algorithm's file says how its rule differs from this one."""
+"""How an on-policy algorithm learns from one rollout. PPO, TRPO and the others each override a few methods."""
 
 from collections.abc import Callable
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,124 +9,82 @@ import tensorflow as tf
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import draw_seed
-from ppo_db.learners.common.adam import Adam
-from ppo_db.learners.common.bonus_training import BonusTraining
-from ppo_db.learners.common.gradient_step import GradientStep, Metrics, Minibatch, WeightGroup, require_finite
+from ppo_db.learners.common.adam import WeightGroup
+from ppo_db.learners.common.epochs import Epochs, Trained, minibatch_rows
+from ppo_db.learners.common.gradient_step import Metrics, Minibatch, require_finite
 from ppo_db.learners.on_policy.options import look_ahead_term
 from ppo_db.learners.on_policy.targets import Targets, advantages_of
 from ppo_db.maths.policy_losses import approximate_kl, policy_gradient_loss, value_loss
 from ppo_db.models.batch import RolloutTensors, Transitions
+from ppo_db.models.module import Module
 from ppo_db.models.policies import ActorCritic, PolicyOutput, image_encoder_of
 from ppo_db_rollouts.actor import Actor
 
 
-class Trained(NamedTuple):
-    columns: dict[str, float]  # Means over the gradient steps
-    bonus_terms: dict[str, float]  # The bonus's own columns, as they are at the end
-
-
 class PolicyTerms(NamedTuple):
-    """What a policy loss is made of, [B] each."""
+    """The inputs of a policy loss, with one value for each transition."""
 
-    log_probs: tf.Tensor
-    log_ratios: tf.Tensor
+    log_probs: tf.Tensor  # The log-probability of the action under the current policy
+    log_ratios: tf.Tensor  # The same, minus its log-probability when it was taken
     advantages: tf.Tensor
 
 
-def minibatch_rows(count: int, unit: int, minibatches: int, rng: np.random.Generator | None) -> np.ndarray:
-    """Splits `count` rows, in runs of `unit` that stay together: [minibatches, rows]. `rng` shuffles the runs."""
-    runs = np.arange(count, dtype=np.int32).reshape(-1, unit)
-    return (runs if rng is None else rng.permutation(runs)).reshape(minibatches, -1)
+class UpdateRule(Epochs):
+    """Runs epochs of Adam steps on: policy loss + vf_coeff · value loss − ent_coeff · entropy + the bonus's loss.
 
-
-class UpdateRule:
-    """Epochs of minibatch steps on: policy loss + value loss − entropy + the bonus's loss."""
+    Wherever it appears, `remaining` is the annealing factor of the learning rate and clip range. It falls from 1 to 0.
+    """
 
     minibatches_train_actor = True
-    """False for a rule that moves the actor in `move_actor`, and leaves the minibatches the critic and the bonus."""
+    """False for rules such as TRPO, which update the actor in `update_actor`. Minibatches then train only the rest."""
 
     def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
         assert isinstance(agent.policy, ActorCritic)
-        self.agent = agent
-        self.config = agent.config
         self.policy = agent.policy
-        self._progress = progress
-        self._bonus = None if agent.bonus is None else BonusTraining(agent, agent.bonus, communicator)
-
-        actor, critic = self.policy.split_weights()
-        trained = actor + critic if self.minibatches_train_actor else critic
-        groups = [WeightGroup("policy_grad_norm", trained, self.config.max_grad_norm)]
-        if self._bonus:
-            groups += self._bonus.groups
-        self.gradient_step = GradientStep(agent, self._joint_objective, groups, communicator, BonusTraining.summarise)
-        self.adam = self.gradient_step.adam
+        actor_weights, critic_weights = self.policy.split_weights()
+        weights = actor_weights + critic_weights if self.minibatches_train_actor else critic_weights
+        group = WeightGroup("policy_grad_norm", weights, agent.config.max_grad_norm)
+        super().__init__(agent, communicator, progress, [group])
+        self.optimisers: Any = Module()
+        """Holds each of the rule's optimisers as an attribute. They are all that a checkpoint saves of the rule."""
+        self.optimisers.adam = self.gradient_step.adam
 
     def __call__(self, tensors: RolloutTensors, rng: np.random.Generator, remaining: float) -> Trained:
-        config, bonus = self.config, self._bonus
-        count = tensors.actions.shape[0]
-
-        def minibatch(rows: np.ndarray) -> Minibatch:
-            return Minibatch(tensors, rows, draw_seed(rng), np.float32(remaining))
-
-        columns: dict[str, float] = {}
+        """Trains on one rollout, whose `tensors` carry the `Targets`."""
+        actor_columns: dict[str, float] = {}
         if not self.minibatches_train_actor:
-            columns = self.move_actor(minibatch(np.arange(count, dtype=np.int32)))
-        steps = []
-        for epoch in range(config.nepochs):
-            if epoch and bonus and bonus.embeds_every_epoch:
-                self.agent.embed(tensors, draw_seed(rng))
-            for rows in self.minibatches(count, rng):
-                self._progress()
-                steps.append(self.gradient_step(minibatch(rows)))
-            if bonus:
-                bonus.end_epoch()
-            # The metrics are averages over ranks, so all ranks stop together.
-            if self.stops_early(steps[-config.nminibatches :]):
-                break
+            all_rows = np.arange(tensors.actions.shape[0], dtype=np.int32)
+            actor_columns = self.update_actor(Minibatch(tensors, all_rows, draw_seed(rng), np.float32(remaining)))
+        steps, last = self.run(tensors, rng, remaining)
 
-        terms = bonus.terms(minibatch(rows)) if bonus else {}
-        columns |= {name: fmean(step[name] for step in steps) for name in steps[0] if name not in terms}
-        require_finite(columns | terms)
-        return Trained(columns | {"gradient_steps": len(steps), "lr": config.lr * remaining}, terms)
+        bonus_terms = self.bonus.terms(last._replace(seed=draw_seed(rng))) if self.agent.bonus else {}
+        columns = actor_columns | Trained.of(steps, bonus_terms).columns
+        require_finite(columns | bonus_terms)
+        return Trained(columns | {"gradient_steps": len(steps), "lr": self.config.lr * remaining}, bonus_terms)
 
     def actor(self) -> Actor | None:
-        """Who must play for it, if not the agent's own actor."""
+        """Returns the actor that collects rollouts for this rule, or None to use the agent's."""
         return None
 
+    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
+        """Takes one step of the actor on the whole rollout, before the epochs. Returns the columns to log."""
+        raise NotImplementedError
+
     def minibatches(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """The rows of one epoch: [minibatches, rows]."""
+        """Shuffles single transitions, whole segments or nothing, as `--shuffle` says."""
         config = self.config
         unit = 1 if config.shuffle == "samples" else config.nsteps_per_seg
         return minibatch_rows(count, unit, config.nminibatches, None if config.shuffle == "none" else rng)
 
-    def policy_terms(self, batch: Transitions[Targets], distribution: Any) -> PolicyTerms:
-        log_probs = distribution.log_prob(batch.actions)
-        return PolicyTerms(log_probs, log_probs - batch.targets.log_probs, advantages_of(batch, self.config))
-
-    def policy_loss(self, terms: PolicyTerms, remaining: tf.Tensor) -> Metrics:
-        """The mean policy loss as `opt_pg`, and any other means to log."""
-        return {"opt_pg": tf.reduce_mean(policy_gradient_loss(terms.log_probs, terms.advantages))}
-
-    def move_actor(self, rollout: Minibatch) -> dict[str, float]:
-        """One step of the actor on the whole rollout, before the epochs. Returns its columns."""
-        raise NotImplementedError
-
-    def stops_early(self, epoch: list[dict[str, float]]) -> bool:
-        """Whether to skip the remaining epochs, given the metrics of this one's steps."""
-        return False
-
-    def optimisers(self) -> dict[str, Adam]:
-        """All of the rule's state."""
-        return {"adam": self.adam}
-
-    def get_state(self) -> dict[str, np.ndarray]:
-        return {name: np.asarray(variable.numpy()) for name, variable in self._variables().items()}
-
-    def set_state(self, state: dict[str, np.ndarray]) -> None:
-        for name, variable in self._variables().items():
-            variable.assign(state[name])
+    def objective(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
+        loss, metrics = self.policy_objective(batch, remaining)
+        if self.agent.bonus is None:
+            return loss, metrics
+        bonus_loss, bonus_metrics = self.bonus.objective(batch)
+        return loss + bonus_loss, metrics | bonus_metrics
 
     def policy_objective(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
+        """Returns the loss of the actor and the critic, and its terms under the names of their columns."""
         config = self.config
         distribution, values, _ = self._run_policy(batch)
         terms = self.policy_terms(batch, distribution)
@@ -138,31 +95,28 @@ class UpdateRule:
         loss = metrics["opt_pg"] + config.vf_coeff * metrics["opt_vf"] - config.ent_coeff * metrics["opt_ent"]
         return loss + self._look_ahead(batch, remaining), metrics | {"opt_tot": loss}
 
+    def policy_terms(self, batch: Transitions[Targets], distribution: Any) -> PolicyTerms:
+        log_probs = distribution.log_prob(batch.actions)
+        return PolicyTerms(log_probs, log_probs - batch.targets.log_probs, advantages_of(batch, self.config))
+
+    def policy_loss(self, terms: PolicyTerms, remaining: tf.Tensor) -> Metrics:
+        """Returns the mean policy loss as "opt_pg", with any other means to log. This is the plain policy gradient."""
+        return {"opt_pg": tf.reduce_mean(policy_gradient_loss(terms.log_probs, terms.advantages))}
+
     def _look_ahead(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tf.Tensor | float:
+        """Returns the extra loss term of `--look_ahead`, or 0 without that option."""
+
         def policy_loss() -> tf.Tensor:
             return self.policy_loss(self.policy_terms(batch, self._run_policy(batch).distribution), remaining)["opt_pg"]
 
         distance = self.config.look_ahead
         return 0.0 if distance is None else look_ahead_term(policy_loss, self.policy.split_weights()[0], distance)
 
-    def _joint_objective(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
-        loss, metrics = self.policy_objective(batch, remaining)
-        if self._bonus is None:
-            return loss, metrics
-        bonus_loss, bonus_metrics = self._bonus.objective(batch)
-        return loss + bonus_loss, metrics | bonus_metrics
-
     def _run_policy(self, batch: Transitions[Targets]) -> PolicyOutput:
-        seen = batch.observations.scaled_for(image_encoder_of(self.policy))
+        """A recurrent policy is unrolled over each segment, from the hidden state that it had at the first step."""
+        observations = batch.observations.scaled_for(image_encoder_of(self.policy))
         if not self.config.recurrent:
-            return self.policy(seen)
+            return self.policy(observations)
         length = self.config.nsteps_per_seg
         starts = tf.reshape(batch.targets.starts, (-1, length))
-        return self.policy.unroll(seen, batch.targets.memory[::length], starts)
-
-    def _variables(self) -> dict[str, tf.Variable]:
-        return {
-            f"{optimiser}/{name}": variable
-            for optimiser, adam in self.optimisers().items()
-            for name, variable in adam.named_weights().items()
-        }
+        return self.policy.unroll(observations, batch.targets.memory[::length], starts)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
-from ppo_db.learners.common.adam import Adam
-from ppo_db.learners.common.gradient_step import GradientStep, Minibatch, WeightGroup
+from ppo_db.learners.common.adam import WeightGroup
+from ppo_db.learners.common.gradient_step import GradientStep, Minibatch
 from ppo_db.learners.on_policy.update_rule import UpdateRule
 
 
@@ -19,9 +19,7 @@ class Vpg(UpdateRule):
         actor, _ = self.policy.split_weights()
         group = WeightGroup("policy_step_grad_norm", actor, self.config.max_grad_norm)
         self._actor_step = GradientStep(agent, self.policy_objective, [group], communicator)
+        self.optimisers.policy_adam = self._actor_step.adam
 
-    def move_actor(self, rollout: Minibatch) -> dict[str, float]:
+    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
         return self._actor_step(rollout)
-
-    def optimisers(self) -> dict[str, Adam]:
-        return super().optimisers() | {"policy_adam": self._actor_step.adam}
