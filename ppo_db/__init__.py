@@ -1,4 +1,4 @@
-"""Curiosity-driven PPO with the Dynamic Bottleneck. Names load on first use, so importing is instant."""
+"""Curiosity-driven PPO with the Dynamic Bottleneck. Public names are imported on first use, so this loads fast."""
 
 import importlib
 import os
@@ -11,7 +11,7 @@ from ppo_db.version import __version__ as __version__
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-_HOMES = {
+_MODULE_OF = {
     "Agent": "ppo_db.agent",
     "Bonus": "ppo_db.bonuses.base",
     "BonusLoss": "ppo_db.bonuses.base",
@@ -45,13 +45,13 @@ _HOMES = {
     "make_envs": "ppo_db.vector_envs",
     "train": "ppo_db.jobs.launch",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULE_OF)
 _NEED_TENSORFLOW = ("agent", "bonuses", "plugin_checks", "evaluation", "learners", "models", "playback")
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'ppo_db' has no attribute {name!r}")
-    if _HOMES[name].removeprefix("ppo_db.").startswith(_NEED_TENSORFLOW):
+    if _MODULE_OF[name].removeprefix("ppo_db.").startswith(_NEED_TENSORFLOW):
         import_tensorflow()
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(_MODULE_OF[name]), name)

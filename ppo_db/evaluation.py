@@ -1,4 +1,4 @@
-"""Whole-game scores of an agent, on seeded envs of their own."""
+"""Evaluation: an agent plays whole episodes, in seeded envs that training does not use."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ from ppo_db_rollouts.acting import ActingLoop
 
 MOST_ENVS = 16
 ENDLESS_AFTER = 100_000
-"""Steps after which an episode of an env with no time limit is cut, unless another limit is given."""
+"""An episode of an env without a time limit is cut after this many steps, unless `max_steps` is given."""
 
 
 def evaluate(
@@ -29,10 +29,10 @@ def evaluate(
     max_steps: int | None = None,
     on_step: Callable[[int], None] = lambda step: None,
 ) -> list[Episode]:
-    """Plays on the agent's training env, or on `env`. The agent is not changed.
+    """Plays `episodes` episodes in the agent's training env, or in `env`. The agent is not changed.
 
-    Each env has a fixed quota of episodes, so short ones are not favoured. An episode that reaches `max_steps` is
-    scored as it stands, and its `cut` is true.
+    Each env plays a fixed number of episodes, so that short ones are not favoured. An episode that reaches
+    `max_steps` keeps its score so far, and its `cut` is true.
     """
     if not 1 <= episodes <= MOST_EVALUATION_EPISODES:
         raise UsageError(f"episodes cannot be {episodes:,}. Give 1 to {MOST_EVALUATION_EPISODES:,}.")
@@ -41,7 +41,7 @@ def evaluate(
     rng = None if greedy else generator(seed, "evaluation actions")
     played: list[Episode] = []
 
-    def note_episodes(time: int, rows: slice, step: Step) -> None:
+    def record_episodes(time: int, rows: slice, step: Step) -> None:
         for episode in step.episodes:
             if quotas[episode.env]:
                 quotas[episode.env] -= 1
@@ -60,5 +60,5 @@ def evaluate(
         while quotas.any():
             steps += 1
             on_step(steps)
-            loop.play(agent.draw_noise(rng, (1, count)), after_step=note_episodes)
+            loop.play(agent.draw_noise(rng, (1, count)), after_step=record_episodes)
     return played

@@ -1,4 +1,4 @@
-"""Runs one bonus over stored play, whether it scores in a graph or with a memory."""
+"""Runs one bonus over a rollout: in a graph or, if the bonus has a memory, in NumPy."""
 
 import dataclasses
 import functools
@@ -20,7 +20,7 @@ from ppo_db_rollouts.packing import pack, unpack
 from ppo_db_rollouts.play import Codes, Memory, Play, Steps
 
 _OBSERVATIONS_AT_ONCE = 512
-"""Other observations than the rollout's are encoded in batches of one size, which needs only one graph."""
+"""Observations from outside the rollout are encoded in batches of this one size, so that one graph serves all."""
 
 _thread_pools = functools.cache(ThreadpoolController)  # Finding the libraries takes milliseconds.
 
@@ -30,7 +30,7 @@ class Memories:
     """All that one bonus remembers on one rank."""
 
     lifelong: Memory = dataclasses.field(default_factory=dict)
-    episodes: list[Memory] = dataclasses.field(default_factory=list)  # Of each env's episode in progress
+    episodes: list[Memory] = dataclasses.field(default_factory=list)  # One for each env's current episode
 
     def get_state(self) -> dict[str, Any]:
         return {"lifelong": pack(self.lifelong), "episodes": pack(self.episodes)}
@@ -40,17 +40,17 @@ class Memories:
         return cls(unpack(state["lifelong"]), unpack(state["episodes"]))
 
     def without_episodes(self) -> "Memories":
-        """A copy for other episodes than those in progress."""
+        """Returns a copy of the lifelong memory, with no episode in progress."""
         return Memories(unpack(pack(self.lifelong)))
 
 
 class Scorer:
-    """The graphs and memories of one bonus."""
+    """Holds the graphs and the memories of one bonus."""
 
     def __init__(self, bonus: Bonus, spec: EnvSpec, scaling: Scaling, engine: Engine) -> None:
         self.bonus = bonus
         self.memories = Memories()
-        """Those of training."""
+        """The memories that training uses. Evaluations and recordings work on copies."""
         self.remembers = isinstance(bonus, MemoryBonus)
         self.info_keys = list(bonus.info_keys) if isinstance(bonus, MemoryBonus) else []
         self._spec = spec
@@ -61,16 +61,16 @@ class Scorer:
         self._score = engine.compile(self._score_graph)
 
     def embed(self, tensors: RolloutTensors, seed: np.int64) -> None:
-        """Brings the rollout's embeddings up to date, in place."""
+        """Runs the bonus's `embed` on every observation, and keeps the results in `tensors.embeddings`."""
         tensors.embeddings.clear()  # Frees the old ones first.
         tensors.embeddings.update(self._embed(tensors.only_play(), seed))
 
     def score_transitions(self, tensors: RolloutTensors, seed: np.int64) -> np.ndarray:
-        """[N, T], for a bonus without memory."""
+        """Returns the scores [envs, steps] of a bonus without memory."""
         return self._score(tensors._replace(notes={}), seed).numpy().reshape(tensors.stacks.shape[0], -1)
 
     def score(self, steps: Steps, tensors: RolloutTensors, memories: Memories, seed: np.int64) -> np.ndarray:
-        """[N, T]. It brings `memories` up to date, and adds the bonus's notes to `tensors`."""
+        """Returns the scores [envs, steps]. It also updates `memories`, and adds the bonus's notes to `tensors`."""
         if not isinstance(self.bonus, MemoryBonus):
             return self.score_transitions(tensors, seed)
         self._require_infos(steps)

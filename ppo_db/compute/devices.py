@@ -16,13 +16,13 @@ from ppo_db.errors import UsageError
 
 _MOST_LANES = 8
 _MOST_LANES_FOR_VECTORS = 2
-"""They take one slice, whose graph has few ops that can run side by side."""
+"""A batch of vectors is a single slice, whose graph has few ops that can run in parallel."""
 _CPU_SLICE, _LARGE_SLICE = 256, 4096
 _KEEPS_ITS_DEVICE = "TensorFlow has already started on the {} in this process, and keeps to it"
 
 
 def own_device(devices: Sequence[Any], local_rank: int) -> list[Any]:
-    """Ranks take the visible devices in turn, and share them if there are too few."""
+    """Gives the visible devices to a host's ranks in order. Ranks share them if there are too few."""
     return [devices[local_rank % len(devices)]] if devices else []
 
 
@@ -31,7 +31,7 @@ def _gpu() -> dict[str, Any] | None:
 
 
 def on_gpu() -> bool:
-    """Whether this process computes on a GPU. Its first agent decides that for all."""
+    """Whether this process computes on a GPU. The first agent that it makes decides this for all later ones."""
     return _gpu() is not None
 
 
@@ -52,7 +52,7 @@ def _require_device(config: Config) -> None:
 
 
 def missed_gpu(config: Config, has_images: bool) -> str:
-    """Why a run that `auto` left on the CPU may not be meant to be there. Empty if all is well."""
+    """Explains why `--device auto` left a run on the CPU although there seems to be a GPU, or returns "" if not."""
     if on_gpu() or not _wants_gpu(config, has_images):
         return ""
     if tf.config.list_physical_devices("GPU"):
@@ -81,9 +81,9 @@ def profiling(folder: Path) -> contextlib.AbstractContextManager:
 
 
 def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bool = True) -> Engine:
-    """The engine of a new agent. Without `insist`, as for a stored one, `config.device` is only a preference."""
+    """Configures TensorFlow, and returns an agent's engine. Without `insist`, `config.device` is only a preference."""
     lanes = min(placement.cpus, _MOST_LANES if has_images else _MOST_LANES_FOR_VECTORS)
-    # TensorFlow refuses these once it has run an op. Whoever started it then chose them.
+    # TensorFlow refuses these settings once it has run an op. The earlier ones then stay.
     with contextlib.suppress(RuntimeError):
         usable = tf.config.list_physical_devices("GPU") if _wants_gpu(config, has_images) else []
         gpus = own_device(usable, placement.local_rank)
@@ -95,7 +95,7 @@ def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bo
     if insist:
         _require_device(config)
     release_earlier_agents()
-    # It would merge sums into AddN, whose result varies from run to run.
+    # Arithmetic optimisation would merge sums into AddN, whose result varies from run to run.
     tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})
     tf.config.experimental.enable_tensor_float_32_execution(config.tf32)
     if on_gpu() and config.deterministic:
@@ -111,6 +111,6 @@ def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bo
         eager=config.eager,
         xla=config.xla,
         direct_calls=not (has_images or on_gpu()),
-        # Its sums are not deterministic on a GPU, and XLA needs shapes that do not depend on the data.
+        # Skipping repeats is not deterministic on a GPU, and its shapes depend on the data, which XLA forbids.
         skips_repeats=config.skip_repeats and sliced and not (config.xla or config.eager),
     )

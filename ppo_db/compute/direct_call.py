@@ -1,4 +1,4 @@
-"""Calls a graph as one op. For a small network, `tf.function`'s own dispatch takes five times longer than the graph."""
+"""Calls a graph as a single op. For a small network, `tf.function`'s dispatch takes five times as long as the graph."""
 
 import functools
 from collections.abc import Callable, Hashable, Mapping
@@ -9,7 +9,7 @@ import tensorflow as tf
 
 
 def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
-    """Rebuilds a graph's results. The general way takes as long as a small graph, so common cases avoid it."""
+    """Returns a function that nests a graph's flat results. Common cases avoid `tf.nest`, which is slow."""
     if tf.is_tensor(structure):
         return lambda results: results[0]
     if not any(map(tf.is_tensor, tf.nest.flatten(structure))):
@@ -20,9 +20,9 @@ def _packer(structure: Any) -> Callable[[list[tf.Tensor]], Any]:
 
 
 def _signature(value: Any, arrays: list[Any]) -> Hashable:
-    """All that a graph depends on: a nest's types and keys, and the shape and dtype of each array.
+    """Returns all that a trace depends on: the types and keys of nested values, and each array's shape and dtype.
 
-    The arrays are added to `arrays` on the way, in the order of `tf.nest.flatten`.
+    It also appends the arrays to `arrays`, in the order of `tf.nest.flatten`.
     """
     if isinstance(value, (np.ndarray, np.generic)):
         arrays.append(np.asarray(value))  # A NumPy scalar would send the op down a slow path.
@@ -36,12 +36,12 @@ def _signature(value: Any, arrays: list[Any]) -> Hashable:
 
 
 class DirectCall:
-    """Stands in for a `tf.function` whose arguments and results are nests of arrays, outside other graphs."""
+    """Replaces a `tf.function` that takes and returns nested arrays. It cannot be called inside another graph."""
 
-    def __init__(self, function: Any, shares_work: bool = False) -> None:
-        """With `shares_work`, ops that do not depend on each other may run on several threads."""
+    def __init__(self, function: Any, multithreaded: bool = False) -> None:
+        """With `multithreaded`, ops that do not depend on each other may run on several threads."""
         self._function = function
-        self._shares_work = shares_work
+        self._multithreaded = multithreaded
         self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -59,7 +59,7 @@ class DirectCall:
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
         rewrites.remapping = rewrites.OFF  # Fusing a small layer's product, bias and activation slows it down.
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
-        if self._shares_work:
+        if self._multithreaded:
             attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.
         captured, pack = graph.captured_inputs, _packer(graph.structured_outputs)
         return lambda arrays: pack(tf.raw_ops.StatefulPartitionedCall(args=arrays + captured, f=graph, **attributes))

@@ -1,6 +1,6 @@
-"""Builds graphs that take a large batch in slices, several at a time.
+"""Compiles functions into TensorFlow graphs, and computes large batches in slices, several at a time.
 
-A slice fits the CPU's cache, and one thread per slice is faster than all threads on one op.
+A slice fits in the CPU's cache, and one thread for each slice is faster than all threads on one op.
 """
 
 import dataclasses
@@ -14,18 +14,18 @@ import tensorflow as tf
 from ppo_db.compute.direct_call import DirectCall
 
 SliceFunction = Callable[[tf.Tensor, int], Any]
-"""Takes a slice's first position and its size, and returns a nest of tensors."""
+"""Takes the first row of a slice and its size, and returns tensors, which may be nested in lists or dicts."""
 
 
 def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequence[tf.Variable]) -> Any:
-    """The gradients of `function`'s first result, and its second result."""
+    """Calls `function`, which returns a loss and any extras. Returns the loss's gradients, and the extras."""
     if tf.executing_eagerly():
         with tf.GradientTape() as tape:
             loss, extras = function()
         gradients = tape.gradient(loss, weights)
     else:
         loss, extras = function()
-        # Sums of pairs. The default, AddN, orders its terms by which buffer happens to be free.
+        # Adds gradients in pairs. The default, AddN, adds them in an order that varies, and so rounds differently.
         gradients = tf.gradients(loss, weights, aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE)
     return [
         tf.zeros(weight.shape) if gradient is None else tf.convert_to_tensor(gradient)
@@ -34,7 +34,7 @@ def differentiate(function: Callable[[], tuple[tf.Tensor, Any]], weights: Sequen
 
 
 def rows_of(tensor: tf.Tensor, first: tf.Tensor, size: int) -> tf.Tensor:
-    """One slice of a tensor, with a shape that is known while tracing."""
+    """Returns `size` rows from `first` on, with a shape that is known while the graph is traced."""
     if size == tensor.shape[0]:
         return tensor
     if tensor.dtype == tf.uint8:  # A GPU slices only signed bytes.
@@ -53,7 +53,7 @@ def unflatten(flat: tf.Tensor, shapes: Sequence[tf.TensorShape]) -> list[tf.Tens
 
 @dataclasses.dataclass(frozen=True)
 class Engine:
-    """Results depend on how a batch is sliced, but not on the number of `lanes` that run the slices."""
+    """How one agent computes. Results depend on how a batch is sliced, but not on `lanes`, the number of threads."""
 
     dtype: tf.DType = tf.float32
     slice_size: int = 4096
@@ -63,12 +63,12 @@ class Engine:
     xla: bool = False
     direct_calls: bool = False
     traced: list[str] = dataclasses.field(default_factory=list)
-    """The name of each graph, every time that it is traced."""
+    """The names of the graphs that have been traced, once for each trace."""
     skips_repeats: bool = False
     """Whether equal patches of a batch's images may be convolved only once."""
 
     def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
-        """`xla` marks the graphs that XLA compiles when it is on."""
+        """Turns a function into a graph. `xla` allows XLA to compile this graph, if the run uses XLA."""
 
         def traced_function(*arguments: Any) -> Any:
             self.traced.append(function.__qualname__)
@@ -79,11 +79,11 @@ class Engine:
         # TensorFlow would count the traces of all these closures as one function's, and warn.
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
         if self.direct_calls and not (xla and self.xla):
-            return DirectCall(graph, shares_work=self.lanes > 1)
+            return DirectCall(graph, multithreaded=self.lanes > 1)
         return graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
-        """The mean over `count` rows, from the means of slices. Slices are whole multiples of `unit`."""
+        """Returns the mean over `count` rows, from `function`'s mean of each slice. Sizes are multiples of `unit`."""
         size, whole, rest = self._cut(count, unit)
         if size == count:
             return function(tf.constant(0), count)
@@ -91,16 +91,16 @@ class Engine:
         def plus(total: Any, part: Any) -> Any:
             return tf.nest.map_structure(tf.add, total, part)
 
-        of_slice = self._reusable(function, size)
+        slice_graph = self._slice_graph(function, size)
         if self.eager or whole <= 2:
-            total = of_slice(tf.constant(0))
+            total = slice_graph(tf.constant(0))
             for index in range(1, whole):
-                total = plus(total, of_slice(tf.constant(index * size)))
+                total = plus(total, slice_graph(tf.constant(index * size)))
         else:
-            zeros = tf.nest.map_structure(lambda part: tf.zeros(part.shape), of_slice.structured_outputs)
+            zeros = tf.nest.map_structure(lambda part: tf.zeros(part.shape), slice_graph.structured_outputs)
             _, total = tf.while_loop(
                 lambda first, _: first < whole * size,
-                lambda first, total: (first + size, plus(total, of_slice(first))),
+                lambda first, total: (first + size, plus(total, slice_graph(first))),
                 (tf.constant(0), zeros),
                 parallel_iterations=self.lanes,
             )
@@ -110,19 +110,19 @@ class Engine:
         return tf.nest.map_structure(lambda part: part * (size / count), total)
 
     def map(self, function: SliceFunction, count: int) -> Any:
-        """The results for `count` rows, from those of slices."""
+        """Calls `function` on each slice of `count` rows, and concatenates the results."""
         size, whole, rest = self._cut(count, 1)
         if size == count:
             return function(tf.constant(0), count)
-        of_slice = self._reusable(function, size)
-        if not self.eager and not tf.nest.flatten(of_slice.structured_outputs):
-            return of_slice.structured_outputs  # A loop cannot return nothing, as a bonus without embeddings does.
+        slice_graph = self._slice_graph(function, size)
+        if not self.eager and not tf.nest.flatten(slice_graph.structured_outputs):
+            return slice_graph.structured_outputs  # A loop cannot return nothing, as a bonus without embeddings does.
         if self.eager or whole <= 2:
-            parts = [of_slice(tf.constant(index * size)) for index in range(whole)]
+            parts = [slice_graph(tf.constant(index * size)) for index in range(whole)]
         else:
-            signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, of_slice.structured_outputs)
+            signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, slice_graph.structured_outputs)
             stacked = tf.map_fn(
-                of_slice,
+                slice_graph,
                 tf.range(whole) * size,
                 fn_output_signature=signature,
                 parallel_iterations=self.lanes,
@@ -133,15 +133,15 @@ class Engine:
         return tf.nest.map_structure(lambda *pieces: tf.concat(pieces, axis=0), *parts)
 
     def _cut(self, count: int, unit: int) -> tuple[int, int, int]:
-        """The size of a slice, how many whole ones there are, and the rows left over."""
+        """Returns the size of a slice, the number of whole slices, and the number of rows left over."""
         slices = max(self.fewest_slices, math.ceil(count / self.slice_size))
         size = math.ceil(count / unit / slices) * unit
         return size, *divmod(count, size)
 
-    def _reusable(self, function: SliceFunction, size: int) -> Any:
-        def of_slice(first: tf.Tensor) -> Any:
+    def _slice_graph(self, function: SliceFunction, size: int) -> Any:
+        def slice_graph(first: tf.Tensor) -> Any:
             return function(first, size)
 
         if self.eager:
-            return of_slice
-        return tf.function(of_slice, autograph=False).get_concrete_function(tf.TensorSpec([], tf.int32))
+            return slice_graph
+        return tf.function(slice_graph, autograph=False).get_concrete_function(tf.TensorSpec([], tf.int32))

@@ -1,4 +1,4 @@
-"""What a run says about itself when it starts."""
+"""The banner that a run prints when it starts."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ppo_db.learners.base import Learner
 from ppo_db.learners.common.rewards import bonus_learns_from_game_rewards
 
 
-def _rewards(job: Job) -> str:
+def _describe_rewards(job: Job) -> str:
     config = job.config
     if not config.algorithm.learns:
         return "none: uniform play"
@@ -47,13 +47,13 @@ def _device_warnings(job: Job, device: str) -> list[str]:
 
 
 def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
-    """Its lines. All ranks must ask for them."""
+    """Returns the banner's lines. All ranks must call this together, since they compare their devices."""
     config = job.config
     lines = [
         f"Env      {config.env}{f', {config.variant}' if config.env_kind == 'atari' else ''}, seed {config.seed}",
         f"Learner  {config.algo}, {config.network}{' with a GRU' if config.recurrent else ''}, "
         f"{conditions['precision']} on {conditions['device']}, {job.placement.cpus} CPU(s) per rank",
-        f"Reward   {_rewards(job)}",
+        f"Reward   {_describe_rewards(job)}",
         f"Batch    {learner.describe_batch()}",
     ]
     return lines + [f"Warning: {warning}" for warning in _device_warnings(job, conditions["device"])]

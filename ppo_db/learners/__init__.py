@@ -1,1 +1,1 @@
-"""The algorithms. `base` has the interface, and `config/algorithms.py` the table."""
+"""The learning algorithms. `base.py` has their interface, and `config/algorithms/` the table that names them."""

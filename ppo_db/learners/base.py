@@ -1,4 +1,4 @@
-"""All that the trainer knows of an algorithm."""
+"""`Learner`, the interface through which the trainer runs every algorithm."""
 
 import abc
 import contextlib
@@ -22,20 +22,20 @@ from ppo_db_rollouts.episodes import EpisodeStatistics, PlayReport
 
 Columns = dict[str, float | None]
 State = dict[str, Any]
-"""A nest of dicts, lists, arrays and JSON values. It holds copies, which later updates leave alone."""
+"""Nested dicts and lists of arrays and JSON values. The arrays are copies, which later updates do not change."""
 _STEPS_BETWEEN_REPORTS = 16
 
 
 class Played(NamedTuple):
     trajectory: Trajectory
-    bonus: np.ndarray  # [N, T], before any weight or scale
+    bonus: np.ndarray  # [envs, steps], before it is weighted or scaled
 
 
 class Learner(abc.ABC):
     """Trains an agent, one update at a time.
 
-    `progress` is told the phase every few seconds at most, at the same points on all ranks. It may
-    raise, after which the learner's state is that of no whole update.
+    The learner calls `progress` with the name of its current phase at least every few seconds, and at the same points
+    on all ranks. `progress` may raise to stop the run, which leaves the learner in the middle of an update.
     """
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
@@ -46,15 +46,15 @@ class Learner(abc.ABC):
         self.episodes = EpisodeStatistics(agent.config.max_episodes or None)
         self.updates = 0
         self.steps = 0
-        """Agent steps of all ranks together."""
+        """The number of env steps so far, summed over all ranks."""
         self.latest: Played | None = None
-        """This rank's play of the last update. The next one overwrites its observations."""
+        """The rollout that this rank collected in the last update. The next update overwrites its observations."""
         if keys := [*agent.config.watched_info_keys, *agent.info_keys]:
             envs.watch(keys)
 
     @classmethod
     def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
-        """How the trainer makes one."""
+        """Makes the learner for `ppo-db train`. A subclass whose constructor takes other arguments overrides this."""
         return cls(agent, envs, communicator, progress)
 
     @property
@@ -62,26 +62,26 @@ class Learner(abc.ABC):
         return self.envs.num_envs * self.communicator.size * self.agent.config.rollout_steps
 
     def describe_batch(self) -> str:
-        """The line of a run's banner that says how much an update takes."""
+        """Returns the line of a run's banner that gives the size of an update."""
         return (
             f"{self.communicator.size} rank(s) × {self.envs.num_envs} envs × {self.agent.config.rollout_steps} steps = "
             f"{self.steps_per_update:,} per update"
         )
 
     def start(self, survey: InputSurvey | None = None) -> None:
-        """Brings a new agent and its envs to the first update. `survey` is one that is already under way."""
+        """Prepares a new agent and its envs for the first update. `survey` is random play that has already begun."""
         prepare(self.agent, self.envs, self.communicator, self.progress, survey)
 
     @abc.abstractmethod
     def step(self) -> Columns:
-        """One update. Returns its row of progress.csv, less the columns that time the whole run."""
+        """Runs one update. Returns its row of progress.csv, without the columns that time the whole run."""
 
     def note_evaluation(self, played: list[Episode]) -> Columns:
-        """On rank 0, after an update. Returns the columns that it changes, if it takes its scores from evaluations."""
+        """Is called on rank 0 after an evaluation. An offline learner returns the score columns that this changes."""
         return {}
 
     def common_state(self) -> State:
-        """What all ranks have in common. A learner adds its optimisers."""
+        """Returns the state that is equal on all ranks. A subclass adds its optimisers."""
         return {
             "updates": self.updates,
             "steps": self.steps,
@@ -96,20 +96,20 @@ class Learner(abc.ABC):
 
     @abc.abstractmethod
     def own_state(self) -> State:
-        """What only this rank has, such as its episodes in progress."""
+        """Returns the state that only this rank has, such as its episodes in progress."""
 
     @abc.abstractmethod
     def set_own_state(self, state: State) -> int:
-        """Returns how many envs could not be restored, and started a new episode instead."""
+        """Undoes `own_state`. Returns the number of envs that could not be restored, and restarted instead."""
 
     def adapt_own_state(self, state: State) -> None:
-        """Takes what it can of a state from a job with another number of ranks. All episodes restart."""
+        """Restores what it can of the `own_state` of a job with another number of ranks. All episodes restart."""
         reset_envs(self.agent.config, self.envs, self.communicator, f"envs after update {self.updates}")
 
     def write_files(self, own: State, folder: RunFolder, keep_up: Callable[[], None]) -> list[str]:
-        """Saves what belongs to this `own_state` but is too large for each checkpoint. Returns the files' names.
+        """Writes the data of this `own_state` that is too large to copy into each checkpoint, such as a replay.
 
-        They lie in `folder.replay`, and stay while a checkpoint lists them.
+        It returns the names of the files, which stay in `folder.replay` for as long as a checkpoint lists them.
         """
         return []
 
@@ -117,13 +117,13 @@ class Learner(abc.ABC):
         """Undoes `write_files`, also for the files of another rank."""
 
     def get_state(self) -> State:
-        """Everything that this rank needs to go on exactly, for a loop of your own."""
+        """Returns all that this rank needs to resume exactly. It is meant for a training loop of your own."""
         if self.agent.is_new:
             return self.common_state() | {"is_new": True}
         return self.common_state() | {"own": self.own_state(), "owner": self._identity()}
 
     def set_state(self, state: State) -> None:
-        """The state of another rank, or of another number of envs, gives only what ranks have in common."""
+        """Undoes `get_state`. From another rank or another number of envs, it restores only the common state."""
         self.set_common_state(state)
         self.agent.is_new = state.get("is_new", False)
         if state.get("owner") == self._identity():
@@ -133,7 +133,7 @@ class Learner(abc.ABC):
         return [self.communicator.rank, self.communicator.size, self.envs.num_envs]
 
     def _record_episodes(self, trajectory: Trajectory) -> None:
-        """Adds this update's play, of all ranks, to the episode statistics."""
+        """Adds the episodes that all ranks finished in this rollout to the statistics."""
         config = self.agent.config
         reports = self.communicator.share(PlayReport.of(trajectory, config.logged_info_keys, config.coverage_key))
         self.episodes.add(reports, self.steps, len(trajectory.actions) * self.communicator.size)
@@ -146,10 +146,11 @@ class Learner(abc.ABC):
         return self.episodes.columns() | {"n_updates": self.updates, "tcount": self.steps, "frames": frames}
 
     def _generator(self, purpose: str) -> np.random.Generator:
+        """Returns a generator that depends only on the seed, the purpose, the rank and the update."""
         return generator(self.agent.config.seed, purpose, self.communicator.rank, self.updates)
 
     def _annealed(self) -> float:
-        """The share of the learning rate and clip range that is left."""
+        """Returns the annealing factor of the learning rate and clip range, which falls from 1 to 0."""
         anneal_steps = self.agent.config.anneal_steps
         return max(0.0, 1 - self.steps / anneal_steps) if anneal_steps else 1.0
 
@@ -159,7 +160,7 @@ class Learner(abc.ABC):
 
     @contextlib.contextmanager
     def _phase(self, name: str, columns: Columns) -> Iterator[None]:
-        """Adds the time that it takes to its column."""
+        """Reports that a phase begins, and adds its duration to the column `secs_NAME`."""
         self.progress(name)
         started = time.perf_counter()
         yield

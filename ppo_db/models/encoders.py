@@ -1,4 +1,4 @@
-"""From a scaled observation to a vector of features."""
+"""Encoders, which turn a scaled observation into a vector of features."""
 
 import dataclasses
 import math
@@ -16,7 +16,7 @@ from ppo_db_envs.spec import ObservationSpec, Picture
 
 @dataclasses.dataclass(frozen=True)
 class EncoderStyle:
-    """The defaults are the Dynamic Bottleneck's."""
+    """The choices in which encoders differ. The defaults are those of the Dynamic Bottleneck."""
 
     activation: Activation = leaky_relu
     hidden_initializer: Initializer = glorot
@@ -25,7 +25,7 @@ class EncoderStyle:
 
 
 def feature_width(spec: ObservationSpec) -> int:
-    """How wide a bonus's networks are: as published for images, and narrower for vectors."""
+    """Returns the width of a bonus's networks: the published one for images, and a smaller one for vectors."""
     return 512 if spec.has_images else 128
 
 
@@ -101,7 +101,7 @@ class GridEncoder(Module):
 
 
 def taken_apart(vectors: tf.Tensor, pictures: list[Picture]) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
-    """The images within vectors, each [B, H, W, C], and the stretches of numbers between them."""
+    """Splits flat observations into the images within them, [B, H, W, C] each, and the numbers between those."""
     edges = [edge for picture in pictures for edge in (picture.start, picture.start + picture.size)]
     stretches = tf.split(float32(vectors), np.diff([0, *edges, vectors.shape[1]]).tolist(), axis=1)
     images = []
@@ -116,7 +116,7 @@ Encoder = ImageEncoder | VectorEncoder
 
 
 def make_encoder(layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle | None = None) -> Encoder:
-    """The encoder that suits the observations. Its output is linear, and `width` wide."""
+    """Builds the encoder that suits the observations. It ends in a linear layer with `width` outputs."""
     if spec.is_image:
         return ImageEncoder(layers, spec.shape, width, style or EncoderStyle())
     return VectorEncoder(layers, spec, width, style or EncoderStyle())

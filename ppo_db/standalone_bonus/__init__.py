@@ -1,1 +1,1 @@
-"""Bonuses for other learners: NumPy arrays in, rewards out."""
+"""Bonuses for learners outside ppo-db. They take NumPy arrays of steps, and return rewards."""

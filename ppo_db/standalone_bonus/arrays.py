@@ -1,4 +1,4 @@
-"""Checks another learner's arrays, which are [time, env, ...] or [env, ...], and makes them ours: [env, time, ...]."""
+"""Checks another learner's arrays, which are [time, env, ...] or [env, ...], and converts them to [env, time, ...]."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
 
 class BatchReader:
-    """Reads the arguments of one call. `dones` tells how many steps it is about."""
+    """Reads the arguments of one call of `score`. The shape of `dones` says how many steps they hold."""
 
     def __init__(self, spec: EnvSpec, num_envs: int, dones: Any) -> None:
         self._spec = spec
@@ -92,7 +92,7 @@ class BatchReader:
         return values.swapaxes(0, 1)
 
     def _array(self, name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
-        """[time · env, *shape]. A single number may have an axis of its own, as in Stable-Baselines3's buffers."""
+        """Checks the shape, and returns [time · env, *shape]. Scalars may have an extra axis, as in SB3's buffers."""
         array, expected = np.asarray(values), (*self.shape, *shape)
         if array.shape != expected and not (shape == () and array.shape == (*expected, 1)):
             raise UsageError(

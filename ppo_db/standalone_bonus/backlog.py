@@ -9,19 +9,19 @@ from ppo_db.standalone_bonus.arrays import Batch
 
 
 class Backlog:
-    """Each transition is a row of its own, so that a step may lack some envs."""
+    """Stores each transition as a row of its own, so that a step may leave out some envs."""
 
     def __init__(self, num_envs: int) -> None:
         self._num_envs = num_envs
         self._chunks: list[dict[str, Any]] = []
         self.steps = 0
-        """Of the vector env."""
+        """The number of steps of the vector env that the backlog covers."""
 
     def __bool__(self) -> bool:
         return bool(self._chunks)
 
     def add(self, batch: Batch, envs: np.ndarray, first_step: int, notes: dict[str, np.ndarray]) -> None:
-        """`batch` holds these `envs`, from `first_step` of the backlog on. `notes` have a row per transition."""
+        """Adds the steps of `envs`, from the backlog's step `first_step` on. `notes` have a row per transition."""
         pairs = np.stack([batch.observations, batch.next_observations], axis=2)
         times = first_step + np.arange(batch.ends.shape[1])
         self._chunks.append(
@@ -34,10 +34,10 @@ class Backlog:
         )
 
     def rows(self, multiple_of: int) -> dict[str, Any]:
-        """`pairs` of observations [B, 2, ...], `actions`, `notes`, and each row's place in a flat [steps, envs] array.
+        """Returns observation `pairs` [B, 2, ...], `actions`, `notes`, and `places` in a flat [steps, envs] array.
 
-        Some rows come twice, in place of skipped steps and to reach a multiple. B thus stays the same from update to
-        update, which saves tracing the graphs anew.
+        Some rows are repeated, to replace skipped steps and to reach a multiple of `multiple_of`. B is then the same
+        at every update, so that no graph is traced again.
         """
         count = math.ceil(self.steps * self._num_envs / multiple_of) * multiple_of
 

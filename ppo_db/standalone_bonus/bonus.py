@@ -27,8 +27,8 @@ from ppo_db_rollouts.frame_store import FrameStore
 _ADVICE = "which only your learner knows. Call update({target}=array), with an array of shape (steps, envs)."
 
 
-class PortableBonus:
-    """What `make_bonus` returns. `score` pays for steps and keeps them, and `update` learns from those it has kept."""
+class StandaloneBonus:
+    """The bonus that `make_bonus` returns. `score` rates steps and keeps them, and `update` learns from those."""
 
     def __init__(self, agent: Agent, num_envs: int) -> None:
         self.config = agent.config
@@ -61,10 +61,10 @@ class PortableBonus:
         *,
         skip: Any = None,
     ) -> np.ndarray:
-        """The raw bonus of one step of all envs, [envs], or of several in a row, [steps, envs], as `dones` is.
+        """Returns the raw bonus of one step, [envs], or of consecutive steps, [steps, envs], in the shape of `dones`.
 
-        `dones` is true where a step ended its episode, for whatever reason. `next_observations` there holds the
-        episode's final observation. `skip` marks steps that only reset an env: they score 0, and leave no trace.
+        `dones` is true where a step ended its episode, for whatever reason. `next_observations` must hold the
+        episode's final observation there. `skip` marks steps that only reset an env: they score 0, and are not kept.
         """
         reader = BatchReader(self._agent.spec, self.num_envs, dones)
         batch = Batch(
@@ -89,7 +89,7 @@ class PortableBonus:
         return scores.T.reshape(reader.shape)
 
     def standardised(self, scores: np.ndarray) -> np.ndarray:
-        """Centred and scaled by the running moments of the scores so far, so that one weight suits every bonus."""
+        """Centres and scales scores by the running moments of all so far, so that one weight suits every bonus."""
         return (scores - self._scores.mean) / (self._scores.std + 1e-8)
 
     def update(self, **targets: np.ndarray) -> dict[str, float]:
@@ -113,7 +113,7 @@ class PortableBonus:
         self._starts |= True if mask is None else np.asarray(mask, bool)
 
     def get_state(self) -> dict[str, Any]:
-        """All that it needs to go on exactly: weights, optimiser, memories, and steps that wait for an update."""
+        """Returns all that is needed to resume exactly: weights, optimiser, memories and pending steps."""
         weights = {name: value for name, value in self._agent.get_state().items() if not name.startswith("policy/")}
         return {
             "bonus_weights": weights,
@@ -138,7 +138,7 @@ class PortableBonus:
         self._first_observations, self._scores = Moments(*state["first_observations"]), Moments(*state["scores"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes its state to one npz file."""
+        """Writes the bonus's state to one npz file."""
         file = Path(path).expanduser()
         content = {"settings": self._settings(), "spec": self._agent.spec.to_dict(), "portable": self.get_state()}
         try:
@@ -148,7 +148,7 @@ class PortableBonus:
             raise UsageError(f"cannot write {file}: {error.strerror}. Give a file that can be written.") from error
 
     def load(self, path: str | os.PathLike[str]) -> None:
-        """Goes on from a file that `save` wrote. This bonus must have been made with the same arguments."""
+        """Restores the state that `save` wrote. This bonus must have been made with the same arguments."""
         file = Path(path).expanduser()
         if not file.is_file() or "portable" not in (content := read_archive(file)):
             raise UsageError(f"{file} is not a saved bonus. Give a file that bonus.save wrote.")
@@ -163,7 +163,7 @@ class PortableBonus:
         self.set_state(content["portable"])
 
     def _settings(self) -> dict[str, Any]:
-        """Those that shape its state, as they come back from a file. The first to differ is the one to name."""
+        """Returns the settings that a saved state must match, the most important first, as JSON would store them."""
         config = self.config
         chosen = {"bonus": config.bonus, "num_envs": self.num_envs, "episodic": config.episodic}
         chosen |= config.model_dump(include={"seed", "episodic_settings", "input_scaling", "scale_actions"})
@@ -174,7 +174,7 @@ class PortableBonus:
         for key, values in batch.infos.items():
             if np.isnan(values[played]).any():
                 raise UsageError(f"the bonus reads the info value {key!r}, which a step lacks. Give it at every step.")
-        # Only a bonus with memory needs a call to go on from the last one.
+        # Only a bonus with memory needs each call to continue where the last one ended.
         reached, carries_on = self._reached, ~self._starts & self._agent.remembers
         for time in range(played.shape[1]):
             differs = (batch.observations[:, time] != reached).reshape(self.num_envs, -1).any(axis=1)
@@ -187,19 +187,19 @@ class PortableBonus:
             reached, carries_on = batch.next_observations[:, time], played[:, time] & ~batch.ends[:, time]
 
     def _score(self, batch: Batch, envs: np.ndarray) -> np.ndarray:
-        """[len(envs), T]."""
+        """Scores the steps of some envs, and returns [len(envs), steps]. The bonus sees only those envs' episodes."""
         trajectory = self._trajectory(batch, self._starts[envs])
         if not self.updates:
             self._warm_up(trajectory.store)
 
         remembering = [scorer.memories for scorer in self._agent.scorers.values() if scorer.remembers]
-        of_all_envs = [memories.episodes or [{} for _ in self._starts] for memories in remembering]
-        for memories, episodes in zip(remembering, of_all_envs, strict=True):
+        all_episodes = [memories.episodes or [{} for _ in self._starts] for memories in remembering]
+        for memories, episodes in zip(remembering, all_episodes, strict=True):
             memories.episodes = [episodes[env] for env in envs]
         try:
             scored = self._curiosity.score(trajectory, generator(self.config.seed, "bonus", 0, self._scorings))
         finally:
-            for memories, episodes in zip(remembering, of_all_envs, strict=True):
+            for memories, episodes in zip(remembering, all_episodes, strict=True):
                 for env, episode in zip(envs, memories.episodes, strict=True):
                     episodes[env] = episode
                 memories.episodes = episodes
@@ -214,7 +214,7 @@ class PortableBonus:
         return scored.bonus
 
     def _trajectory(self, batch: Batch, starts: np.ndarray) -> Trajectory:
-        """What the policy made of the steps is blank, since scoring reads none of it."""
+        """Wraps the steps as a trajectory. The policy's outputs are left blank, since scoring does not read them."""
         observations = np.concatenate([batch.observations, batch.next_observations[:, -1:]], axis=1)
         blank = np.zeros(batch.ends.shape, np.float32)
         return Trajectory(
@@ -231,7 +231,7 @@ class PortableBonus:
         )
 
     def _warm_up(self, store: FrameStore) -> None:
-        """The steps before the first update stand in for the random play with which `train` starts."""
+        """Fits the input scaling to the steps before the first update, as `train` does to random play."""
         agent = self._agent
         if self.config.input_scaling == "running":
             agent.scaling.update(store.moments())

@@ -1,4 +1,4 @@
-"""`make_bonus`: from a name, an env and settings to a bonus. They are checked before TensorFlow loads."""
+"""`make_bonus`, which builds a bonus from a name, an env and settings. It checks them before TensorFlow loads."""
 
 import copy
 import functools
@@ -19,7 +19,7 @@ from ppo_db.quiet import import_tensorflow
 from ppo_db_envs.adapter import EnvFactory
 
 if TYPE_CHECKING:
-    from ppo_db.standalone_bonus.bonus import PortableBonus
+    from ppo_db.standalone_bonus.bonus import StandaloneBonus
 
 _SETTINGS_THAT_APPLY = frozenset(
     {"seed", "episodic", "episodic_settings", "scale_momentum", "lr", "adam_epsilon", "nepochs", "nminibatches"}
@@ -29,7 +29,7 @@ _SETTINGS_THAT_APPLY = frozenset(
 
 
 class SampledEnv(gymnasium.Env):
-    """Stands in for an env that another learner owns, which must be neither stepped nor closed. It shows samples."""
+    """Replaces another learner's env, which must be neither stepped nor closed. It returns samples of its spaces."""
 
     def __init__(self, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
         self.observation_space, self.action_space = copy.deepcopy((observation_space, action_space))
@@ -42,8 +42,8 @@ class SampledEnv(gymnasium.Env):
         return self.observation_space.sample(), 0.0, False, False, {}
 
 
-def make_bonus(name: str | type, env: Any, num_envs: int, **settings: Any) -> "PortableBonus":
-    """A bonus for a learner of your own that steps `num_envs` envs.
+def make_bonus(name: str | type, env: Any, num_envs: int, **settings: Any) -> "StandaloneBonus":
+    """Makes a bonus for a learner of your own that steps `num_envs` envs.
 
     `name` is a built-in bonus, `module:Class` or a plug-in's class. `env` is an env or a vector env, of which only
     the spaces are read, or else a name or a factory as for `train`. The settings are those of `train` that concern
@@ -62,13 +62,13 @@ def make_bonus(name: str | type, env: Any, num_envs: int, **settings: Any) -> "P
     import_tensorflow()
     from ppo_db.agent import Agent
     from ppo_db.plugin_checks.bonus import check_agent_bonus
-    from ppo_db.standalone_bonus.bonus import PortableBonus
+    from ppo_db.standalone_bonus.bonus import StandaloneBonus
 
     agent = Agent(config, spec)
-    # A stand-in has no info to show a plug-in that reads some.
+    # A plug-in that reads `info` cannot be checked, since a SampledEnv gives none.
     if is_plug_in(name) and not agent.info_keys:
         check_agent_bonus(agent, env_factory(config, given=source))
-    return PortableBonus(agent, num_envs)
+    return StandaloneBonus(agent, num_envs)
 
 
 def _name_or_factory(env: Any, num_envs: int) -> str | EnvFactory:

@@ -11,16 +11,16 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from ppo_db.errors import UsageError
 
 if TYPE_CHECKING:
-    from ppo_db.standalone_bonus.bonus import PortableBonus
+    from ppo_db.standalone_bonus.bonus import StandaloneBonus
 
 
 class BonusWrapper(VectorWrapper):
     """Adds `weight` × the standardised bonus to each reward, and updates the bonus every `update_every` steps.
 
-    `info["bonus"]` holds the raw bonus. A step that only resets an env is neither paid nor learned from.
+    `info["bonus"]` holds the raw bonus. A step that only resets an env is neither rewarded nor learned from.
     """
 
-    def __init__(self, env: VectorEnv, bonus: "PortableBonus", weight: float = 0.01, update_every: int = 128) -> None:
+    def __init__(self, env: VectorEnv, bonus: "StandaloneBonus", weight: float = 0.01, update_every: int = 128) -> None:
         if not isinstance(env, VectorEnv):
             raise UsageError(f"env cannot be {env!r}. Give a Gymnasium vector env, as gymnasium.make_vec makes.")
         if getattr(bonus, "num_envs", None) != env.num_envs:
@@ -75,7 +75,7 @@ class BonusWrapper(VectorWrapper):
 
 
 def _info_values(infos: dict[str, Any], key: str, restarted: np.ndarray) -> list[Any]:
-    """Each env's value for the step that it took, or NaN where it gave none."""
+    """Returns each env's info value for the step that it took, or NaN where it gave none."""
     found = {}
     for env, has_restarted in enumerate(restarted):
         source = infos.get("final_info", infos) if has_restarted else infos

@@ -1,4 +1,4 @@
-"""Collecting experience and turning it into advantages, in NumPy. Arrays are [env, time, ...]."""
+"""Collects experience and turns it into advantages, in NumPy. Arrays are [env, time, ...], also written [N, T, ...]."""
 
 from ppo_db_rollouts.advantages import generalized_advantages
 from ppo_db_rollouts.collector import Rollout

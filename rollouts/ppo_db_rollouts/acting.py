@@ -1,4 +1,4 @@
-"""The loop in which a policy plays. Collecting, evaluating and recording all run it, and only watch differently."""
+"""The loop in which an actor plays. Collecting, evaluating and recording all use it, each with its own callbacks."""
 
 from collections.abc import Callable
 
@@ -27,9 +27,9 @@ class ActingLoop:
     ) -> None:
         """Steps every env once for each row of `noise` [T, envs, ...].
 
-        The watchers are called for each lump of envs, with the time and the lump's rows. `before_step` finds
-        `envs.observations`, `starts` and `memory` as the actor did. `after_step` finds the memory that the
-        decision left, even where the episode has ended.
+        The envs step in groups, called lumps. The callbacks are called for each lump, with the time and the lump's
+        rows. In `before_step`, `envs.observations`, `starts` and `memory` are still as the actor saw them. In
+        `after_step`, `memory` is the actor's new one, even where the episode has just ended.
         """
         steps = len(noise)
         for time in range(steps + 1):
@@ -47,5 +47,5 @@ class ActingLoop:
                     self.memory[rows] = decision.memory
 
     def decide(self, rows: slice, noise: np.ndarray) -> Decision:
-        """What the actor makes of the present observations of these envs. `noise` is that of all envs."""
+        """Asks the actor about the current observations of the envs `rows`. `noise` covers all envs."""
         return self.actor.decide(self.envs.observations[rows], self.memory[rows], noise[rows])

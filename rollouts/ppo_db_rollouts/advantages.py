@@ -11,10 +11,10 @@ def generalized_advantages(
     ends: np.ndarray | None = None,
     end_values: np.ndarray | float = 0.0,
 ) -> np.ndarray:
-    """GAE(γ, λ): rewards [env, T] and values [env, T + 1] -> [env, T].
+    """Computes GAE(γ, λ) advantages [env, T] from rewards [env, T] and values [env, T + 1].
 
-    Nothing flows back through a step that `ends` marks: it is followed by `end_values`, which is 0
-    unless a time-out is bootstrapped. Without `ends`, play counts as one endless episode.
+    A step that `ends` marks is followed by `end_values`, and not by the next step. Those values are 0 unless a
+    time-out is bootstrapped. Without `ends`, each env's play counts as one endless episode.
     """
     ends = np.zeros(rewards.shape, bool) if ends is None else ends
     errors = rewards + gamma * np.where(ends, end_values, values[:, 1:]) - values[:, :-1]

@@ -1,6 +1,7 @@
-"""Novelty within an episode: the parts from which episodic bonuses are built.
+"""Building blocks of episodic bonuses, which measure novelty within one episode.
 
-Each takes the memory of one episode and the keys of one stretch of L steps, and brings the memory up to date.
+They take an episode's memory and the keys of its next L steps, and update the memory. A key is whatever a bonus
+compares observations by, such as an embedding or a hash.
 """
 
 from typing import NamedTuple
@@ -11,15 +12,15 @@ from ppo_db_rollouts.play import Memory
 
 
 class Recalled(NamedTuple):
-    keys: np.ndarray  # [M, ...], the episode's, oldest first
+    keys: np.ndarray  # [M, ...], the episode's keys, oldest first
     earlier: np.ndarray  # [L, M], true where a key came before that step's own, and is not yet forgotten
 
 
 def recall(memory: Memory, name: str, first: np.ndarray, reached: np.ndarray, capacity: int) -> Recalled:
-    """The keys with which each of `reached` [L, ...] may be compared: the `capacity` latest before it.
+    """Adds the keys `reached` [L, ...] to the memory. Each may be compared with the `capacity` keys before it.
 
-    `first` holds the key of the stretch's first observation, [1, ...], or nothing, [0, ...]. It counts only
-    at the episode's start, since a later stretch has already reached it.
+    `first` holds the key of the observation before these steps, [1, ...], or nothing, [0, ...]. It is used only at the
+    episode's start, since afterwards the memory already holds it.
     """
     remembered = memory.get(name, first)
     keys = np.concatenate([remembered, reached])
@@ -29,7 +30,7 @@ def recall(memory: Memory, name: str, first: np.ndarray, reached: np.ndarray, ca
 
 
 def squared_distances(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """[A, D], [B, D] -> [A, B], in the precision of the inputs."""
+    """Returns the squared distances [A, B] between rows [A, D] and [B, D], in the precision of the inputs."""
     distances = these @ those.T
     distances *= -2
     distances += np.square(these).sum(axis=1)[:, None]
@@ -44,7 +45,7 @@ def earlier_distances(reached: np.ndarray, recalled: Recalled) -> np.ndarray:
 
 
 def episodic_counts(memory: Memory, first: np.ndarray, reached: np.ndarray, capacity: int) -> np.ndarray:
-    """How often the episode has come to each of the integer keys `reached` [L], this visit included."""
+    """Counts how often the episode has visited each of the integer keys `reached` [L], this visit included."""
     keys, earlier = recall(memory, "visited", first, reached, capacity)
     return 1 + ((reached[:, None] == keys) & earlier).sum(axis=1)
 

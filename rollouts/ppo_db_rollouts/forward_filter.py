@@ -11,7 +11,7 @@ class RewardForwardFilter:
         self.sums = np.zeros(num_envs)
 
     def update(self, rewards: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
-        """F after every step: [env, time] -> [env, time]. It restarts only after the given `ends`."""
+        """Returns F after every step, [env, time]. F restarts at 0 only after the steps that `ends` marks."""
         filtered = np.empty(rewards.shape)
         for time in range(rewards.shape[1]):
             self.sums = filtered[:, time] = self.gamma * self.sums + rewards[:, time]

@@ -9,7 +9,7 @@ from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.moments import Moments
 
 ALIGNMENT = 64
-"""Frames that start at a multiple of so many bytes can serve a CPU's graphs without a copy."""
+"""TensorFlow can use an array without copying it if its address is a multiple of this many bytes."""
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -43,7 +43,7 @@ class FrameStore:
 
     @classmethod
     def joined(cls, stores: Sequence["FrameStore"]) -> "FrameStore":
-        """Of rollouts that follow one another."""
+        """Concatenates the stores of consecutive rollouts."""
         offsets = np.cumsum([0, *(len(store.frames) for store in stores[:-1])], dtype=np.int32)
         indices = [store.index + offset for store, offset in zip(stores, offsets, strict=True)]
         index = np.concatenate([*(part[:, :-1] for part in indices), indices[-1][:, -1:]], axis=1)
@@ -72,11 +72,11 @@ class FrameStore:
             index[:, :-1] = np.where(starts[:, None], padding, self.index[envs, time - 1, 1:])
 
     def observations(self, time: int) -> np.ndarray:
-        """Every env's observation at `time`."""
+        """Returns every env's observation at `time`."""
         return self.stacked(self.index[:, time])
 
     def stacked(self, index: np.ndarray) -> np.ndarray:
-        """The observations of some entries of `index`: [..., frames per stack] -> [..., *observation shape]."""
+        """Builds observations from entries of `index`: [..., frames per stack] -> [..., *observation shape]."""
         return np.concatenate([self.frames[rows] for rows in np.moveaxis(index, -1, 0)], axis=-1)
 
     def newest_frames(self) -> np.ndarray:
@@ -84,7 +84,7 @@ class FrameStore:
         return self.frames[self.index[:, :-1, -1].ravel()]
 
     def moments(self) -> Moments:
-        """Of each element, over the observations that were acted on."""
+        """Returns the mean and variance of each element, over the observations that were acted on."""
         if self.spec.frame_stack == 1:
             return Moments.of(self.newest_frames())
         return Moments.pool(Moments.of(self.observations(time)) for time in range(self.index.shape[1] - 1))

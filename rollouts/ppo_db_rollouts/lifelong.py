@@ -1,4 +1,4 @@
-"""Novelty over a whole run: the parts from which lifelong bonuses are built. Each keeps its state in `memory`."""
+"""Building blocks of lifelong bonuses, which measure novelty over a whole run. They keep their state in `memory`."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,9 +11,9 @@ _ROWS_AT_ONCE = 64
 
 
 def lifelong_counts(memory: Memory, keys: np.ndarray, capacity: int) -> np.ndarray:
-    """How often each of the integer `keys` [B] has come up, in their order, this time included.
+    """Counts how often each of the integer `keys` [B] has been seen so far, this time included.
 
-    Beyond `capacity` distinct keys, the rarest are forgotten.
+    If there are more than `capacity` distinct keys, the rarest are forgotten.
     """
     known, counts = memory.get("keys", keys[:0]), memory.get("counts", np.zeros(0, np.int64))
     distinct, which, repeats = np.unique(keys, return_inverse=True, return_counts=True)
@@ -38,9 +38,9 @@ def lifelong_counts(memory: Memory, keys: np.ndarray, capacity: int) -> np.ndarr
 def uniform_sample(
     memory: Memory, count: int, rows_at: Callable[[np.ndarray], np.ndarray], capacity: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """At most `capacity` rows, drawn uniformly from all that were ever offered (reservoir sampling; Vitter, 1985).
+    """Returns up to `capacity` rows, drawn uniformly from all ever offered (reservoir sampling; Vitter, 1985).
 
-    `count` new rows are offered, of which `rows_at` fetches only those that are taken.
+    `count` new rows are offered. `rows_at` fetches them by index, and is asked only for those that are kept.
     """
     seen = memory.get("offered", 0)
     room = min(max(capacity - seen, 0), count)
@@ -55,14 +55,14 @@ def uniform_sample(
 
 
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct ones of `rows` [B, ...], and which of them each row is. Work on a small world's rows shrinks so."""
+    """Returns the distinct rows of `rows` [B, ...], and each row's index among them. It saves work in small worlds."""
     numbers: dict[bytes, int] = {}
     which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows], np.intp)
     return rows[np.unique(which, return_index=True)[1]], which
 
 
 def distance_blocks(keys: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
-    """The squared distances from `keys` to `others`, a few rows at a time, so that they stay in the cache."""
+    """Yields the squared distances from `keys` to `others` a few rows at a time, so that they stay in the cache."""
     # |k − o|² = [k, |k|², 1] · [−2o, 1, |o|²], so one product makes a whole block.
     left = np.column_stack([keys, np.square(keys).sum(axis=1), np.ones(len(keys), keys.dtype)])
     right = np.column_stack([-2 * others, np.ones(len(others), others.dtype), np.square(others).sum(axis=1)]).T.copy()
@@ -72,7 +72,7 @@ def distance_blocks(keys: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray
 
 
 def running_moments(memory: Memory, name: str, values: np.ndarray, momentum: float = 1.0) -> Moments:
-    """The moments of `values` and of all that came before, whose weight falls by `momentum` with every call."""
+    """Merges `values` into running moments, and returns those. Each call multiplies the old weight by `momentum`."""
     moments = Moments.of(values.ravel())
     if name in memory:
         moments = Moments(*memory[name]).faded(momentum).merge(moments)

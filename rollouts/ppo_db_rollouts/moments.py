@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _ELEMENTS_AT_ONCE = 2**20
-"""Elements converted to float64 at a time, which bounds the memory that a batch of frames takes."""
+"""Only this many elements are converted to float64 at a time, which bounds the memory that a batch of frames takes."""
 
 
 class Moments(NamedTuple):
@@ -19,12 +19,12 @@ class Moments(NamedTuple):
 
     @classmethod
     def prior(cls, shape: tuple[int, ...] = ()) -> "Moments":
-        """Where baselines' RunningMeanStd starts."""
+        """Returns the moments from which a running estimate starts, as in OpenAI Baselines' RunningMeanStd."""
         return cls(np.zeros(shape), np.ones(shape), 1e-4)
 
     @classmethod
     def of(cls, batch: np.ndarray) -> "Moments":
-        """Moments along the first axis."""
+        """Computes the moments along the first axis."""
         rows = max(1, _ELEMENTS_AT_ONCE // batch[0].size)
         parts = (batch[first : first + rows].astype(np.float64) for first in range(0, len(batch), rows))
         return cls.pool(cls(part.mean(axis=0), part.var(axis=0), len(part)) for part in parts)
@@ -44,7 +44,7 @@ class Moments(NamedTuple):
         )
 
     def faded(self, momentum: float) -> "Moments":
-        """The same moments with less weight, so that they give way to what is merged next."""
+        """Returns the same moments with less weight, so that whatever is merged next counts for more."""
         return self._replace(samples=self.samples * momentum)
 
     @property

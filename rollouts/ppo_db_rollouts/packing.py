@@ -10,7 +10,7 @@ _MAPPINGS = {"dict": dict, "Counter": collections.Counter}
 
 
 def pack(value: Any) -> Any:
-    """Raises TypeError for what would not come back as it was."""
+    """Copies a value into plain data. It raises TypeError for a type that `unpack` could not restore."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value

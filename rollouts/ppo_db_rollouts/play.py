@@ -29,7 +29,7 @@ class Steps(NamedTuple):
 
 
 class Codes(NamedTuple):
-    """What a network made of the observation before each step, and of the one that the step led to: [N, T, ...]."""
+    """A network's encoding of the observations before and after each step: [N, T, ...]."""
 
     before: np.ndarray
     after: np.ndarray
@@ -42,7 +42,7 @@ class Stretch:
     env: int
     times: slice
     memory: Memory
-    """Of this episode. It is empty at the episode's start, and comes back with its next stretch."""
+    """The bonus's memory of this episode. It is empty at the episode's start, and is kept for its next stretch."""
 
     @property
     def steps(self) -> tuple[int, slice]:
@@ -72,7 +72,7 @@ class Play:
         self.lifelong = lifelong
         """The memory that outlives episodes."""
         self.encode = encode
-        """Runs the bonus's `encode` on any raw observations [B, ...], with today's weights."""
+        """Runs the bonus's `encode` on any raw observations [B, ...], with its current weights."""
         self.rng = rng
         self.notes: dict[str, np.ndarray] = {}
         """[N, T, ...] arrays that the bonus leaves for its loss, which reads them with `batch.note(name)`."""
@@ -80,7 +80,7 @@ class Play:
         self._find_codes = find_codes
         self._final_rows = np.cumsum(self.ends).reshape(self.shape) - 1
         self.stretches = list(self._cut(episodes))
-        """Every step is in one of them. They come env by env, in time order."""
+        """The rollout, cut into pieces of one episode each. They come env by env, in time order."""
 
     @functools.cached_property
     def codes(self) -> dict[str, Codes]:
@@ -93,7 +93,7 @@ class Play:
 
     @functools.cached_property
     def next_observations(self) -> np.ndarray:
-        """What each step led to. At an episode's end that is its true final observation."""
+        """The observation after each step. At an episode's end, this is its true final observation."""
         return self.next_observations_at(*np.indices(self.shape))
 
     def observations_at(self, envs: Any, times: Any) -> np.ndarray:
@@ -109,7 +109,7 @@ class Play:
         return observations
 
     def _cut(self, episodes: list[Memory]) -> Iterator[Stretch]:
-        """Leaves in `episodes` the memory of each env's latest episode."""
+        """Yields the stretches, and leaves the memory of each env's latest episode in `episodes`."""
         for env, ends in enumerate(self.ends):
             cuts = [0, *(np.flatnonzero(ends[:-1]) + 1).tolist(), len(ends)]
             for first, stop in itertools.pairwise(cuts):

@@ -38,7 +38,7 @@ class Replay:
         self.capacity = capacity
         self.num_envs = num_envs
         self.time = 0
-        """That of the next step."""
+        """The time of the next step to be added."""
         self._spec = spec
         self._slots = capacity + spec.frame_stack + spare
         self._held_since = 0
@@ -46,7 +46,7 @@ class Replay:
         self._first_frames: dict[int, dict[int, np.ndarray]] = {}  # By time, and then by env
 
     def __len__(self) -> int:
-        """The steps that can be sampled."""
+        """Returns the number of steps that can be sampled."""
         return (self.time - self._oldest) * self.num_envs
 
     def add(self, trajectory: Trajectory, extras: Mapping[str, np.ndarray] | None = None) -> None:
@@ -71,17 +71,17 @@ class Replay:
         )
 
     def sample(self, rng: np.random.Generator, count: int, length: int = 1, *, whole: bool = False) -> Sample:
-        """Sequences that start at uniformly random steps.
+        """Draws `count` sequences that start at uniformly random steps.
 
-        One that reaches the newest step stops there: the rest repeats that step, and does not continue from it.
-        With `whole`, sequences start early enough not to.
+        A sequence that reaches the newest step is padded with copies of it, where `continues` is false. With `whole`,
+        sequences start early enough to need no padding.
         """
         latest_start = max(self._oldest, self.time - (length if whole else 1))
         first_times = rng.integers(self._oldest, latest_start + 1, count)
         return self.sequences(rng.integers(self.num_envs, size=count), first_times, length)
 
     def newest(self, length: int) -> Sample:
-        """The last `length` steps of each env."""
+        """Returns the last `length` steps of each env."""
         return self.sequences(np.arange(self.num_envs), np.full(self.num_envs, self.time - length), length)
 
     def sequences(self, envs: np.ndarray, first_times: np.ndarray, length: int) -> Sample:
@@ -93,11 +93,11 @@ class Replay:
         return Sample(self._observations(times.ravel(), envs.ravel()), fields, continues)
 
     def first_needed(self, time: int) -> int:
-        """The earliest step that sampling read when the replay was at `time`."""
+        """Returns the earliest step that a sample could read when the replay was at `time`."""
         return max(self._held_since, time - self.capacity - self._spec.frame_stack)
 
     def stretch(self, first: int, stop: int) -> Stretch:
-        """A copy of the steps from `first` up to `stop`: `fields` [T, N, ...], and a frame for each start in them."""
+        """Copies the steps from `first` up to `stop`: `fields` [T, N, ...], and each new episode's first frame."""
         slots = np.arange(first, stop) % self._slots
         fields = {name: array[slots] for name, array in self._ring.items()}
         frames = [frame for time in range(first, stop) for frame in self._first_frames.get(time, {}).values()]
@@ -105,7 +105,7 @@ class Replay:
         return {"time": first, "fields": fields, "first_frames": first_frames}
 
     def append(self, stretch: Stretch) -> None:
-        """Undoes `stretch`. If that is of another number of envs, they are repeated or cut to fit."""
+        """Adds the steps that `stretch` copied. If they come from another number of envs, envs are repeated or cut."""
         fields, first = stretch["fields"], stretch["time"]
         if first != self.time:
             self.clear(first)
@@ -130,7 +130,7 @@ class Replay:
         self._first_frames.clear()
 
     def bytes_per_time(self) -> int:
-        """What one step of every env takes."""
+        """Returns the bytes that one step of all envs takes."""
         return sum(array[0].nbytes for array in self._ring.values())
 
     @property
@@ -144,13 +144,13 @@ class Replay:
         return ring.reshape(-1, *ring.shape[2:]).take(times % self._slots * self.num_envs + envs, axis=0)
 
     def _observations(self, times: np.ndarray, envs: np.ndarray) -> FrameStore:
-        """Each step takes a stack and one frame more: the observation is the first of them, its outcome the last."""
+        """Rebuilds each step's observation and the next one. They overlap in all frames but one."""
         stack, count = self._spec.frame_stack, len(times)
         # Frame k of a step is the newest one of the observation at `frame_times[:, k]`.
         frame_times = times[:, None] + np.arange(1 - stack, 2)
         frames = self._read("outcomes", frame_times - 1, envs[:, None])
         is_start = self._read("starts", frame_times[:, :-1], envs[:, None]) & (frame_times[:, :-1] >= 0)
-        # A later start comes later here, and so replaces an earlier one.
+        # If two episodes start within one stack, the later one is written last, and so wins.
         for row, place in np.argwhere(is_start).tolist():
             first_frame = self._first_frames[int(frame_times[row, place])][int(envs[row])]
             frames[row, place] = first_frame

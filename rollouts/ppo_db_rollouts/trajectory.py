@@ -22,25 +22,25 @@ class Trajectory:
     starts: np.ndarray  # [N, T + 1], true where an observation is an episode's first
     end_values: np.ndarray  # [N, T, value heads], the value beyond a bootstrapped time-out, else 0
     memory: np.ndarray  # [N, T, width], a recurrent policy's state before each step
-    episodes: list[tuple[int, Episode]] = dataclasses.field(default_factory=list)  # With their last step.
+    episodes: list[tuple[int, Episode]] = dataclasses.field(default_factory=list)  # Each with the time of its last step
     rooms: set[int] = dataclasses.field(default_factory=set)
     truncated: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((1, 1), bool))
     """[N, T], true where a time limit cut an episode that would have gone on."""
     final_observations: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
-    """[K, ...], what each of the K steps that `ends` marks led to, by env and then by time.
+    """[K, ...], the final observation of each of the K episodes that ended, by env and then by time.
 
-    In `store`, such a step is followed by the first observation of the next episode.
+    `store` does not hold them: there, an episode's last step is followed by the next episode's first observation.
     """
     infos: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     """[N, T, ...], the `info` values that the envs were asked to watch. They are NaN where a step had none."""
     notes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0, 0), np.float32))
-    """[N, T, width], what an actor with a `note_width` noted of each step."""
+    """[N, T, width], the actor's extra outputs, if it has any. See `Decision.notes`."""
     valid: np.ndarray | None = None
-    """[N, T], if only some steps belong in statistics and losses, as when an agent has left its team."""
+    """[N, T], true at the steps that count in statistics and losses, or None if all do. A team member may be absent."""
 
     @classmethod
     def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
-        """One rollout from several of equal length that follow one another. Each needs a store of its own."""
+        """Concatenates consecutive rollouts of equal length. Each must have a store of its own."""
         length = parts[0].game_rewards.shape[1]
 
         def along_time(name: str) -> np.ndarray:
@@ -64,17 +64,17 @@ class Trajectory:
         )
 
     def valid_steps(self, per_step: np.ndarray) -> np.ndarray:
-        """[N, T, ...] -> [steps that count, ...]."""
+        """Picks the valid steps from an [N, T, ...] array, as [steps, ...]."""
         return per_step.reshape(-1, *per_step.shape[2:]) if self.valid is None else per_step[self.valid]
 
     def next_observations(self) -> np.ndarray:
-        """[N, T, ...], what each step led to: at an episode's end, its final observation."""
+        """Returns the observation after each step, [N, T, ...]. At an episode's end, that is its final observation."""
         outcomes = self.store.stacked(self.store.index[:, 1:])
         outcomes[self.ends] = self.final_observations
         return outcomes
 
     def steps(self) -> Steps:
-        """What a bonus may know of it."""
+        """Returns the part of the rollout that a bonus may see: no rewards, and none of the critic's values."""
         return Steps(self.store, self.actions, self.starts, self.final_observations, self.infos)
 
     @property

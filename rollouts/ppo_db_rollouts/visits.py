@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Visits:
-    """Values are numbers or vectors of them, such as positions."""
+    """Counts how often each value was seen. Values are numbers or vectors, such as positions."""
 
     def __init__(self) -> None:
         self._counts: collections.Counter[tuple[float, ...]] = collections.Counter()
@@ -17,7 +17,7 @@ class Visits:
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Visits":
-        """From [N, T, ...] values, which are NaN at steps that had none."""
+        """Counts [N, T, ...] values, and skips the steps at which they are NaN."""
         rows = values.reshape(values.shape[0] * values.shape[1], -1)
         visits = cls()
         visits._counts.update(map(tuple, rows[~np.isnan(rows).any(axis=1)].tolist()))
@@ -27,7 +27,7 @@ class Visits:
         self._counts.update(other._counts)
 
     def get_state(self) -> dict[str, Any]:
-        """`values` [K, D], as integers if they all are whole, and `counts` [K]."""
+        """Returns the distinct `values` [K, D], as integers if all are whole, and their `counts` [K]."""
         values = np.array(list(self._counts), np.float64) if self._counts else np.zeros((0, 0))
         if np.array_equal(values, values.round()) and np.abs(values).max(initial=0) < 2**53:
             values = values.astype(np.int64)

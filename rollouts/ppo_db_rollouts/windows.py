@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Windows(NamedTuple):
-    """From each step of some sequences to the end of its episode or sequence, which is m steps on. [B, L] each."""
+    """A step's window is the m steps from it to the end of its episode or sequence. Each array is [B, L]."""
 
     returns: np.ndarray  # Σ γ^i · r over those steps
     discounts: np.ndarray  # γ^m, or 0 if the last step terminated. A time-out does not terminate.
@@ -14,7 +14,7 @@ class Windows(NamedTuple):
 
 
 def window_returns(rewards: np.ndarray, terminated: np.ndarray, continues: np.ndarray, gamma: float) -> Windows:
-    """All are [B, L]. `continues` is false at each sequence's last step."""
+    """Sums the window of every step. All arrays are [B, L], and `continues` is false at a sequence's last step."""
     returns, discounts = rewards.astype(np.float64), gamma * ~terminated
     last = np.tile(np.arange(rewards.shape[1]), (len(rewards), 1))
     for step in reversed(range(rewards.shape[1] - 1)):

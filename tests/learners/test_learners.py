@@ -20,6 +20,12 @@ IN_A_HURRY = {"nsteps_per_seg": 8, "nsegs_per_env": 4, "hidden": "16", "lr": 0.0
     "epsilon_steps": 1000,
     "mixed_epsilons": False,
 }
+# PPO, and the rules that no other test trains for more than a step.
+ALWAYS_TRAINED = {("ppo", "choice"), ("vpg", "choice"), ("trpo", "bounded")} | {
+    ("al", "choice"),
+    ("acer", "choice"),
+    ("ddpg", "bounded"),
+}
 
 
 @pytest.fixture
@@ -50,11 +56,9 @@ def test_another_algorithms_setting_is_refused(tally):
     assert ppo_db.configure(**config.flat()) == config
 
 
-def test_a_plug_in_keeps_a_name_that_an_algorithm_takes(tally):
-    both = {"env": "CartPole-v1", "algo": "tally", "bonus": "tests.release.plugin:Squatter", "tau": 7}
-    config = ppo_db.configure(**both)
-    assert (config.bonus_settings["tau"], config.algo_settings["tau"]) == (7, 0.5)
-    config = ppo_db.configure(**both, **{"ppo-db.tau": 0.1})
+def test_a_plug_in_setting_takes_a_prefix_if_an_algorithm_has_its_name(tally):
+    both = {"env": "CartPole-v1", "algo": "tally", "bonus": "tests.release.plugin:Squatter"}
+    config = ppo_db.configure(**both, tau=0.1, bonus_settings={"tau": 7})
     assert (config.bonus_settings["tau"], config.algo_settings["tau"]) == (7, 0.1)
 
 
@@ -74,7 +78,7 @@ def test_no_module_compares_an_algorithms_name():
 @pytest.mark.parametrize(
     ("algo", "kind"),
     [
-        (name, kind)
+        pytest.param(name, kind, marks=() if (name, kind) in ALWAYS_TRAINED else pytest.mark.exhaustive)
         for name, row in ALGORITHMS.items()
         for kind in ("choice", "bounded")
         if row.learns and isinstance(row, OnPolicy | OffPolicy) and kind in row.actions

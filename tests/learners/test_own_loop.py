@@ -48,7 +48,7 @@ def test_its_state_is_complete():
         second.set_state(state)
         assert untimed(second.step()) == expected
 
-        # As 0.1.0 gave it, and as a loop that broadcasts rank 0's state passes it.
+        # A loop that broadcasts rank 0's state passes on only what ranks have in common.
         second.set_state({name: state[name] for name in ("updates", "steps", "agent", "rule", "episodes")})
         assert second.step()["n_updates"] == 2
 

@@ -7,6 +7,8 @@ from ppo_db.learners.on_policy.rewards import RewardStreams
 from ppo_db_rollouts import Trajectory
 from tests.support import TINY_ATARI, TINY_CARTPOLE, read_rows
 
+ONE_EAGER_STEP = {"nepochs": 1, "nminibatches": 1, "eager": True}
+
 
 def test_rnds_two_streams_have_their_own_discounts_ends_and_weights():
     config = ppo_db.configure(preset="rnd", gamma=0.5, ext_gamma=0.25, gae_lambda=1, norm_rew=False)
@@ -74,17 +76,13 @@ def test_each_stream_logs_its_own_values_and_advantages():
 
 
 @pytest.mark.parametrize(
-    ("settings", "hidden"),
-    [
-        (TINY_CARTPOLE | {"bonus": "rnd"}, True),
-        (TINY_CARTPOLE | {"bonus": "rnd", "hide_unweighted_reward": False}, False),
-        (TINY_ATARI | {"preset": "rnd"}, True),
-    ],
-    ids=["vectors", "as in 0.1.0", "atari"],
+    "settings",
+    [TINY_CARTPOLE | {"bonus": "rnd"}, pytest.param(TINY_ATARI | {"preset": "rnd"}, marks=pytest.mark.exhaustive)],
+    ids=["vectors", "atari"],
 )
-def test_game_rewards_change_no_weight_of_a_reward_free_run(settings, hidden, monkeypatch):
-    def weights_after_training(reward):
-        config = ppo_db.configure(**settings, ext_coeff=0, warmup_steps=2)
+def test_game_rewards_change_no_weight_of_a_reward_free_run(settings, monkeypatch):
+    def weights_after_training(reward, ext_coeff=0):
+        config = ppo_db.configure(**settings | ONE_EAGER_STEP, ext_coeff=ext_coeff, warmup_steps=2)
         with ppo_db.make_envs(config) as envs:
             agent = ppo_db.Agent(config, envs.spec)
             rollout = ppo_db.Rollout(envs, agent.actor, config.rollout_steps)
@@ -99,5 +97,7 @@ def test_game_rewards_change_no_weight_of_a_reward_free_run(settings, hidden, mo
             ppo_db.PpoOptimizer(agent, rollout).step()
         return agent.get_state()
 
-    one, other = weights_after_training(1), weights_after_training(-1)
-    assert all(np.array_equal(one[name], other[name]) for name in one) == hidden
+    reward_free = weights_after_training(1)
+    np.testing.assert_equal(weights_after_training(-1), reward_free)
+    rewarded = weights_after_training(1, ext_coeff=1)
+    assert not all(np.array_equal(rewarded[name], reward_free[name]) for name in rewarded)

@@ -1,1 +1,1 @@
-"""What learners share: preparing an agent, scoring the bonus, scaling rewards, Adam and the gradient step."""
+"""The parts that learners share: preparing an agent, scoring the bonus, scaling rewards, and taking gradient steps."""

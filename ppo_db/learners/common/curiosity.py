@@ -1,4 +1,4 @@
-"""The bonus of fresh play: scoring it, and telling the bonus what it has seen."""
+"""Scores each new rollout with the agent's bonus, and updates the bonus's memories and statistics."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -20,14 +20,14 @@ BONUS_PERCENTILES = (1, 10, 50, 90, 99)
 
 
 class Scored(NamedTuple):
-    bonus: np.ndarray  # [N, T], before any weight or scale
+    bonus: np.ndarray  # [envs, steps], before it is weighted or scaled
     tensors: RolloutTensors  # The rollout on the device, with the embeddings and notes that the bonus's loss reads
     columns: dict[str, float]
-    remembered: np.ndarray | None = None  # [N, T], the factor of `bonus` that came from memories, if there are any
+    remembered: np.ndarray | None = None  # [envs, steps], the factor of `bonus` that memories gave, if there are any
 
 
 class Curiosity:
-    """Scores each rollout of one rank. Its state is what the bonus and its episodic factor remember."""
+    """Scores the rollouts of one rank. Its state is the memories of the bonus and of its episodic factor."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Curiosity:
         progress: Callable[[], None],
         demonstrations: Demonstrations | None = None,
     ) -> None:
-        """A learned reward gets the config's `demos`, unless `demonstrations` are given."""
+        """A learned reward, such as GAIL's, imitates `demonstrations`, or else those that `--demos` names."""
         self._agent = agent
         self._communicator = communicator
         self._progress = progress
@@ -54,9 +54,8 @@ class Curiosity:
             return Scored(np.zeros(trajectory.game_rewards.shape), tensors, {})
         agent.embed(tensors, draw_seed(rng))
         if self._imitation:
-            self._imitation.refer_to(
-                tensors, trajectory.valid_steps(np.arange(trajectory.ends.size).reshape(trajectory.ends.shape)), rng
-            )
+            rows = np.arange(trajectory.ends.size).reshape(trajectory.ends.shape)
+            self._imitation.refer_to(tensors, trajectory.valid_steps(rows), rng)
         factors = {}
         for name, scorer in agent.scorers.items():
             self._progress()
@@ -80,7 +79,7 @@ class Curiosity:
                 scorer.memories.episodes = []
 
     def statistics(self, scores: np.ndarray) -> dict[str, float]:
-        """The columns that describe these scores, and those of the other ranks."""
+        """Returns the columns that describe the scores of all ranks."""
         pooled = np.concatenate(self._communicator.share(scores))
         require_finite({f"the bonus {self._agent.config.bonus}": pooled.sum()})
         columns = {"bonus_mean": float(pooled.mean()), "bonus_std": float(pooled.std())}

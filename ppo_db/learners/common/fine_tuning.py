@@ -11,16 +11,16 @@ from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
 from ppo_db_envs.spec import EnvSpec
 
-_MEANING_OF_VALUES = {
+_SETTINGS_THAT_DEFINE_VALUES = {
     *("env", "env_kwargs", "wrapper", "mode", "difficulty"),
     *("bonus", "episodic", "standardise_bonus", "int_coeff", "ext_coeff", "two_streams"),
     *("game_reward", "norm_rew", "norm_ext_rew", "gamma", "ext_gamma", "use_news", "end_on_life_loss"),
 }
 _OPTIONAL = ("policy/simulator/", "policy/opponent/", "policy/central_critic/")
-"""Networks that a parent with the same kind of policy may lack."""
+"""Networks that the parent run may lack although it has the same kind of policy. They then start untrained."""
 
 
-def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
+def _architecture(config: Config, spec: EnvSpec) -> dict[str, object]:
     return {
         "the range of returns": [config.algo_settings.get(name) for name in ("v_min", "v_max", "atoms")],
         "the observation shape": spec.observation.shape,
@@ -39,9 +39,9 @@ def _shapes(config: Config, spec: EnvSpec) -> dict[str, object]:
 
 
 def inherited_settings(source: str) -> dict[str, Any]:
-    """The defaults that a fine-tuned run must change, or its parent's weights would mean something else."""
+    """Returns the defaults that a fine-tuned run must change, so that its parent's weights keep their meaning."""
     parent = SavedModel.read(source)
-    # With bounds of ±1, the parent has learned just what it would have with scaled actions.
+    # Actions with bounds of ±1 are the same whether or not they are scaled.
     had = {
         "find_images": parent.config.find_images,
         "scale_actions": parent.config.scale_actions or parent.spec.action.has_unit_bounds,
@@ -56,7 +56,7 @@ def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
             f"cannot start from {config.init_from}: {parent.config.algo} learns {parent.config.algorithm.policy_kind}, "
             f"and {config.algo} {config.algorithm.policy_kind}. Use --algo {parent.config.algo}, or another run."
         )
-    theirs, ours = _shapes(parent.config, parent.spec), _shapes(config, spec)
+    theirs, ours = _architecture(parent.config, parent.spec), _architecture(config, spec)
     if not (parent.spec.action.has_unit_bounds or spec.action.has_unit_bounds):
         theirs["scale_actions"], ours["scale_actions"] = parent.config.scale_actions, config.scale_actions
     if differences := [
@@ -69,20 +69,20 @@ def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
     return parent
 
 
-def _meaning_of_values(config: Config) -> dict[str, Any]:
-    """All on-policy algorithms learn the same value. Each other one has critics of its own kind."""
+def _value_definition(config: Config) -> dict[str, Any]:
+    """Returns all that decides what a critic predicts. On-policy algorithms share one kind of critic; others do not."""
     critics = None if isinstance(config.algorithm, OnPolicy) else (config.algo, config.algo_settings.get("critics"))
-    return config.model_dump(include=_MEANING_OF_VALUES) | {"critics": critics}
+    return config.model_dump(include=_SETTINGS_THAT_DEFINE_VALUES) | {"critics": critics}
 
 
 def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The parent's policy and input scaling. Its bonus and critics come too, if they mean the same here."""
+    """Returns `fresh` with the parent's policy and input scaling, and its bonus and critics if those still apply."""
     skipped = tuple(part for part in _OPTIONAL if not any(f"/{part}" in f"/{name}" for name in parent.weights))
     if parent.config.bonus != config.bonus:
         skipped += ("bonus/",)
     if parent.config.episodic != config.episodic:
         skipped += ("factor/",)
-    if _meaning_of_values(parent.config) != _meaning_of_values(config):
+    if _value_definition(parent.config) != _value_definition(config):
         skipped += ("policy/value/", "policy/critics/", "policy/central_critic/value/")
     inherited = {name: parent.weights.get(name) for name in fresh if not _as_in_one_agent(name).startswith(skipped)}
     for name, weight in inherited.items():
@@ -92,12 +92,12 @@ def inherit(parent: SavedModel, config: Config, fresh: dict[str, np.ndarray]) ->
 
 
 def _as_in_one_agent(name: str) -> str:
-    """A weight's name within its own agent, if that is part of a team or a hierarchy."""
+    """Strips the prefix that a weight's name has if its agent is part of a team or a hierarchy."""
     return re.sub(r"^policy/(parts/\d+|manager|worker)/", "", name)
 
 
 def inherited_memories(parent: SavedModel, config: Config) -> dict[str, Any]:
-    """The lifelong memories of the parent's bonus and factor, where this run has the same ones on the same settings."""
+    """Returns the lifelong memories of the parent's bonus and factor, if this run has them with the same settings."""
     same = {
         "bonus": (parent.config.bonus, parent.config.bonus_settings) == (config.bonus, config.bonus_settings),
         "factor": (parent.config.episodic, parent.config.episodic_settings)

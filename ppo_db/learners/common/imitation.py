@@ -1,4 +1,4 @@
-"""Shows a learned reward its demonstrations."""
+"""Gives a learned reward, such as GAIL's, its demonstrations."""
 
 import numpy as np
 import tensorflow as tf
@@ -16,7 +16,7 @@ _STEPS_FOR_THE_LOG = 256
 
 
 class Imitation:
-    """It has no state: what a reward keeps of either kind of play is in its weights, which all ranks have in common."""
+    """Connects a learned reward to the expert's steps. It has no state: what the reward learns is in its weights."""
 
     def __init__(
         self, agent: Agent, reward: LearnedReward, communicator: Communicator, data: Demonstrations | None
@@ -32,7 +32,7 @@ class Imitation:
         self._expert_mean = agent.engine.compile(self._expert_mean_graph)
 
     def refer_to(self, fresh: RolloutTensors, rows: np.ndarray, rng: np.random.Generator) -> None:
-        """If the reward compares steps with samples, gives it the same ones on every rank, from these rows."""
+        """Gives a reward that compares steps with a sample one drawn from `rows`. All ranks get the same sample."""
         if not (count := self._reward.reference_steps):
             return
         # Each rank gives its share, rounded up.

@@ -1,4 +1,4 @@
-"""Brings a new agent and its envs to the point from which the first update starts."""
+"""Prepares a new agent and its envs for the first update."""
 
 from collections.abc import Callable
 
@@ -54,7 +54,7 @@ def prepare(
 
 def fit_scaling(agent: Agent, seen: Moments) -> None:
     if agent.config.input_scaling == "fixed":
-        agent.scaling.fix(seen.mean, np.sqrt(seen.variance).mean() or 1.0)  # Nothing may have moved.
+        agent.scaling.fix(seen.mean, np.sqrt(seen.variance).mean() or 1.0)  # Observations may be constant.
     else:
         agent.scaling.update(seen)
 

@@ -1,4 +1,4 @@
-"""Random play, from which the input scaling starts. It needs no TensorFlow."""
+"""The survey is random play that gives the input scaling its first statistics. It needs no TensorFlow."""
 
 import functools
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def survey_here(config: Config, factory: EnvFactory) -> Moments:
 
 
 class InputSurvey:
-    """The same in a process of its own. It starts at once, and works while its caller does other things."""
+    """Runs the survey in a worker process, which starts at once and plays while the caller loads TensorFlow."""
 
     def __init__(self, config: Config, factory: EnvFactory, spec: EnvSpec | None = None) -> None:
         self._steps = config.scaling_steps

@@ -6,9 +6,9 @@ import numpy as np
 
 
 class Decisions(NamedTuple):
-    """[N, ...] for the one that is open in each env, or [N, T, ...] for that in force at each step."""
+    """Arrays are [envs, ...] for each env's current decision, or [envs, steps, ...] for the one in force at a step."""
 
-    observations: np.ndarray  # Raw, when it was made
+    observations: np.ndarray  # The raw observation when the decision was made
     directions: np.ndarray
     log_probs: np.ndarray
     values: np.ndarray
@@ -21,7 +21,7 @@ class Decisions(NamedTuple):
 
 
 def in_force(carried: Decisions, made: Decisions, decides: np.ndarray, rewards: np.ndarray, gamma: float) -> Decisions:
-    """At each step, the latest decision with what it has earned. `made` is what would be decided there."""
+    """Returns the decision in force at each step, with its rewards so far. `made` counts only where `decides`."""
     current, by_time = carried, []
     for time in range(rewards.shape[1]):
         is_new = decides[:, time]
@@ -34,7 +34,7 @@ def in_force(carried: Decisions, made: Decisions, decides: np.ndarray, rewards: 
 def decision_advantages(
     decisions: Decisions, closes: np.ndarray, next_values: np.ndarray, episode_ends: np.ndarray, gae_lambda: float
 ) -> np.ndarray:
-    """GAE with γ^k for γ, at the steps where a decision `closes`. All are [N, T]."""
+    """Computes GAE with a discount of γ^k, at the steps where a decision `closes`. All arrays are [envs, steps]."""
     errors = decisions.earned + decisions.discounts * next_values - decisions.values
     decay = decisions.discounts * gae_lambda * ~episode_ends
     advantages, following = np.zeros(errors.shape), np.zeros(len(errors))

@@ -1,4 +1,4 @@
-"""Hierarchical PPO. The manager earns the env's reward and the bonus, and the worker is paid for nearing subgoals."""
+"""Hierarchical PPO. The manager earns the game reward and the bonus. The worker is rewarded for nearing subgoals."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from ppo_db.learners.base import Columns, Played, RolloutLearner, State
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.epochs import Epochs, Trained
 from ppo_db.learners.composite.decisions import Decisions, decision_advantages, in_force
-from ppo_db.learners.composite.hierarchy_policy import OF_MANAGER, OF_WORKER, OF_WORKER_AT_OLD_GOAL, Notes
+from ppo_db.learners.composite.hierarchy_policy import MANAGER_HEAD, OLD_GOAL_HEAD, WORKER_HEAD, Notes
 from ppo_db.learners.composite.parts import PartPpo
 from ppo_db.learners.on_policy.rewards import ADVANTAGE_EPSILON, RewardStreams
 from ppo_db.learners.on_policy.targets import Targets, as_rows
@@ -21,7 +21,7 @@ from ppo_db_rollouts.frame_store import FrameStore
 
 
 class HierarchyOptimizer(RolloutLearner):
-    """Its columns of PPO are the manager's."""
+    """Trains a manager and a worker, each with PPO. The usual PPO columns describe the manager."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
         super().__init__(agent, envs, communicator, progress)
@@ -37,7 +37,8 @@ class HierarchyOptimizer(RolloutLearner):
     def step(self) -> Columns:
         if self.agent.is_new:
             self.start()
-        agent, columns = self.agent, dict[str, float | None]()
+        agent = self.agent
+        columns: Columns = {}
         with self._phase("collect", columns):
             played = self.rollout.collect(self._generator("actions"), self._while_collecting)
             self._record_episodes(played)
@@ -71,14 +72,14 @@ class HierarchyOptimizer(RolloutLearner):
         bonus: np.ndarray,
         rng: np.random.Generator,
     ) -> dict[str, float]:
-        """A decision is a sample in the row of its last step. One that is still open waits for the next rollout."""
-        config, rule, values = self.agent.config, self._rules["manager"], played.values[..., OF_MANAGER]
+        """Each decision is one sample, in the row of its last step. An unfinished one waits for the next rollout."""
+        config, rule, values = self.agent.config, self._rules["manager"], played.values[..., MANAGER_HEAD]
         rewards = self._rewards["manager"].scaled_rewards(played, bonus)
         made = Decisions(seen, notes.directions, notes.log_probs, values, 0 * rewards, 0 * rewards + 1)
         decisions = in_force(self._open, made, notes.decides, rewards, config.gamma)
         self._open = Decisions(*(part[:, -1] for part in decisions))
 
-        next_values = np.where(played.ends, played.end_values[..., OF_MANAGER], values[:, 1:])
+        next_values = np.where(played.ends, played.end_values[..., MANAGER_HEAD], values[:, 1:])
         advantages = decision_advantages(decisions, closes, next_values, played.ends, config.gae_lambda)
         returns = advantages + decisions.values
         if config.norm_adv and config.adv_scope == "rollout":
@@ -104,18 +105,18 @@ class HierarchyOptimizer(RolloutLearner):
         distances: np.ndarray,
         rng: np.random.Generator,
     ) -> dict[str, float]:
-        """Each subgoal is an episode. It terminates only when it is reached, and else times out."""
+        """Each subgoal is an episode for the worker. It terminates if the subgoal is reached, and otherwise times out."""
         policy, rule = self.agent.policy, self._rules["worker"]
         inputs = policy.worker_inputs(self.agent.scaling(seen), seen[..., policy.position], notes.goals).numpy()
-        beyond = np.where(played.ends[..., None], played.end_values, played.values[:, 1:])[..., [OF_WORKER_AT_OLD_GOAL]]
-        # Nothing follows the env's terminal, but its worker must not seek that to escape its costs.
-        beyond[played.terminated] = played.values[:, :-1, [OF_WORKER]][played.terminated]
+        beyond = np.where(played.ends[..., None], played.end_values, played.values[:, 1:])[..., [OLD_GOAL_HEAD]]
+        # The worker's rewards are negative, so a value of 0 after a terminal would teach it to end episodes.
+        beyond[played.terminated] = played.values[:, :-1, [WORKER_HEAD]][played.terminated]
         effort = 0.0 if rule.agent.spec.action.is_discrete else np.square(played.actions).sum(axis=-1)
         own = Trajectory(
             store=_store(rule.agent, inputs),
             actions=played.actions,
             log_probs=played.log_probs,
-            values=played.values[..., [OF_WORKER]],
+            values=played.values[..., [WORKER_HEAD]],
             game_rewards=-distances - policy.settings.control_cost * effort,
             starts=np.concatenate([notes.decides[:, :1], closes], axis=1),
             end_values=beyond * (closes & ~reached)[..., None],
@@ -160,5 +161,5 @@ class HierarchyOptimizer(RolloutLearner):
 
 
 def _store(agent: Agent, inputs: np.ndarray) -> FrameStore:
-    """PPO reads no observation after the last step, so the last stands in for it."""
+    """Stores a part's inputs. The last is repeated, since a store needs one more, which PPO never reads."""
     return FrameStore.of(agent.spec.observation, np.concatenate([inputs, inputs[:, -1:]], axis=1))

@@ -1,4 +1,4 @@
-"""One of the PPO agents that a team or a hierarchy is made of."""
+"""The parts of a team or a hierarchy, each of which is a PPO agent."""
 
 from typing import Any
 
@@ -15,19 +15,19 @@ from ppo_db_envs.spec import EnvSpec
 
 
 def part_agent(config: Config, spec: EnvSpec, number: int, **changes: Any) -> Agent:
-    """The first part has the run's own seed, so that alone it is the agent that PPO would make."""
+    """Builds one part. The first has the run's own seed, so that a team of one equals plain PPO."""
     seed = int(draw_seed(generator(config.seed, "parts", number))) if number else config.seed
     return Agent(config.model_copy(update={"algo": "ppo", "algo_settings": {}, "seed": seed} | changes), spec)
 
 
 class PartPpo(Ppo):
-    """PPO on only some rows of a rollout. If its policy has a `central_critic`, that reads the rows' notes."""
+    """Runs PPO on only the valid rows of a rollout. A `central_critic` gets its inputs from the rows' notes."""
 
     valid: np.ndarray | None = None
-    """[N, T], the rows of the next rollout to train on. Without it, all."""
+    """[envs, steps], true at the steps of the next rollout to train on. None means all."""
 
     def minibatches(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows are repeated to fill the usual size, which needs no other graph."""
+        """Valid rows are repeated to fill minibatches of the usual size, so that no other graph is traced."""
         minibatches = super().minibatches(count, rng)
         if self.valid is None:
             return minibatches

@@ -27,7 +27,7 @@ from ppo_db_rollouts.actor import UniformActor
 
 
 class _GroupLearner:
-    """The parts of PPO that one agent of the team has to itself."""
+    """The bonus, reward scaling and update rule of one agent of the team."""
 
     def __init__(self, group: Group, team: Learner, demonstrations: Demonstrations | None) -> None:
         self.group, agent, communicator = group, group.agent, team.communicator
@@ -42,7 +42,7 @@ class _GroupLearner:
 
 
 class TeamOptimizer(RolloutLearner):
-    """A step is one of the whole team. Its columns are means over the team's agents."""
+    """Trains each agent of a team with PPO. In one step all agents act, and the columns are means over agents."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
         super().__init__(agent, envs, communicator, progress)
@@ -55,8 +55,9 @@ class TeamOptimizer(RolloutLearner):
     def start(self, survey: InputSurvey | None = None) -> None:
         super().start(survey)
         config = self.agent.config
-        for learner in self._learners if needs_survey(config) else ():
-            learner.group.agent.scaling.assign(learner.group.moments(self.agent.scaling.moments()))
+        if needs_survey(config):
+            for learner in self._learners:
+                learner.group.agent.scaling.assign(learner.group.moments(self.agent.scaling.moments()))
         bonus = self._learners[0].group.agent.bonus
         if bonus is not None and bonus.warmup_steps:
             reset_envs(config, self.envs, self.communicator, "warm-up envs")
@@ -90,7 +91,7 @@ class TeamOptimizer(RolloutLearner):
         training: np.random.Generator,
         times: Columns,
     ) -> tuple[Columns, dict[str, float], np.ndarray]:
-        """One agent's columns, its bonus's own columns, and its bonus."""
+        """Trains one agent. Returns its columns, the terms of its bonus's loss, and its bonus."""
         group = learner.group
         with self._phase("score", times):
             own = group.trajectory(team)
@@ -133,6 +134,6 @@ class TeamOptimizer(RolloutLearner):
 
 
 def _means(rows: tuple[dict[str, Any], ...]) -> dict[str, Any]:
-    """Over the agents that trained. A cell is blank if any of theirs is."""
+    """Averages the columns of the agents that trained. A mean is None if any of their values is."""
     by_name = {name: [row[name] for row in rows if row] for name in max(rows, key=len)}
     return {name: None if None in values else fmean(values) for name, values in by_name.items()}

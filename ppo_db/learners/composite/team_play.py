@@ -1,4 +1,4 @@
-"""Takes a team's play apart, into that of the members who share one agent."""
+"""Splits a team's rollout into one for each group of members that share an agent."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from ppo_db_rollouts.frame_store import FrameStore
 
 
 class Group:
-    """To their agent, the members are so many times more envs: [members · N, T, ...]."""
+    """The members that share one agent. It sees them as more envs, so its arrays are [members · envs, steps, ...]."""
 
     def __init__(self, team: TeamPolicy, number: int) -> None:
         self.agent = team.parts[number]
@@ -25,20 +25,20 @@ class Group:
         return len(self._members)
 
     def observations(self, joint: np.ndarray) -> np.ndarray:
-        """[N, ..., the team's] -> [members · N, ..., *the agent's]."""
+        """Turns the team's observations [envs, ...] into the members' own, [members · envs, ...]."""
         spec = self.agent.spec.observation
         own = self.tagged([joint[..., self._layout.observations[index]] for index in self._members])
         return own.reshape(*own.shape[:-1], *spec.shape).astype(spec.dtype)
 
-    def tagged(self, of_members: list[np.ndarray]) -> np.ndarray:
+    def tagged(self, by_member: list[np.ndarray]) -> np.ndarray:
         tagged = [
             np.concatenate([own, np.broadcast_to(tag, (*own.shape[:-1], len(tag)))], axis=-1)
-            for own, tag in zip(of_members, self._tags, strict=True)
+            for own, tag in zip(by_member, self._tags, strict=True)
         ]
         return np.concatenate(tagged)
 
     def moments(self, joint: Moments) -> Moments:
-        """Of the agent's observations, from those of the team's."""
+        """Derives the moments of the agent's observations from those of the team's."""
         shape, tags = self.agent.spec.observation.shape, self._tags.shape[1]
         means = self.tagged([joint.mean[None, self._layout.observations[index]] for index in self._members])
         variances = (np.pad(joint.variance[self._layout.observations[index]], (0, tags)) for index in self._members)
@@ -46,7 +46,7 @@ class Group:
         return Moments.pool(Moments(mean.reshape(shape), each.reshape(shape), joint.samples) for mean, each in pairs)
 
     def trajectory(self, team: Trajectory) -> Trajectory:
-        """Each step at which a member is absent is an episode of its own, which earns nothing and does not count."""
+        """Returns the members' rollout. A step at which a member is absent is an invalid one-step episode."""
         seen = team.store.stacked(team.store.index)
         present = self._own(seen[..., self._layout.presence]) > 0
         rewards, terminated = (self._own(team.infos[OUTCOMES][:, :, row]) for row in range(2))
@@ -82,5 +82,5 @@ class Group:
         return np.concatenate([self._layout.action_of(index, joint) for index in self._members])
 
     def _own(self, by_member: Any) -> np.ndarray:
-        """[N, ..., all members] -> [members · N, ...]."""
+        """Picks this group's members from [envs, ..., all members], as [members · envs, ...]."""
         return np.concatenate([by_member[..., index] for index in self._members])

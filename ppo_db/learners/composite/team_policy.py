@@ -18,9 +18,9 @@ from ppo_db_envs.teams.layout import TeamLayout
 
 
 class TeamPolicy(Policy):
-    """`parts` are agents with a scaling, a policy and a bonus. Each plays the members of its entry in `groups`.
+    """`parts` are whole agents, and part i plays the members that `groups[i]` lists.
 
-    Its values, and its notes, which are log-probabilities, have a column for each member.
+    The policy's values have a column for each member. So do its notes, which are the members' log-probabilities.
     """
 
     is_central = False
@@ -35,12 +35,12 @@ class TeamPolicy(Policy):
         for part, group in zip(self.parts, self.groups, strict=True):
             if self.is_central:
                 seen = ObservationSpec((spec.observation.shape[0] + self.tags(group).shape[1],))
-                of_critic = EnvSpec(seen, part.spec.action), part.layers("central critic")
-                part.policy.central_critic = MlpPolicy(*of_critic, hidden=config.hidden)
+                critic_spec = EnvSpec(seen, part.spec.action)
+                part.policy.central_critic = MlpPolicy(critic_spec, part.layers("central critic"), hidden=config.hidden)
 
     @staticmethod
     def tags(group: list[int]) -> np.ndarray:
-        """[members, width]: what tells those apart that share their weights."""
+        """Returns one-hot tags [members, width], which tell apart the members that share their weights."""
         return np.eye(len(group), len(group) if len(group) > 1 else 0, dtype=np.float32)
 
     def inputs(self, raw: tf.Tensor, scaled: tf.Tensor) -> tf.Tensor:
@@ -76,7 +76,7 @@ class TeamPolicy(Policy):
 
 
 class CentralCriticPolicy(TeamPolicy):
-    """MAPPO's: each part also has a `central_critic`, which sees the whole team's observation."""
+    """MAPPO's policy. Each part also has a `central_critic`, which sees the whole team's observation."""
 
     is_central = True
 

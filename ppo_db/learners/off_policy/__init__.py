@@ -1,1 +1,1 @@
-"""Learners with a replay: one loop, and a short file for each rule."""
+"""The off-policy algorithms. They share one loop, `ReplayOptimizer`, and each has a file for its rule."""

@@ -24,7 +24,7 @@ _DRAWS_FOR_THE_MEAN = 5
 
 
 class Critique(NamedTuple):
-    """What the critic makes of a batch: [B] each."""
+    """The critic's results for a batch, with one value for each step."""
 
     losses: tf.Tensor
     q: tf.Tensor
@@ -44,7 +44,7 @@ class Acer(ReplayRule):
         self._parameters = agent.engine.compile(lambda raw: self._policy(agent.scaling(raw)).distribution.parameters)
 
     def extras(self, trajectory: Trajectory) -> dict[str, np.ndarray]:
-        """The whole distribution that each action came from. No weight has changed since."""
+        """Stores the action distribution of each step. No weight has changed since the step was played."""
         observations = trajectory.store.stacked(trajectory.store.index[:, :-1])
         parameters = self._parameters(observations.reshape(-1, *observations.shape[2:])).numpy()
         return {"acting": parameters.reshape(*observations.shape[:2], -1)}
@@ -63,7 +63,7 @@ class Acer(ReplayRule):
         critique = self.critique(batch, output)
         average = self.average(seen).distribution
 
-        # The trust region acts on each step's gradient by the distribution's parameters, before any weight's.
+        # The trust region limits each step's gradient with respect to the distribution's parameters, not the weights.
         parameters = tf.stop_gradient(output.distribution.parameters)
         with tf.GradientTape(persistent=True) as tape:
             tape.watch(parameters)
@@ -86,7 +86,7 @@ class Acer(ReplayRule):
     def critique(self, batch: Sequences, output: PolicyOutput) -> Critique: ...
 
     def _ratios(self, batch: Sequences, output: PolicyOutput, actions: tf.Tensor) -> tf.Tensor:
-        """Today's probability of these actions, over that when the steps were played."""
+        """Returns the importance ratios: the actions' probability now, divided by that when the steps were played."""
         acting = self._policy.distribution(batch.steps.targets.acting)
         log_ratios = output.distribution.log_prob(actions) - acting.log_prob(actions)
         return tf.stop_gradient(tf.exp(tf.clip_by_value(log_ratios, -_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO)))
@@ -132,14 +132,14 @@ class ContinuousAcer(Acer):
         noises = tf.unstack(steps.normal("actions", 1 + _DRAWS_FOR_THE_MEAN, size), axis=1)
         other, *for_the_mean = (tf.stop_gradient(output.distribution.sample(noise)) for noise in noises)
         advantages = self._advantages(steps.observations.scaled, [steps.actions, other, *for_the_mean])
-        of_taken, of_other = tf.unstack(advantages[:2] - tf.reduce_mean(advantages[2:], axis=0))
+        taken_advantage, other_advantage = tf.unstack(advantages[:2] - tf.reduce_mean(advantages[2:], axis=0))
 
         values, next_values = output.values[:, 0], self._policy(steps.next_observations.scaled).values[:, 0]
-        q, ratios = values + of_taken, self._ratios(batch, output, steps.actions)
+        q, ratios = values + taken_advantage, self._ratios(batch, output, steps.actions)
         returns = self._returns(batch, q, next_values, tf.minimum(1.0, ratios ** (1 / size)))
         value_targets = tf.stop_gradient(values + tf.minimum(1.0, ratios) * (returns - q))
         returns_for_actor = self._returns(batch, q, next_values, tf.ones_like(q))
-        correction = tf.stop_gradient(tf.nn.relu(1 - limit / self._ratios(batch, output, other)) * of_other)
+        correction = tf.stop_gradient(tf.nn.relu(1 - limit / self._ratios(batch, output, other)) * other_advantage)
 
         def gains(distribution: Any) -> tf.Tensor:
             taken = truncated_gain(distribution.log_prob(steps.actions), ratios, returns_for_actor - values, limit)
@@ -148,7 +148,7 @@ class ContinuousAcer(Acer):
         return Critique(0.5 * (squared_error(q, returns) + squared_error(values, value_targets)), q, gains)
 
     def _advantages(self, observations: tf.Tensor, actions: list[tf.Tensor]) -> tf.Tensor:
-        """Of several actions at each observation, in one pass: [actions, B]."""
+        """Evaluates several actions at each observation in one pass: [actions, B]."""
         features = tf.tile(self.advantage.features(observations), (len(actions), 1))
         outputs = self.advantage.head(features, action_vectors(self._action, tf.concat(actions, axis=0)))
         return tf.reshape(outputs, (len(actions), -1))

@@ -1,4 +1,4 @@
-"""What DDPG, TD3 and SAC share: critics that learn Q, and an actor that climbs it."""
+"""The base of DDPG, TD3 and SAC: critics that learn Q, and an actor that maximises it."""
 
 import functools
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from ppo_db_rollouts.actor import Actor, UniformActor
 
 
 def lowest(values: Iterable[tf.Tensor]) -> tf.Tensor:
-    """Of several critics. Each alone overestimates, since the actor seeks out its errors."""
+    """Returns the minimum over critics. A single one overestimates, since the actor exploits its errors."""
     return functools.reduce(tf.minimum, values)
 
 

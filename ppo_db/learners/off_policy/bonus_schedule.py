@@ -1,4 +1,4 @@
-"""Trains the bonus on samples of the replay, at a batch size and a period of its own."""
+"""Trains the bonus on samples of the replay, with a batch size and a frequency of its own."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from ppo_db_rollouts.replay import Replay
 from ppo_db_rollouts.windows import window_returns
 
 STEPS_PER_EPOCH = 8
-"""Gradient steps between calls of the bonus's `end_epoch`: as many as an epoch of PPO has by default."""
+"""The bonus's `end_epoch` is called after this many gradient steps, as it is in PPO by default."""
 _NOTE = "note/"
 
 
@@ -28,7 +28,7 @@ class BonusTargets(NamedTuple):
 
 
 class BonusSchedule:
-    """Does nothing for an agent whose bonus has no weights to train."""
+    """Takes a gradient step of the bonus every `bonus_every` env steps, if the bonus has weights to train."""
 
     def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
         self._agent = agent
@@ -41,7 +41,7 @@ class BonusSchedule:
         self._advice = f"which {agent.config.algo} does not estimate. Use an on-policy --algo, such as ppo."
 
     def extras(self, trajectory: Trajectory, scored: Scored) -> dict[str, np.ndarray]:
-        """What the replay must keep with these steps for the bonus's loss."""
+        """Returns the arrays that the replay must store with these steps, for the bonus's loss."""
         config, shape = self._agent.config, trajectory.game_rewards.shape
         game = GAME_REWARDS[config.game_reward](trajectory.game_rewards)
         returns = window_returns(game, trajectory.ends, ~trajectory.ends, config.gamma).returns
@@ -51,7 +51,7 @@ class BonusSchedule:
         return extras
 
     def train(self, replay: Replay, before: int, after: int, rng: np.random.Generator, remaining: float) -> None:
-        """The gradient steps that the run's steps from `before` to `after` pay for."""
+        """Takes the gradient steps that fall due as the run's step count goes from `before` to `after`."""
         every = self._settings.bonus_every
         for number in range(before // every + 1, after // every + 1):
             if self._step:
@@ -62,7 +62,7 @@ class BonusSchedule:
                 self._bonus.end_epoch()
 
     def take_columns(self, replay: Replay, rng: np.random.Generator) -> Trained:
-        """Means over the gradient steps since the last call, and the bonus's own columns on one more sample."""
+        """Returns the means of the gradient steps since the last call, and the loss's terms on one more sample."""
         steps, self._steps = self._steps, []
         if not self._step:
             return Trained({}, {})

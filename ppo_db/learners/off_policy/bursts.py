@@ -1,4 +1,4 @@
-"""Runs many gradient steps in one call of a graph, whose dispatch would otherwise take as long as a small step."""
+"""A burst is many gradient steps in one call of a graph. A call for each small step would double its time."""
 
 import functools
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from ppo_db.models.batch import RolloutTensors
 from ppo_db_rollouts.replay import Replay, Sample
 
 _MOST_STEPS, _MOST_BYTES = 256, 20e6
-"""Of one burst. They bound its memory, and the wait for a request to stop."""
+"""The limits of one burst. They bound its memory, and how long a request to stop must wait."""
 
 
 class Bursts:
@@ -43,7 +43,7 @@ class Bursts:
         self._metrics: list[np.ndarray] = []  # [steps, names] of each burst since `take_columns`
 
     def on_samples(self, replay: Replay, steps: int, rng: np.random.Generator, remaining: float) -> None:
-        """`remaining` is the share of the learning rate that annealing has left."""
+        """Takes `steps` gradient steps on random samples. `remaining` is the annealing factor of the learning rate."""
         config, batch_size = self._agent.config, self._rule.settings.batch_size
         longest = max(1, min(_MOST_STEPS, int(_MOST_BYTES / batch_bytes(config, self._agent.spec))))
         for done in range(0, steps, longest):
@@ -52,11 +52,11 @@ class Bursts:
             self._train(sample, batch_size, rng, remaining)
 
     def on_newest(self, replay: Replay, rng: np.random.Generator, remaining: float) -> None:
-        """One gradient step on the round that has just been played."""
+        """Takes one gradient step on the round that has just been played."""
         self._train(replay.newest(self._agent.config.nsteps_per_seg), replay.num_envs, rng, remaining)
 
     def take_columns(self) -> dict[str, float]:
-        """Means over the ranks, and over the gradient steps since the last call."""
+        """Returns the metrics' means over all ranks, and over the gradient steps since the last call."""
         bursts, self._metrics = self._metrics, []
         if not bursts:
             return {"gradient_steps": 0}

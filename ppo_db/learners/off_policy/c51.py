@@ -11,7 +11,7 @@ from ppo_db.models.layers import float32
 
 
 class CategoricalQLearning(QLearning):
-    """The loss is the cross-entropy to the target network's distribution, moved by the reward."""
+    """The loss is the cross-entropy to the target network's distribution, after it is discounted and rewarded."""
 
     def loss(self, steps: Transitions[Outcomes], reached: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
         policy, returns, discounts = self._policy, steps.targets.window_returns, steps.targets.window_discounts

@@ -12,7 +12,7 @@ from ppo_db.maths.q_losses import bootstrapped, squared_error
 
 
 class Ddpg(QActorCritic):
-    """A deterministic actor follows the first critic's gradient by the action."""
+    """A deterministic actor follows the gradient of the first critic with respect to the action."""
 
     def __init__(self, agent: Agent, communicator: Communicator) -> None:
         super().__init__(agent, communicator)
@@ -24,15 +24,15 @@ class Ddpg(QActorCritic):
         states = kind(batch, self._policy, self.settings.burn_in)
         metrics = self.critic_descent(lambda: self.critic_loss(states), rate)
 
-        def move_actor() -> Metrics:
+        def update_actor() -> Metrics:
             loss = self.actor_descent(lambda: self.actor_loss(states), rate)["opt_actor_loss"]
             self.move_targets()
             return {"opt_actor_loss": loss, "actor_steps": tf.ones(())}
 
         if self.settings.actor_delay == 1:
-            return metrics | move_actor()
+            return metrics | update_actor()
         is_due = self.critic_descent.adam.steps % self.settings.actor_delay == 0
-        return metrics | tf.cond(is_due, move_actor, lambda: {"opt_actor_loss": 0.0, "actor_steps": 0.0})
+        return metrics | tf.cond(is_due, update_actor, lambda: {"opt_actor_loss": 0.0, "actor_steps": 0.0})
 
     def critic_loss(self, states: States) -> tuple[tf.Tensor, Metrics]:
         settings = self.settings

@@ -1,4 +1,4 @@
-"""n-step Q learning (Mnih et al., 2016), with its workers in step."""
+"""n-step Q learning (Mnih et al., 2016), with synchronous workers."""
 
 import functools
 
@@ -8,11 +8,11 @@ from ppo_db.compute.seeds import generator
 from ppo_db.learners.off_policy.q_learning import QLearning
 
 FINAL_EPSILONS = {0.1: 0.4, 0.01: 0.3, 0.5: 0.3}
-"""The paper's, each with its probability."""
+"""The final values of ε that the paper draws for its workers, each with its probability."""
 
 
 class NStepQLearning(QLearning):
-    """Replays nothing. Each step's window runs to the end of its round, or of its episode."""
+    """Learns only from the newest round. Each step's return runs to the end of the round, or of its episode."""
 
     replays = False
     learns_from_fresh_play = True

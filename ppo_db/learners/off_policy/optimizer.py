@@ -1,4 +1,4 @@
-"""The loop of all off-policy algorithms. An update is several rounds of: play, score, store, train."""
+"""The off-policy training loop. An update has several rounds, each of which plays, scores, stores and trains."""
 
 import dataclasses
 import math
@@ -28,7 +28,7 @@ from ppo_db_rollouts.replay import Replay
 
 
 class ReplayOptimizer(RolloutLearner):
-    """The off-policy learner. It trains an agent on samples of its past play, by the rule that its config names."""
+    """Trains an agent on samples from a replay buffer. The algorithms differ only in their `ReplayRule`."""
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class ReplayOptimizer(RolloutLearner):
         self.rule: ReplayRule = pkgutil.resolve_name(algorithm.rule)(agent, self.communicator)
         self.rule.copy_to_targets()
         self.rollout = Rollout(envs, agent.actor, config.nsteps_per_seg)
-        # A job that is stopped within an update saves the replay as it was before that update.
+        # The spare steps let a job that is stopped within an update save the replay as it was before that update.
         capacity = steps_kept_per_env(config, envs.num_envs)
         self.replay = Replay(agent.spec.observation, envs.num_envs, capacity, spare=config.rollout_steps)
         self.curiosity = Curiosity(agent, self.communicator, lambda: progress("score"))
@@ -60,7 +60,8 @@ class ReplayOptimizer(RolloutLearner):
     def step(self) -> Columns:
         if self.agent.is_new:
             self.start()
-        config, columns = self.agent.config, dict[str, float | None]()
+        config = self.agent.config
+        columns: Columns = {}
         acting, scoring, training = map(self._generator, ("actions", "bonus", "training"))
         round_steps, rounds = self.steps_per_update // config.nsegs_per_env, []
 
@@ -89,7 +90,7 @@ class ReplayOptimizer(RolloutLearner):
         return columns | self.rule.columns(self.steps) | terms
 
     def _score_and_store(self, trajectory: Trajectory, rng: np.random.Generator) -> np.ndarray:
-        """Returns the bonus that the steps earn now."""
+        """Adds a round to the replay, and returns its bonus."""
         bonus, extras = np.zeros(trajectory.game_rewards.shape), self.rule.extras(trajectory)
         if self.agent.bonus is not None:
             scored = self.curiosity.score(trajectory, rng)
@@ -102,7 +103,7 @@ class ReplayOptimizer(RolloutLearner):
         return bonus
 
     def _train(self, before: int, after: int, rng: np.random.Generator) -> None:
-        """The gradient steps that the env steps from `before` to `after` pay for."""
+        """Takes the gradient steps that fall due as the run's step count goes from `before` to `after`."""
         settings, remaining = self.rule.settings, self._annealed()
         self.rule.begin_round(before, after)
         if self.rule.learns_from_fresh_play:
@@ -141,7 +142,7 @@ class ReplayOptimizer(RolloutLearner):
         self._files.read(folder, names, keep_up)
 
     def get_state(self) -> State:
-        """With a copy of the whole replay."""
+        """Returns the learner's state, with a copy of the whole replay."""
         time = self.replay.time
         return super().get_state() | {"replay": self.replay.stretch(self.replay.first_needed(time), time)}
 

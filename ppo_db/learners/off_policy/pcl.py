@@ -11,7 +11,7 @@ from ppo_db.maths.sequence_losses import path_errors
 
 
 class Pcl(ReplayRule):
-    """Makes policy and values agree with the rewards along any path, whoever played it. So it needs no ratios."""
+    """Makes the policy and the values consistent with the rewards along any path. It needs no importance ratios."""
 
     learns_from_fresh_play = True
     needs_whole_sequences = True
@@ -27,12 +27,12 @@ class Pcl(ReplayRule):
         settings, steps, outcomes = self.settings, batch.steps, batch.steps.targets
         distribution, values, _ = self._policy(steps.observations.scaled)
         next_values = self._policy(steps.next_observations.scaled).values
-        of_policy = outcomes.rewards - settings.temperature * distribution.log_prob(steps.actions)
-        of_values = outcomes.discounts * next_values[:, 0] - values[:, 0]
+        policy_part = outcomes.rewards - settings.temperature * distribution.log_prob(steps.actions)
+        value_part = outcomes.discounts * next_values[:, 0] - values[:, 0]
 
-        step_errors, continues = batch.by_sequence(of_policy + of_values), batch.by_sequence(outcomes.continues)
+        step_errors, continues = batch.by_sequence(policy_part + value_part), batch.by_sequence(outcomes.continues)
         # The paper has two losses of one error. Weighting the two parts' gradients instead needs only one pass.
-        for_gradients = batch.by_sequence(of_policy / settings.temperature + settings.vf_coeff * of_values)
+        for_gradients = batch.by_sequence(policy_part / settings.temperature + settings.vf_coeff * value_part)
         step_errors = tf.stop_gradient(step_errors - for_gradients) + for_gradients
         loss = 0.5 * tf.reduce_mean(tf.square(path_errors(step_errors, continues, self.config.gamma, settings.window)))
         return loss, {"opt_path_loss": loss, "opt_ent": tf.reduce_mean(distribution.entropy())}

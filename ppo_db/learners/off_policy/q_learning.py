@@ -14,7 +14,7 @@ from ppo_db_rollouts.actor import Actor, WithNoise
 
 
 class QLearning(ReplayRule):
-    """Moves Q(s, a) toward the window's return plus the target network's value of the state after it."""
+    """Moves Q(s, a) toward the n-step return, plus the target network's value of the state that is then reached."""
 
     def __init__(self, agent: Agent, communicator: Communicator) -> None:
         super().__init__(agent, communicator)
@@ -27,7 +27,7 @@ class QLearning(ReplayRule):
         return self.descent(lambda: self.loss(steps, batch.after_windows(steps).scaled), rate)
 
     def loss(self, steps: Transitions[Outcomes], reached: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
-        """`reached` are the scaled observations after the steps' windows."""
+        """`reached` holds the scaled observation at the end of each step's n-step window."""
         q = of_actions(self._policy.q(steps.observations.scaled), steps.actions)
         loss = tf.reduce_mean(huber(q - self.targets(steps, reached, self.target.q(reached))))
         return loss, {"opt_q_loss": loss, "opt_q": tf.reduce_mean(q)}
@@ -50,7 +50,7 @@ class QLearning(ReplayRule):
         return WithNoise(self._agent.actor, draw_noise)
 
     def epsilon(self, steps: int) -> np.ndarray:
-        """One number, or one for each env."""
+        """Returns ε after this many steps of the run: one number, or one for each env."""
         settings = self.settings
         if self.replays and steps < settings.learning_starts and not self.config.init_from:
             return np.array(1.0)

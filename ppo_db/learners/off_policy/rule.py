@@ -1,4 +1,4 @@
-"""What the off-policy loop needs of an algorithm."""
+"""`ReplayRule`, the interface between the off-policy loop and an algorithm."""
 
 import abc
 from typing import Any
@@ -17,13 +17,13 @@ from ppo_db_rollouts.actor import Actor
 
 
 class ReplayRule(Module, abc.ABC):
-    """One gradient step, and how to explore. Its state is the weights in its public attributes."""
+    """Defines an algorithm's gradient step and its exploration. Checkpoints save the weights in public attributes."""
 
     replays = True
     learns_from_fresh_play = False
     """Whether each round begins with one gradient step on the play that it has just collected."""
     needs_whole_sequences = False
-    """False if the steps after a sequence's first are only there for its return, so that fewer will do."""
+    """False if a sequence's later steps serve only its first step's return, so that a shorter sequence will do."""
 
     def __init__(self, agent: Agent, communicator: Communicator) -> None:
         self.config = agent.config
@@ -34,33 +34,33 @@ class ReplayRule(Module, abc.ABC):
 
     @abc.abstractmethod
     def gradient_step(self, batch: Sequences, rate: tf.Tensor) -> Metrics:
-        """Runs inside a graph. Returns the means to log."""
+        """Takes one gradient step, inside a graph. Returns the means to log."""
 
     def copy_to_targets(self) -> None:
-        """Makes its target networks equal to the agent's."""
+        """Sets the target networks' weights to the agent's."""
 
     def actor(self, steps: int) -> Actor:
-        """Who plays the round that begins after this many steps of the run."""
+        """Returns the actor for the round that begins after this many steps of the run."""
         return self._agent.actor
 
     def extras(self, trajectory: Trajectory) -> dict[str, np.ndarray]:
-        """[N, T, ...] arrays that the replay is to keep with these steps."""
+        """Returns any [envs, steps, ...] arrays that the replay must store with these steps."""
         return {}
 
     def begin_round(self, before: int, after: int) -> None:
-        """Runs before the gradient steps that the run's steps from `before` to `after` pay for."""
+        """Runs before a round's gradient steps. The round took the run's step count from `before` to `after`."""
 
     def summarise(self, means: dict[str, float]) -> dict[str, float]:
-        """An update's columns, from the means of its gradient steps' metrics."""
+        """Turns the means of an update's metrics into its columns."""
         return means
 
     def columns(self, steps: int) -> dict[str, float]:
-        """More columns, which need no gradient step."""
+        """Returns the columns that do not come from gradient steps, such as ε."""
         return {}
 
     def _descent(self, *networks: Module) -> Descent:
         return Descent(networks, self.config, self._communicator)
 
     def _policy_copy(self) -> Any:
-        """A frozen network of the policy's shape."""
+        """Builds an untrainable network of the policy's shape, to serve as a target network."""
         return self._agent.build_policy(self._agent.layers("target").frozen())

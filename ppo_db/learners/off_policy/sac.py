@@ -14,7 +14,7 @@ from ppo_db.models.module import Module
 
 
 class Temperature(Module):
-    """The price of entropy. Its logarithm is learned, so that it stays positive."""
+    """The weight of the entropy. Its logarithm is learned, so that it stays positive."""
 
     def __init__(self, start: float) -> None:
         self.logarithm = tf.Variable(math.log(start))

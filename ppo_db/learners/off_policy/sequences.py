@@ -12,20 +12,20 @@ from ppo_db_rollouts.windows import window_returns
 
 
 class Outcomes(NamedTuple):
-    """What came of each step. A window runs from the step to the end of its episode or its sequence."""
+    """The outcome of each sampled step. A step's window runs from it to the end of its episode or its sequence."""
 
-    rewards: tf.Tensor  # [B], the game's and the bonus's, as they are weighted and scaled now
+    rewards: tf.Tensor  # [B], game reward and bonus together, weighted and scaled
     discounts: tf.Tensor  # [B], γ, or 0 after a terminal
     starts: tf.Tensor  # [B], 1 at an episode's first step
     continues: tf.Tensor  # [B], 1 where the next row is the next step of the same episode and sequence
     window_returns: tf.Tensor  # [B]
-    window_discounts: tf.Tensor  # [B], of the value after the window
+    window_discounts: tf.Tensor  # [B], multiplies the value after the window
     window_ends: tf.Tensor  # [B], the row of the window's last step
-    acting: tf.Tensor  # [B, parameters], of the distribution that the action came from, if the rule keeps them
+    acting: tf.Tensor  # [B, parameters], the distribution from which the action was drawn, if the rule stores it
 
     @classmethod
     def of(cls, sample: Sample, rewards: np.ndarray, gamma: float) -> "Outcomes":
-        """`rewards` are [sequences, length]. Each of their steps gets a row."""
+        """Makes a row for each step of the sample. `rewards` is [sequences, length]."""
         fields, (count, length) = sample.fields, rewards.shape
 
         def rows(array: np.ndarray, dtype: type = np.float32) -> np.ndarray:
@@ -55,7 +55,7 @@ class Sequences:
 
     @functools.cached_property
     def steps(self) -> Transitions[Outcomes]:
-        """All of them, sequence by sequence."""
+        """All the steps, sequence by sequence."""
         return Transitions(self._source, self._first + tf.range(self.count * self.length))
 
     @functools.cached_property
@@ -63,11 +63,11 @@ class Sequences:
         return Transitions(self._source, self._first + tf.range(self.count) * self.length)
 
     def after_windows(self, steps: Transitions[Outcomes]) -> Observations:
-        """What the window from each of these steps led to."""
+        """Returns the observation at the end of each step's window."""
         if self.length == 1:
             return steps.next_observations
         return Transitions(self._source, steps.targets.window_ends).next_observations
 
     def by_sequence(self, per_step: tf.Tensor) -> tf.Tensor:
-        """[count · length, ...] -> [count, length, ...]."""
+        """Reshapes [count · length, ...] to [count, length, ...]."""
         return tf.reshape(per_step, (self.count, self.length, *per_step.shape[1:]))

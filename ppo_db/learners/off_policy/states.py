@@ -1,4 +1,4 @@
-"""What DDPG's networks know at a step: their features of its observation, or a GRU's memory of its episode."""
+"""The state that DDPG's networks see at a step: features of its observation, or a GRU's memory of its episode."""
 
 import tensorflow as tf
 
@@ -9,13 +9,13 @@ from ppo_db.models.towers import Tower
 
 
 class States:
-    """Of each sequence's first step, and of the end of its window."""
+    """The states at each sequence's first step (`before`), and at the end of that step's window (`after`)."""
 
     def __init__(self, batch: Sequences, policy: ControlPolicy, burn_in: int) -> None:
         self.steps = batch.first_steps
         self.actions = policy.in_unit_bounds(self.steps.actions)
         self.returns, self.discounts = self.steps.targets.window_returns, self.steps.targets.window_discounts
-        # Here, since a tensor that is first read inside a branch of the graph cannot be read outside it.
+        # They are read now, since a tensor that is first made inside `tf.cond` cannot be used outside it.
         self._seen, self._reached = self.steps.observations.scaled, batch.after_windows(self.steps).scaled
 
     def before(self, tower: Tower) -> tf.Tensor:
@@ -29,9 +29,9 @@ class States:
 
 
 class RecurrentStates(States):
-    """Of every step. A critic's memory takes the stored actions alone, so asking it about others changes nothing.
+    """The states before and after every step. A critic's GRU sees only the stored actions, never those that it rates.
 
-    A sequence starts with an empty memory. Unless its episode starts there too, its first `burn_in` steps only fill it.
+    A sequence starts with an empty memory. Unless its episode starts there too, its first `burn_in` steps have no loss.
     """
 
     def __init__(self, batch: Sequences, policy: ControlPolicy, burn_in: int) -> None:

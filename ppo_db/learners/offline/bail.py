@@ -14,7 +14,7 @@ from ppo_db_rollouts.windows import window_returns
 
 
 class Bail(Cloning):
-    """It chooses its steps once, before the first update."""
+    """Chooses the steps to clone once, before the first update."""
 
     def start(self, survey: InputSurvey | None = None) -> None:
         super().start(survey)
@@ -30,10 +30,10 @@ class Bail(Cloning):
 
 
 def completed_returns(data: Demonstrations, gamma: float) -> np.ndarray:
-    """Each step's discounted return. Without more, the late steps of an episode that timed out would look special.
+    """Returns each step's discounted return. Episodes that timed out are extended, or their late steps would look poor.
 
-    So such an episode goes on as it did from its state nearest to its last, among those with at least as long a
-    future as the step has a past.
+    Such an episode continues as it did from the earlier state that is nearest to its last one. That state must have at
+    least as many steps after it as the step in question has before it.
     """
     returns = []
     for rows, terminated in zip(data.episodes, data.terminated, strict=True):
@@ -53,6 +53,6 @@ def completed_returns(data: Demonstrations, gamma: float) -> np.ndarray:
 
 
 def best_steps(returns: np.ndarray, values: np.ndarray, share: float) -> np.ndarray:
-    """Their places, in order. The paper ranks by the ratio, which turns upside down where anything is negative."""
+    """Returns the best steps' indices. It ranks by return / value, as the paper does, unless any is not positive."""
     merits = returns / values if min(returns.min(), values.min()) > 0 else returns - values
     return np.sort(np.argsort(-merits, kind="stable")[: math.ceil(share * len(merits))])

@@ -1,4 +1,4 @@
-"""What the offline learners share. Their steps are the samples that they train on, and only evaluations play."""
+"""The base of the offline learners. They count training samples as steps, and play only in evaluations."""
 
 import abc
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _MOST_HELD_OUT_STEPS = 4096
 
 
 class OfflineLearner(Learner):
-    """`trainers` holds its optimisers, and any networks that are not the agent's."""
+    """Learns from demonstrations. `trainers` holds the optimisers, and any networks that are not the agent's."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
         super().__init__(agent, envs, communicator, progress)
@@ -37,17 +37,17 @@ class OfflineLearner(Learner):
         self._tensors = agent.to_device(self.data.store, self.data.actions)
         rng = generator(agent.config.seed, "held-out episodes")
         self.rows, held_out = self.data.split(rng, self.settings.held_out)
-        """The steps that it trains on."""
+        """The indices of the steps to train on."""
         self._held_out = rng.permutation(held_out)[:_MOST_HELD_OUT_STEPS].astype(np.int32)
         self._validate = agent.engine.compile(self._validation_graph)
 
     @abc.abstractmethod
     def train_round(self, rng: np.random.Generator, rate: np.float32) -> Metrics:
-        """Returns this rank's means to log."""
+        """Trains on one round of samples, and returns this rank's means to log."""
 
     @abc.abstractmethod
     def validation(self, batch: Transitions) -> Metrics:
-        """Means to log of held-out steps. It runs inside a graph."""
+        """Returns the means to log for a batch of held-out steps. It runs inside a graph."""
 
     @property
     def steps_per_update(self) -> int:

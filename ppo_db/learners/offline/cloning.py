@@ -15,7 +15,7 @@ from ppo_db_envs import VecEnv
 
 
 class Cloning(OfflineLearner):
-    """Its policy is PPO's, so that `--init-from` can carry it on. The critic stays untrained."""
+    """Trains PPO's kind of policy, so that PPO can fine-tune it with `--init-from`. The critic stays untrained."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
         super().__init__(agent, envs, communicator, progress)

@@ -1,4 +1,4 @@
-"""MAGAIL with a learned env: a policy and a simulator play together, and are paid for looking like the logs."""
+"""MAGAIL with a learned env: a policy and a simulator play together, and are rewarded for resembling the logs."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -24,16 +24,16 @@ _CLIP, _INPUT_NOISE, _LABEL_SMOOTHING = 0.1, 0.15, 0.1
 
 
 class Simulated(NamedTuple):
-    """Steps that the two made up. Observations are not scaled."""
+    """Steps that the policy and the simulator generated. Observations are not scaled."""
 
     observations: tf.Tensor
     actions: tf.Tensor
     outcomes: tf.Tensor  # The next observations as they were drawn, before they are kept within the logs' range
-    log_probs: tf.Tensor  # Of action and outcome together
+    log_probs: tf.Tensor  # The joint log-probability of the action and the outcome
 
 
 class Magail(OfflineLearner):
-    """The two are one PPO policy, with one critic. A discriminator of (observation, action, change) is the reward."""
+    """Trains policy and simulator as one PPO agent. A discriminator of (observation, action, change) rewards them."""
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
         super().__init__(agent, envs, communicator, progress)
@@ -65,10 +65,8 @@ class Magail(OfflineLearner):
 
         steps, metrics = Simulated(*(part.reshape(-1, *part.shape[2:]) for part in played)), []
         for rows in rng.permutation(size * horizon).reshape(horizon, size):
-            batch, targets = (
-                Simulated(*(part[rows] for part in steps)),
-                np.array([advantages[rows], returns[rows]], np.float32),
-            )
+            batch = Simulated(*(part[rows] for part in steps))
+            targets = np.array([advantages[rows], returns[rows]], np.float32)
             blur = _INPUT_NOISE * rng.standard_normal((2, size, self._width), np.float32)
             metrics.append(self._descend(batch, targets, self.sample(rng, size), blur, rate))
         return {name: np.mean([each[name] for each in metrics]) for name in metrics[0]}
@@ -82,30 +80,32 @@ class Magail(OfflineLearner):
             for name, prediction in predictions.items()
         }
 
-    def _judged(self, observations: tf.Tensor, actions: tf.Tensor, outcomes: tf.Tensor) -> tf.Tensor:
-        """What the discriminator sees. A change is small beside its observation, so it gets a scale of its own."""
+    def _discriminator_input(self, observations: tf.Tensor, actions: tf.Tensor, outcomes: tf.Tensor) -> tf.Tensor:
+        """Returns the discriminator's input. A change is small beside its observation, so it has its own scale."""
         changes = self.simulator.standardised_change(observations, self.simulator.within_range(outcomes))
         return tf.concat(
             [self.agent.scaling(observations), action_vectors(self.agent.spec.action, actions), changes], 1
         )
 
     def _log_probs(self, observations: tf.Tensor, actions: tf.Tensor, outcomes: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """And the values."""
+        """Returns the joint log-probabilities of actions and outcomes, and the critic's values."""
         scaled = self.agent.scaling(observations)
-        of_actions, values, _ = self.policy(scaled)
-        of_outcomes = self.simulator(observations, scaled, action_vectors(self.agent.spec.action, actions))
-        return of_actions.log_prob(actions) + of_outcomes.log_prob(outcomes), values[:, 0]
+        action_distribution, values, _ = self.policy(scaled)
+        simulated = self.simulator(observations, scaled, action_vectors(self.agent.spec.action, actions))
+        return action_distribution.log_prob(actions) + simulated.log_prob(outcomes), values[:, 0]
 
     def _play_graph(self, rows: tf.Tensor, action_noise: tf.Tensor, outcome_noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """The parts of `Simulated` and the rewards, [B, horizon, ...], and the values, [B, horizon + 1]."""
+        """Returns the fields of `Simulated` and the rewards, [B, horizon, ...], and the values, [B, horizon + 1]."""
         observations, steps = self.transitions(rows).observations.raw, []
         for time in range(self.settings.horizon):
             scaled = self.agent.scaling(observations)
             actions, log_probs, values, _ = self.policy.decide(scaled, None, action_noise[time])
-            of_outcomes = self.simulator(observations, scaled, action_vectors(self.agent.spec.action, actions))
-            outcomes = of_outcomes.sample(outcome_noise[time])
-            rewards = tf.sigmoid(self.trainers.discriminator(self._judged(observations, actions, outcomes)))[:, 0]
-            steps.append((observations, actions, outcomes, log_probs + of_outcomes.log_prob(outcomes), rewards, values))
+            simulated = self.simulator(observations, scaled, action_vectors(self.agent.spec.action, actions))
+            outcomes = simulated.sample(outcome_noise[time])
+            rewards = tf.sigmoid(
+                self.trainers.discriminator(self._discriminator_input(observations, actions, outcomes))
+            )[:, 0]
+            steps.append((observations, actions, outcomes, log_probs + simulated.log_prob(outcomes), rewards, values))
             observations = self.simulator.within_range(outcomes)
         *played, values = (tf.stack(part, axis=1) for part in zip(*steps, strict=True))
         return *played, tf.concat([values[:, :, 0], self.policy(self.agent.scaling(observations)).values], axis=1)
@@ -116,21 +116,20 @@ class Magail(OfflineLearner):
         made_up, rows = batch[:3], self.transitions(logged_rows)
         logged = rows.observations.raw, rows.actions, rows.next_observations.raw
 
-        def of_players() -> tuple[tf.Tensor, Metrics]:
+        def players_loss() -> tuple[tf.Tensor, Metrics]:
             log_probs, values = self._log_probs(*made_up)
             terms = {
                 "opt_pg": tf.reduce_mean(clipped_surrogate(log_probs - batch.log_probs, targets[0], _CLIP).losses),
                 "opt_vf": 0.5 * tf.reduce_mean(tf.square(values - targets[1])),
                 "opt_cloning_loss": -tf.reduce_mean(self._log_probs(*logged)[0]),
             }
-            return terms["opt_pg"] + terms["opt_vf"] + self.settings.likelihood_weight * terms[
-                "opt_cloning_loss"
-            ], terms
+            cloning = self.settings.likelihood_weight * terms["opt_cloning_loss"]
+            return terms["opt_pg"] + terms["opt_vf"] + cloning, terms
 
-        def of_discriminator() -> tuple[tf.Tensor, Metrics]:
-            inputs = self._judged(*logged) + blur[0], self._judged(*made_up) + blur[1]
-            of_logged, of_made_up = (self.trainers.discriminator(each)[:, 0] for each in inputs)
-            loss = discrimination_loss(of_logged, of_made_up, _LABEL_SMOOTHING)
+        def discriminator_loss() -> tuple[tf.Tensor, Metrics]:
+            inputs = self._discriminator_input(*logged) + blur[0], self._discriminator_input(*made_up) + blur[1]
+            logged_logits, made_up_logits = (self.trainers.discriminator(each)[:, 0] for each in inputs)
+            loss = discrimination_loss(logged_logits, made_up_logits, _LABEL_SMOOTHING)
             return loss, {"opt_db": loss}
 
-        return self.trainers.of_players(of_players, rate) | self.trainers.of_discriminator(of_discriminator, rate)
+        return self.trainers.of_players(players_loss, rate) | self.trainers.of_discriminator(discriminator_loss, rate)

@@ -1,1 +1,1 @@
-"""Learning from fresh rollouts: one loop, `PpoOptimizer`, and a file for each update rule."""
+"""The on-policy algorithms. They share one loop, `PpoOptimizer`, and each has a file for its update rule."""

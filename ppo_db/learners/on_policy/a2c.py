@@ -4,4 +4,4 @@ from ppo_db.learners.on_policy.update_rule import UpdateRule
 
 
 class A2c(UpdateRule):
-    """The plain rule. Its row in the table of algorithms makes that one gradient step on a short rollout."""
+    """A2C is the base rule unchanged. Its default settings make an update one gradient step on a short rollout."""

@@ -1,4 +1,4 @@
-"""Asynchronous advantage actor-critic (Mnih et al., 2016), with workers that take turns instead of racing."""
+"""Asynchronous advantage actor-critic (Mnih et al., 2016). Its workers run in a fixed order, so runs are repeatable."""
 
 from collections.abc import Callable, Sequence
 
@@ -29,9 +29,9 @@ class DelayedAdam(Adam):
 
 
 class A3c(UpdateRule):
-    """An update is one worker's turn. It plays and differentiates the weights as they are now.
+    """Each update stands for one worker, which plays and computes a gradient with the current weights.
 
-    Its gradient arrives only after each of the others has applied theirs.
+    That gradient is stale when it is applied, since each of the other workers applies its own first.
     """
 
     def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:

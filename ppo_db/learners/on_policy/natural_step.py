@@ -1,4 +1,4 @@
-"""The natural gradient of the actor, sized by a KL divergence: what NPG and TRPO share."""
+"""The natural gradient step of the actor, which NPG and TRPO share. A limit on the KL divergence sets its size."""
 
 import math
 from collections.abc import Callable
@@ -20,17 +20,17 @@ from ppo_db.models.policies import ActorCritic
 
 
 class Proposal(NamedTuple):
-    """A step, and the policy from which it starts."""
+    """A proposed step, and the policy from which it starts."""
 
     rollout: Minibatch
-    old_parameters: tf.Tensor  # [B, P], of the action distributions
+    old_parameters: tf.Tensor  # [B, P], the parameters of the action distributions before the step
     surrogate: float
     start: np.ndarray  # The actor's weights, as one vector
     step: np.ndarray
 
 
 class NaturalStep:
-    """Proposes and takes such steps. Every quantity is averaged over ranks, so all of them take the same one."""
+    """Proposes and takes natural gradient steps. Every quantity is averaged over ranks, so all take the same step."""
 
     def __init__(
         self, agent: Agent, policy: ActorCritic, communicator: Communicator, progress: Callable[[], None]
@@ -48,7 +48,7 @@ class NaturalStep:
         self._assign = agent.engine.compile(self._assign_graph)
 
     def propose(self, rollout: Minibatch) -> Proposal:
-        """The step along the natural gradient whose KL divergence is `max_kl`, to second order."""
+        """Returns the step along the natural gradient whose KL divergence is `max_kl`, to second order."""
         config = self._agent.config
         old_parameters = self._parameters(rollout)
         gradient = self._averaged(self._gradient(rollout, old_parameters))
@@ -63,7 +63,7 @@ class NaturalStep:
         return Proposal(rollout, old_parameters, surrogate, flatten(self._weights).numpy(), step)
 
     def take(self, proposal: Proposal, share: float) -> tuple[float, float]:
-        """Moves the actor that share of the way from the start. Returns the surrogate and the KL divergence there."""
+        """Moves the actor by this share of the step. Returns the surrogate objective and the KL divergence there."""
         self._assign((proposal.start + share * proposal.step).astype(np.float32))
         surrogate, kl = self._averaged(self._measure(proposal.rollout, proposal.old_parameters)).tolist()
         return surrogate, kl
@@ -72,7 +72,7 @@ class NaturalStep:
         self._assign(proposal.start)
 
     def fisher_product(self, rollout: Minibatch, vector: np.ndarray) -> np.ndarray:
-        """The Fisher matrix of the actor's weights, times a vector."""
+        """Multiplies a vector by the Fisher matrix of the actor's weights."""
         return self._averaged(self._fisher_product(rollout, vector.astype(np.float32)))
 
     def _averaged(self, tensor: tf.Tensor) -> np.ndarray:

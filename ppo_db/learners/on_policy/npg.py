@@ -10,7 +10,7 @@ from ppo_db.learners.on_policy.update_rule import UpdateRule
 
 
 class Npg(UpdateRule):
-    """One natural gradient step of the actor, of size `max_kl`, and then epochs for the critic."""
+    """Takes one natural gradient step of the actor, with a KL divergence of `max_kl`, and then trains the critic."""
 
     minibatches_train_actor = False
 

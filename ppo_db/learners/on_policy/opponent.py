@@ -14,8 +14,8 @@ from ppo_db.models.policy import Policy
 from ppo_db_rollouts.actor import Actor
 
 
-class _TakingTurns(Policy):
-    """The last number of its noise, which is also its note, is 1 where the opponent acts."""
+class _PlayerOrOpponent(Policy):
+    """Lets the opponent act with probability `share`. The last noise value is 1 where it does, and becomes the note."""
 
     note_width = 1
 
@@ -37,12 +37,11 @@ class _TakingTurns(Policy):
 
 
 class PpoWithOpponent(Ppo):
-    """Each learns from the steps that it took, by the player's critic. The opponent's advantage is the negative."""
+    """Player and opponent each learn from their own steps. The opponent's advantage is the negative of the player's."""
 
     def actor(self) -> Actor:
-        return PolicyActor(
-            _TakingTurns(self.policy, self.config.opponent or 0.0), self.agent.scaling, self.agent.engine
-        )
+        policy = _PlayerOrOpponent(self.policy, self.config.opponent or 0.0)
+        return PolicyActor(policy, self.agent.scaling, self.agent.engine)
 
     def policy_terms(self, batch: Transitions[Targets], distribution: Any) -> PolicyTerms:
         opponent = self.agent.policy.opponent(batch.observations.scaled).distribution

@@ -11,7 +11,7 @@ from ppo_db.models.layers import float32
 
 
 class Ppo(UpdateRule):
-    """Several epochs on one rollout, which the clipped probability ratio makes safe."""
+    """Trains for several epochs on one rollout. Clipping the probability ratio keeps the policy near the old one."""
 
     def policy_loss(self, terms: PolicyTerms, remaining: tf.Tensor) -> Metrics:
         surrogate = clipped_surrogate(terms.log_ratios, terms.advantages, self.config.clip_range * remaining)

@@ -1,4 +1,4 @@
-"""PPO with a squashed Gaussian. Its ratio is that of the draws before tanh, which are kept: tanh may round to ±1."""
+"""PPO with a tanh-squashed Gaussian. Ratios use the stored draws before tanh, since tanh may round to ±1."""
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +14,7 @@ from ppo_db.models.policy import Policy
 from ppo_db_rollouts.actor import Actor
 
 
-class _NotingDraws(Policy):
+class _KeepingDraws(Policy):
     def __init__(self, policy: ActorCritic, size: int) -> None:
         self._policy = policy
         self.value_heads, self.memory_width, self.note_width = policy.value_heads, policy.memory_width, size
@@ -30,9 +30,8 @@ class _NotingDraws(Policy):
 
 class SquashedPpo(Ppo):
     def actor(self) -> Actor:
-        return PolicyActor(
-            _NotingDraws(self.policy, self.agent.spec.action.size), self.agent.scaling, self.agent.engine
-        )
+        policy = _KeepingDraws(self.policy, self.agent.spec.action.size)
+        return PolicyActor(policy, self.agent.scaling, self.agent.engine)
 
     def policy_terms(self, batch: Transitions[Targets], distribution: SquashedForRatios) -> PolicyTerms:
         log_probs = distribution.gaussian.log_prob(batch.targets.notes)

@@ -1,4 +1,4 @@
-"""What the losses of an on-policy update read beside observations and actions."""
+"""The values that the losses of an on-policy update read, besides observations and actions."""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ def as_rows(array: np.ndarray) -> tf.Tensor:
 
 
 class Targets(NamedTuple):
-    """Float32 tensors with a row per transition."""
+    """Float32 tensors with one row for each of the rollout's B transitions."""
 
     log_probs: tf.Tensor  # [B], of the actions when they were taken
     starts: tf.Tensor  # [B], 1 at an episode's first step
@@ -25,7 +25,7 @@ class Targets(NamedTuple):
     advantages: tf.Tensor  # [B]
     returns: tf.Tensor  # [B, value heads]
     game_returns: tf.Tensor  # [B]
-    notes: Any = ()  # [B, width], if the actor took any
+    notes: Any = ()  # [B, width], the actor's extra outputs, if it has any
 
     @classmethod
     def of(cls, trajectory: Trajectory, estimates: Estimates) -> "Targets":
@@ -41,7 +41,7 @@ class Targets(NamedTuple):
 
 
 def advantages_of(batch: Transitions[Targets], config: Config) -> tf.Tensor:
-    """Standardised over the minibatch, if that is their scope. Otherwise they come as the rollout left them."""
+    """Returns the batch's advantages, and first standardises them over the minibatch if `adv_scope` says so."""
     if not (config.norm_adv and config.adv_scope == "minibatch"):
         return batch.targets.advantages
     mean, variance = tf.nn.moments(batch.minibatch.targets.advantages, axes=0)

@@ -1,4 +1,4 @@
-"""Uniform random play, the floor for comparisons."""
+"""Uniform random play, which is the baseline in comparisons."""
 
 import numpy as np
 

@@ -10,7 +10,7 @@ from ppo_db.learners.on_policy.update_rule import UpdateRule
 
 
 class Vpg(UpdateRule):
-    """One Adam step of the actor on the whole rollout, and then epochs for the critic."""
+    """Takes one Adam step of the actor on the whole rollout, and then trains the critic."""
 
     minibatches_train_actor = False
 
