@@ -45,6 +45,7 @@ def test_a_decision_earns_its_discounted_steps_also_those_of_the_rollout_before(
 
 def test_a_hierarchy_that_is_stopped_within_a_subgoal_resumes_exactly(tmp_path):
     settings = WALK | {"algo": "hierarchical-ppo", "bonus": "icm", "num_timesteps": 96, "checkpoint_every": 2}
+    settings |= {"nepochs": 1, "nminibatches": 2, "eager": True}  # Tracing would take longer than these steps.
     ppo_db.train(whole := tmp_path / "whole", **settings)
     broken = rewound(whole, tmp_path / "broken")
     steps_left = read_archive(max((broken / "checkpoints").iterdir()))["ranks"][0]["rollout"]["memory"][:, 0]

@@ -16,9 +16,10 @@ from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, fla
 
 CUES = TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "nsteps_per_seg": 8, "hidden": "8"}
 UNEQUAL = {"env_kwargs": {"unequal": True}, "share_weights": False}
+ONE_EAGER_STEP = {"nepochs": 1, "nminibatches": 1, "eager": True}  # Tracing would take longer than these runs.
 
 
-@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
+@pytest.mark.parametrize("env", ["Pendulum-v1", pytest.param("CartPole-v1", marks=pytest.mark.exhaustive)])
 def test_a_team_of_one_is_ppo(env, tmp_path):
     common = TINY_CARTPOLE | {"gamma": 0.9, "ent_coeff": 0.01, "num_timesteps": 96, "input_scaling": "none"}
     alone = ppo_db.train(tmp_path / "ppo", **common | {"env": env}, max_episode_steps=11)
@@ -52,7 +53,7 @@ def test_an_agent_that_has_left_does_not_count_and_only_a_time_out_is_bootstrapp
 
 @pytest.mark.parametrize(
     "settings",
-    [{"algo": "ippo"}, {"algo": "mappo", **UNEQUAL}, {"algo": "ppo"}],
+    [pytest.param({"algo": "ippo"}, marks=pytest.mark.exhaustive), {"algo": "mappo", **UNEQUAL}, {"algo": "ppo"}],
     ids=["shared", "unequal", "one policy"],
 )
 def test_each_agent_learns_its_own_task_and_predicts_by_name(settings, tmp_path):
@@ -78,11 +79,11 @@ def test_each_agent_learns_its_own_task_and_predicts_by_name(settings, tmp_path)
     ("method", "settings"),
     [
         ("mappo+rnd", {"algo": "mappo", "bonus": "rnd", "warmup_steps": 3}),
-        ("ippo+e3b", {"algo": "ippo", "bonus": "e3b", **UNEQUAL}),
+        ("ippo+e3b", {"algo": "ippo", "bonus": "e3b", **UNEQUAL, **ONE_EAGER_STEP}),
     ],
 )
 def test_a_team_with_an_agent_that_leaves_resumes_exactly(method, settings, tmp_path):
-    whole = ppo_db.train(tmp_path / "whole", **CUES, **settings, num_timesteps=64, checkpoint_every=1).folder
+    whole = ppo_db.train(tmp_path / "whole", **CUES | settings, num_timesteps=64, checkpoint_every=1).folder
     ppo_db.train(rewound(whole, tmp_path / "broken"), resume=True)  # After 24 steps each, `other` has just left.
     assert_same_run(whole, tmp_path / "broken")
     assert_documented(whole)
@@ -91,7 +92,7 @@ def test_a_team_with_an_agent_that_leaves_resumes_exactly(method, settings, tmp_
 
 
 def test_an_agent_that_is_absent_throughout_learns_nothing_and_each_keeps_its_lifelong_memory(tmp_path):
-    settings = CUES | {"nsteps_per_seg": 2, "nminibatches": 1, "algo": "ippo", "share_weights": False, "bonus": "count"}
+    settings = CUES | {"nsteps_per_seg": 2, "algo": "ippo", "share_weights": False, "bonus": "count"} | ONE_EAGER_STEP
     first = SavedModel.read(ppo_db.train(tmp_path, **settings, num_timesteps=4))
     second = SavedModel.read(ppo_db.train(tmp_path, resume=True, num_timesteps=8))
     changed = {
@@ -107,14 +108,20 @@ def test_an_agent_that_is_absent_throughout_learns_nothing_and_each_keeps_its_li
 
 def test_a_team_is_evaluated_filmed_recorded_and_imitated(tmp_path, capsys):
     run, demos = (
-        ppo_db.train(tmp_path / "run", **CUES, algo="mappo", num_timesteps=16, quiet=True).folder,
+        ppo_db.train(tmp_path / "run", **CUES | ONE_EAGER_STEP, algo="mappo", num_timesteps=16, quiet=True).folder,
         tmp_path / "d",
     )
     assert main(["eval", str(run), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["lengths"] == [5] * 10
     assert main(["video", str(run)]) == main(["record", str(run), "--out", str(demos)]) == 0
     imitator = ppo_db.train(
-        tmp_path / "gail", **CUES, algo="ippo", bonus="gail", demos=demos, init_from=run, num_timesteps=16
+        tmp_path / "gail",
+        **CUES | ONE_EAGER_STEP,
+        algo="ippo",
+        bonus="gail",
+        demos=demos,
+        init_from=run,
+        num_timesteps=16,
     )
     assert float(read_rows(imitator.folder / "progress.csv")[0]["bonus_expert"]) > 0
 

@@ -46,7 +46,9 @@ def during(arrays, times):
     return [array[times] for array in arrays]
 
 
-CASES = [(name, "none") for name in BUILT_IN] + [("rnd", "first-visit"), ("count", "deir")]
+CASES = [("db", "none"), ("rnd", "first-visit"), ("episodic-count", "none")]
+CASES += [pytest.param(name, "none", marks=pytest.mark.exhaustive) for name in BUILT_IN if (name, "none") not in CASES]
+CASES += [pytest.param("count", "deir", marks=pytest.mark.exhaustive)]
 
 
 @pytest.mark.parametrize(("name", "factor"), CASES)

@@ -11,8 +11,19 @@ from ppo_db.cli.main import main
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.storage.model import SavedModel
 from tests import toy_learner
-from tests.support import ROOT, assert_same_run, flags, read_rows, rewound, those_it_has
+from tests.support import (
+    ROOT,
+    TINY_CARTPOLE,
+    TINY_REPLAY,
+    assert_documented,
+    assert_same_run,
+    flags,
+    read_rows,
+    rewound,
+    those_it_has,
+)
 
 CUE = {"env": "tests.toys:Cue-v0", "envs_per_process": 4, "nsteps_per_seg": 32, "input_scaling": "none"}
 IN_A_HURRY = {"nsteps_per_seg": 8, "nsegs_per_env": 4, "hidden": "16", "lr": 0.01, "learning_starts": 128} | {
@@ -20,12 +31,7 @@ IN_A_HURRY = {"nsteps_per_seg": 8, "nsegs_per_env": 4, "hidden": "16", "lr": 0.0
     "epsilon_steps": 1000,
     "mixed_epsilons": False,
 }
-# PPO, and the rules that no other test trains for more than a step.
-ALWAYS_TRAINED = {("ppo", "choice"), ("vpg", "choice"), ("trpo", "bounded")} | {
-    ("al", "choice"),
-    ("acer", "choice"),
-    ("ddpg", "bounded"),
-}
+ALWAYS_CHECKED = [("ppo", "choice"), ("dqn", "choice")]
 
 
 @pytest.fixture
@@ -78,7 +84,7 @@ def test_no_module_compares_an_algorithms_name():
 @pytest.mark.parametrize(
     ("algo", "kind"),
     [
-        pytest.param(name, kind, marks=() if (name, kind) in ALWAYS_TRAINED else pytest.mark.exhaustive)
+        pytest.param(name, kind, marks=() if (name, kind) in ALWAYS_CHECKED else pytest.mark.exhaustive)
         for name, row in ALGORITHMS.items()
         for kind in ("choice", "bounded")
         if row.learns and isinstance(row, OnPolicy | OffPolicy) and kind in row.actions
@@ -90,3 +96,20 @@ def test_each_algorithm_learns_to_follow_a_cue(algo, kind, tmp_path):
     ppo_db.train(tmp_path, **settings, env_kwargs={"continuous": kind == "bounded"}, algo=algo, num_timesteps=128 * 30)
     scores = [float(row["eprew_recent"]) for row in read_rows(tmp_path / "progress.csv")]
     assert scores[0] < 0.7 < 0.85 < np.mean(scores[-3:])
+
+
+@pytest.mark.parametrize(
+    ("algo", "env"),
+    [(algo, "CartPole-v1") for algo in ("vpg", "trpo", "al", "pal", "nstep-q", "acer", "pcl")]
+    + [(algo, "Pendulum-v1") for algo in ("ddpg", "acer")],
+)
+def test_an_update_of_each_other_algorithm_moves_its_policy(algo, env, tmp_path):
+    if isinstance(ALGORITHMS[algo], OffPolicy):
+        sizes = those_it_has(algo, **TINY_REPLAY | {"learning_starts": 0, "replay_ratio": 0.125, "sequence_length": 3})
+    else:
+        sizes = TINY_CARTPOLE | {"nepochs": 1, "nminibatches": 1}
+    run = ppo_db.train(tmp_path, **sizes | {"env": env}, algo=algo, hidden="8", eager=True, num_timesteps=16)
+    trained = SavedModel.read(run)
+    initial = ppo_db.Agent(trained.config, trained.spec).policy.get_state()
+    assert any((trained.weights[f"policy/{name}"] != initial[name]).any() for name in initial)
+    assert_documented(tmp_path)

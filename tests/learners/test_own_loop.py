@@ -8,7 +8,8 @@ import pytest
 import ppo_db
 from ppo_db.learners.common.gradient_step import GradientStep
 from ppo_db.storage.model import SavedModel
-from tests.support import DATA, TINY_CARTPOLE, untimed_rows
+from tests.elsewhere.test_export import saved
+from tests.support import TINY_CARTPOLE, untimed_rows
 
 SHORT = TINY_CARTPOLE | {"max_episode_steps": 9}
 
@@ -25,12 +26,12 @@ def untimed(row):
     return {name: "" if value is None else str(value) for name, value in row.items() if not name.startswith("secs_")}
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{"bonus": "rnd", "warmup_steps": 5, "input_scaling": "fixed"}, {"init_from": DATA / "release-0.1.0/ppo"}],
-    ids=["scaling and warm-up", "init_from"],
-)
-def test_it_gives_the_numbers_of_train(settings, tmp_path):
+@pytest.mark.parametrize("start", ["scaling and warm-up", "init_from"])
+def test_it_gives_the_numbers_of_train(start, tmp_path, tmp_path_factory):
+    if start == "init_from":
+        settings = {"init_from": saved(tmp_path_factory.mktemp("parent") / "model.npz", **SHORT)}
+    else:
+        settings = {"bonus": "rnd", "warmup_steps": 5, "input_scaling": "fixed"}
     ppo_db.train(tmp_path, **SHORT, **settings, num_timesteps=64)
     with optimizer_of(**SHORT, **settings) as optimizer:
         optimizer.set_state(optimizer.get_state())  # A state from before the start does not skip it.
@@ -88,7 +89,7 @@ def test_a_recurrent_policys_ratio_is_1_on_the_first_gradient_step_across_resets
 def test_time_outs_reach_the_returns_as_the_config_says(settings, returns, monkeypatch):
     """Episodes are cut after two steps, each step earns 1, and every state is valued at 8."""
     sizes = {"envs_per_process": 1, "nsteps_per_seg": 3, "nminibatches": 1, "max_episode_steps": 2}
-    plain = {"gamma": 0.5, "gae_lambda": 1, "norm_rew": False, "input_scaling": "none"}
+    plain = {"gamma": 0.5, "gae_lambda": 1, "norm_rew": False, "input_scaling": "none", "nepochs": 1, "eager": True}
     env = {"env": "tests.toys:Counter-v0", "env_kwargs": {"action_taken": 1}}
     with optimizer_of(**env | sizes | plain | settings) as optimizer:
         optimizer.agent.policy.value.kernel.assign(np.zeros((64, 1), np.float32))

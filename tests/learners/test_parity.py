@@ -65,7 +65,6 @@ class Replay:
         import tensorflow as tf
 
         estimate, step = self.optimizer.rewards.estimate, GradientStep.__call__
-        gradients = self.agent.engine.compile(self.optimizer.rule.gradient_step.gradients, xla=True)
 
         def recorded_noise(batch, name, width):
             return tf.gather(
@@ -78,9 +77,12 @@ class Replay:
             return estimates
 
         def noting_step(gradient_step, minibatch):
-            norms = dict(zip(gradient_step.weights, map(np.linalg.norm, gradients(minibatch)[0]), strict=True))
-            self.seen.setdefault("gradient_norms", []).append([norms.get(name, 0.0) for name in self.initial])
+            # Each step adds a tenth of its gradient to nine tenths of Adam's first moment.
+            moments = gradient_step.adam.first
+            before = {name: moment.numpy() for name, moment in moments.items()}
             metrics = step(gradient_step, minibatch)
+            norms = {name: 10 * np.linalg.norm(moments[name].numpy() - 0.9 * before[name]) for name in moments}
+            self.seen.setdefault("gradient_norms", []).append([norms.get(name, 0.0) for name in self.initial])
             for key, column in STEP_METRICS.items():
                 self.seen.setdefault(key, []).append(metrics[column])
             return metrics

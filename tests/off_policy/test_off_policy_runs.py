@@ -16,7 +16,7 @@ from ppo_db.compute.communicator import Communicator
 from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.config.environment import env_factory, env_spec
-from ppo_db.config.resolve import reconfigure
+from ppo_db.config.resolve import read_choices, reconfigure
 from ppo_db.jobs import job, trainer
 from ppo_db.jobs.notices import notices
 from ppo_db.learners.off_policy.q_learning import QLearning
@@ -30,17 +30,24 @@ from tests.support import TINY_REPLAY, assert_documented, assert_same_run, flags
 CARTPOLE = TINY_REPLAY | {"env": "CartPole-v1"}
 PENDULUM = TINY_REPLAY | {"env": "Pendulum-v1", "max_episode_steps": 11}
 MAZE = TINY_REPLAY | {"env": "ppo-db/Maze-v0", "max_episode_steps": 11, "bonus_every": 4, "bonus_batch_size": 8}
+FEW_EAGER_STEPS = {"replay_ratio": 0.125, "hidden": "8", "eager": True}  # Tracing would take longer than these steps.
 RESUMED = {
     "dqn": CARTPOLE | {"algo": "dqn", "n_step": 3, "target_every": 24, "eval_every": 2, "eval_episodes": 2},
-    "c51+db-episodic": MAZE | {"algo": "c51", "bonus": "db-episodic", "atoms": 5},
+    "c51+db-episodic": MAZE | {"algo": "c51", "bonus": "db-episodic", "bonus_every": 12, "atoms": 5} | FEW_EAGER_STEPS,
     "pal+rnd × e3b": MAZE | {"algo": "pal", "bonus": "rnd", "episodic": "e3b"},
     "nstep-q": those_it_has("nstep-q", **CARTPOLE) | {"algo": "nstep-q", "target_every": 24},
     "sac": PENDULUM | {"algo": "sac"},
-    "td3": PENDULUM | {"algo": "td3", "recurrent": True, "sequence_length": 3, "burn_in": 1, "noise_correlation": 0.8},
+    "td3": PENDULUM
+    | {"algo": "td3", "recurrent": True, "sequence_length": 3, "burn_in": 1, "noise_correlation": 0.8}
+    | FEW_EAGER_STEPS,
     "acer": PENDULUM | {"algo": "acer", "sequence_length": 3},
     "pcl": CARTPOLE | {"algo": "pcl", "sequence_length": 3},
     "double-dqn": TINY_REPLAY | {"env": "Breakout", "algo": "double-dqn", "max_episode_steps": 7, "hidden": "16"},
 }
+
+
+def cases(names, always):
+    return [pytest.param(name, marks=() if name in always else pytest.mark.exhaustive) for name in names]
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +63,7 @@ def whole(tmp_path_factory):
     return trained
 
 
-@pytest.mark.parametrize("method", RESUMED)
+@pytest.mark.parametrize("method", cases(RESUMED, always={"dqn", "c51+db-episodic", "sac", "td3", "double-dqn"}))
 def test_a_run_whose_ring_has_wrapped_resumes_exactly(method, whole, tmp_path):
     ppo_db.train(rewound(whole(method), tmp_path / "broken"), resume=True)
     assert_same_run(whole(method), tmp_path / "broken")
@@ -114,7 +121,7 @@ def test_a_loop_of_ones_own_goes_on_exactly_from_its_state():
         assert [learner.step()["opt_q_loss"] for _ in range(2)] == losses
 
 
-@pytest.mark.parametrize("bonus", sorted(BUILT_IN.keys() - {"db-episodic", "rnd"}))
+@pytest.mark.parametrize("bonus", cases(BUILT_IN, always={"rnd", "count"}))
 def test_every_bonus_pays_dqn(bonus, tmp_path):
     ppo_db.train(tmp_path, **MAZE | {"learning_starts": 0}, algo="dqn", bonus=bonus, num_timesteps=16, eager=True)
     (row,) = read_rows(tmp_path / "progress.csv")
@@ -122,7 +129,9 @@ def test_every_bonus_pays_dqn(bonus, tmp_path):
 
 
 def test_a_stored_step_is_scored_by_the_bonus_as_it_is_now():
-    config = ppo_db.configure(**MAZE, algo="dqn", bonus="icm", standardise_bonus=False, int_coeff=2, norm_rew=False)
+    config = ppo_db.configure(
+        **MAZE, algo="dqn", bonus="icm", eager=True, standardise_bonus=False, int_coeff=2, norm_rew=False
+    )
     with ppo_db.make_envs(config) as envs:
         learner = ppo_db.ReplayOptimizer(agent := ppo_db.Agent(config, envs.spec), envs)
         learner.step()
@@ -135,7 +144,10 @@ def test_a_stored_step_is_scored_by_the_bonus_as_it_is_now():
 
 def test_fresh_and_stored_steps_earn_the_same_also_where_an_episode_ends():
     config = ppo_db.configure(
-        **MAZE | {"max_episode_steps": 3, "bonus_every": 1000}, algo="dqn", bonus="icm", input_scaling="none"
+        **MAZE | {"max_episode_steps": 3, "bonus_every": 1000, "eager": True},
+        algo="dqn",
+        bonus="icm",
+        input_scaling="none",
     )
     with ppo_db.make_envs(config) as envs:
         learner = ppo_db.ReplayOptimizer(agent := ppo_db.Agent(config, envs.spec), envs)
@@ -160,14 +172,19 @@ def test_every_algorithm_reads_its_own_config(algo):
     env, demos = "CartPole-v1" if "choice" in row.actions else "Pendulum-v1", "" if row.plays else "unread"
     env = "tests.composite.teams:Cues" if row.bonus_is_in_parts else env
     config = ppo_db.configure(env=env, algo=algo, demos=demos, **those_it_has(algo, position=0))
-    assert ppo_db.configure(**config.flat()) == reconfigure(config, **config.stored()) == config
+    assert (
+        ppo_db.configure(**config.flat())
+        == reconfigure(config, **config.flat())
+        == ppo_db.Config.from_stored(config.stored())
+        == config
+    )
 
 
 def test_a_setting_that_others_leave_idle_gets_a_notice():
-    config = ppo_db.configure(env="Pendulum-v1", algo="ddpg", burn_in=2)
-    assert notices(config, env_spec(config), env_factory(config), None, None) == [
-        "burn_in has no effect without --recurrent."
-    ]
+    settings = {"env": "Pendulum-v1", "algo": "ddpg", "burn_in": 2}
+    config = ppo_db.configure(**settings)
+    found = notices(config, env_spec(config), env_factory(config), read_choices(None, settings), None)
+    assert found == ["burn_in has no effect without --recurrent."]
 
 
 def test_writing_an_archive_lets_its_arrays_go_at_once(tmp_path):

@@ -105,7 +105,7 @@ class HierarchyOptimizer(RolloutLearner):
         distances: np.ndarray,
         rng: np.random.Generator,
     ) -> dict[str, float]:
-        """Each subgoal is an episode for the worker. It terminates if the subgoal is reached, and otherwise times out."""
+        """Each subgoal is an episode for the worker. It terminates if the worker arrives, and else times out."""
         policy, rule = self.agent.policy, self._rules["worker"]
         inputs = policy.worker_inputs(self.agent.scaling(seen), seen[..., policy.position], notes.goals).numpy()
         beyond = np.where(played.ends[..., None], played.end_values, played.values[:, 1:])[..., [OLD_GOAL_HEAD]]
