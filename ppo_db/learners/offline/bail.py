@@ -30,7 +30,7 @@ class Bail(Cloning):
 
 
 def completed_returns(data: Demonstrations, gamma: float) -> np.ndarray:
-    """Returns each step's discounted return. Episodes that timed out are extended, or their late steps would look poor.
+    """Returns each step's discounted return. Episodes that timed out are extended, to be fair to their late steps.
 
     Such an episode continues as it did from the earlier state that is nearest to its last one. That state must have at
     least as many steps after it as the step in question has before it.
