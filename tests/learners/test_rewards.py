@@ -101,3 +101,10 @@ def test_game_rewards_change_no_weight_of_a_reward_free_run(settings, monkeypatc
     np.testing.assert_equal(weights_after_training(-1), reward_free)
     rewarded = weights_after_training(1, ext_coeff=1)
     assert not all(np.array_equal(rewarded[name], reward_free[name]) for name in rewarded)
+
+
+@pytest.mark.parametrize(("cb_game_rewards", "learned"), [(True, 1), (False, 0)])
+def test_a_bonus_that_learns_from_game_rewards_gets_a_value_head_for_them(cb_game_rewards, learned):
+    settings = {"two_streams": True, "ext_coeff": 0, "gamma": 0, "ext_gamma": 0, "norm_ext_rew": False}
+    estimates = estimates_of(streams_of(bonus="cb", cb_game_rewards=cb_game_rewards, **settings), game_rewards=1)
+    assert (estimates.returns[..., 1] == learned).all()

@@ -128,6 +128,13 @@ def test_every_bonus_pays_dqn(bonus, tmp_path):
     assert float(row["bonus_std"]) > 0 and float(row["opt_q_loss"]) > 0
 
 
+def test_a_loss_that_reads_advantages_is_told_to_use_an_on_policy_algorithm(monkeypatch):
+    monkeypatch.setattr(ppo_db.DynamicBottleneck, "loss", lambda self, batch: ppo_db.BonusLoss(batch["advantages"]))
+    config = ppo_db.configure(**MAZE, algo="dqn", bonus="db")
+    with ppo_db.make_envs(config) as envs, pytest.raises(UsageError, match="advantages, which dqn does not estimate"):
+        ppo_db.ReplayOptimizer(ppo_db.Agent(config, envs.spec), envs).step()
+
+
 def test_a_stored_step_is_scored_by_the_bonus_as_it_is_now():
     config = ppo_db.configure(
         **MAZE, algo="dqn", bonus="icm", eager=True, standardise_bonus=False, int_coeff=2, norm_rew=False

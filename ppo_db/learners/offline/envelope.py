@@ -14,7 +14,7 @@ from ppo_db.learners.common.gradient_step import Metrics
 from ppo_db.maths.imitation_losses import envelope_loss
 from ppo_db.models.towers import Tower
 
-_RATE, _WEIGHT_DECAY, _BATCH_SIZE, _VALIDATED_SHARE = 3e-3, 0.02, 256, 0.2
+_RATE, _BATCH_SIZE, _VALIDATED_SHARE = 3e-3, 256, 0.2
 _STEPS_BETWEEN_VALIDATIONS, _PATIENCE, _MOST_VALIDATIONS = 200, 4, 50
 _STEPS_BETWEEN_REPORTS = 20
 
@@ -22,12 +22,13 @@ _STEPS_BETWEEN_REPORTS = 20
 class Envelope:
     """Fits the envelope. `observations` returns the scaled observations of a dataset's rows, inside a graph."""
 
-    def __init__(self, agent: Agent, observations: Callable[[tf.Tensor], tf.Tensor]) -> None:
+    def __init__(self, agent: Agent, observations: Callable[[tf.Tensor], tf.Tensor], decay: float = 0.02) -> None:
         config = agent.config.model_copy(update={"max_grad_norm": 0.0})
         self._network = Tower(config, agent.spec, agent.layers("envelope"), 1)
         self._descent = Descent([self._network], config, Communicator())
         self._engine = agent.engine
         self._observations = observations
+        self._decay = decay
         self._centre, self._spread = 0.0, 1.0
         self._values = agent.engine.compile(self._values_graph)
 
@@ -75,7 +76,7 @@ class Envelope:
 
     def _loss(self, rows: tf.Tensor, returns: tf.Tensor, weight: float) -> tf.Tensor:
         size = sum(map(tf.nn.l2_loss, self._network.trainable_weights()))
-        return tf.reduce_mean(envelope_loss(self._predict(rows), returns, weight)) + _WEIGHT_DECAY * size
+        return tf.reduce_mean(envelope_loss(self._predict(rows), returns, weight)) + self._decay * size
 
     def _values_graph(self, rows: tf.Tensor) -> tf.Tensor:
         return self._engine.map(lambda first, size: self._predict(rows_of(rows, first, size)), rows.shape[0])

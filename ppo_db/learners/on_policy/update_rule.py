@@ -37,6 +37,8 @@ class UpdateRule(Epochs):
 
     minibatches_train_actor = True
     """False for rules such as TRPO, which update the actor in `update_actor`. Minibatches then train only the rest."""
+    optimisers: Any
+    """Holds each of the rule's optimisers as an attribute. They are all that a checkpoint saves of the rule."""
 
     def __init__(self, agent: Agent, communicator: Communicator, progress: Callable[[], None]) -> None:
         assert isinstance(agent.policy, ActorCritic)
@@ -45,8 +47,7 @@ class UpdateRule(Epochs):
         weights = actor_weights + critic_weights if self.minibatches_train_actor else critic_weights
         group = WeightGroup("policy_grad_norm", weights, agent.config.max_grad_norm)
         super().__init__(agent, communicator, progress, [group])
-        self.optimisers: Any = Module()
-        """Holds each of the rule's optimisers as an attribute. They are all that a checkpoint saves of the rule."""
+        self.optimisers = Module()
         self.optimisers.adam = self.gradient_step.adam
 
     def __call__(self, tensors: RolloutTensors, rng: np.random.Generator, remaining: float) -> Trained:
