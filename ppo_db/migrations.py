@@ -16,7 +16,7 @@ import json
 import re
 import tomllib
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,14 @@ _FIRST_SETTINGS = """
     max_kl cg_iterations cg_damping precision deterministic tf32 xla slice_size eager profile exp_name dyn_from_pixels
     layernorm
 """
-"""The first release's own. Beside a plug-in, every other name without the prefix was the plug-in's."""
+"""The first release's settings. In a run with a plug-in, every other name without the prefix was the plug-in's."""
+ALWAYS_STORED = frozenset(_FIRST_SETTINGS.split()) - {"workers", "ext_gamma"}
+"""In every format, config.toml has each of these that its algorithm takes."""
+_LATER_SETTINGS = """
+    wrapper full_action_space hidden activation network_settings find_images scale_actions demos device skip_repeats
+    fuse_layers callback track trust
+"""
+"""4af9465 stored these for every run, and the first release for none."""
 _BONUS_SETTINGS = """
     aug cb_beta cb_game_rewards count_capacity count_key count_width db_grad_clip energy_margin ensemble_size
     episodic_memory exact_targets first_visit forward_weight gail_reward gradient_penalty inverse_weight key_width
@@ -51,13 +58,13 @@ _BONUS_SETTINGS = """
     reference_steps reward_hidden reward_inputs ridge sinkhorn_epsilon sinkhorn_iterations sinkhorn_reward
     update_proportion warmup_steps
 """
-"""Those of the built-in bonuses."""
+"""The settings of the built-in bonuses."""
 _AS_IN_THE_FIRST_RELEASE = {
     **{"find_images": False, "scale_actions": False, "true_final_observations": False, "standardise_bonus": False},
     **{"scale_momentum": 1.0, "reward_bound": 0.0, "coverage_key": "", "info_keys": ""},
 }
-"""What it did, in the terms of later settings whose defaults may do something else."""
-_LATER_COLUMNS = re.compile(r"(ev|(adv|vpred)(mean|std))_(bonus|game)")
+"""Values of later settings that describe what the first release did. Today's defaults may differ."""
+_STREAM_COLUMNS = re.compile(r"(ev|(adv|vpred)(mean|std))_(bonus|game)")
 _FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
 
 
@@ -69,61 +76,89 @@ def check_format(version: int, path: str | Path) -> None:
 
 
 def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, Any]:
-    """Settings from a run, from a config file or from a table of a study, in today's names and without `format`."""
-    values = dict(values)
-    if type(values.get("format")) is int and not _is_whole_format_1(values):
-        check_format(values.pop("format"), path)
-        return values
-    if isinstance(values.get("ppo-db"), dict):  # TOML reads an unquoted `ppo-db.name` as a table.
-        values |= {_PREFIX + name: value for name, value in values.pop("ppo-db").items()}
-    of_bonus = _names_of_bonus(values)
-    ours = {name.removeprefix(_PREFIX): value for name, value in values.items() if name not in of_bonus}
-    ours = {name: value for name, value in ours.items() if name not in _DELETED_SETTINGS}
+    """The settings of a run or of a config file, in today's layout and without the key `format`."""
+    if type(values.get("format")) is int and ("chosen" in values or "bonus_settings" in values):
+        check_format(values["format"], path)
+        return {name: value for name, value in values.items() if name != "format"}
+    if not values.keys() >= {"env_kind", "tf32", "exp_name", "layernorm"}:  # Nobody types these, so a user wrote it.
+        return migrate_typed(values)
+    of_bonus = {name: value for name, value in values.items() if _is_of_bonus(name, values)}
+    ours = migrate_typed({name: value for name, value in values.items() if name not in of_bonus})
+    # Format 1 does not say which values the user chose, so all count as chosen.
+    chosen = {*ours, *("bonus." + name if name in ours else name for name in of_bonus)} - {"env_kind"}
     if _is_from_first_release(values):
-        ours |= _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"}
-    if of_bonus or _is_whole_format_1(values):
-        ours["bonus_settings"] = {name: values[name] for name in of_bonus}
-    return ours
+        chosen.discard("nlumps")  # Its default on MiniGrid has changed since.
+        ours = _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"} | ours
+    return ours | {"chosen": sorted(chosen), "bonus_settings": of_bonus}
 
 
-def _lists_every_setting(values: Mapping[str, Any]) -> bool:
-    """Only a run's own config has these, since nobody types them."""
-    return values.keys() >= {"env_kind", "tf32", "exp_name", "layernorm"}
+def migrate_typed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A config file or a study that a user wrote. If it has `ppo-db.NAME`, a plain NAME anywhere was a plug-in's."""
+    tables = [values, *_tables_within(values)]
+    shared = {name.removeprefix(_PREFIX) for table in tables for name in _undotted(table) if name.startswith(_PREFIX)}
+
+    def renamed(table: Mapping[str, Any]) -> dict[str, Any]:
+        result = {}
+        for name, value in _undotted(table).items():
+            if name.removeprefix(_PREFIX).replace("-", "_") not in _DELETED_SETTINGS:
+                new_name = "bonus." + name if name in shared else name.removeprefix(_PREFIX)
+                result[new_name] = renamed(value) if _holds_settings(name, value) else value
+        return result
+
+    return renamed(values)
+
+
+def _holds_settings(name: str, value: Any) -> bool:
+    """Whether a value is a table of a study, and not one setting whose value is a table."""
+    return isinstance(value, Mapping) and not name.replace("-", "_").endswith(("_kwargs", "_settings"))
+
+
+def _tables_within(table: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    for name, value in _undotted(table).items():
+        if _holds_settings(name, value):
+            yield value
+            yield from _tables_within(value)
+
+
+def _undotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads an unquoted `ppo-db.NAME` as a table."""
+    if not isinstance(table.get("ppo-db"), Mapping):
+        return dict(table)
+    prefixed = {_PREFIX + name: value for name, value in table["ppo-db"].items()}
+    return {name: value for name, value in table.items() if name != "ppo-db"} | prefixed
 
 
 def _is_from_first_release(values: Mapping[str, Any]) -> bool:
-    names = {name.removeprefix(_PREFIX) for name in values}
-    return _lists_every_setting(values) and not names >= {"wrapper", "skip_repeats", "find_images"}
+    """Goes by the majority of the later settings, since a user may have added or removed a few lines."""
+    present = [name in values or _PREFIX + name in values for name in _LATER_SETTINGS.split()]
+    return sum(present) < len(present) / 2
 
 
-def _is_whole_format_1(values: Mapping[str, Any]) -> bool:
-    has_deleted_setting = "fuse_layers" in values or _PREFIX + "fuse_layers" in values
-    return _is_from_first_release(values) or (_lists_every_setting(values) and has_deleted_setting)
-
-
-def _names_of_bonus(values: Mapping[str, Any]) -> list[str]:
-    if not _is_whole_format_1(values):  # A user wrote it.
-        return [name for name in values if _PREFIX + name in values]
-    if ":" in str(values.get("bonus")):
-        return [name for name in values if name not in _FIRST_SETTINGS.split() and not name.startswith(_PREFIX)]
-    return [name for name in values if name in _BONUS_SETTINGS.split()]
+def _is_of_bonus(name: str, values: Mapping[str, Any]) -> bool:
+    if ":" not in str(values.get("bonus")):
+        return name in _BONUS_SETTINGS.split()
+    is_stored_form = _is_from_first_release(values) or _PREFIX + "trust" in values
+    return is_stored_form and name not in _FIRST_SETTINGS.split() and not name.startswith(_PREFIX)
 
 
 def migrate_about(about: Mapping[str, Any], read_config: ConfigReader) -> dict[str, Any]:
     """The content of run.json. It gains `caveats`: what a reader of the run's results must know, by a short mark."""
-    about = dict(about)
-    if about["format"] == FORMAT:
-        return about
-    values, caveats = read_config(), {}
+    if about["format"] == FORMAT and "caveats" not in about:
+        return dict(about)
+    values, caveats = read_config(), dict(about.get("caveats", {}))
+    caveats.pop("unnamed env", None)  # The user may have named the env since.
     if values.get("env_kind") == "factory" and _FUNCTION_NAME.fullmatch(str(values.get("env"))):
         caveats["unnamed env"] = (
             f"Its env is known only by its function, {values['env']}, so runs of that name may be of different envs. "
             "Write each env's name as env in its config.toml."
         )
     hid_reward = values.get(_PREFIX + "hide_unweighted_reward", values.get("hide_unweighted_reward"))
-    if values.get("two_streams") and not (values.get("ext_coeff") or hid_reward or values.get("game_reward") == "zero"):
+    looks_reward_free = (
+        values.get("two_streams") and not values.get("ext_coeff") and values.get("game_reward") != "zero"
+    )
+    if about["format"] == 1 and looks_reward_free and not hid_reward:
         caveats["not reward-free"] = "While ppo-db 0.1.0 trained it, its critic learned game rewards."
-    return about | {"format": FORMAT, "caveats": caveats}
+    return {**about, "format": FORMAT, "caveats": caveats}
 
 
 def is_former_name_of(stored_name: str, factory: Any) -> bool:
@@ -139,15 +174,21 @@ def migrate_columns(header: Sequence[str], version: int, read_config: ConfigRead
     settings = migrate_settings(stored_settings, "config.toml")
     has_plug_in = ":" in str(settings.get("bonus"))
     info_keys = [key for key in str(settings.get("info_keys", "")).split(",") if key]
+    has_stream_columns = settings.get("two_streams") and not _is_from_first_release(stored_settings)
+    is_logged_by_us = {
+        "coverage": settings.get("coverage_key"),
+        "bonus_expert": settings.get("demos"),
+        "average_reward": "average_reward" in settings,
+        "subgoals_reached": "subgoal_steps" in settings,
+        "replay_steps": "bonus_every" in settings,
+        "epsilon": "final_epsilon" in settings,
+        **{name: has_stream_columns for name in header if _STREAM_COLUMNS.fullmatch(name)},
+    }
 
     def is_someone_elses(name: str) -> bool:
-        if _PREFIX + name in header:
-            return True
-        if name == "coverage":
-            return not settings.get("coverage_key")
-        if name.startswith("info_"):  # A resume may have dropped a key, so only a plug-in raises doubt.
-            return has_plug_in and not any(re.fullmatch(rf"info_{re.escape(key)}(_\d+)?", name) for key in info_keys)
-        return _is_from_first_release(stored_settings) and bool(_LATER_COLUMNS.fullmatch(name))
+        if name.startswith("info_") and has_plug_in:  # Otherwise it may be a key that a resume dropped.
+            is_logged_by_us[name] = any(re.fullmatch(rf"info_{re.escape(key)}(_\d+)?", name) for key in info_keys)
+        return _PREFIX + name in header or not is_logged_by_us.get(name, True)
 
     owner = "bonus." if has_plug_in else "callback."
     return [

@@ -30,7 +30,7 @@ def test_a_command_of_the_manual_is_accepted(command):
     assert module.__name__ == f"ppo_db.cli.{words[0]}"
     if words[0] == "train" and not arguments.config and not re.search(r"\bmy_|InvertedPendulum|Reacher", command):
         settings = {name: value for name, value in vars(arguments).items() if name not in ("out", "resume", "quiet")}
-        assert ppo_db.configure(**settings).chosen is not None
+        assert settings.keys() - {"config"} <= set(ppo_db.configure(**settings).chosen)
 
 
 def test_the_links_of_the_manual_lead_somewhere():

@@ -31,9 +31,9 @@ def add_most_used(parser: argparse.ArgumentParser, config: Config | None) -> Non
     """Lists the twenty flags. For a run's `config`, it adds those of the algorithm or bonus that the user named."""
     for title, names in MOST_USED.items():
         _add_group(parser, title, Config, names, config)
-    if config and "algo" in (config.chosen or ()):
+    if config and "algo" in config.chosen:
         _add_algorithm(parser, config)
-    if config and "bonus" in (config.chosen or ()):
+    if config and "bonus" in config.chosen:
         _add_bonus(parser, config)
 
 

@@ -16,6 +16,7 @@ from ppo_db.config.bonuses.learned import LearnedRewardSettings
 from ppo_db.config.bonuses.table import has_memory, loss_weights, settings_class
 from ppo_db.config.environment import steps_slowly
 from ppo_db.config.run_config import BONUS_PREFIX, Config
+from ppo_db_envs.atari.rooms import has_rooms
 from ppo_db_envs.spec import EnvSpec
 
 Values = dict[str, Any]
@@ -96,6 +97,8 @@ def _for_spaces(spec: EnvSpec) -> Values:
 
 
 def _measurements(asked: Config) -> Values:
+    if asked.env_kind == "atari" and has_rooms(asked.env):
+        return {"coverage_key": "position"}
     fitting = (values for start, values in _MEASURED.items() if asked.env.startswith(start))
     return {} if asked.env_kind == "factory" else next(fitting, {})
 
@@ -123,7 +126,6 @@ def _rounds(envs: int, steps: int, per_update: int) -> Values:
 # Envs
 
 _MEASURED: dict[str, Values] = {
-    "MontezumaRevenge": {"coverage_key": "position"},
     "ppo-db/Maze": {"coverage_key": "position", "info_keys": "tv"},
     "ppo-db/DeepSea": {"coverage_key": "position"},
 }

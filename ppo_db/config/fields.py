@@ -71,13 +71,14 @@ def as_list(value: Any) -> Any:
     """Reads a list as users type it: `a, b`, `[1, 2]` or `["a", "b"]`. A single number is a list of one."""
     if not isinstance(value, str):
         return value if isinstance(value, list | tuple) else [value]
-    cells = csv.reader([" ".join(value.strip().strip("[]").splitlines())], skipinitialspace=True)
+    text = " ".join(value.strip().splitlines())
+    cells = csv.reader([text[1:].removesuffix("]") if text.startswith("[") else text], skipinitialspace=True)
     return [cell.strip() for cell in next(cells, []) if cell.strip()]
 
 
 def _numbers(value: Any) -> Any:
     """Numbers may also be parted by spaces, or stand in parentheses."""
-    return as_list(re.sub(r"[\s()]", ",", value) if isinstance(value, str) else value)
+    return as_list(re.sub(r"[\s()\[\]]", ",", value) if isinstance(value, str) else value)
 
 
 def _texts(value: Any) -> Any:

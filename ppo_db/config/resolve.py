@@ -108,8 +108,7 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     before = names.marked(stored.flat())
     resumed = _assemble(before | _RESET_FOR_EACH_JOB | typed | identity)
     refuse_changes(changes(_assemble(before), resumed), _START_ANEW)
-    chosen = None if stored.chosen is None else tuple(sorted({*stored.chosen, *_chosen_names(typed, names)}))
-    return resumed.model_copy(update={"chosen": chosen})
+    return resumed.model_copy(update={"chosen": tuple(sorted({*stored.chosen, *_chosen_names(typed, names)}))})
 
 
 def _chosen_names(typed: Values, names: RunNames) -> tuple[str, ...]:

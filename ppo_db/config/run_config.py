@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import Field
-
 from ppo_db.config.algorithms.on_policy import ON_POLICY_NAMES, NaturalGradientSettings, PpoSettings
 from ppo_db.config.algorithms.row import Algorithm
 from ppo_db.config.algorithms.table import ALGORITHMS, find_algorithm
@@ -22,8 +20,8 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
     The on-policy settings are fields here, since teams, hierarchies and standalone bonuses read them too.
     """
 
-    chosen: tuple[str, ...] | None = Field(None, exclude=True)
-    """The settings that the user gave, as `flat` names them. Defaults and presets gave the others. None if unknown."""
+    chosen: tuple[str, ...] = ()
+    """The settings that the user gave, as `flat` names them. Defaults and presets gave the others."""
 
     def __eq__(self, other: object) -> bool:
         """Two configs are equal if they describe the same run, whoever chose the values."""
@@ -52,17 +50,18 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
 
     def stored(self) -> dict[str, Any]:
         """The content of config.toml. Its tables let a reader tell whose a setting is without importing a plug-in."""
-        header = _with_values({"format": FORMAT, "chosen": None if self.chosen is None else list(self.chosen)})
         tables = {name: _with_values(getattr(self, name)) for name in ("algo_settings", "bonus_settings")}
-        return header | _with_values(self._own_fields()) | tables
+        return {"format": FORMAT, "chosen": list(self.chosen)} | _with_values(self._own_fields()) | tables
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        """Undoes `stored`. It imports no plug-in, and so does not check the two tables."""
-        fields = {name: value for name, value in stored.items() if name in cls.model_fields}
-        others = {name: value for name, value in stored.items() if name not in fields and name != "format"}
-        config = validated(cls, fields)
-        return config.model_copy(update={"algo_settings": config.algo_settings | others})
+        """Undoes `stored`. It imports no plug-in, and so cannot check the settings of the bonus or the algorithm."""
+        config = validated(cls, {name: value for name, value in stored.items() if name in cls.model_fields})
+        # Wherever a setting stands in the file, a field of `Config` is validated and any other is the algorithm's.
+        values = config.algo_settings | dict(stored)
+        others = {name: value for name, value in values.items() if name not in (*cls.model_fields, "format")}
+        fields = {name: value for name, value in values.items() if name in cls.model_fields}
+        return validated(cls, fields | {"algo_settings": others})
 
     def _own_fields(self) -> dict[str, Any]:
         values = self.model_dump(include=set(setting_names(self.algo)))

@@ -258,21 +258,6 @@ class IgnoredSettings(Settings):
     layernorm: bool = False
 
 
-GROUPS: tuple[type[Settings], ...] = (
-    RunSettings,
-    EnvSettings,
-    AtariSettings,
-    RolloutSettings,
-    PolicySettings,
-    RewardSettings,
-    DemonstrationSettings,
-    MeasuringSettings,
-    LearningSettings,
-    ComputeSettings,
-    IgnoredSettings,
-)
-
-
 class CommonSettings(
     IgnoredSettings,
     ComputeSettings,
@@ -317,3 +302,7 @@ class CommonSettings(
 
     def envs_per_rank(self, ranks: int) -> int:
         return self.total_envs // ranks if self.total_envs else self.envs_per_process
+
+
+GROUPS: tuple[Any, ...] = CommonSettings.__bases__[::-1]
+"""The groups of common settings, in the order in which the help lists them."""

@@ -76,7 +76,7 @@ def canonical(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _flattened(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """The entries of tables come first, so that a setting's bare name overrides its entry in a table."""
+    """The entries of tables come first, so that a bonus setting's plain name overrides its entry in the table."""
     tables = {name: value for name, value in values.items() if name in _TABLE_PREFIXES and isinstance(value, Mapping)}
     entries = [(_TABLE_PREFIXES[name] + key, value) for name in tables for key, value in tables[name].items()]
     return entries + [(name, value) for name, value in values.items() if name not in tables]

@@ -13,7 +13,7 @@ from ppo_db.config.resolve import read_choices, reconfigure, resolve
 from ppo_db.config.run_config import Config
 from ppo_db.config.schema import PolicySettings, RunSettings
 from ppo_db.config.sizes import check_sizes
-from ppo_db.config.sources import read_toml
+from ppo_db.config.sources import read_config_file
 from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.jobs.callbacks import Callback
@@ -79,7 +79,7 @@ def resolved_config(
 def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
     """A config file in a run or an exported folder may be someone else's. Any other file counts as the user's own."""
     if file and RunFolder(Path(file).parent).about.exists():
-        _vet(read_toml(file), file, settings, quiet)
+        _vet(Config.from_stored(read_config_file(file)).stored(), file, settings, quiet)
 
 
 def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:

@@ -12,10 +12,12 @@ from typing import Any, Literal
 
 import tomli_w
 
-from ppo_db.config.run_config import Config
+from ppo_db.config.algorithms.on_policy import ON_POLICY_NAMES
+from ppo_db.config.resuming import CHANGEABLE_ON_RESUME
+from ppo_db.config.run_config import Config, setting_names
 from ppo_db.config.sources import read_toml
 from ppo_db.errors import UsageError
-from ppo_db.migrations import FORMAT, check_format, migrate_about, migrate_columns, migrate_settings
+from ppo_db.migrations import ALWAYS_STORED, FORMAT, check_format, migrate_about, migrate_columns, migrate_settings
 from ppo_db.storage.atomic import write_text
 
 State = Literal["starting", "running", "finished", "stopped", "failed"]
@@ -95,8 +97,9 @@ class RunFolder:
         """The run's settings. No plug-in is imported."""
         self._stored_about()
         values = migrate_settings(read_toml(self.config), self.config)
-        if "bonus_settings" not in values:  # It comes last in the file.
-            raise UsageError(f"{self.config} lacks settings. Restore it from a copy of the run.")
+        expected = ALWAYS_STORED.intersection(setting_names(str(values.get("algo")))) - ON_POLICY_NAMES
+        if lacking := sorted((expected | {"bonus_settings"}) - CHANGEABLE_ON_RESUME - values.keys()):
+            raise UsageError(f"{self.config} lacks settings, such as {lacking[0]}. Restore it from a copy of the run.")
         return Config.from_stored(values)
 
     def column_names(self, header: Sequence[str]) -> list[str]:

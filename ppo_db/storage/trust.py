@@ -55,7 +55,7 @@ def _named_modules(value: Any) -> Iterator[str]:
         for child in value:
             yield from _named_modules(child)
     elif isinstance(value, str) and ":" in value:
-        yield value.partition(":")[0]
+        yield value.partition(":")[0].strip()
 
 
 def _files_run_by(module: str) -> Iterator[Path]:

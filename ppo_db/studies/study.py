@@ -12,7 +12,7 @@ from ppo_db.config.run_config import SETTING_NAMES
 from ppo_db.config.sources import canonical, read_toml
 from ppo_db.config.variants import SWITCHES
 from ppo_db.errors import UsageError, suggest
-from ppo_db.migrations import migrate_settings
+from ppo_db.migrations import migrate_typed
 from ppo_db.studies.axes import value_text
 from ppo_db.studies.grid import MOST_RUNS, Game, Study, usual_spelling
 from ppo_db.studies.shipped_files import SHIPPED_STUDIES
@@ -28,7 +28,7 @@ def read_study(name: str) -> Study:
     path = SHIPPED_STUDIES.get(name) or Path(name).expanduser()
     if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises for a name that is too long.)
         raise UsageError(f"{name} is neither a file nor a shipped study. {suggest(name, SHIPPED_STUDIES)}")
-    content = read_toml(path)
+    content = migrate_typed(read_toml(path))
     try:
         return _study(content)
     except UsageError as error:
@@ -39,7 +39,7 @@ def read_settings(where: str, table: Any, *, shared: bool = True) -> dict[str, A
     """Reads a table of settings, which errors call `where`. One that is `shared` by all entries cannot set `bonus`."""
     if not isinstance(table, Mapping):
         raise UsageError(f"{where} must be a table of settings, such as lr = 1e-4.")
-    settings = canonical(migrate_settings(table, where))
+    settings = canonical(table)
     axis_of = _AXIS_OF | {axis: axis for axis in _DEFAULTS} | ({"bonus": "bonuses"} if shared else {})
     for name in settings:
         if name in axis_of:

@@ -17,7 +17,7 @@ from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.bonuses.learned import reads_actions
 from ppo_db.config.environment import env_spec
-from ppo_db.config.resolve import configure
+from ppo_db.config.resolve import configure, reconfigure
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.sizes import check_sizes
@@ -131,19 +131,25 @@ def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
 
 
 def _checked_config(settings: dict[str, Any], folder: RunFolder) -> Config:
+    """Returns the config that the run will train with. A run that has begun keeps the defaults that it began with."""
     config = configure(**settings)
     check_sizes(config, ranks=1)
-    for name in config.bonus_settings:
-        # Tables override each other name by name, so with two spellings of a setting the wrong one could win.
-        if {name, BONUS_PREFIX + name} <= settings.keys() and BONUS_PREFIX + name not in config.flat():
+    for name in config.bonus_settings.keys() & settings.keys():
+        # Nobody reads a sweep's warnings, so a name that may mean two things is refused.
+        is_shared, has_prefixed = BONUS_PREFIX + name in config.flat(), BONUS_PREFIX + name in settings
+        if is_shared and not has_prefixed:
+            raise UsageError(
+                f'both ppo-db and the bonus have a setting {name}. Write "{BONUS_PREFIX}{name}" for the bonus\'s. '
+                f"If you mean ppo-db's, keep {name} and give the bonus's too."
+            )
+        if has_prefixed and not is_shared:
             raise UsageError(f"{name} and {BONUS_PREFIX}{name} are the same setting here. Use one spelling throughout.")
-    if folder.holds_run():
-        stored = folder.read_config()
-        # A default may have changed since the run began. The run then keeps the value that it began with.
-        chosen = {*(stored.chosen or ()), *(config.chosen or ())}
-        found = {name: change for name, change in changes(stored, config).items() if name in chosen}
-        refuse_changes(found, "Restore the study's settings, or choose another --out.")
-    return config
+    if not folder.holds_run():
+        return config
+    stored = folder.read_config()
+    found = {name: change for name, change in changes(stored, config).items() if name in stored.chosen + config.chosen}
+    refuse_changes(found, "Restore the study's settings, or choose another --out.")
+    return reconfigure(stored, **settings)
 
 
 def _check_demos(config: Config, folder: RunFolder, fingerprints: dict[Hashable, str]) -> None:

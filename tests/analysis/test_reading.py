@@ -23,6 +23,7 @@ from ppo_db.storage.folder import Status
 from ppo_db.storage.tables import Table
 from tests.analysis.synthetic import command, make_run, store_settings
 from tests.analysis.test_report import report, table
+from tests.release.folders import ALL_STORED_RUNS
 from tests.support import DATA
 
 ORIGINAL = DATA / "original-run"
@@ -219,7 +220,7 @@ def test_a_renamed_column_is_named(tmp_path, column):
 
 
 def test_real_runs_have_every_expected_column():
-    runs = read_runs([DATA / "release-0.1.0", DATA / "release-4af9465", DATA / "format-1", ORIGINAL], None)
+    runs = read_runs([*ALL_STORED_RUNS, ORIGINAL], None)
     assert len([run for run in runs if run.progress.columns]) > 5
     assert [note for run in runs for note in run.notes if "lacks" in note] == []
 

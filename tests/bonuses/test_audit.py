@@ -9,7 +9,8 @@ from ppo_db.audit.figures import summarise
 from ppo_db.cli.main import main
 from ppo_db.compute.seeds import env_seeds
 from ppo_db_envs import AtariEnv, AtariOptions
-from tests.support import DATA, TINY_ATARI
+from tests.release.folders import STORED_RUNS
+from tests.support import TINY_ATARI
 
 
 def test_the_figures_against_numbers_worked_on_paper():
@@ -47,5 +48,5 @@ def test_the_share_is_0_for_a_bonus_that_ignores_noise_and_1_for_one_that_reads_
 
 
 def test_a_run_without_a_bonus_is_refused(capsys):
-    assert main(["audit", str(DATA / "format-1")]) == 2
-    assert "format-1 has no bonus" in capsys.readouterr().err
+    assert main(["audit", str(STORED_RUNS / "ppo")]) == 2
+    assert "ppo has no bonus" in capsys.readouterr().err

@@ -144,6 +144,14 @@ def test_a_run_records_what_its_user_chose(tmp_path):
     assert reconfigure(stored, workers=1).chosen == (*config.chosen, "workers")
 
 
+@pytest.mark.parametrize(
+    ("typed", "names"), [("a, b", "a,b"), ('["a", "b c"]', "a,b c"), ("a[0]", "a[0]"), (["a", "a"], "a"), ("", "")]
+)
+def test_lists_as_users_type_them(typed, names):
+    assert configure(info_keys=typed).info_keys == names
+    assert {configure(hidden=text).hidden for text in ("8,4", "8 4", "[8, 4]", "(8, 4)")} == {(8, 4)}
+
+
 def test_the_declared_defaults_are_those_of_the_default_run():
     assert Config() == configure().model_copy(update={"bonus_settings": {}})
 

@@ -19,10 +19,9 @@ from ppo_db.export import graph
 from ppo_db.models.policies import MlpPolicy
 from ppo_db.storage.model import SavedModel
 from ppo_db_envs.gymnasium.spaces import leaves, value_at
-from tests.support import DATA, TINY_CARTPOLE, fresh_weights, run
+from tests.release.folders import STORED_RUNS
+from tests.support import TINY_CARTPOLE, fresh_weights, run
 from tests.toys import AnySpaces
-
-RELEASE = DATA / "release-0.1.0"
 
 
 def saved(path, **settings):
@@ -101,9 +100,9 @@ def test_an_atari_policy_from_bfloat16_is_exported_in_float32(tmp_path, capsys):
     assert_acts_as_predict(tmp_path / "policy.onnx", agent, env_factory(agent.config)(), steps=4)
 
 
-def test_a_released_gru_runs_with_neither_tensorflow_nor_this_package(tmp_path):
-    file, agent = tmp_path / "new/policy.onnx", ppo_db.load_agent(RELEASE / "gru")
-    assert export(RELEASE / "gru", file) == 0
+def test_a_stored_gru_runs_with_neither_tensorflow_nor_this_package(tmp_path):
+    file, agent = tmp_path / "new/policy.onnx", ppo_db.load_agent(STORED_RUNS / "gru")
+    assert export(STORED_RUNS / "gru", file) == 0
     assert_acts_as_predict(file, agent, env_factory(agent.config)(), steps=40)
     program = f"""
 import sys
@@ -132,9 +131,9 @@ def test_any_network_of_tensorflow_ops_is_converted(tmp_path, monkeypatch):
 
 def test_a_network_that_reads_its_batch_size_needs_a_fixed_one(tmp_path, monkeypatch, capsys):
     with_body(monkeypatch, lambda inputs: inputs + tf.ones((inputs.shape[0], 1)))
-    assert export(RELEASE / "ppo", tmp_path / "policy.onnx") == 2
+    assert export(STORED_RUNS / "ppo", tmp_path / "policy.onnx") == 2
     assert "add --batch 1" in capsys.readouterr().err
-    assert export(RELEASE / "ppo", tmp_path / "policy.onnx", "--batch", "1") == 0
+    assert export(STORED_RUNS / "ppo", tmp_path / "policy.onnx", "--batch", "1") == 0
     assert "input observation: float32 [1, 4]" in capsys.readouterr().out
 
 
@@ -149,14 +148,14 @@ def test_a_faulty_export_leaves_the_old_file(fault, message, tmp_path, monkeypat
         sound = getattr(graph, fault)
         monkeypatch.setattr(graph, fault, lambda *arguments: sound(*arguments) + 1)
     (tmp_path / "policy.onnx").write_text("old")
-    assert export(RELEASE / "ppo", tmp_path / "policy.onnx") == 2
+    assert export(STORED_RUNS / "ppo", tmp_path / "policy.onnx") == 2
     assert message in capsys.readouterr().err
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("policy.onnx", "old")]
 
 
 def test_a_folder_serves_eval_load_agent_and_init_from(tmp_path, capsys):
     folder = tmp_path / "shared/agent"
-    assert export(RELEASE / "ppo", folder, "--episodes", "3", "--seed", "5") == 0
+    assert export(STORED_RUNS / "ppo", folder, "--episodes", "3", "--seed", "5") == 0
     assert {file.name for file in folder.parent.rglob("*")} == {
         *("agent", "README.md", "model.npz", "run.json", "score.json", "settings.toml")
     }
@@ -166,7 +165,7 @@ def test_a_folder_serves_eval_load_agent_and_init_from(tmp_path, capsys):
     assert main(["eval", str(folder), "--episodes", "3", "--seed", "5", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["scores"] == score["scores"]
 
-    weights = SavedModel.read(RELEASE / "ppo").weights
+    weights = SavedModel.read(STORED_RUNS / "ppo").weights
     np.testing.assert_equal(ppo_db.load_agent(folder).get_state(), weights)
     settings = {"config": folder / "settings.toml", "seed": 7, "lr": 1e-9, "num_timesteps": 1, "eager": True}
     child = ppo_db.train(tmp_path / "child", **settings, init_from=folder)
@@ -201,7 +200,7 @@ def test_the_folder_of_a_factorys_run_says_that_it_has_no_score(tmp_path):
 
 @pytest.mark.parametrize("out", ["policy.onnx", "folder"])
 def test_code_inside_the_run_needs_trust(out, tmp_path, monkeypatch, capsys):
-    folder = shutil.copytree(RELEASE / "ppo", tmp_path / "run")
+    folder = shutil.copytree(STORED_RUNS / "ppo", tmp_path / "run")
     module = f"strangers_{out[0]}"
     (folder / f"{module}.py").write_text("print('imported')")
     model = SavedModel.read(folder)
@@ -218,13 +217,13 @@ def test_bad_input_is_refused_before_tensorflow_loads(tmp_path):
     (tmp_path / "taken").mkdir()
     (tmp_path / "taken/mine").write_text("kept")
     cases = {
-        "already exists": [RELEASE / "ppo", "--out", "taken"],
-        "cannot write": [RELEASE / "ppo", "--out", "taken/mine/below"],
-        "End --out in .onnx for a file": [RELEASE / "ppo", "--out", "policy.pt"],
+        "already exists": [STORED_RUNS / "ppo", "--out", "taken"],
+        "cannot write": [STORED_RUNS / "ppo", "--out", "taken/mine/below"],
+        "End --out in .onnx for a file": [STORED_RUNS / "ppo", "--out", "policy.pt"],
         "is not a ppo-db run": ["taken", "--out", "new"],
-        "has no policy to export": [RELEASE / "random", "--out", "policy.onnx"],
-        "--seed is for a folder's score": [RELEASE / "ppo", "--out", "policy.onnx", "--seed", "0"],
-        'In your ppo-db checkout, run: pip install ".[onnx]"': [RELEASE / "ppo", "--out", "policy.onnx"],
+        "has no policy to export": [STORED_RUNS / "random", "--out", "policy.onnx"],
+        "--seed is for a folder's score": [STORED_RUNS / "ppo", "--out", "policy.onnx", "--seed", "0"],
+        'In your ppo-db checkout, run: pip install ".[onnx]"': [STORED_RUNS / "ppo", "--out", "policy.onnx"],
     }
     program = """
 import json, sys

@@ -19,7 +19,8 @@ from ppo_db.models.distributions import MultiCategorical
 from ppo_db.models.encoders import taken_apart
 from ppo_db_envs.gymnasium.spaces import ObservationCodec, action_spec
 from tests.odd_envs import odd
-from tests.support import DATA, TINY_CARTPOLE, assert_same_run, read_rows, rewound
+from tests.release.folders import STORED_RUNS
+from tests.support import TINY_CARTPOLE, assert_same_run, read_rows, rewound
 from tests.toys import AnySpaces
 
 TINY = TINY_CARTPOLE | {"nsteps_per_seg": 4, "nepochs": 1, "nminibatches": 1, "workers": 0, "scaling_steps": 3}
@@ -176,8 +177,8 @@ def test_predict_takes_the_envs_own_forms_and_act_refuses_them(tmp_path):
         agent.predict([3, 4])
 
 
-def test_a_released_recurrent_model_predicts_as_it_acts(tmp_path):
-    agent = ppo_db.load_agent(shutil.copytree(DATA / "release-0.1.0/gru", tmp_path / "gru"))
+def test_a_stored_recurrent_model_predicts_as_it_acts(tmp_path):
+    agent = ppo_db.load_agent(shutil.copytree(STORED_RUNS / "gru", tmp_path / "gru"))
     seen = np.ones(agent.spec.observation.shape, np.float32)
     second = agent.act([seen], memory=agent.act([seen]).memory)
     _, memory = agent.predict(seen, agent.predict(seen)[1])

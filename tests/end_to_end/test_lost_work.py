@@ -91,6 +91,11 @@ def test_an_edited_config_file_is_refused_by_name(run):
     assert_refused(run, "cannot change lr from 0.001 to 0.5")
 
 
+def test_a_config_file_that_has_lost_its_env_is_not_read_as_the_default_game(run):
+    (run / "config.toml").write_text((run / "config.toml").read_text().replace('env = "CartPole-v1"', ""))
+    assert_refused(run, "lacks settings, such as env")
+
+
 def test_compute_settings_may_change_with_a_notice(run, capsys):
     assert ppo_db.train(run, resume=True, slice_size=4, num_timesteps=160).steps == 160
     assert "changes slice_size from 0 to 4, so the resume may not be bit-exact" in capsys.readouterr().out

@@ -68,6 +68,17 @@ def test_code_inside_the_folder_is_refused(gift, settings, command, capsys):
     assert not (folder / "ran").exists()
 
 
+@pytest.mark.parametrize("wrapper", ["' gift.notes:W'", """'["gift.notes:W"]'"""])
+@pytest.mark.parametrize("table", ["", "[algo_settings]"])
+@pytest.mark.parametrize("command", ["train --out gift --resume", "train --config gift/config.toml"])
+def test_a_module_is_found_however_its_name_is_written(gift, wrapper, table, command, capsys):
+    config = gift() / "config.toml"
+    text = config.read_text().replace("wrapper = []\n", "")
+    config.write_text(text.replace(table, f"{table}\nwrapper = {wrapper}\n", 1))
+    assert main(command.split()) == 2
+    assert "whose code lies in that folder" in capsys.readouterr().err
+
+
 def test_also_from_within_the_folder(gift, monkeypatch, capsys):
     monkeypatch.chdir(folder := gift(env="notes:CartPole-v1"))
     assert main(["eval", "model.npz"]) == main(["eval", "."]) == 2

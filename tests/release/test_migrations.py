@@ -12,10 +12,12 @@ import ppo_db
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import reconfigure
 from ppo_db.storage.folder import RunFolder
+from ppo_db.studies.study import read_study
+from ppo_db.studies.tasks import plan_tasks
+from tests.release.folders import FIRST, SECOND
 from tests.release.freeze import COMMANDS, configured, saved_bonus_and_its_next_scores
 from tests.support import DATA, MPIEXEC, PPO_DB, ROOT, read_rows, run
 
-FIRST, SECOND = DATA / "release-0.1.0", DATA / "release-4af9465"
 EXPECTED = json.loads((SECOND / "expected.json").read_text())
 RUNS = sorted(path.parent for release in (FIRST, SECOND, DATA / "format-1") for path in release.rglob("config.toml"))
 TRAINED = [folder for folder in RUNS if (folder / "model.npz").exists()]
@@ -127,15 +129,47 @@ def test_a_plug_ins_column_is_never_taken_for_ours(stored, columns):
         assert table[now].tolist() == pytest.approx([float(row[then]) for row in read_rows(stored / "progress.csv")])
 
 
-def test_a_study_goes_on_once_its_plug_ins_setting_has_the_prefix(tmp_path, capsys):
-    folder, study = shutil.copytree(SECOND / "study", tmp_path / "study"), tmp_path / "study.toml"
-    command = ["sweep", str(study), "--out", str(folder), "--set", "num_timesteps=96", "--dry-run"]
-    study.write_text((SECOND / "study.toml").read_text())
-    assert main(command) == 2
-    assert "hidden from [8] to [3]" in capsys.readouterr().err
-    study.write_text(study.read_text().replace("\nhidden = 3", '\n"bonus.hidden" = 3'))
-    assert main(command) == 0
+def test_a_study_goes_on_and_means_the_same_in_a_new_folder(tmp_path, capsys):
+    folder, study = shutil.copytree(SECOND / "study", tmp_path / "study"), SECOND / "study.toml"
+    assert main(["sweep", str(study), "--out", str(folder), "--set", "num_timesteps=96", "--dry-run"]) == 0
     assert "0 to start, 2 to resume" in capsys.readouterr().out
+    for task in plan_tasks(read_study(str(study)), tmp_path / "new"):
+        assert task.config == RunFolder(folder / task.planned.folder).read_config()
+
+
+def test_a_study_that_drops_a_setting_of_its_stored_runs_is_refused(tmp_path, capsys):
+    (tmp_path / "study.toml").write_text((SECOND / "study.toml").read_text().replace("nepochs = 2", ""))
+    assert main(["sweep", str(tmp_path / "study.toml"), "--out", str(SECOND / "study"), "--dry-run"]) == 2
+    assert "nepochs from 2 to 10" in capsys.readouterr().err
+
+
+def test_a_study_of_the_first_release_goes_on_under_its_own_defaults(tmp_path):
+    shutil.copytree(FIRST / "a2c", tmp_path / "out/CartPole-v1/clean/none-0")
+    settings = 'algo = "a2c"\ntotal_envs = 4\nnsteps_per_seg = 16\nscaling_steps = 50\nmax_episode_steps = 14'
+    study = tmp_path / "study.toml"
+    study.write_text(f'games = ["CartPole-v1"]\nbonuses = ["none"]\nseeds = [0, 1]\n[settings]\n{settings}')
+    assert [task.config.reward_bound for task in plan_tasks(read_study(str(study)), tmp_path / "out")] == [0, 10]
+
+
+@pytest.mark.parametrize(
+    ("stored", "old", "new", "bound"),
+    [
+        (FIRST / "ppo", "seed = 0", 'seed = 0\nreward_bound = 5\nwrapper = "TimeLimit(9)"', 5),
+        (SECOND / "ppo", "wrapper = []", "", 10),
+        (SECOND / "ppo", "fuse_layers = false", "", 10),
+    ],
+)
+def test_a_stored_config_may_have_gained_or_lost_a_line(stored, old, new, bound, tmp_path):
+    folder = RunFolder(shutil.copytree(stored, tmp_path / "run"))
+    assert old in folder.config.read_text()
+    folder.config.write_text(folder.config.read_text().replace(old, new))
+    assert folder.read_config().reward_bound == ppo_db.configure(folder.config).reward_bound == bound
+
+
+def test_a_callbacks_columns_get_the_names_that_a_resume_would_give_them():
+    header = ["tcount", "epsilon", "ev_game", "mine"]
+    assert RunFolder(SECOND / "ppo").column_names(header) == ["tcount", "callback.epsilon", "callback.ev_game", "mine"]
+    assert RunFolder(SECOND / "dqn").column_names(header)[1] == "epsilon"
 
 
 def test_a_config_file_that_a_user_wrote_with_the_old_prefix(tmp_path):
@@ -175,6 +209,8 @@ def test_a_run_named_after_its_factory_resumes_and_stays_marked(tmp_path, capsys
     assert result.steps == 192
     assert main(["stats", str(folder), "--by-method"]) == 0
     assert "unnamed env" in capsys.readouterr().out
+    (folder / "config.toml").write_text((folder / "config.toml").read_text().replace("<lambda>", "CartPole-v1"))
+    assert RunFolder(folder).read_about()["caveats"] == {}
 
 
 @pytest.mark.parametrize("command", COMMANDS)
