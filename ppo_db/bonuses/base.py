@@ -38,7 +38,7 @@ class Bonus(Module, abc.ABC):
     max_gradient_norm = 0.0
     """The bonus's gradients are clipped to this norm, after they are averaged over ranks. 0 means no clipping."""
     embeds_every_epoch = False
-    """Set this if `end_epoch` changes what `embed` returns. `embed` then runs again after every epoch."""
+    """Set this if `end_epoch` changes what `embed` returns. The learner then calls `embed` again for each epoch."""
     observes_frames = False
     """Set this to have `observe` called."""
     warmup_steps = 0
@@ -55,12 +55,12 @@ class Bonus(Module, abc.ABC):
 
     @abc.abstractmethod
     def loss(self, batch: Transitions) -> BonusLoss:
-        """Returns the loss that trains the bonus's networks on these transitions."""
+        """Returns the loss that trains the bonus's networks. `batch` is a minibatch, or one slice of its rows."""
 
     def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
         """Returns named outputs [B, ...] of networks that do not train, such as a target network.
 
-        It runs once per rollout, and `batch.observations.embedding(name)` reads the stored result.
+        The learner calls it before it scores a rollout. `batch.observations.embedding(name)` reads the stored result.
         """
         return {}
 

@@ -84,10 +84,12 @@ class DynamicBottleneck(Bonus):
         self.momentum_projection = Projection(layers.frozen(), width)
         self.bilinear = layers.variable(layers.rng.random((width // 4, width // 4)))
         self.max_gradient_norm = settings.db_grad_clip
+        # By default one `embed` serves all epochs, so its targets lag slightly behind the momentum networks.
         self.embeds_every_epoch = settings.exact_targets or settings.no_momentum
         self._move_momentum_networks(1.0)  # They start as exact copies.
 
     def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
+        """The learner calls this on each new rollout. `loss` reads the stored results with `embedding(name)`."""
         targets = self._features(self.momentum_encoder, observations, "target_shift")
         return {"targets": float32(targets), "keys": self.momentum_projection(targets)}
 
@@ -108,8 +110,8 @@ class DynamicBottleneck(Bonus):
         if not settings.project_mean:
             sample += prediction_scale * batch.normal("prediction_noise", prediction.shape[1])
         queries = tf.matmul(self.projection(sample), self.bilinear)
-        own_keys = batch.next_observations.embedding("keys")
-        all_keys = batch.minibatch.next_observations.embedding("keys")
+        own_keys = batch.next_observations.embedding("keys")  # `batch` may be only a slice: some of the rows.
+        all_keys = batch.minibatch.next_observations.embedding("keys")  # The rows of the whole minibatch
         contrastive_losses = info_nce(queries, own_keys, all_keys)
 
         kl = tf.reduce_mean(gaussian_kl(mean, scale))
@@ -132,8 +134,8 @@ class DynamicBottleneck(Bonus):
         self.momentum_encoder.move_toward(self.encoder, share)
         self.momentum_projection.move_toward(self.projection, share)
 
-    def _features(self, encoder: Encoder, observations: Observations, noise_name: str) -> tf.Tensor:
-        """Encodes observations. With `--aug` they are first shifted at random, by the noise of this name."""
+    def _features(self, encoder: Encoder, observations: Observations, draw_name: str) -> tf.Tensor:
+        """Encodes observations. With `--aug` they are first shifted, by random offsets that `draw_name` seeds."""
         if self.settings.aug:
-            return encoder(random_shift(observations.scaled, observations.uniform(noise_name, 2, 2)))
+            return encoder(random_shift(observations.scaled, observations.uniform(draw_name, 2, 2)))
         return encoder(observations.scaled_for(encoder))

@@ -32,12 +32,12 @@ class Choices(NamedTuple):
 
 
 def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
-    """The layers that apply to a run, lowest first. `asked` holds the user's choices, on which the conditions rest."""
+    """Returns a run's layers, lowest first. `asked` is the config that `choices` give before these defaults apply."""
     algorithm, of_bonus, images = asked.algorithm, settings_class(asked.bonus), spec.observation.has_images
     atari, has_bonus = asked.env_kind == "atari", asked.bonus != "none"
     remembers = asked.episodic != "none" or has_memory(asked.bonus)
     off_policy, offline = isinstance(algorithm, OffPolicy), isinstance(algorithm, Offline)
-    composite = isinstance(algorithm, Composite)
+    has_several_agents = isinstance(algorithm, Composite)  # A team, or a manager with its worker
     stack = [
         # The env
         (True, _for_spaces(spec) | _measurements(asked)),
@@ -54,24 +54,24 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (remembers, _WITH_MEMORY),
         (remembers and not asked.two_streams, _SMALL_STANDARD_BONUS),
         (remembers and not atari, _WITH_MEMORY_OUTSIDE_ATARI),
-        # Options, and values that suit an algorithm unless a preset says otherwise
+        # Flags that change other settings, and those of an algorithm's values that a preset may override
         (asked.eager, {"timeout": _SECONDS_AT_A_BREAKPOINT}),
         (bool(asked.average_reward), _WITHOUT_DISCOUNT),
         (not images, _ON_POLICY_ON_VECTORS.get(asked.algo, {})),
         (atari and off_policy and not asked.preset, _OFF_POLICY_ON_ATARI),
         # The preset
         (True, choices.preset),
-        # The algorithm and a learned reward. They override a preset, since presets were tuned for PPO with curiosity.
-        (composite, {"two_streams": False}),
+        # The algorithm's other values, and a learned reward's. They override presets, which were tuned for PPO.
+        (has_several_agents, {"two_streams": False}),
         (off_policy, _OFF_POLICY),
-        (has_bonus and (composite or (off_policy and not asked.demos)), _SMALL_STANDARD_BONUS),
+        (has_bonus and (has_several_agents or (off_policy and not asked.demos)), _SMALL_STANDARD_BONUS),
         (has_bonus and off_policy and not asked.demos and algorithm.actions == {"bounded"}, _CONTROL_WITH_A_BONUS),
         (off_policy and images, _OFF_POLICY_IMAGES),
         (offline, _OFFLINE | {"lr": 2.5e-4 if images else 1e-3}),
         (True, (_TUNED_ON_IMAGES if images else _TUNED_ON_VECTORS).get(asked.algo, {})),
         (off_policy and bool(asked.demos), {"bonus_every": 8}),
         (off_policy and asked.recurrent, {"batch_size": 16}),
-        (True, dict(algorithm.defining)),
+        (True, dict(algorithm.defining)),  # What makes it this algorithm, such as `double` for double-dqn
         (issubclass(of_bonus, LearnedRewardSettings), _for_learned_reward(of_bonus)),
         # The user
         (True, choices.parent),
@@ -82,17 +82,17 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
 
 
 def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
-    """The bonus of a run whose user names none. It is db on Atari, for on-policy algorithms and for presets."""
+    """Returns db on Atari, and none elsewhere. Off-policy and offline algorithms get db only with a preset."""
     has_no_usual_bonus = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy | Offline)
     return "db" if atari and (chosen.get("preset") or not has_no_usual_bonus) else "none"
 
 
 def _for_spaces(spec: EnvSpec) -> Values:
-    """Each of these is on wherever it has an effect."""
+    """Turns on each of these three switches if the env's spaces give it something to do."""
     return {
-        "find_images": bool(spec.observation.pictures),
+        "find_images": bool(spec.observation.pictures),  # `pictures` are images that are not plain uint8 ones.
         "scale_actions": not spec.action.has_unit_bounds,
-        "skip_repeats": spec.observation.is_image,
+        "skip_repeats": spec.observation.is_image,  # Convolves equal image patches once. It skips no frames.
     }
 
 
@@ -118,8 +118,8 @@ def _for_learned_reward(settings: Any) -> Values:
     return _LEARNED_REWARD | {"standardise_bonus": not getattr(settings, "has_own_scale", False)}
 
 
-def _rounds(envs: int, steps: int, per_update: int) -> Values:
-    """An off-policy algorithm trains after every `steps` steps of each env, and logs every `per_update` in all."""
+def _rounds(*, envs: int, steps: int, per_update: int) -> Values:
+    """In a round, each env plays `steps` steps, and then training follows. An update has `per_update` env steps."""
     return {"envs_per_process": envs, "nsteps_per_seg": steps, "nsegs_per_env": per_update // (envs * steps)}
 
 
@@ -129,7 +129,7 @@ _MEASURED: dict[str, Values] = {
     "ppo-db/Maze": {"coverage_key": "position", "info_keys": "tv"},
     "ppo-db/DeepSea": {"coverage_key": "position"},
 }
-"""What is measured without being asked for, by the start of the env's id."""
+"""The `info` keys that are logged by default, for envs whose id starts with this text."""
 _OUTSIDE_ATARI: Values = {
     "max_episode_steps": 0,
     "num_timesteps": 200_000,
@@ -178,7 +178,7 @@ _LEARNED_REWARD: Values = {
     "reward_bound": 10.0,
 }
 
-# Options
+# Flags that change other settings
 
 _SECONDS_AT_A_BREAKPOINT = 24 * 3600
 _WITHOUT_DISCOUNT: Values = {"gamma": 1.0, "norm_rew": False, "two_streams": False}
@@ -194,7 +194,7 @@ _ON_POLICY_ON_VECTORS: dict[str, Values] = {
     "trpo": {"nsteps_per_seg": 256},
 }
 _OFFLINE: Values = {"num_timesteps": 512_000, "eval_every": 1, "envs_per_process": 1, "workers": 0}
-"""Only evaluations step envs, and they open their own."""
+"""Offline training never plays, so one idle env is enough. Evaluations open separate envs."""
 _OFF_POLICY: Values = {"norm_rew": False, "reward_bound": 10.0, "scale_momentum": 0.9, "anneal_steps": 0}
 _OFF_POLICY_IMAGES: Values = {"network": "nature", "input_scaling": "unit", "bonus_every": 256}
 _OFF_POLICY_ON_ATARI: Values = {
@@ -205,11 +205,11 @@ _OFF_POLICY_ON_ATARI: Values = {
 }
 
 _TEAM: Values = {"gamma": 0.95, "ent_coeff": 0.01, "num_timesteps": 300_000}
-_CONTROL = _rounds(4, 16, 1024) | {"adam_epsilon": 1e-7, "max_grad_norm": 0.0, "tau": 0.005}
+_CONTROL = _rounds(envs=4, steps=16, per_update=1024) | {"adam_epsilon": 1e-7, "max_grad_norm": 0.0, "tau": 0.005}
 _SEQUENCES: Values = {"adam_epsilon": 1e-5, "max_grad_norm": 40.0, "norm_rew": True, "vf_coeff": 0.5}
 _ACER: Values = {"tau": 0.01, "ent_coeff": 0.01}
 
-_Q_ON_VECTORS = _rounds(8, 16, 1024) | {
+_Q_ON_VECTORS = _rounds(envs=8, steps=16, per_update=1024) | {
     "lr": 1e-3,
     "adam_epsilon": 1e-5,
     "max_grad_norm": 10.0,
@@ -220,35 +220,36 @@ _Q_ON_VECTORS = _rounds(8, 16, 1024) | {
 # Rewards are scaled. With large ones, the Huber loss lets many small errors outvote a terminal step's, and Q diverges.
 _DQN_ON_VECTORS = _Q_ON_VECTORS | {"norm_rew": True, "batch_size": 64, "replay_ratio": 0.5, "target_every": 128}
 _STABLE_Q_ON_VECTORS = _DQN_ON_VECTORS | {"activation": "tanh"}  # With ReLUs, al and nstep-q diverge on some seeds.
-_SEQUENCES_ON_VECTORS = _SEQUENCES | _rounds(8, 16, 1024) | {"lr": 1e-3, "batch_size": 8}
+_NSTEP_Q_ON_VECTORS = _rounds(envs=16, steps=5, per_update=1600) | {"target_every": 800, "epsilon_steps": 30_000}
+_SEQUENCES_ON_VECTORS = _SEQUENCES | _rounds(envs=8, steps=16, per_update=1024) | {"lr": 1e-3, "batch_size": 8}
 _SEQUENCES_ON_VECTORS |= {"replay_ratio": 1 / 16, "replay_size": 10_000}
 _TUNED_ON_VECTORS: dict[str, Values] = {
     **dict.fromkeys(("ippo", "mappo"), _TEAM),
     **dict.fromkeys(("dqn", "double-dqn", "pal"), _DQN_ON_VECTORS),
     "al": _STABLE_Q_ON_VECTORS,
     "c51": _Q_ON_VECTORS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0},
-    "nstep-q": _STABLE_Q_ON_VECTORS | _rounds(16, 5, 1600) | {"target_every": 800, "epsilon_steps": 30_000},
+    "nstep-q": _STABLE_Q_ON_VECTORS | _NSTEP_Q_ON_VECTORS,
     **dict.fromkeys(("ddpg", "td3", "sac"), _CONTROL | {"lr": 1e-3, "replay_ratio": 1.0, "replay_size": 1_000_000}),
     "acer": _SEQUENCES_ON_VECTORS | _ACER | {"truncation": 5.0},
     "pcl": _SEQUENCES_ON_VECTORS | {"temperature": 0.01},
     "magail": {"batch_size": 200, "rounds_per_update": 20, "gamma": 0.9, "num_timesteps": 800_000},
 }
 
-_DQN_ON_IMAGES = _rounds(8, 8, 2048) | {
+_DQN_ON_IMAGES = _rounds(envs=8, steps=8, per_update=2048) | {
     "lr": 1e-4,
     "adam_epsilon": 1e-6,
     "max_grad_norm": 10.0,
     "batch_size": 32,
     "learning_starts": 20_000,
 }
-_NSTEP_Q_ON_IMAGES = _rounds(16, 5, 4000) | {
+_NSTEP_Q_ON_IMAGES = _rounds(envs=16, steps=5, per_update=4000) | {
     "lr": 2.5e-4,
     "adam_epsilon": 1e-5,
     "max_grad_norm": 40.0,
     "target_every": 40_000,
     "epsilon_steps": 4_000_000,
 }
-_SEQUENCES_ON_IMAGES = _SEQUENCES | _rounds(16, 5, 4000) | {"lr": 2.5e-4, "batch_size": 16}
+_SEQUENCES_ON_IMAGES = _SEQUENCES | _rounds(envs=16, steps=5, per_update=4000) | {"lr": 2.5e-4, "batch_size": 16}
 _SEQUENCES_ON_IMAGES |= {"sequence_length": 5, "replay_ratio": 0.05, "learning_starts": 10_000}
 _TUNED_ON_IMAGES: dict[str, Values] = {
     **dict.fromkeys(("ippo", "mappo"), _TEAM),

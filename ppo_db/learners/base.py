@@ -77,7 +77,7 @@ class Learner(abc.ABC):
         """Runs one update. Returns its row of progress.csv, without the columns that time the whole run."""
 
     def note_evaluation(self, played: list[Episode]) -> Columns:
-        """Is called on rank 0 after an evaluation. An offline learner returns the score columns that this changes."""
+        """Runs on rank 0 after an evaluation. An offline learner returns the score columns that this changes."""
         return {}
 
     def common_state(self) -> State:
@@ -168,7 +168,7 @@ class Learner(abc.ABC):
 
 
 class RolloutLearner(Learner):
-    """A learner that plays with a `Rollout`, scores the steps with `curiosity`, and scales them with `rewards`."""
+    """A learner that collects steps with `rollout`, scores them with `curiosity`, and scales rewards with `rewards`."""
 
     rollout: Rollout
     curiosity: Curiosity
@@ -193,6 +193,6 @@ class RolloutLearner(Learner):
         self.curiosity.set_state(state["memories"], episodes_restart=episodes_restart)
 
     def _update_input_scaling(self, trajectory: Trajectory) -> None:
-        """Comes after training, so that training sees the observations scaled just as acting did."""
+        """Call this after training, so that training sees the observations scaled just as acting did."""
         if self.agent.config.input_scaling == "running":
             self.agent.scaling.update(self.communicator.pool(trajectory.store.moments()))

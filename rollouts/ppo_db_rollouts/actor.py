@@ -20,7 +20,7 @@ class Decision(NamedTuple):
 
 
 class Actor(Protocol):
-    """Chooses actions. `decide` is a pure function: its random numbers are drawn beforehand, by `draw_noise`."""
+    """Chooses actions. `decide` is a pure function: `draw_noise` draws its random numbers, the `noise`, beforehand."""
 
     value_heads: int
     memory_width: int
@@ -41,8 +41,6 @@ class WithNoise:
 
 
 class UniformActor:
-    """Plays uniformly at random."""
-
     note_width = 0
 
     def __init__(self, spec: ActionSpec, value_heads: int = 1, memory_width: int = 0) -> None:

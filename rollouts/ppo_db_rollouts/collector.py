@@ -15,7 +15,7 @@ from ppo_db_rollouts.trajectory import Trajectory
 
 
 class Rollout:
-    """Collects `steps` steps from each env per call. Episodes carry on from one call to the next.
+    """The collector of rollouts. Each `collect` plays `steps` steps in each env, and episodes carry on between calls.
 
     Reset `envs`, or call `set_state`, before the first `collect`. With `bootstrap_timeouts`, the trajectory also holds
     the critic's value of the final observation of each episode that a time limit cut.
@@ -35,10 +35,10 @@ class Rollout:
         return self._loop.memory
 
     def collect(self, rng: np.random.Generator, on_step: Callable[[int], None] = lambda _: None) -> Trajectory:
-        """Plays the next rollout, and calls `on_step` with each time index. The next call overwrites its frames."""
+        """Plays a rollout, and calls `on_step` with each time index. The next call overwrites the result's `store`."""
         loop, trajectory = self._loop, self._empty_trajectory()
         loop.actor = self.actor  # A learner may swap the actor between rollouts.
-        noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))
+        noise = self.actor.draw_noise(rng, (self.steps + 1, self.envs.num_envs))  # Random numbers for sampling actions
         finals: dict[tuple[int, int], np.ndarray] = {}  # The final observations of episodes, by env and time
         infos: list[list[Info]] = [[] for _ in range(self.envs.num_envs)]
 
@@ -55,12 +55,12 @@ class Rollout:
             trajectory.actions[rows, time] = decision.actions
             trajectory.log_probs[rows, time] = decision.log_probs
             trajectory.memory[rows, time] = loop.memory[rows]
-            if decision.notes is not None:
+            if decision.notes is not None:  # Extra outputs that some learners need, such as a manager's subgoal
                 trajectory.notes[rows, time] = decision.notes
 
         def record_outcome(time: int, rows: slice, step: Step) -> None:
             trajectory.game_rewards[rows, time] = step.rewards
-            trajectory.rooms.update(step.rooms.tolist())
+            trajectory.rooms.update(step.rooms.tolist())  # The rooms of Montezuma's Revenge; NO_ROOM in other games
             for env, info in step.infos.items():
                 infos[env].append(info)
             ended = (step.terminated | step.truncated).nonzero()[0]

@@ -23,7 +23,7 @@ class Trajectory:
     end_values: np.ndarray  # [N, T, value heads], the value beyond a bootstrapped time-out, else 0
     memory: np.ndarray  # [N, T, width], a recurrent policy's state before each step
     episodes: list[tuple[int, Episode]] = dataclasses.field(default_factory=list)  # Each with the time of its last step
-    rooms: set[int] = dataclasses.field(default_factory=set)
+    rooms: set[int] = dataclasses.field(default_factory=set)  # The rooms of Montezuma's Revenge that were visited
     truncated: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((1, 1), bool))
     """[N, T], true where a time limit cut an episode that would have gone on."""
     final_observations: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))

@@ -46,7 +46,7 @@ class LearnedReward(Bonus):
 
     @abc.abstractmethod
     def contrast(self, expert: tf.Tensor, policy: tf.Tensor, batch: Transitions) -> tf.Tensor:
-        """Returns the scalar loss, from steps [B, D] of the expert and of the policy. Draw any noise from `batch`."""
+        """Returns the scalar loss, from steps [B, D] of the expert and of the policy. `batch` gives random numbers."""
 
     def refer_to(self, expert: tf.Tensor, policy: tf.Tensor) -> None:
         """Receives samples of the expert's steps and of all ranks' new ones before scoring, and may set weights."""

@@ -1,5 +1,6 @@
 """One gradient step on a large minibatch: differentiate in slices, average over ranks, clip, and apply Adam.
 
+A slice is as many of the minibatch's rows as pass through the networks at once.
 The average over ranks is taken between two graphs, so that XLA can compile both. Small steps use `Descent` instead.
 """
 
@@ -22,11 +23,9 @@ Objective = Callable[[Transitions, tf.Tensor], tuple[tf.Tensor, Metrics]]
 
 
 class Minibatch(NamedTuple):
-    """The input of one gradient step."""
-
     tensors: RolloutTensors
     rows: tf.Tensor  # [B], which of the rollout's transitions it holds
-    seed: tf.Tensor  # Seeds the noise that the losses draw
+    seed: tf.Tensor  # Seeds the random numbers that the losses draw
     remaining: tf.Tensor  # The annealing factor of the learning rate and clip range
 
     def slice(self, agent: Agent, first: tf.Tensor, size: int) -> Transitions:

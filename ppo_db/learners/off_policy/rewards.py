@@ -15,7 +15,7 @@ from ppo_db_rollouts.replay import Sample
 
 
 class ReplayRewards:
-    """A bonus without memory scores a step again at each sampling. A memory's score is stored with the step."""
+    """A bonus without memory scores a step again at each sampling. A bonus with memory keeps its first score."""
 
     def __init__(self, agent: Agent, num_envs: int, communicator: Communicator) -> None:
         config = agent.config

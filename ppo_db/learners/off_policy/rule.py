@@ -23,7 +23,7 @@ class ReplayRule(Module, abc.ABC):
     learns_from_fresh_play = False
     """Whether each round begins with one gradient step on the play that it has just collected."""
     needs_whole_sequences = False
-    """False if a sequence's later steps serve only its first step's return, so that a shorter sequence will do."""
+    """False if only a sequence's first step is trained on. The later ones then only supply its n-step return."""
 
     def __init__(self, agent: Agent, communicator: Communicator) -> None:
         self.config = agent.config
@@ -40,7 +40,7 @@ class ReplayRule(Module, abc.ABC):
         """Sets the target networks' weights to the agent's."""
 
     def actor(self, steps: int) -> Actor:
-        """Returns the actor for the round that begins after this many steps of the run."""
+        """Returns the `Actor` that plays the envs in the round that begins after this many steps of the run."""
         return self._agent.actor
 
     def extras(self, trajectory: Trajectory) -> dict[str, np.ndarray]:

@@ -43,7 +43,7 @@ class OfflineLearner(Learner):
 
     @abc.abstractmethod
     def train_round(self, rng: np.random.Generator, rate: np.float32) -> Metrics:
-        """Trains on one round of samples, and returns this rank's means to log."""
+        """Trains on the next samples of the dataset, and returns this rank's means to log."""
 
     @abc.abstractmethod
     def validation(self, batch: Transitions) -> Metrics:

@@ -1,4 +1,4 @@
-"""The natural gradient step of the actor, which NPG and TRPO share. A limit on the KL divergence sets its size."""
+"""The natural gradient step of the policy, which NPG and TRPO share. A limit on the KL divergence sets its size."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from ppo_db.models.policies import ActorCritic
 class Proposal(NamedTuple):
     """A proposed step, and the policy from which it starts."""
 
-    rollout: Minibatch
+    all_steps: Minibatch
     old_parameters: tf.Tensor  # [B, P], the parameters of the action distributions before the step
     surrogate: float
     start: np.ndarray  # The actor's weights, as one vector
@@ -47,43 +47,43 @@ class NaturalStep:
         self._measure = agent.engine.compile(self._measure_graph)
         self._assign = agent.engine.compile(self._assign_graph)
 
-    def propose(self, rollout: Minibatch) -> Proposal:
+    def propose(self, all_steps: Minibatch) -> Proposal:
         """Returns the step along the natural gradient whose KL divergence is `max_kl`, to second order."""
         config = self._agent.config
-        old_parameters = self._parameters(rollout)
-        gradient = self._averaged(self._gradient(rollout, old_parameters))
+        old_parameters = self._parameters(all_steps)
+        gradient = self._averaged(self._gradient(all_steps, old_parameters))
         require_finite({"policy_step_grad_norm": float(np.linalg.norm(gradient))})
 
         def damped_product(vector: np.ndarray) -> np.ndarray:
-            return self.fisher_product(rollout, vector) + config.cg_damping * vector
+            return self.fisher_product(all_steps, vector) + config.cg_damping * vector
 
         direction = conjugate_gradients(damped_product, gradient, config.cg_iterations)
         step = direction * math.sqrt(2 * config.max_kl / max(direction @ damped_product(direction), 1e-20))
-        surrogate, _ = self._averaged(self._measure(rollout, old_parameters))
-        return Proposal(rollout, old_parameters, surrogate, flatten(self._weights).numpy(), step)
+        surrogate, _ = self._averaged(self._measure(all_steps, old_parameters))
+        return Proposal(all_steps, old_parameters, surrogate, flatten(self._weights).numpy(), step)
 
     def take(self, proposal: Proposal, share: float) -> tuple[float, float]:
         """Moves the actor by this share of the step. Returns the surrogate objective and the KL divergence there."""
         self._assign((proposal.start + share * proposal.step).astype(np.float32))
-        surrogate, kl = self._averaged(self._measure(proposal.rollout, proposal.old_parameters)).tolist()
+        surrogate, kl = self._averaged(self._measure(proposal.all_steps, proposal.old_parameters)).tolist()
         return surrogate, kl
 
     def undo(self, proposal: Proposal) -> None:
         self._assign(proposal.start)
 
-    def fisher_product(self, rollout: Minibatch, vector: np.ndarray) -> np.ndarray:
+    def fisher_product(self, all_steps: Minibatch, vector: np.ndarray) -> np.ndarray:
         """Multiplies a vector by the Fisher matrix of the actor's weights."""
-        return self._averaged(self._fisher_product(rollout, vector.astype(np.float32)))
+        return self._averaged(self._fisher_product(all_steps, vector.astype(np.float32)))
 
     def _averaged(self, tensor: tf.Tensor) -> np.ndarray:
         self._progress()
         return self._communicator.mean(tensor.numpy()).astype(np.float64)
 
-    def _mean(self, rollout: Minibatch, function: Callable[[Transitions[Targets]], tf.Tensor]) -> tf.Tensor:
+    def _mean(self, all_steps: Minibatch, function: Callable[[Transitions[Targets]], tf.Tensor]) -> tf.Tensor:
         def of_slice(first: tf.Tensor, size: int) -> tf.Tensor:
-            return function(rollout.slice(self._agent, first, size))
+            return function(all_steps.slice(self._agent, first, size))
 
-        return self._agent.engine.mean(of_slice, rollout.rows.shape[0])
+        return self._agent.engine.mean(of_slice, all_steps.rows.shape[0])
 
     def _distribution(self, batch: Transitions[Targets]) -> Distribution:
         return self._policy(batch.observations.scaled).distribution
@@ -96,22 +96,22 @@ class NaturalStep:
         gain = surrogate_gain(log_ratios, advantages_of(batch, config)) + config.ent_coeff * new.entropy()
         return tf.reduce_mean(gain), tf.reduce_mean(old.kl(new))  # type: ignore[arg-type]
 
-    def _parameters_graph(self, rollout: Minibatch) -> tf.Tensor:
+    def _parameters_graph(self, all_steps: Minibatch) -> tf.Tensor:
         def of_slice(first: tf.Tensor, size: int) -> tf.Tensor:
-            return self._distribution(rollout.slice(self._agent, first, size)).parameters
+            return self._distribution(all_steps.slice(self._agent, first, size)).parameters
 
-        return self._agent.engine.map(of_slice, rollout.rows.shape[0])
+        return self._agent.engine.map(of_slice, all_steps.rows.shape[0])
 
-    def _measure_graph(self, rollout: Minibatch, old_parameters: tf.Tensor) -> tf.Tensor:
-        return self._mean(rollout, lambda batch: tf.stack(self._surrogate_and_kl(batch, old_parameters)))
+    def _measure_graph(self, all_steps: Minibatch, old_parameters: tf.Tensor) -> tf.Tensor:
+        return self._mean(all_steps, lambda batch: tf.stack(self._surrogate_and_kl(batch, old_parameters)))
 
-    def _gradient_graph(self, rollout: Minibatch, old_parameters: tf.Tensor) -> tf.Tensor:
+    def _gradient_graph(self, all_steps: Minibatch, old_parameters: tf.Tensor) -> tf.Tensor:
         def gradient(batch: Transitions[Targets]) -> tf.Tensor:
             return self._flat_gradient(lambda: self._surrogate_and_kl(batch, old_parameters)[0])
 
-        return self._mean(rollout, gradient)
+        return self._mean(all_steps, gradient)
 
-    def _fisher_product_graph(self, rollout: Minibatch, vector: tf.Tensor) -> tf.Tensor:
+    def _fisher_product_graph(self, all_steps: Minibatch, vector: tf.Tensor) -> tf.Tensor:
         """The Fisher matrix is the Hessian of the KL divergence from the present policy."""
 
         def product(batch: Transitions[Targets]) -> tf.Tensor:
@@ -122,7 +122,7 @@ class NaturalStep:
 
             return self._flat_gradient(lambda: tf.reduce_sum(self._flat_gradient(kl) * vector))
 
-        return self._mean(rollout, product)
+        return self._mean(all_steps, product)
 
     def _flat_gradient(self, function: Callable[[], tf.Tensor]) -> tf.Tensor:
         gradients, _ = differentiate(lambda: (function(), None), self._weights)

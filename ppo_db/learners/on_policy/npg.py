@@ -10,7 +10,7 @@ from ppo_db.learners.on_policy.update_rule import UpdateRule
 
 
 class Npg(UpdateRule):
-    """Takes one natural gradient step of the actor, with a KL divergence of `max_kl`, and then trains the critic."""
+    """Moves the policy by one natural gradient step, with a KL divergence of `max_kl`, and then trains the critic."""
 
     minibatches_train_actor = False
 
@@ -18,7 +18,7 @@ class Npg(UpdateRule):
         super().__init__(agent, communicator, progress)
         self.natural_step = NaturalStep(agent, self.policy, communicator, progress)
 
-    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
-        proposal = self.natural_step.propose(rollout)
+    def update_actor(self, all_steps: Minibatch) -> dict[str, float]:
+        proposal = self.natural_step.propose(all_steps)
         _, kl = self.natural_step.take(proposal, 1.0)
         return {"policy_step_kl": kl, "policy_step_size": 1.0}

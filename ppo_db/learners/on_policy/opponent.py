@@ -15,7 +15,7 @@ from ppo_db_rollouts.actor import Actor
 
 
 class _PlayerOrOpponent(Policy):
-    """Lets the opponent act with probability `share`. The last noise value is 1 where it does, and becomes the note."""
+    """Lets the opponent act with probability `share`. The last random number is 1 there, and is kept in `notes`."""
 
     note_width = 1
 

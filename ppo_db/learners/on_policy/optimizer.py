@@ -22,9 +22,9 @@ from ppo_db_rollouts import Rollout
 
 
 class PpoOptimizer(RolloutLearner):
-    """Trains an agent on the rollouts that `rollout` collects, with PPO or another on-policy algorithm.
+    """Trains an agent with any on-policy algorithm, not only PPO. The algorithms differ only in their `UpdateRule`.
 
-    `communicator` connects the MPI ranks, if there are several. The algorithms differ only in their `UpdateRule`.
+    `rollout` is the collector that plays the envs. `communicator` connects the MPI ranks, if there are several.
     """
 
     def __init__(
@@ -45,15 +45,16 @@ class PpoOptimizer(RolloutLearner):
 
         self.rollout = rollout
         self._collector: Rollout | SlowCritic = rollout
-        if config.bootstrap_timeouts and config.use_news:  # Without `use_news`, returns run on across episodes anyway.
+        # `use_news` makes returns stop at done flags. Without it they run on, so a time-out needs no bootstrap.
+        if config.bootstrap_timeouts and config.use_news:
             rollout.bootstrap_timeouts = True
         if actor := self.rule.actor():
             rollout.actor = actor
 
-        # Each of these rarely used options replaces one part with a variant of it.
-        if config.critic_tau is not None:
+        # Two rarely used options, which are off by default.
+        if config.critic_tau is not None:  # Bootstrap each rollout's end from a slowly moving copy of the critic.
             self._collector = SlowCritic(agent, rollout, lambda: self.updates)
-        if config.td_weight is not None:
+        if config.td_weight is not None:  # Lower the advantages of steps whose value the critic misjudged.
             self.rewards = TdRegularisedStreams(config, num_envs, self.communicator, lambda: self.updates)
 
     @classmethod
@@ -61,7 +62,7 @@ class PpoOptimizer(RolloutLearner):
         return cls(agent, Rollout(envs, agent.actor, agent.config.rollout_steps), communicator, progress)
 
     def step(self) -> Columns:
-        """Runs one update, and returns its row of progress.csv."""
+        """Runs one whole update (collect, score, train), and returns its row of progress.csv."""
         if self.agent.is_new:
             self.start()
         columns: Columns = {}

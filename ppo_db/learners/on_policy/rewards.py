@@ -31,7 +31,7 @@ class Stream(NamedTuple):
 
 
 class RewardStreams:
-    """Estimates advantages and returns. Its state is the running statistics by which it scales rewards."""
+    """Estimates advantages and returns for each stream, which is a reward with a value head of its own."""
 
     def __init__(self, config: Config, num_envs: int, communicator: Communicator) -> None:
         self._config = config

@@ -9,8 +9,8 @@ BACKTRACKS, BACKTRACK_FACTOR = 10, 0.8
 class Trpo(Npg):
     """NPG with a backtracking line search: the step shrinks until it gains and stays within `max_kl`."""
 
-    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
-        proposal = self.natural_step.propose(rollout)
+    def update_actor(self, all_steps: Minibatch) -> dict[str, float]:
+        proposal = self.natural_step.propose(all_steps)
         for backtracks in range(BACKTRACKS):
             size = BACKTRACK_FACTOR**backtracks
             surrogate, kl = self.natural_step.take(proposal, size)

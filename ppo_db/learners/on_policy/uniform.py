@@ -8,8 +8,6 @@ from ppo_db.models.batch import RolloutTensors
 
 
 class NoUpdate(UpdateRule):
-    """Takes no gradient step."""
-
     minibatches_train_actor = False
 
     def __call__(self, tensors: RolloutTensors, rng: np.random.Generator, remaining: float) -> Trained:

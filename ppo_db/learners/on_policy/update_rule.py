@@ -36,7 +36,7 @@ class UpdateRule(Epochs):
     """
 
     minibatches_train_actor = True
-    """False for rules such as TRPO, which update the actor in `update_actor`. Minibatches then train only the rest."""
+    """False if `update_actor` trains the policy network, as in TRPO. Minibatches then train only critic and bonus."""
     optimisers: Any
     """Holds each of the rule's optimisers as an attribute. They are all that a checkpoint saves of the rule."""
 
@@ -64,11 +64,11 @@ class UpdateRule(Epochs):
         return Trained(columns | {"gradient_steps": len(steps), "lr": self.config.lr * remaining}, bonus_terms)
 
     def actor(self) -> Actor | None:
-        """Returns the actor that collects rollouts for this rule, or None to use the agent's."""
+        """Returns an `Actor` to play the envs in place of the agent's, if this rule chooses actions in its own way."""
         return None
 
-    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
-        """Takes one step of the actor on the whole rollout, before the epochs. Returns the columns to log."""
+    def update_actor(self, all_steps: Minibatch) -> dict[str, float]:
+        """Trains the policy network once on the whole rollout, before the epochs. Returns the columns to log."""
         raise NotImplementedError
 
     def minibatches(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -85,7 +85,7 @@ class UpdateRule(Epochs):
         return loss + bonus_loss, metrics | bonus_metrics
 
     def policy_objective(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
-        """Returns the loss of the actor and the critic, and its terms under the names of their columns."""
+        """Returns the policy, value and entropy losses as one sum, and each term under the name of its column."""
         config = self.config
         distribution, values, _ = self._run_policy(batch)
         terms = self.policy_terms(batch, distribution)
@@ -105,7 +105,7 @@ class UpdateRule(Epochs):
         return {"opt_pg": tf.reduce_mean(policy_gradient_loss(terms.log_probs, terms.advantages))}
 
     def _look_ahead(self, batch: Transitions[Targets], remaining: tf.Tensor) -> tf.Tensor | float:
-        """Returns the extra loss term of `--look_ahead`, or 0 without that option."""
+        """With `--look_ahead`, returns a term that makes the gradient about that of one step later. Otherwise 0."""
 
         def policy_loss() -> tf.Tensor:
             return self.policy_loss(self.policy_terms(batch, self._run_policy(batch).distribution), remaining)["opt_pg"]

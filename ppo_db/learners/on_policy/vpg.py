@@ -10,7 +10,7 @@ from ppo_db.learners.on_policy.update_rule import UpdateRule
 
 
 class Vpg(UpdateRule):
-    """Takes one Adam step of the actor on the whole rollout, and then trains the critic."""
+    """Takes one Adam step of the policy network on the whole rollout, and then trains the critic."""
 
     minibatches_train_actor = False
 
@@ -21,5 +21,5 @@ class Vpg(UpdateRule):
         self._actor_step = GradientStep(agent, self.policy_objective, [group], communicator)
         self.optimisers.policy_adam = self._actor_step.adam
 
-    def update_actor(self, rollout: Minibatch) -> dict[str, float]:
-        return self._actor_step(rollout)
+    def update_actor(self, all_steps: Minibatch) -> dict[str, float]:
+        return self._actor_step(all_steps)
