@@ -58,7 +58,7 @@ def test_the_readmes_example(tmp_path):
 
     seen = np.zeros((5, 2), np.float32)
     decision = agent.act(seen, np.random.default_rng(0), None)
-    assert [part.shape for part in decision[:4]] == [(5,), (5,), (5, 2), (5, 0)]
+    assert [part.shape for part in decision] == [(5,), (5,), (5, 2), (5, 0)]
     assert (agent.logits(seen).shape, agent.score(seen, decision.actions, seen).shape) == ((5, 3), (5,))
 
     runs = ppo_db.load_runs(tmp_path, columns=["eprew", "bonus_mean"])

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,17 @@ from ppo_db.bonuses.scorer import Memories
 from ppo_db.compute.seeds import generator
 from ppo_db.errors import UsageError
 from ppo_db_envs.gymnasium.spaces import require_bytes
-from ppo_db_rollouts.actor import Decision
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
+
+
+class Choice(NamedTuple):
+    """What `Agent.act` returns. Each array has a row for each observation."""
+
+    actions: np.ndarray
+    log_probs: np.ndarray
+    values: np.ndarray
+    memory: np.ndarray
 
 
 class Agent(TrainableAgent):
@@ -40,7 +48,7 @@ class Agent(TrainableAgent):
 
     def act(
         self, observations: np.ndarray, rng: np.random.Generator | None = None, memory: np.ndarray | None = None
-    ) -> Decision:
+    ) -> Choice:
         """Chooses actions for a batch of observations. It samples with `rng`, or else takes the most likely actions.
 
         Pass a recurrent policy the `memory` of its last decision, except at an episode's start.
@@ -50,7 +58,8 @@ class Agent(TrainableAgent):
         memory = np.zeros(shape, np.float32) if memory is None else np.asarray(memory, np.float32)
         if memory.shape != shape:
             raise UsageError(f"memory has shape {memory.shape}, not {shape}. Pass on what the last call returned.")
-        return self.actor.decide(observations, memory, self.draw_noise(rng, shape[:1]))
+        decision = self.actor.decide(observations, memory, self.draw_noise(rng, shape[:1]))
+        return Choice(decision.actions, decision.log_probs, decision.values, decision.memory)
 
     def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """Returns the policy's logits or, for continuous actions, its means followed by its log standard deviations."""

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from ppo_db.compute import cuda
 from ppo_db.compute.engine import Engine
-from ppo_db.compute.leftovers import release_earlier_agents
 from ppo_db.compute.machine import Placement, cpu_has_bfloat16, cpu_name
+from ppo_db.compute.private_apis import release_earlier_agents
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from ppo_db.compute.devices import on_gpu
+from ppo_db.compute.private_apis import may_be_tracing_for_xla
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.encoders import ImageEncoder
 from ppo_db.models.frame_words import as_words, gather_stacks
@@ -123,7 +124,7 @@ class Source:
 
 def _noise_algorithm() -> str:
     # "auto_select" is Philox too, but under XLA it reads only the lower 32 bits of each seed.
-    return "auto_select" if tf.__internal__.get_enclosing_xla_context() is None else "philox"
+    return "philox" if may_be_tracing_for_xla() else "auto_select"
 
 
 class Rows:

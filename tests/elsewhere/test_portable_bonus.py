@@ -16,7 +16,8 @@ from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.config.environment import env_spec
 from ppo_db.storage.archive import read_archive
 from ppo_db_rollouts.actor import UniformActor
-from tests.support import DATA, run
+from tests.release.folders import STORED_RUNS
+from tests.support import run
 from tests.toys import AnySpaces, Ring
 
 ENVS, RING = 3, "tests.toys:Ring-v0"
@@ -229,7 +230,7 @@ def test_wrong_calls_and_files_are_refused(tmp_path):
         "the info value 'side' is missing": lambda: bonus.score(*ring_steps(12)),
         "saved with num_envs 2, not 3": lambda: bonus.load(tmp_path / "two.npz"),
         "other spaces": lambda: bonus.load(tmp_path / "pole.npz"),
-        "not a saved bonus": lambda: bonus.load(DATA / "format-1/model.npz"),
+        "not a saved bonus": lambda: bonus.load(STORED_RUNS / "ppo/model.npz"),
         "cannot write": lambda: bonus.save(tmp_path),
         "Did you mean db-episodic": lambda: ppo_db.make_bonus("db-episodc", Ring(), 1),
         "ent_coeff is a setting of ppo-db's own learner": lambda: ppo_db.make_bonus("db", Ring(), 1, ent_coeff=1),
