@@ -22,11 +22,11 @@ CASES = {
     "atari": NOISY_ATARI | {"bonus": "none", "network": "mlp", "hidden": "4"},
     "memory": TINY_MAZE | {"bonus": "count", "episodic": "first-visit", "nsteps_per_seg": 4, "save_rollouts": 1},
     "trpo": SHORT | {"algo": "trpo", "hidden": "8"},
-    "mappo": TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "algo": "mappo", "nsteps_per_seg": 4},
     "sac": TINY_REPLAY
     | {"env": "Pendulum-v1", "algo": "sac", "nsegs_per_env": 1, "max_episode_steps": 7, "replay_size": 16},
 }
 MORE_CASES = {
+    "mappo": TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "algo": "mappo", "nsteps_per_seg": 4},
     "atari-db": NOISY_ATARI | {"aug": True},
     "rnd": SHORT | {"bonus": "rnd"},
     "db-episodic": TINY_MAZE | {"bonus": "db-episodic", "episodic": "e3b", "nsteps_per_seg": 4},
