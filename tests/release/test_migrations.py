@@ -1,6 +1,7 @@
 """What earlier releases stored opens whole. The fixtures are those releases' own files, and never change."""
 
 import json
+import re
 import shutil
 import tomllib
 
@@ -14,6 +15,7 @@ from ppo_db.config.resolve import reconfigure
 from ppo_db.storage.folder import RunFolder
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
+from tests.release.changed_defaults import CHANGED_DEFAULTS
 from tests.release.folders import FIRST, SECOND
 from tests.release.freeze import COMMANDS, configured, saved_bonus_and_its_next_scores
 from tests.support import DATA, MPIEXEC, PPO_DB, ROOT, read_rows, run
@@ -216,4 +218,8 @@ def test_a_run_named_after_its_factory_resumes_and_stays_marked(tmp_path, capsys
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_gives_the_settings_that_it_gave_before(command):
     before = {name.removeprefix("ppo-db."): value for name, value in EXPECTED["settings"][command].items()}
-    assert configured(command).flat() == {name: before[name] for name in before.keys() - DELETED_SETTINGS}
+    expected, today = {name: before[name] for name in before.keys() - DELETED_SETTINGS}, configured(command).flat()
+    for pattern, values in CHANGED_DEFAULTS:
+        if re.search(pattern, command):
+            expected |= {name: value for name, value in values.items() if name in today}
+    assert today == expected

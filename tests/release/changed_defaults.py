@@ -1,0 +1,5 @@
+"""The defaults that were changed on purpose since 4af9465. The changelog has an upgrade step for each."""
+
+CHANGED_DEFAULTS = [
+    # A regular expression that finds the commands of freeze.py, and the values that those commands give today.
+]
