@@ -2,12 +2,18 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-_UNBOUNDED = 1e18
+UNBOUNDED = 1e18
 """A bound beyond this counts as no bound, since envs often write the largest float in place of infinity."""
+
+
+def padding_for(shape: Sequence[int]) -> list[int]:
+    """The rows and columns that an image [H, W, C] lacks to have sides of 8k + 4, which the CNN's strides cover."""
+    return [(4 - side) % 8 for side in shape[:2]]
 
 
 class Part(NamedTuple):
@@ -58,6 +64,8 @@ class ObservationSpec:
     pictures: tuple[Picture, ...] = ()
     parts: tuple[Part, ...] = dataclasses.field(default=(), compare=False, repr=False)
     """The parts of the env's own observation, in the array's order. A stored model may lack them."""
+    padded: bool = dataclasses.field(default=False, compare=False)
+    """Whether CNNs pad its images, so that their strides leave out no pixels."""
 
     @property
     def is_image(self) -> bool:
@@ -68,13 +76,18 @@ class ObservationSpec:
         return self.is_image or bool(self.embedded_images or self.pictures)
 
     @property
+    def needs_padding(self) -> bool:
+        shapes = [self.shape] if self.is_image else [picture.shape for picture in self.images_in_vector]
+        return any(any(padding_for(shape)) for shape in shapes)
+
+    @property
     def dtype(self) -> np.dtype:
         return np.dtype(np.uint8 if self.is_image else np.float32)
 
     @property
     def frame(self) -> "ObservationSpec":
         """The spec of what is new at each step: one frame of a stack, or else the whole observation."""
-        return self if self.frame_stack == 1 else ObservationSpec((*self.shape[:-1], 1))
+        return self if self.frame_stack == 1 else ObservationSpec((*self.shape[:-1], 1), padded=self.padded)
 
     @property
     def grids(self) -> list[Picture]:
@@ -121,7 +134,7 @@ class ActionSpec:
     def kind(self) -> Literal["choice", "choices", "bounded", "unbounded"]:
         if self.is_discrete:
             return "choices" if self.choices else "choice"
-        return "bounded" if np.abs([*self.low, *self.high]).max() < _UNBOUNDED else "unbounded"
+        return "bounded" if np.abs([*self.low, *self.high]).max() < UNBOUNDED else "unbounded"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -133,12 +146,19 @@ class ActionSpec:
     def dtype(self) -> np.dtype:
         return np.dtype(np.int32 if self.is_discrete else np.float32)
 
-    def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
-        """Gives the bounds as centre ± reach. A missing bound lies 2 from the other, or at ±1 if both are missing."""
+    def usual_range(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gives the bounds that a new policy and random play both work with.
+
+        A missing bound lies 2 from the other, or at ±1 if both are missing.
+        """
         low, high = np.array(self.low), np.array(self.high)
-        has_low, has_high = np.abs(low) < _UNBOUNDED, np.abs(high) < _UNBOUNDED
+        has_low, has_high = np.abs(low) < UNBOUNDED, np.abs(high) < UNBOUNDED
         low = np.where(has_low, low, np.where(has_high, high - 2, -1))
-        high = np.where(has_high, high, low + 2)
+        return low, np.where(has_high, high, low + 2)
+
+    def centre_and_reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gives the usual range as centre ± reach."""
+        low, high = self.usual_range()
         return np.float32((low + high) / 2), np.float32(np.where(high > low, (high - low) / 2, 1))  # type: ignore[return-value]
 
     @property

@@ -9,15 +9,12 @@ from ppo_db_envs.vector.base import InProcessVecEnv
 
 
 def random_actions(spec: ActionSpec, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Draws uniform actions. A missing bound lies 2 from the other, or at ±1 if both are missing."""
+    """Draws uniform actions. All random play goes through this function."""
     if spec.choices:
         return rng.integers(spec.choices, size=(*shape, *spec.shape), dtype=np.int32)
     if spec.is_discrete:
         return rng.integers(spec.size, size=shape, dtype=np.int32)
-    low, high = np.array(spec.low), np.array(spec.high)
-    low = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high - 2, -1))
-    high = np.where(np.isfinite(high), high, low + 2)
-    return rng.uniform(low, high, (*shape, spec.size)).astype(np.float32)
+    return rng.uniform(*spec.usual_range(), (*shape, spec.size)).astype(np.float32)
 
 
 class Survey:

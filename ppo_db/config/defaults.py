@@ -88,9 +88,10 @@ def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
 
 
 def _for_spaces(spec: EnvSpec) -> Values:
-    """Turns on each of these three switches if the env's spaces give it something to do."""
+    """Turns on each of these switches if the env's spaces give it something to do."""
     return {
         "find_images": bool(spec.observation.pictures),  # `pictures` are images that are not plain uint8 ones.
+        "pad_images": spec.observation.needs_padding,
         "scale_actions": not spec.action.has_unit_bounds,
         "skip_repeats": spec.observation.is_image,  # Convolves equal image patches once. It skips no frames.
     }

@@ -55,8 +55,9 @@ def steps_slowly(config: Config) -> bool:
 
 
 def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:
-    """Applies `find_images` and `scale_actions` to a spec. They change how networks read arrays, not the arrays."""
+    """Applies to a spec the settings that change how networks read arrays. They do not change the arrays."""
     observation = spec.observation if config.find_images else dataclasses.replace(spec.observation, pictures=())
+    observation = dataclasses.replace(observation, padded=config.pad_images and observation.needs_padding)
     action = dataclasses.replace(spec.action, scaled=config.scale_actions and not spec.action.has_unit_bounds)
     return dataclasses.replace(spec, observation=observation, action=action)
 

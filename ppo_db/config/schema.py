@@ -142,6 +142,9 @@ class PolicySettings(Settings):
     find_images: bool = False
     """Treat every array of at least 36 × 36 as an image, not only plain uint8 images.
     This is on by default if the env gives such an array."""
+    pad_images: bool = False
+    """Pad images with zeros to sides of 8k + 4 pixels, such as 84, so that the CNN's strides leave out no pixels.
+    This is on by default if the env gives images of another size."""
     scale_actions: bool = False
     """Let the policy choose continuous actions within ±1, and map them onto the env's bounds.
     This is on by default if the env has other bounds."""

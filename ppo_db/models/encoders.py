@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from ppo_db.errors import UsageError
 from ppo_db.models.initializers import Initializer, glorot
-from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu
+from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu, padded
 from ppo_db.models.module import Module
 from ppo_db.models.patches import Patches
-from ppo_db_envs.spec import ObservationSpec, Picture
+from ppo_db_envs.spec import ObservationSpec, Picture, padding_for
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,11 +30,13 @@ def feature_width(spec: ObservationSpec) -> int:
 
 
 class ImageEncoder(Module):
-    """Three convolutions and a linear layer."""
+    """Three convolutions and a linear layer. Without `pads`, their strides may leave out the last rows and columns."""
 
-    def __init__(self, layers: Layers, shape: tuple[int, ...], width: int, style: EncoderStyle) -> None:
+    def __init__(self, layers: Layers, shape: tuple[int, ...], width: int, style: EncoderStyle, pads: bool) -> None:
         last, initializer = style.last_kernel, style.hidden_initializer
-        sides = [((side - 8) // 4 - 3) // 2 + 2 - last for side in shape[:2]]
+        pixels = np.add(shape[:2], padding_for(shape) if pads else 0).tolist()
+        self._sides = sides = [((side - 8) // 4 - 3) // 2 + 2 - last for side in pixels]
+        self._pads = pads
         if min(sides) < 1:
             raise UsageError(f"images of shape {shape} are too small for this network. Use --network nature.")
         self.conv1 = Convolution(layers, (8, 8, shape[2], 32), 4, initializer)
@@ -46,8 +48,9 @@ class ImageEncoder(Module):
     def __call__(self, images: tf.Tensor | Patches) -> tf.Tensor:
         convolutions = self.conv1, self.conv2, self.conv3
         if isinstance(images, Patches):
-            images = images.convolved(convolutions, self._activation)
+            images = images.convolved(convolutions, self._activation, *self._sides)
         else:
+            images = padded(images) if self._pads else images
             for convolution in convolutions:
                 images = self._activation(convolution(images))
         return self.dense(tf.reshape(images, (-1, self.dense.kernel.shape[0])))
@@ -58,7 +61,7 @@ class VectorEncoder(Module):
 
     def __init__(self, layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle) -> None:
         self._pictures = spec.images_in_vector
-        self.images = [ImageEncoder(layers, picture.shape, width, style) for picture in self._pictures]
+        self.images = [ImageEncoder(layers, picture.shape, width, style, spec.padded) for picture in self._pictures]
         numbers = spec.shape[0] - sum(picture.size for picture in self._pictures)
         self.hidden1 = layers.dense(len(self.images) * width + numbers, width, style.hidden_initializer)
         self.hidden2 = layers.dense(width, width, style.hidden_initializer)
@@ -118,5 +121,5 @@ Encoder = ImageEncoder | VectorEncoder
 def make_encoder(layers: Layers, spec: ObservationSpec, width: int, style: EncoderStyle | None = None) -> Encoder:
     """Builds the encoder that suits the observations. It ends in a linear layer with `width` outputs."""
     if spec.is_image:
-        return ImageEncoder(layers, spec.shape, width, style or EncoderStyle())
+        return ImageEncoder(layers, spec.shape, width, style or EncoderStyle(), spec.padded)
     return VectorEncoder(layers, spec, width, style or EncoderStyle())

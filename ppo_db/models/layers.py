@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from ppo_db.models.initializers import Initializer, glorot
 from ppo_db.models.module import Module
+from ppo_db_envs.spec import padding_for
 
 Activation = Callable[[tf.Tensor], tf.Tensor]
 
@@ -31,6 +32,14 @@ def leaky_relu(inputs: tf.Tensor) -> tf.Tensor:
 
 def float32(tensor: tf.Tensor) -> tf.Tensor:
     return tf.cast(tensor, tf.float32)
+
+
+def padded(images: tf.Tensor) -> tf.Tensor:
+    """Adds zeros below and to the right of images [..., H, W, C], until the CNN's strides reach every pixel."""
+    rows, columns = padding_for(images.shape[-3:])
+    if not rows and not columns:
+        return images
+    return tf.pad(images, [(0, 0)] * (len(images.shape) - 3) + [(0, rows), (0, columns), (0, 0)])
 
 
 def mean_squared_error(predictions: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:

@@ -13,7 +13,7 @@ import tensorflow as tf
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ppo_db.compute.engine import Engine
-from ppo_db.models.layers import Activation, Convolution, float32
+from ppo_db.models.layers import Activation, Convolution, float32, padded
 from ppo_db.models.scaling import Scaling
 from ppo_db_rollouts.frame_store import FrameStore
 
@@ -51,7 +51,7 @@ class Patches:
     def __init__(self, frames: tf.Tensor, scaling: Scaling) -> None:
         """Takes raw frames that are not yet joined along their channels: uint8 [B, frames per image, H, W, C]."""
         self._stack = stack = frames.shape[1]
-        strips = _distinct_strips(frames)
+        strips = _distinct_strips(padded(frames))
         blocks = _blocks(strips.frames)
         _, _, columns, block_size = blocks.shape
 
@@ -60,7 +60,7 @@ class Patches:
             return tf.reshape(_blocks(apart), (-1, block_size))
 
         # Equal blocks at different places count as one only if their pixels are scaled alike.
-        means, factors = map(by_place, scaling.mean_and_factor())
+        means, factors = (by_place(padded(statistic)) for statistic in scaling.mean_and_factor())
         scaling_hashes = _hashes(tf.concat([means, factors], axis=1))
         places = tf.reshape(strips.rows[:, None] * columns + np.arange(columns), [-1])
         blocks = tf.reshape(blocks, (-1, block_size))
@@ -72,8 +72,13 @@ class Patches:
         )
         self._found: dict[tuple[Window, ...], Distinct] = {}
 
-    def convolved(self, convolutions: Sequence[Convolution], activation: Activation) -> tf.Tensor:
-        """Applies these layers to the scaled images, and returns [B, H, W, filters]."""
+    def convolved(
+        self, convolutions: Sequence[Convolution], activation: Activation, rows: int, columns: int
+    ) -> tf.Tensor:
+        """Applies these layers to the scaled and padded images, and returns [B, rows, columns, filters].
+
+        An encoder that does not pad asks for fewer rows or columns. The padding has no part in those.
+        """
         first, *others = convolutions
         side = first.kernel.shape[0] // BLOCK
         chain: tuple[Window, ...] = ((side, first.stride // BLOCK),)
@@ -84,7 +89,7 @@ class Patches:
             chain += ((convolution.kernel.shape[0], convolution.stride),)
             patches = _side_by_side(table, self._distinct(chain).windows)
             table = activation(convolution.of_patches(patches, convolution.kernel))
-        return _rows(table, self._distinct(chain).grid)
+        return _rows(table, self._distinct(chain).grid[:, :rows, :columns])
 
     def distinct_share(self) -> tf.Tensor:
         """Returns the share of windows that are distinct, averaged over the three convolutions of the Nature CNN."""
@@ -120,7 +125,7 @@ def _distinct_strips(frames: tf.Tensor) -> Strips:
     """Finds the distinct strips in order of first appearance, so blocks get the numbers that a full search gives."""
     count, stack, height, width, channels = frames.shape
     rows = height // BLOCK
-    parts = tf.reshape(frames[:, :, : rows * BLOCK], (count, stack, rows, -1))  # A strip has one in each frame.
+    parts = tf.reshape(frames, (count, stack, rows, -1))  # A strip has one in each frame.
     part_hashes = tf.transpose(_hashes(parts), (0, 2, 1))
     # Equal strips at different heights stay apart, since they may be scaled differently.
     grid, firsts = _numbered(_hashes(part_hashes) + np.arange(rows), at_a_time=1)
@@ -130,11 +135,10 @@ def _distinct_strips(frames: tf.Tensor) -> Strips:
 
 
 def _blocks(frames: tf.Tensor) -> tf.Tensor:
-    """Cuts [B, F, H, W, C] into blocks [B, H / 4, W / 4, F · 16 · C]. No window reaches the pixels left over."""
+    """Cuts [B, F, H, W, C] into blocks [B, H / 4, W / 4, F · 16 · C]."""
     _, stack, height, width, channels = frames.shape
     rows, columns = height // BLOCK, width // BLOCK
-    whole = frames[:, :, : rows * BLOCK, : columns * BLOCK]
-    lines = tf.reshape(whole, (-1, stack, rows, BLOCK, columns, channels, BLOCK))
+    lines = tf.reshape(frames, (-1, stack, rows, BLOCK, columns, channels, BLOCK))
     if frames.dtype == tf.uint8:  # Four bytes move as quickly as one.
         moved = tf.bitcast(tf.transpose(tf.bitcast(lines, tf.int32), (0, 2, 4, 1, 3, 5)), tf.uint8)
     else:

@@ -152,9 +152,10 @@ class StandaloneBonus:
         file = Path(path).expanduser()
         if not file.is_file() or "portable" not in (content := read_archive(file)):
             raise UsageError(f"{file} is not a saved bonus. Give a file that bonus.save wrote.")
-        if EnvSpec.from_dict(content["spec"]) != self._agent.spec:
+        if (spec := EnvSpec.from_dict(content["spec"])) != self._agent.spec:
             raise UsageError(f"{file} is of an env with other spaces. Give make_bonus the env that it was saved with.")
-        saved, own = content["settings"], self._settings()
+        saved = content["settings"] | {"pad_images": spec.observation.padded}
+        own = self._settings() | {"pad_images": self._agent.spec.observation.padded}
         for name in own:
             if name in saved and saved[name] != own[name]:
                 raise UsageError(

@@ -5,6 +5,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import numpy as np
 
 from ppo_db.config.bonuses.table import is_learned_reward
 from ppo_db.config.environment import env_factory, env_spec
@@ -17,13 +18,15 @@ from ppo_db.errors import UsageError
 from ppo_db.jobs.limits import check_limits
 from ppo_db.quiet import import_tensorflow
 from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.gymnasium.spaces import leaves
+from ppo_db_envs.spec import UNBOUNDED
 
 if TYPE_CHECKING:
     from ppo_db.standalone_bonus.bonus import StandaloneBonus
 
 _SETTINGS_THAT_APPLY = frozenset(
     {"seed", "episodic", "episodic_settings", "scale_momentum", "lr", "adam_epsilon", "nepochs", "nminibatches"}
-    | {"input_scaling", "find_images", "scale_actions", "env_kwargs", *AtariSettings.model_fields}
+    | {"input_scaling", "find_images", "pad_images", "scale_actions", "env_kwargs", *AtariSettings.model_fields}
     | ComputeSettings.model_fields.keys() - {"profile"}
 )
 
@@ -33,6 +36,9 @@ class SampledEnv(gymnasium.Env):
 
     def __init__(self, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
         self.observation_space, self.action_space = copy.deepcopy((observation_space, action_space))
+        for _, box in leaves(self.observation_space):
+            if isinstance(box, gymnasium.spaces.Box):  # Gymnasium would draw numbers as large as the largest float.
+                box.bounded_below, box.bounded_above = (np.abs(np.float64(b)) < UNBOUNDED for b in (box.low, box.high))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         self.observation_space.seed(seed)

@@ -27,14 +27,19 @@ def sprites(rng, count, stack, shape):
 
 
 @pytest.mark.parametrize(
-    ("stack", "shape", "last_kernel", "limit"),
-    [(4, (84, 84, 1), 3, None), (4, (84, 84, 1), 4, 1.5), (1, (47, 38, 3), 3, 10.0)],
+    ("stack", "shape", "last_kernel", "limit", "pads"),
+    [
+        (4, (84, 84, 1), 3, None, False),
+        (4, (84, 84, 1), 4, 1.5, False),
+        (1, (47, 38, 3), 3, 10.0, False),
+        (1, (47, 38, 3), 3, 10.0, True),
+    ],
 )
-def test_features_and_gradients_are_those_of_dense_convolutions(stack, shape, last_kernel, limit):
+def test_features_and_gradients_are_those_of_dense_convolutions(stack, shape, last_kernel, limit, pads):
     rng = np.random.default_rng(0)
     frames = sprites(rng, 6, stack, shape)
     images = np.concatenate(frames.swapaxes(0, 1), axis=-1)
-    encoder = ImageEncoder(Layers(rng), images.shape[1:], 8, EncoderStyle(last_kernel=last_kernel))
+    encoder = ImageEncoder(Layers(rng), images.shape[1:], 8, EncoderStyle(last_kernel=last_kernel), pads)
     weights = encoder.trainable_weights()
     for weight in weights:
         weight.assign_add(np.float32(0.02 * rng.standard_normal(weight.shape)))

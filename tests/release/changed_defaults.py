@@ -2,4 +2,6 @@
 
 CHANGED_DEFAULTS = [
     # A regular expression that finds the commands of freeze.py, and the values that those commands give today.
+    ("", {"pad_images": False}),
+    ("RGBImgPartialObsWrapper", {"pad_images": True}),  # Its images have 56 × 56 pixels.
 ]

@@ -27,6 +27,7 @@ def _architecture(config: Config, spec: EnvSpec) -> dict[str, object]:
         "the actions": f"{spec.action.size} {'discrete' if spec.action.is_discrete else 'continuous'}",
         "the choices": spec.action.choices,
         "find_images": bool(spec.observation.pictures),
+        "pad_images": spec.observation.padded,
         "network": config.network,
         "hidden": config.hidden,
         "activation": config.activation,
@@ -44,6 +45,7 @@ def inherited_settings(source: str) -> dict[str, Any]:
     # Actions with bounds of ±1 are the same whether or not they are scaled.
     had = {
         "find_images": parent.config.find_images,
+        "pad_images": parent.config.pad_images,
         "scale_actions": parent.config.scale_actions or parent.spec.action.has_unit_bounds,
     }
     return {name: False for name in had if not had[name]}
