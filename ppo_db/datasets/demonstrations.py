@@ -56,6 +56,14 @@ class Demonstrations:
     def __len__(self) -> int:
         return len(self.actions)
 
+    def summary(self) -> str:
+        """Gives the size and the scores, against which a reader of the log can judge an imitator."""
+        scores = np.array([self.rewards[rows].sum() for rows in self.episodes])
+        size = f"{len(self):,} steps in {len(scores):,} episodes"
+        if not np.isfinite(scores).all():
+            return f"{size}, whose scores are not stored"
+        return f"{size}, with a mean score of {scores.mean():.2f} (from {scores.min():.2f} to {scores.max():.2f})"
+
     def pairs(self, rows: np.ndarray | range) -> np.ndarray:
         """Returns the observations before and after these steps: [B, 2, ...]."""
         return self.store.stacked(self.store.index[rows])

@@ -54,6 +54,7 @@ def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
         f"Learner  {config.algo}, {config.network}{' with a GRU' if config.recurrent else ''}, "
         f"{conditions['precision']} on {conditions['device']}, {job.placement.cpus} CPU(s) per rank",
         f"Reward   {_describe_rewards(job)}",
+        *([f"Dataset  {job.demos_summary}"] if config.demos else []),
         f"Batch    {learner.describe_batch()}",
     ]
     return lines + [f"Warning: {warning}" for warning in _device_warnings(job, conditions["device"])]

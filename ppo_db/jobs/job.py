@@ -46,6 +46,7 @@ class Job:
     """The run's tables. Only rank 0 has them."""
     tracker: Tracker | None = None
     callbacks: Sequence[Callback] = ()
+    demos_summary: str = ""
     watchdog: Watchdog = dataclasses.field(init=False)
 
     def log(self, line: str) -> None:

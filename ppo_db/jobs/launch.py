@@ -70,7 +70,8 @@ def train(
         signals = stack.enter_context(StopSignals())
         resumed = _folder_to_resume(out) if out and resume else None
         resuming = resumed is not None
-        resolved, spec, factory, warnings, callbacks, fingerprint = checked_request(resumed, config, settings, quiet)
+        request = checked_request(resumed, config, settings, quiet)
+        resolved, spec = request.config, request.spec
 
         communicator = connect()
         placement = place(communicator)
@@ -85,11 +86,11 @@ def train(
 
         terminal = Terminal(resolved.num_timesteps, silent=quiet or not communicator.is_root)
         signals.acknowledges = not quiet and communicator.is_root
-        job = Job(resolved, spec, factory, folder, communicator, placement, signals, terminal, started)
-        job.callbacks = callbacks
+        job = Job(resolved, spec, request.factory, folder, communicator, placement, signals, terminal, started)
+        job.callbacks, job.demos_summary = request.callbacks, request.demos_summary
         try:
-            checkpoint = communicator.agree(lambda: open_run(job, resuming, fingerprint), root_only=True)
-            for warning in warnings:
+            checkpoint = communicator.agree(lambda: open_run(job, resuming, request.demos_fingerprint), root_only=True)
+            for warning in request.warnings:
                 job.warn(warning)
             _run(job, checkpoint, envs, workers)
         except UsageError:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ppo_db.compute.launcher import count_ranks
-from ppo_db.compute.machine import Placement
+from ppo_db.compute.machine import Placement, memory_limit
 from ppo_db.config.environment import env_factory, env_spec
 from ppo_db.config.fields import validated
 from ppo_db.config.plug_ins import load
@@ -14,7 +14,8 @@ from ppo_db.config.run_config import Config
 from ppo_db.config.schema import PolicySettings, RunSettings
 from ppo_db.config.sizes import check_sizes
 from ppo_db.config.sources import read_config_file
-from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
+from ppo_db.datasets.checking import require_same_episodes
+from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.errors import UsageError
 from ppo_db.jobs.callbacks import Callback
 from ppo_db.jobs.limits import check_limits, check_memory
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     warnings: list[str]
     callbacks: list[Callback]
     demos_fingerprint: str
+    demos_summary: str
 
 
 def checked_request(
@@ -55,12 +57,13 @@ def checked_request(
     check_memory(config, spec, config.envs_per_rank(ranks), 0, Placement(1))
     if config.init_from and not resumed:
         read_parent(config, spec)
-    fingerprint = fingerprint_of(config, spec) if config.demos else ""
+    demos = read_demonstrations(config, spec, memory_limit()) if config.demos else None
+    fingerprint, summary = (demos.fingerprint, demos.summary()) if demos else ("", "")
     if fingerprint and resumed:
         require_same_episodes(resumed, config.demos, fingerprint)
     warnings = probe_env(config, factory, math.prod(spec.observation.shape))
     warnings += notices(config, spec, factory, read_choices(file, settings), file)
-    return Request(config, spec, factory, warnings, callbacks, fingerprint)
+    return Request(config, spec, factory, warnings, callbacks, fingerprint, summary)
 
 
 def resolved_config(

@@ -54,10 +54,7 @@ class OfflineLearner(Learner):
         return self.communicator.size * self.settings.batch_size * self.settings.rounds_per_update
 
     def describe_batch(self) -> str:
-        return (
-            f"{self.steps_per_update:,} samples per update, from {len(self.data):,} steps in "
-            f"{len(self.data.episodes):,} episodes; {len(self.data) - len(self.rows):,} steps are held out"
-        )
+        return f"{self.steps_per_update:,} samples per update; {len(self.data) - len(self.rows):,} steps are held out"
 
     def start(self, survey: InputSurvey | None = None) -> None:
         config = self.agent.config
