@@ -18,7 +18,7 @@ set -u
 OUT=${OUT:-runs/montezuma-0}
 
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores --kill-on-bad-exit=0 --wait=30 \
-    ppo-db train --out "$OUT" --resume --env MontezumaRevenge --preset paper --total-envs 128 "$@"
+    ppo-db train --out "$OUT" --resume --env MontezumaRevenge --preset paper --total-envs 128 --device gpu "$@"
 status=$?
 
 if [ "$status" -eq 75 ]; then  # Stopped and saved, with steps still to go.

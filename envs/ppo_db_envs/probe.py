@@ -18,17 +18,23 @@ _ENOUGH_EPISODES = 2
 _MISSIONS_COMPARED = 12
 _STEPS_COMPARED = 300
 _MOST_REPEATED_SHARE = 0.1
+_STEPS_OF_AN_OPENING = 30
 
 
-def _random_play(factory: EnvFactory) -> Iterator[tuple[np.ndarray, bool, dict[str, Any]]]:
-    """Yields each step's observation, whether it ended an episode, and its info."""
+def _random_play(factory: EnvFactory, *, idle: bool = False) -> Iterator[tuple[np.ndarray, bool, dict[str, Any]]]:
+    """Yields each step's observation, whether it ended an episode, and its info.
+
+    `idle` play keeps to the lowest action, which is Atari's no-op, and plays only the opening of each episode.
+    """
     actions = random_actions(describe(factory).action, np.random.default_rng(0), (_MOST_STEPS,))
+    if idle:
+        actions[:] = actions.min(axis=0)
     with contextlib.closing(open_env(factory)) as env:
         env.reset(seed=0)
-        for action in actions:
+        for step, action in enumerate(actions, start=1):
             observation, _, terminated, truncated, info = env.step(action)
             yield observation, terminated or truncated, info
-            if terminated or truncated:
+            if terminated or truncated or (idle and step % _STEPS_OF_AN_OPENING == 0):
                 env.reset()
 
 
@@ -63,9 +69,24 @@ def running_normalisers(factory: EnvFactory) -> list[str]:
         ]
 
 
+def _values_in_play(factory: EnvFactory, key: str, *, idle: bool = False) -> list[np.ndarray]:
+    steps = itertools.islice(_random_play(factory, idle=idle), _STEPS_COMPARED)
+    return [np.array(info.get(key, 0) if key else observation) for observation, _, info in steps]
+
+
+def _hardly_repeat(values: list[np.ndarray]) -> bool:
+    return len({value.tobytes() for value in values}) > (1 - _MOST_REPEATED_SHARE) * _STEPS_COMPARED
+
+
+def is_noisy(factory: EnvFactory, key: str = "") -> bool:
+    """Whether the info value `key`, or without a key the observation, hardly ever repeats, even in idle play.
+
+    Random play alone would not tell noise from a game with many states. Such a game does repeat its idle openings.
+    """
+    return all(_hardly_repeat(_values_in_play(factory, key, idle=idle)) for idle in (False, True))
+
+
 def is_continuous(factory: EnvFactory, key: str = "") -> bool:
     """Whether the info value `key`, or without a key the observation, has fractions and hardly ever repeats."""
-    steps = itertools.islice(_random_play(factory), _STEPS_COMPARED)
-    values = [np.array(info.get(key, 0) if key else observation) for observation, _, info in steps]
-    fractional = {value.tobytes() for value in values if value.dtype.kind == "f" and (value % 1).any()}
-    return len(fractional) > (1 - _MOST_REPEATED_SHARE) * len(values)
+    values = _values_in_play(factory, key)
+    return _hardly_repeat([value for value in values if value.dtype.kind == "f" and (value % 1).any()])

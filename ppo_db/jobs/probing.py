@@ -11,7 +11,7 @@ from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.infos import as_numbers
-from ppo_db_envs.probe import info_examples, is_continuous
+from ppo_db_envs.probe import info_examples, is_continuous, is_noisy
 
 MOST_INFO_NUMBERS = 64
 
@@ -70,10 +70,13 @@ def _check_widths(settings: CountingSettings, elements: int) -> None:
 
 
 def _check_counts(config: Config, factory: EnvFactory, name: str, settings: CountingSettings) -> list[str]:
-    if settings.count_width or not is_continuous(factory, settings.count_key):
+    if settings.count_width:
+        return []
+    flaw = "continuous" if is_continuous(factory, settings.count_key) else "noisy"
+    if flaw == "noisy" and not is_noisy(factory, settings.count_key):
         return []
     counted = f"info value {settings.count_key!r}" if settings.count_key else "observation"
-    cause = f"{name} counts exact repeats, but the {counted} of {config.env} is continuous and never repeats."
+    cause = f"{name} counts exact repeats, but the {counted} of {config.env} is {flaw} and never repeats."
     if name == config.bonus:
         fix = "Give --count_width to round it to cells, or --count_key to count an info value"
     else:

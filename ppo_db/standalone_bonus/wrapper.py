@@ -35,7 +35,8 @@ class BonusWrapper(VectorWrapper):
         self.update_every = update_every
         self.terms: dict[str, float] = {}
         """What the bonus's last update returned."""
-        self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._mode = _autoreset_mode(env)
+        self.metadata = env.metadata | {"autoreset_mode": self._mode}
         self._observations: Any = None
         self._resetting = np.zeros(env.num_envs, bool)
 
@@ -72,6 +73,14 @@ class BonusWrapper(VectorWrapper):
             each[env] = infos["final_obs"][env]
         batch: Any = create_empty_array(self.single_observation_space, self.num_envs)
         return concatenate(self.single_observation_space, each, batch)
+
+
+def _autoreset_mode(env: VectorEnv) -> AutoresetMode:
+    """Prefers the env's attribute to its metadata, which is often one dict that all envs of a class overwrite."""
+    declared = env.metadata.get("autoreset_mode")
+    if declared and declared != env.unwrapped.metadata.get("autoreset_mode"):  # A wrapper has declared its own mode.
+        return AutoresetMode(declared)
+    return AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared) or AutoresetMode.NEXT_STEP)
 
 
 def _info_values(infos: dict[str, Any], key: str, restarted: np.ndarray) -> list[Any]:

@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ppo_db.errors import UsageError
@@ -12,6 +12,7 @@ from ppo_db.studies.tasks import Task, record_plan
 
 MOST_TASKS = 1001
 """Slurm's default MaxArraySize, which allows the indices 0 to 1000."""
+_GPU_REQUEST = re.compile(r"^#SBATCH\s[^#\n]*(--gres[= ]\S*gpu|--gpus|-G\b)", re.MULTILINE)
 
 
 def write_arrays(tasks: Sequence[Task], out: Path) -> str:
@@ -24,8 +25,8 @@ def write_arrays(tasks: Sequence[Task], out: Path) -> str:
     record_plan(tasks, out)
     left = [task for task in tasks if not task.is_finished() and not task.is_training()]
     scripts = {
-        folder / f"array-{number}.sbatch": _script(template, left[first : first + MOST_TASKS], logs)
-        for number, first in enumerate(range(0, len(left), MOST_TASKS), start=1)
+        folder / f"array-{number}.sbatch": _script(template, array, logs)
+        for number, array in enumerate(_arrays(left), start=1)
     }
     Path(logs).mkdir(parents=True, exist_ok=True)
     if not template_path.exists():
@@ -38,7 +39,21 @@ def write_arrays(tasks: Sequence[Task], out: Path) -> str:
     if not scripts:
         return "No run is left to submit: each has finished or is training."
     commands = "".join(f"\n  sbatch {shlex.quote(str(path))}" for path in scripts)
-    return f"To change partition, time or modules, edit {template_path} and run this again. Submit with:{commands}"
+    advice = f"To change partition, time or modules, edit {template_path} and run this again. Submit with:{commands}"
+    if on_gpus := sum(map(_needs_gpu, left)):
+        return f"{on_gpus:,} of {len(left):,} tasks request a GPU. To train on CPUs, add --set device=cpu.\n{advice}"
+    return advice
+
+
+def _needs_gpu(task: Task) -> bool:
+    return task.config.device == "gpu" or (task.config.device == "auto" and task.config.env_kind == "atari")
+
+
+def _arrays(tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """Divides the tasks into arrays. All tasks of an array get the same resources, so those with a GPU go apart."""
+    for needs_gpu in (True, False):
+        alike = [task for task in tasks if _needs_gpu(task) == needs_gpu]
+        yield from (alike[first : first + MOST_TASKS] for first in range(0, len(alike), MOST_TASKS))
 
 
 def _read_template(path: Path) -> str:
@@ -55,11 +70,14 @@ def _read_template(path: Path) -> str:
 
 def _script(template: str, tasks: Sequence[Task], logs: str) -> str:
     """Fills in the template. A script holds its runs' arguments, so writing new ones cannot change queued jobs."""
+    device = ["--device=gpu"] if _needs_gpu(tasks[0]) else []  # Without a GPU, the task then fails and does not crawl.
+    if device and not _GPU_REQUEST.search(template):
+        template = template.replace("\n", "\n#SBATCH --gres=gpu:1\n", 1)
     selection = [
         "# Written by ppo-db sweep, which replaces this file. Edit template.sbatch instead.",
         f"cd {shlex.quote(str(Path.cwd()))}",
         'case "${SLURM_ARRAY_TASK_ID:?submit this file with sbatch}" in',
-        *(f"  {i}) set -- {shlex.join(task.train_arguments())} ;;" for i, task in enumerate(tasks)),
+        *(f"  {i}) set -- {shlex.join(task.train_arguments() + device)} ;;" for i, task in enumerate(tasks)),
         '  *) echo "This array has no task $SLURM_ARRAY_TASK_ID." >&2; exit 2 ;;',
         "esac",
     ]

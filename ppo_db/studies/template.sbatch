@@ -8,8 +8,9 @@
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=16
 #SBATCH --mem=16G
-##SBATCH --gres=gpu:1
 ##SBATCH --partition=NAME
+# Arrays whose runs need a GPU request one with --gres=gpu:1. A request here replaces that, in every array:
+##SBATCH --gres=gpu:1
 set -euo pipefail
 
 # Load your site's modules here.

@@ -207,10 +207,31 @@ def test_arrays_fit_slurms_limit_and_hold_every_run_once(tmp_path, monkeypatch):
     assert arguments_of(second, 20) == []
 
     template = tmp_path / "slurm/template.sbatch"
-    template.write_bytes(template.read_bytes().replace(b"##SBATCH --gres", b"#SBATCH --gres").replace(b"\n", b"\r\n"))
+    edited = template.read_bytes().replace(b"##SBATCH --gres=gpu:1", b"#SBATCH --gpus=a100:1")
+    template.write_bytes(edited.replace(b"\n", b"\r\n"))
     assert command(*paper, "--games", "Boxing").status == 0
-    assert b"\n#SBATCH --gres=gpu:1\n" in first.read_bytes()
+    assert re.findall(rb"\n#SBATCH (--g.*)", first.read_bytes()) == [b"--gpus=a100:1"]
     assert not second.exists()
+
+
+@pytest.mark.parametrize(
+    ("device", "arrays"),
+    [
+        ("auto", [(True, ["Pong"]), (False, ["CartPole-v1"])]),
+        ("cpu", [(False, ["CartPole-v1", "Pong"])]),
+        ("gpu", [(True, ["CartPole-v1", "Pong"])]),
+    ],
+)
+def test_atari_tasks_request_a_gpu_and_insist_on_it(device, arrays, tmp_path):
+    changes = [] if device == "auto" else ["--set", f"device={device}"]
+    assert sweep(tmp_path, 'games = ["CartPole-v1", "Pong"]\nseeds = [0]', "--slurm", *changes).status == 0
+    scripts = sorted((tmp_path / "out/slurm").glob("array-*"))
+    for script, (has_gpu, games) in zip(scripts, arrays, strict=True):
+        assert script.read_text().startswith("#!/bin/bash\n#SBATCH --gres=gpu:1\n") == has_gpu
+        for task, game in enumerate(games):
+            arguments = arguments_of(script, task)
+            assert arguments[0].startswith(f"--out={tmp_path}/out/{game}/")
+            assert ("--device=gpu" in arguments) == has_gpu
 
 
 def test_users_text_stays_text_in_a_script_that_passes_shellcheck(tmp_path):
