@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ppo_db.agent import Agent
-from ppo_db.compute.seeds import env_seeds, generator
+from ppo_db.compute.seeds import env_seeds
 from ppo_db.config.environment import env_factory
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
@@ -38,7 +38,7 @@ def evaluate(
         raise UsageError(f"episodes cannot be {episodes:,}. Give 1 to {MOST_EVALUATION_EPISODES:,}.")
     count = min(episodes, MOST_ENVS)
     quotas = episodes // count + (np.arange(count) < episodes % count)
-    rng = None if greedy else generator(seed, "evaluation actions")
+    rng = agent.action_generator(seed, "evaluation actions", greedy)
     played: list[Episode] = []
 
     def record_episodes(time: int, rows: slice, step: Step) -> None:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppo_db.agent.actor import PolicyActor
 from ppo_db.agent.trainable import TrainableAgent
 from ppo_db.agent.translator import make_translator
 from ppo_db.bonuses.scorer import Memories
@@ -62,7 +61,7 @@ class Agent(TrainableAgent):
         return Choice(decision.actions, decision.log_probs, decision.values, decision.memory)
 
     def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
-        """Returns the policy's logits or, for continuous actions, its means followed by its log standard deviations."""
+        """Returns the parameters of the policy's distribution side by side: logits, Q values or a Gaussian's."""
         observations = self._checked(observations)
         if memory is None:
             memory = np.zeros((len(observations), self.policy.memory_width), np.float32)
@@ -70,10 +69,13 @@ class Agent(TrainableAgent):
 
     def draw_noise(self, rng: np.random.Generator | None, shape: tuple[int, ...]) -> np.ndarray:
         """Draws the actor's random numbers for `shape` decisions. Without `rng` they give the most likely actions."""
-        noise = self.actor.draw_noise(rng or np.random.default_rng(0), shape)
-        if rng is None and isinstance(self.actor, PolicyActor):
-            noise[:] = 0
-        return noise
+        if rng is None and self.config.algorithm.learns:
+            return np.zeros_like(self.actor.draw_noise(np.random.default_rng(0), shape))
+        return self.actor.draw_noise(rng or self._prediction_rng, shape)
+
+    def action_generator(self, seed: int, purpose: str, greedy: bool) -> np.random.Generator | None:
+        """The `rng` to play with. Random play has no most likely action, so it draws its actions even if `greedy`."""
+        return None if greedy and self.config.algorithm.learns else generator(seed, purpose)
 
     def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         """Returns the bonus of each transition. A bonus with memory treats each as the first step of an episode."""

@@ -7,9 +7,10 @@ import onnxruntime
 
 from ppo_db.agent import Agent
 from ppo_db.errors import UsageError
-from ppo_db.export.graph import input_name
+from ppo_db.export.graph import input_name, named_parameters
 from ppo_db_envs.gymnasium.nests import assembled
-from ppo_db_envs.gymnasium.spaces import ObservationCodec
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
+from ppo_db_envs.teams.layout import TeamLayout
 
 STEPS, DEFAULT_BATCH = 8, 4
 TOLERANCE = 1e-3
@@ -65,19 +66,30 @@ def _random_observations(agent: Agent, rng: np.random.Generator, rows: int) -> l
 
 
 def _compare(agent: Agent, observation: Any, memory: np.ndarray, exported: dict[str, np.ndarray]) -> None:
-    action, next_memory = agent.predict(observation, memory, deterministic=True)
-    logits = agent.logits(ObservationCodec(agent.spec.observation).encode(observation)[None], memory)[0]
-    expected = {"logits": logits} | ({} if next_memory is None else {"next_memory": next_memory[0]})
-    for name, values in expected.items():
-        gap = np.abs(exported[name] - values).max()
-        if not gap <= _allowance(values):  # Also true of NaN.
-            raise _refusal(f"differs from the agent, by {gap:.3g} in its {name}")
+    encoded = ObservationCodec(agent.spec.observation).encode(observation)[None]
+    choice, distribution = agent.act(encoded, None, memory), agent.policy(agent.policy_inputs(encoded), memory)[0]
+    parameters = distribution.parameters.numpy()[0]
+    for name, values in named_parameters(agent, distribution).items():
+        _require_close(name, exported[name], values.numpy()[0], _allowance(parameters))
+    if memory.size:
+        _require_close("next_memory", exported["next_memory"], choice.memory[0], _allowance(choice.memory))
+    if agent.spec.members:
+        layout = TeamLayout(agent.spec.members)
+        for name, own in layout.decode(exported["action"], layout.names).items():
+            _require_close(f"action.{name}", exported[f"action.{name}"], own, 0.0)
+    action = ActionCodec(agent.spec.action).decode(choice.actions[0])
     if agent.spec.action.is_discrete:
-        is_same = np.array_equal(exported["action"], action) or _is_tie(agent, logits)
+        is_same = np.array_equal(exported["action"], action) or _is_tie(agent, parameters)
     else:
-        is_same = np.allclose(exported["action"], action, rtol=0, atol=_allowance(logits))
+        is_same = np.allclose(exported["action"], action, rtol=0, atol=_allowance(parameters))
     if not is_same:
         raise _refusal(f"takes the action {exported['action']} where the agent takes {action}")
+
+
+def _require_close(name: str, exported: np.ndarray, expected: np.ndarray, allowance: float) -> None:
+    gap = np.abs(exported - expected).max()
+    if not gap <= allowance:  # Also true of NaN.
+        raise _refusal(f"differs from the agent, by {gap:.3g} in its {name}")
 
 
 def _allowance(output: np.ndarray) -> float:

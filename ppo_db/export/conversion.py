@@ -32,10 +32,17 @@ class Erfc:
 def to_onnx(agent: Agent, batch: int | None = None) -> onnx.ModelProto:
     """Returns an ONNX model that holds the weights. Without `batch`, it takes batches of any size."""
     inputs = input_specs(agent, batch)
-    # A Dict's keys may be any text, which TensorFlow does not allow in names. So inputs get theirs after tracing.
+    # A Dict's keys and agents' names may be any text, which TensorFlow does not allow. So ports are named later.
     names = {f"input_{index}": name for index, name in enumerate(inputs)}
     signature = [tf.TensorSpec.from_spec(inputs[name], stand_in) for stand_in, name in names.items()]
-    function = tf.function(lambda *tensors: greedy_step(agent, *tensors), autograph=False)
+
+    @tf.function(autograph=False)
+    def function(*tensors: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = greedy_step(agent, *tensors)
+        stand_ins = {f"output_{index:06d}": name for index, name in enumerate(outputs)}  # TensorFlow sorts them.
+        names.update(stand_ins)
+        return {stand_in: outputs[name] for stand_in, name in stand_ins.items()}
+
     try:
         model, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)
     except Exception as error:
@@ -50,6 +57,9 @@ def to_onnx(agent: Agent, batch: int | None = None) -> onnx.ModelProto:
     _embed_constants(model.graph, function.get_concrete_function(*signature))
     for port in model.graph.input:
         model.graph.node.insert(0, onnx.helper.make_node("Identity", [names[port.name]], [port.name]))
+        port.name = names[port.name]
+    for port in model.graph.output:
+        model.graph.node.append(onnx.helper.make_node("Identity", [port.name], [names[port.name]]))
         port.name = names[port.name]
     if batch is None:
         for port in (*model.graph.input, *model.graph.output):

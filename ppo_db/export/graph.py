@@ -1,6 +1,7 @@
 """`Agent.predict` for a batch, in TensorFlow ops only. Observations and actions are in the env's own format."""
 
 import math
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -8,6 +9,7 @@ import tensorflow as tf
 from ppo_db.agent import Agent
 from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
 from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part
+from ppo_db_envs.teams.layout import TeamLayout
 
 
 def input_name(part: Part) -> str:
@@ -24,13 +26,36 @@ def input_specs(agent: Agent, batch: int | None) -> dict[str, tf.TensorSpec]:
 
 
 def greedy_step(agent: Agent, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Returns the likeliest `action`, the policy's `logits` and, if the policy is recurrent, its `next_memory`."""
+    """Returns the likeliest `action`, the policy's parameters and, if the policy is recurrent, its `next_memory`."""
     spec, is_recurrent = agent.spec, agent.policy.memory_width > 0
     observations = _encoded(spec.observation, inputs[: len(spec.observation.parts)])
     distribution, _, memory = agent.policy(agent.policy_inputs(observations), inputs[-1] if is_recurrent else None)
     actions = distribution.sample(tf.zeros(spec.action.size))  # With zero noise, the sample is the mode.
-    outputs = {"action": _decoded(spec.action, actions), "logits": distribution.parameters}
+    outputs = {"action": _decoded(spec.action, actions), **named_parameters(agent, distribution)}
+    if spec.members:
+        outputs |= _actions_of_members(TeamLayout(spec.members), outputs["action"])
     return outputs | ({"next_memory": memory} if is_recurrent else {})
+
+
+def named_parameters(agent: Agent, distribution: Any) -> dict[str, tf.Tensor]:
+    """Splits the distribution's parameters by what they are. Those of a team's agent end in its name."""
+    by_suffix = {"": distribution}
+    if hasattr(distribution, "parts"):
+        by_suffix = {f".{member.name}": own for member, own in zip(agent.spec.members, distribution.parts, strict=True)}
+    return {
+        name + suffix: tf.split(own.parameters, len(own.PARTS), axis=1)[index]
+        for suffix, own in by_suffix.items()
+        for index, name in enumerate(own.PARTS)
+    }
+
+
+def _actions_of_members(layout: TeamLayout, joint: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Does in TensorFlow what `TeamLayout.decode` does in NumPy."""
+    actions = {}
+    for member, columns in zip(layout.members, layout.actions, strict=True):
+        own = tf.cast(joint[:, columns], tf.float32)
+        actions[f"action.{member.name}"] = _decoded(member.action, tf.round(own) if member.action.is_discrete else own)
+    return actions
 
 
 def _encoded(spec: ObservationSpec, values: tuple[tf.Tensor, ...]) -> tf.Tensor:

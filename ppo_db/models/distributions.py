@@ -1,6 +1,7 @@
 """Action distributions. Each object is a batch of B distributions, described by one [B, P] tensor of parameters.
 
 `sample` is a pure function of noise from `sampling_noise`, and zero noise gives the most likely action.
+`PARTS` names the equally wide parts of the parameters, as the outputs of an exported policy.
 """
 
 import functools
@@ -20,6 +21,7 @@ _IMPOSSIBLE = -1e9
 class Categorical:
     """One discrete choice. The parameters are logits."""
 
+    PARTS = ("logits",)
     _SUMMED_AXES: tuple[int, ...] = (1,)
 
     def __init__(self, parameters: tf.Tensor) -> None:
@@ -68,6 +70,8 @@ class MultiCategorical(Categorical):
 class DiagonalGaussian:
     """Independent Gaussians. The parameters are the means, and then the logarithms of the standard deviations."""
 
+    PARTS = ("mean", "log_std")
+
     def __init__(self, parameters: tf.Tensor) -> None:
         self.parameters = parameters
         self._mean, self._log_std = tf.split(parameters, 2, axis=1)
@@ -100,6 +104,8 @@ def _log_slopes_of_tanh(inputs: tf.Tensor) -> tf.Tensor:
 class SquashedGaussian:
     """The tanh of a diagonal Gaussian (Haarnoja et al., 2018). The parameters are the Gaussian's."""
 
+    PARTS = ("mean_before_tanh", "log_std_before_tanh")
+
     def __init__(self, means: tf.Tensor, log_std: tf.Tensor, in_env_units: Callable[[tf.Tensor], tf.Tensor]) -> None:
         self.parameters = tf.concat([means, log_std], axis=1)
         self._means, self._log_std = means, log_std
@@ -119,6 +125,8 @@ class SquashedGaussian:
 
 class SquashedForRatios:
     """The tanh of a Gaussian for PPO, in the env's units. Probability ratios need only `gaussian`, as tanh cancels."""
+
+    PARTS = SquashedGaussian.PARTS
 
     def __init__(self, centre: np.ndarray, reach: np.ndarray, parameters: tf.Tensor) -> None:
         self.parameters = parameters
@@ -145,6 +153,8 @@ class SquashedForRatios:
 
 class Deterministic:
     """A policy's output without randomness. The parameters are the actions."""
+
+    PARTS = ()
 
     def __init__(self, parameters: tf.Tensor) -> None:
         self.parameters = parameters

@@ -17,6 +17,12 @@ _EXPLORATION_NOISE = 1e30
 """Added to an action's value, this makes it the best action, whatever the other values are."""
 
 
+class ActionValues(Categorical):
+    """Picks the action with the highest value. The values are not logits, so their softmax is not the policy."""
+
+    PARTS = ("q_values",)
+
+
 class QPolicy(Policy):
     """An ε-greedy policy on a network of action values. Outside training, ε is `final_epsilon`."""
 
@@ -26,9 +32,8 @@ class QPolicy(Policy):
         self.q = Tower(config, spec, layers, self._actions * outputs_per_action)
 
     def __call__(self, observations: tf.Tensor, memory: tf.Tensor | None = None) -> PolicyOutput:
-        """Returns a distribution whose logits are the action values."""
         q = self.action_values(self.q(observations))
-        return PolicyOutput(Categorical(q), q[:, :0], memory)
+        return PolicyOutput(ActionValues(q), q[:, :0], memory)
 
     @property
     def body(self) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from ppo_db.compute.seeds import env_seeds, generator
+from ppo_db.compute.seeds import env_seeds
 from ppo_db.config.environment import env_factory
 from ppo_db.config.run_config import Config
 from ppo_db.playback.headless import MUJOCO_ADVICE
@@ -86,7 +86,7 @@ def why_no_screen(config: Config) -> str:
 
 def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_steps: int, screens: bool) -> Recording:
     """Plays the same episode as `evaluate` does with this seed. With `screens`, the env's own picture is kept too."""
-    rng = None if greedy else generator(seed, "evaluation actions")
+    rng = agent.action_generator(seed, "evaluation actions", greedy)
     channels = agent.spec.observation.frame.shape[-1]
     factory = env_factory(config, "rgb_array" if screens else None)
     with contextlib.closing(factory()) as game:

@@ -18,7 +18,7 @@ def measure_score(
     model: SavedModel, config: Config, episodes: int, seed: int, greedy: bool, max_steps: int | None
 ) -> Score:
     """Evaluates the model on the env that `config` describes."""
-    options = {"seed": seed, "greedy": greedy, "max_steps": max_steps}
+    options = {"seed": seed, "greedy": greedy and config.algorithm.learns, "max_steps": max_steps}
     played = ppo_db.evaluate(make_agent(model), episodes, env=env_factory(config), **options)
     scores, lengths = [episode.score for episode in played], [episode.length for episode in played]
     mean, low, high = mean_estimate(scores)

@@ -46,7 +46,7 @@ def assert_acts_as_predict(file, agent, env, steps=12):
     for _ in range(steps):
         for path, space in leaves(env.observation_space):
             inputs[".".join(["observation", *map(str, path)])] = np.array([value_at(observation, path)], space.dtype)
-        exported, _, *carried = session.run(None, inputs)
+        exported, *carried = session.run(["action", "next_memory"][: 1 + ("memory" in inputs)], inputs)
         action, memory = agent.predict(observation, memory, deterministic=True)
         np.testing.assert_allclose(exported[0], action, rtol=1e-5, atol=1e-6)
         assert (exported.shape[1:], exported.dtype) == (env.action_space.shape, env.action_space.dtype)
