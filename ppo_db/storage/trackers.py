@@ -22,6 +22,8 @@ _PROJECT = "ppo-db"
 
 class Client(Protocol):
     run_id: str
+    next_step: int | None
+    """The lowest step that the server does not have yet, or None if there is no server to ask."""
 
     def log(self, step: int, values: dict[str, float]) -> None: ...
 
@@ -42,8 +44,12 @@ class Wandb:
             resume="allow",
             reinit="create_new",
             dir=folder.path,
-            settings=wandb.Settings(console="off", silent=True),
+            # Without a timeout, a server that is down would keep the process from ending.
+            settings=wandb.Settings(
+                console="off", silent=True, finish_timeout=0.9 * SECONDS_TO_FINISH, finish_timeout_raises=True
+            ),
         )
+        self.next_step = None if self._run.offline else self._run.step
         self._run.config.update(settings, allow_val_change=True)
 
     def log(self, step: int, values: dict[str, float]) -> None:
@@ -60,12 +66,13 @@ class Mlflow:
         import mlflow
 
         self._mlflow, self._client = mlflow, mlflow.MlflowClient()
-        if run_id is None:
-            run_id = self._client.create_run(self._experiment(), run_name=folder.path.resolve().name).info.run_id
+        if not (run := run_id and self._find_run(run_id)):
+            run = self._client.create_run(self._experiment(), run_name=folder.path.resolve().name)
             parameters = [mlflow.entities.Param(name, str(value)) for name, value in settings.items()]
-            self._client.log_batch(run_id, params=parameters)
-        self._client.update_run(run_id, "RUNNING")
-        self.run_id = run_id
+            self._client.log_batch(run.info.run_id, params=parameters)
+        self.run_id: str = run.info.run_id
+        self.next_step: int | None = int(run.data.metrics.get("tcount", 0)) + 1
+        self._client.update_run(self.run_id, "RUNNING")
 
     def log(self, step: int, values: dict[str, float]) -> None:
         self._mlflow.log_metrics(values, step, run_id=self.run_id)
@@ -73,7 +80,18 @@ class Mlflow:
     def finish(self, state: str) -> None:
         self._client.set_terminated(self.run_id, {"finished": "FINISHED", "failed": "FAILED"}.get(state, "KILLED"))
 
+    def _find_run(self, run_id: str) -> Any:
+        """None if the store does not know the run, as when an earlier job sent it to another store."""
+        try:
+            return self._client.get_run(run_id)
+        except self._mlflow.MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
     def _experiment(self) -> str:
+        if experiment_id := os.environ.get("MLFLOW_EXPERIMENT_ID"):
+            return experiment_id
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME", _PROJECT)
         with contextlib.suppress(self._mlflow.MlflowException):  # It may exist, or another run may be making it.
             self._client.create_experiment(name)
@@ -91,7 +109,10 @@ def require_tracker(name: str) -> None:
 
 
 class Tracker:
-    """Sends each row once. The folder's tracker file holds the tracked run's id, and the last step that was sent."""
+    """Sends each row that the server lacks.
+
+    The folder's tracker file holds the tracked run's id, and the last step that was logged, for an offline client.
+    """
 
     def __init__(self, config: Config, folder: RunFolder, earlier: Iterable[Row], warn: Callable[[str], None]) -> None:
         self._name, self._settings = config.track, config.flat()
@@ -117,10 +138,11 @@ class Tracker:
         try:
             sent: Any = json.loads(self._file.read_bytes()) if self._file.exists() else {"id": None, "step": 0}
             client = CLIENTS[self._name](self._folder, self._settings, sent["id"])
-            self._remember(client, sent["step"])
+            next_step = sent["step"] + 1 if client.next_step is None else client.next_step
+            self._remember(client, next_step - 1)
             while not isinstance(row := self._rows.get(), str):
                 values = _numbers(row)
-                if (step := int(values["tcount"])) > sent["step"]:
+                if (step := int(values["tcount"])) >= next_step:
                     client.log(step, values)
                     self._remember(client, step)
             client.finish(row)
