@@ -12,6 +12,7 @@ The names below describe format 1, so they never change, and this module imports
 """
 
 import contextlib
+import csv
 import json
 import re
 import tomllib
@@ -204,9 +205,12 @@ def migrate_archive(content: dict[str, Any], version: int, path: Path) -> dict[s
         return content
     if "optimizer" in content:
         _migrate_checkpoint(content, path)
+        content["files"] = sorted({name for of_rank in content["files"] for name in of_rank})
     if "weights" in content:
         content.setdefault("memories", {})
         _migrate_spec(content["spec"])
+        if path.name == "best.npz":
+            content["score"] = _score_beside(path.parent, content["steps"])
     if "config" in content:
         content["config"] = migrate_settings(content["config"], path)
     return content
@@ -222,7 +226,7 @@ def _migrate_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
     if "config" in checkpoint:
         return
     checkpoint["config"] = _settings_beside(path.parent.parent)
-    checkpoint["files"] = [[] for _ in checkpoint["ranks"]]
+    checkpoint["files"] = []
     checkpoint["optimizer"]["episodes"]["visits"] = {"values": np.zeros((0, 0)), "counts": np.zeros(0, np.int64)}
     for rank in checkpoint["ranks"]:
         rank["memories"] = {}
@@ -230,6 +234,15 @@ def _migrate_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
         for env in rank["rollout"]["envs"]:
             if "checksum" in env["env"]:
                 env["env"] |= {"reward_checksum": None, "origin": None, "witness": None}
+
+
+def _score_beside(run: Path, steps: int) -> float | None:
+    """The score in a run's eval.csv after this many steps. A best model of format 1 does not hold its own."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, csv.Error):
+        for row in csv.DictReader((run / "eval.csv").read_text("utf-8-sig").splitlines()):
+            if float(row["tcount"]) == steps:
+                return float(row["score"])
+    return None
 
 
 def _settings_beside(run: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main, parse
+from ppo_db.cli.train import JOB_ARGUMENTS
 from ppo_db_envs import AtariEnv, AtariOptions
 from tests.support import ROOT, TINY_ATARI, TINY_CARTPOLE, flags, read_rows
 
@@ -29,7 +30,7 @@ def test_a_command_of_the_manual_is_accepted(command):
     module, arguments = parse(words)
     assert module.__name__ == f"ppo_db.cli.{words[0]}"
     if words[0] == "train" and not arguments.config and not re.search(r"\bmy_|InvertedPendulum|Reacher", command):
-        settings = {name: value for name, value in vars(arguments).items() if name not in ("out", "resume", "quiet")}
+        settings = {name: value for name, value in vars(arguments).items() if name not in JOB_ARGUMENTS}
         assert settings.keys() - {"config"} <= set(ppo_db.configure(**settings).chosen)
 
 

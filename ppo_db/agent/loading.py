@@ -27,7 +27,7 @@ def load_agent(source: str | os.PathLike[str], *, trust: bool = False, env: EnvF
     With `trust`, loading may import code that lies inside that folder. `env` is the env factory that the run was
     trained with. `predict` needs it only if the model does not store the env's spaces.
     """
-    model = SavedModel.read(source)
+    model = SavedModel.read_trained(source)
     vet_modules(model.config.stored(), source, trust=trust)
     if env is not None:
         spec = env_spec(model.config, env)

@@ -12,6 +12,8 @@ from ppo_db.storage.folder import RunFolder
 
 __all__ = ["add_arguments", "add_unknown_flags", "help_for", "run"]
 
+JOB_ARGUMENTS = ("out", "resume", "change_ranks", "quiet")
+"""The arguments that concern one job, and are not settings of its run."""
 _USAGE = "ppo-db train [--env GAME] [--out DIR] [--resume] [--preset NAME] [--config FILE] [--SETTING VALUE ...]"
 _EXAMPLES = """examples:
   ppo-db train --preset quick --out runs/quick          Breakout on curiosity alone
@@ -29,7 +31,7 @@ Exit status: 0 finished, {STOPPED} stopped and saved, 1 failed, 2 bad input."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _add_own_arguments(parser, with_quiet=True)
+    _add_own_arguments(parser, with_rare=True)
     add_config_flags(parser)
 
 
@@ -43,7 +45,7 @@ def help_for(arguments: argparse.Namespace, *, everything: bool) -> str:
         _EPILOG if everything else f"These are the flags that most runs need. --help-all lists all.\n{_EPILOG}"
     )
     parser.add_argument("--help-all", action="store_true", help="show every flag and exit")
-    _add_own_arguments(parser, with_quiet=everything)
+    _add_own_arguments(parser, with_rare=everything)
     (add_all if everything else add_most_used)(parser, config)
     return parser.format_help()
 
@@ -54,17 +56,19 @@ def run(arguments: argparse.Namespace) -> int:
     return STOPPED if train(**vars(arguments)).state == "stopped" else 0
 
 
-def _add_own_arguments(parser: argparse.ArgumentParser, *, with_quiet: bool) -> None:
+def _add_own_arguments(parser: argparse.ArgumentParser, *, with_rare: bool) -> None:
     parser.add_argument("--out", metavar="DIR", help="The run folder. Without this flag, a new one under runs/.")
     parser.add_argument("--resume", action="store_true", help="Continue the run in --out, or start it if it is new.")
     parser.add_argument("--config", metavar="FILE", help="Read settings from a TOML file. Flags override it.")
-    if with_quiet:
+    if with_rare:
+        text = "Let --resume go on with another number of MPI ranks, which makes the run another experiment."
+        parser.add_argument("--change-ranks", "--change_ranks", action="store_true", help=text)
         parser.add_argument("--quiet", action="store_true", help="Print nothing but errors.")
 
 
 def _described_run(arguments: argparse.Namespace) -> Config | None:
     """The config that the other arguments would give, or None if they give no settings, or wrong ones."""
-    settings = {name: value for name, value in vars(arguments).items() if name not in ("out", "resume", "quiet")}
+    settings = {name: value for name, value in vars(arguments).items() if name not in JOB_ARGUMENTS}
     folder = RunFolder(arguments.out or "")
     resumed = folder if arguments.resume and folder.holds_run() else None
     if not (resumed or any(settings.values())):

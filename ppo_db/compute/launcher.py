@@ -58,6 +58,12 @@ def find_launcher() -> Launcher | None:
     return None
 
 
+def launching_words(ranks: int) -> list[str]:
+    """Returns the words to put before a command so that it runs on this many ranks."""
+    launcher = find_launcher()
+    return ["srun" if launcher and launcher.name == "Slurm" else "mpiexec", "-n", str(ranks)] if ranks > 1 else []
+
+
 def without_launcher() -> dict[str, str]:
     """Returns the environment without the launcher's variables, for a child process that is a job of its own."""
     launcher_variables = {sign.variables[0] for sign in _SIGNS}

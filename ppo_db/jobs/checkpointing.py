@@ -4,7 +4,7 @@
 |---|---|
 | `optimizer` | The learner's `common_state`: counters, weights, input scaling, optimisers, episode statistics, visits |
 | `ranks` | Each rank's `own_state`: its envs, the memories of its policy and bonus, and its reward scale |
-| `files` | The names of each rank's files in `replay/`, if the learner has a replay |
+| `files` | The names of all ranks' files in `replay/`, if the learner has a replay |
 | `config` | The settings that it was trained with |
 | `seconds`, `best_evaluation`, `conditions` | The `RunTotals` |
 
@@ -68,7 +68,11 @@ def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
         if job.config.coverage_key:
             visits = state["episodes"]["visits"] | {"key": job.config.coverage_key, "steps": state["steps"]}
             write_archive(job.folder.visits, visits)
-        content = snapshot.common | {"ranks": ranks, "files": files, "config": job.config.stored()}
+        content = snapshot.common | {
+            "ranks": ranks,
+            "files": sorted(set().union(*files)),
+            "config": job.config.stored(),
+        }
         save_checkpoint(job.folder, state["updates"], content)
     job.communicator.share(None)  # No rank exits before the checkpoint is safe.
 
@@ -82,7 +86,7 @@ def restore(job: Job, learner: Learner, totals: RunTotals, checkpoint: State | N
     shares = [own_states[rank % ranks_before] for rank in range(communicator.size)] if own_states else None
     own = communicator.scatter(shares)
     learner.set_common_state(common["optimizer"])
-    learner.read_files(common["files"][communicator.rank % ranks_before], job.folder, _heartbeat(job))
+    learner.read_files(common["files"], job.folder, _heartbeat(job))
     totals.seconds, totals.best_evaluation = common["seconds"], common["best_evaluation"]
     job.say(f"Resuming after update {learner.updates}, at {learner.steps:,} steps.")
 

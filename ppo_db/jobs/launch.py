@@ -19,7 +19,7 @@ from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.jobs.job import Interrupted, Job
 from ppo_db.jobs.limits import check_disk, check_memory
-from ppo_db.jobs.opening import open_run
+from ppo_db.jobs.opening import how_to_resume, open_run
 from ppo_db.jobs.request import checked_request
 from ppo_db.jobs.terminal import Terminal
 from ppo_db.learners.common.survey import InputSurvey, needs_survey
@@ -52,6 +52,7 @@ def train(
     *,
     config: str | Path | None = None,
     resume: bool = False,
+    change_ranks: bool = False,
     quiet: bool = False,
     **settings: Any,
 ) -> RunResult:
@@ -79,7 +80,7 @@ def train(
         workers = count_workers(resolved, spec, envs, placement.cpus)
         communicator.agree(lambda: check_memory(resolved, spec, envs, workers, placement))
         folder = RunFolder(communicator.broadcast(out or fresh_path(resolved)))
-        communicator.agree(lambda: check_disk(resolved, spec, communicator.size, folder), root_only=True)
+        communicator.agree(lambda: check_disk(resolved, spec, communicator.size, folder, change_ranks), root_only=True)
         claim = communicator.agree(lambda: Claim(folder, resume=resuming), root_only=True)
         if claim:
             stack.callback(claim.release)
@@ -151,7 +152,7 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
             else:
                 trainer.restore(checkpoint)
         except Interrupted as reason:
-            job.conclude("stopped", f"Stopped by {reason} during start-up. Continue with --resume.")
+            job.conclude("stopped", f"Stopped by {reason} during start-up. {how_to_resume(job, communicator.size)}")
             return
         if checkpoint:
             checkpoint.clear()  # Frees a copy of every weight.

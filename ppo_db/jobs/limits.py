@@ -14,7 +14,9 @@ from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import Config
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
+from ppo_db.storage.checkpoints import KEPT, reusable_bytes
 from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.replay_files import file_bytes
 from ppo_db_envs.spec import EnvSpec
 
 LIMITS = {
@@ -32,10 +34,10 @@ MOST_ACTION_OUTPUTS = 1_000_000
 _LEARNER, _WORKER, _EMULATOR, _OTHER_ENV = 600e6, 40e6, 0.5e6, 10e3
 _STEP_WITHOUT_FRAME = 100
 _PER_WEIGHT = 16  # A weight, its gradient and Adam's two moments.
+_PER_SAVED_WEIGHT = 12  # A checkpoint has no gradients.
 _BONUSES_WITHOUT_WEIGHTS = ("none", "count", "episodic-count")
-_WITHOUT_REPLAY = "or use an --algo without a replay, such as ppo."
 _FIXES = {
-    "the replay": f"Lower --replay_size, {_WITHOUT_REPLAY}",
+    "the replay": "Lower --replay_size, or use an --algo without a replay, such as ppo.",
     "a sample": "Lower --batch_size or --bonus_batch_size.",
     "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
     "the networks": "Wrap the env so that its observations or actions are smaller, or lower --hidden.",
@@ -109,17 +111,31 @@ def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placeme
         )
 
 
-def check_disk(config: Config, spec: EnvSpec, ranks: int, folder: RunFolder) -> None:
-    """Checks that the run's disk has room for every rank's replay, which checkpoints store there."""
-    if "replay_size" not in config.algo_settings:
-        return
-    filled = min(1.0, config.num_timesteps / ranks / config.algo_settings["replay_size"])
-    needed = filled * ranks * replay_bytes(config, spec, config.envs_per_rank(ranks))
+def disk_needs(config: Config, spec: EnvSpec, ranks: int) -> dict[str, float]:
+    """Estimates the most bytes that a run's checkpoints take at one time, by purpose.
+
+    That time is the end of a save, when the oldest checkpoint has not yet been removed.
+    """
+    needs = {"the weights": (KEPT + 1) * _PER_SAVED_WEIGHT * _fewest_weights(config, spec)}
+    if size := config.algo_settings.get("replay_size"):
+        envs = config.envs_per_rank(ranks)
+        one_copy = replay_bytes(config, spec, envs)
+        # Checkpoints share the steps that they have in common, but those that come by the clock may have none.
+        new_share = min(1.0, (config.checkpoint_every or math.inf) * envs * config.rollout_steps / size)
+        whole_run = one_copy * config.num_timesteps / ranks / size
+        needs["the replay"] = ranks * min(whole_run, one_copy * (1 + KEPT * new_share) + file_bytes(one_copy))
+    return needs
+
+
+def check_disk(config: Config, spec: EnvSpec, ranks: int, folder: RunFolder, change_ranks: bool) -> None:
+    """A change of ranks keeps the run's present checkpoint for good, so that its room is not reused."""
+    needs = disk_needs(config, spec, ranks)
     existing = next(path for path in (folder.path, *folder.path.absolute().parents) if os.path.exists(path))  # noqa: PTH110
-    room = shutil.disk_usage(existing).free + sum(path.stat().st_size for path in folder.replay.glob("*.npz"))
-    if needed > room:
+    room = shutil.disk_usage(existing).free + (0 if change_ranks else reusable_bytes(folder))
+    if sum(needs.values()) > room:
+        sizes = " and ".join(f"{size / 1e6:,.1f} MB for {name}" for name, size in needs.items())
+        fix = " A smaller --replay_size needs less, and so may a small --checkpoint-every." if len(needs) > 1 else ""
         raise UsageError(
-            f"checkpoints of {ranks} replay(s) of {config.algo_settings['replay_size']:,} steps need "
-            f"{needed / 1e9:,.1f} GB, but the disk of {folder.path} has room for {room / 1e9:,.1f} GB. "
-            f"Free some, choose another --out, lower --replay_size, {_WITHOUT_REPLAY}"
+            f"the run's checkpoints, of which {KEPT + 1} exist during a save, need {sizes}, but the disk of "
+            f"{folder.path} has room for {room / 1e6:,.1f} MB. Free some, or choose another --out.{fix}"
         )

@@ -1,22 +1,24 @@
 """Prepares the run folder, on rank 0. A new run gets its first files. A resumed run is cut back to its checkpoint."""
 
-import shutil
+import shlex
 import time
+from pathlib import Path
 from typing import Any
 
+from ppo_db.compute.launcher import launching_words
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.jobs.job import Job
 from ppo_db.storage.archive import DamagedArchive
-from ppo_db.storage.checkpoints import load_checkpoint
+from ppo_db.storage.checkpoints import cut_checkpoints, keep_checkpoint, load_checkpoint
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.records import Reached, Records, cut_log
 from ppo_db.storage.saved_rollouts import cut_rollouts
 from ppo_db.version import commit, versions
 
 
-def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str, Any] | None:
+def open_run(job: Job, resuming: bool, demos_fingerprint: str, change_ranks: bool) -> dict[str, Any] | None:
     """Returns the checkpoint to resume from, if there is one. All checks come before any file is changed."""
     folder = job.folder
     try:
@@ -24,8 +26,10 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str,
         state = checkpoint["optimizer"] if checkpoint else None
         reached = Reached(state["updates"], state["steps"], state["episodes"]["count"]) if state else Reached(0, 0, 0)
         if resuming:
-            _check_resume(job, checkpoint, reached)
+            _check_resume(job, checkpoint, reached, change_ranks)
         job.records = Records(folder, job.config.env, reached, job.warn)
+        if checkpoint:
+            _protect_work(job, checkpoint, reached)
         if resuming:
             about = _with_rank_changes(folder.read_about(), job.communicator.size, reached.steps)
         else:
@@ -42,21 +46,45 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str = "") -> dict[str,
         for log in folder.logs():
             cut_log(log, reached.updates)
         cut_rollouts(folder, reached.updates)
+        cut_checkpoints(folder, reached.updates)
     except OSError as error:
         raise UsageError(f"cannot write {error.filename}: {error.strerror}. Free some space or fix access.") from error
     return checkpoint
 
 
-def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached) -> None:
-    asked, model = job.config.num_timesteps, _latest_model(job)
-    if asked < reached.steps and asked < job.folder.read_config().num_timesteps:
+def how_to_resume(job: Job, ranks: int) -> str:
+    """A sentence that tells the user how to go on with the run, on this many ranks."""
+    if job.config.env_kind == "factory":
+        where = f", on {ranks} ranks" if ranks > 1 else ""
+        return f"To continue, call ppo_db.train again with its env and resume=True{where}."
+    command = [*launching_words(ranks), "ppo-db", "train", "--out", str(job.folder.path), "--resume"]
+    return f"Continue with: {shlex.join([*command, '--trust'] if job.config.trust else command)}"
+
+
+def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached, change_ranks: bool) -> None:
+    folder, asked = job.folder, job.config.num_timesteps
+    if asked < reached.steps and asked < folder.read_config().num_timesteps:
         raise UsageError(
             f"num_timesteps cannot shrink to {asked:,}: the run has made {reached.steps:,} steps. "
             "Leave it out, or raise it."
         )
+    ranks = len(checkpoint["ranks"]) if checkpoint else folder.read_about().get("ranks", 1)
+    if ranks != job.communicator.size and not change_ranks:
+        raise UsageError(
+            f"the run has {ranks} rank(s), but this job has {job.communicator.size}, which makes it another "
+            f"experiment. If you want that, add --change-ranks. {how_to_resume(job, ranks)}"
+        )
     if checkpoint:
         _check_settings(job, Config.from_stored(checkpoint["config"]))
-    _protect_models(job, model, has_checkpoint=checkpoint is not None, steps=reached.steps)
+    elif (
+        ((model := _readable_model(job, folder.model)) and model.steps)
+        or folder.best_model.exists()
+        or any(folder.kept_model(0).parent.glob("*.npz"))
+    ):
+        raise UsageError(
+            f"cannot resume: {folder.path} holds a trained model but no checkpoint, so training would start again "
+            "and replace it. Restore checkpoints/ from a copy, or start a new run with --init-from."
+        )
 
 
 def _with_rank_changes(about: dict[str, Any], ranks: int, steps: int) -> dict[str, Any]:
@@ -69,11 +97,11 @@ def _with_rank_changes(about: dict[str, Any], ranks: int, steps: int) -> dict[st
     return about | {"ranks": ranks} | ({"rank_changes": kept} if kept else {})
 
 
-def _latest_model(job: Job) -> SavedModel | None:
+def _readable_model(job: Job, path: Path) -> SavedModel | None:
     try:
-        return SavedModel.read(job.folder.model) if job.folder.model.is_file() else None
+        return SavedModel.read(path) if path.is_file() else None
     except DamagedArchive as damage:
-        job.warn(f"{damage} The next checkpoint replaces it.")
+        job.warn(f"{damage} It is moved to {path.replace(job.folder.aside(path))}.")
         return None
 
 
@@ -85,21 +113,20 @@ def _check_settings(job: Job, trained_with: Config) -> None:
         job.warn(f"this job changes {', '.join(found.values())}, so the resume may not be bit-exact.")
 
 
-def _protect_models(job: Job, model: SavedModel | None, *, has_checkpoint: bool, steps: int) -> None:
-    """Makes sure that the resumed run does not overwrite a model that is further trained than its checkpoint."""
+def _protect_work(job: Job, checkpoint: dict[str, Any], reached: Reached) -> None:
+    """Keeps what the resumed run would overwrite and might never make again."""
     folder = job.folder
-    is_ahead = model is not None and model.steps > steps
-    if not has_checkpoint and (
-        is_ahead or folder.best_model.exists() or any(folder.kept_model(0).parent.glob("*.npz"))
-    ):
-        raise UsageError(
-            f"cannot resume: {folder.path} holds a trained model but no checkpoint, so training would start again "
-            "and replace it. Restore checkpoints/ from a copy, or start a new run with --init-from."
-        )
-    if model and is_ahead:
-        kept = folder.kept_model(model.steps)
-        kept.parent.mkdir(exist_ok=True)
-        shutil.copyfile(folder.model, kept)
+    model, best = _readable_model(job, folder.model), _readable_model(job, folder.best_model)
+    if model and model.steps > reached.steps:
         job.warn(
-            f"the checkpoint has {steps:,} steps, but {folder.model.name} has {model.steps:,}. It is kept as {kept}."
+            f"the checkpoint has {reached.steps:,} steps, but {folder.model.name} has {model.steps:,}. "
+            f"It is kept as {model.keep(folder)}."
         )
+    if best and best.steps > reached.steps:
+        if best.score is None:
+            best.keep(folder)
+        best.write(folder.best_model)  # Its score may have come from a row of eval.csv that is about to be cut.
+    if best and best.score is not None:
+        checkpoint["best_evaluation"] = best.score
+    if len(checkpoint["ranks"]) != job.communicator.size:
+        job.say(f"The state of all earlier ranks is kept in {keep_checkpoint(folder, reached.updates)}.")

@@ -7,10 +7,8 @@ the update, and saves the snapshot that it took just before.
 import contextlib
 import math
 import pkgutil
-import shlex
 import time
 from collections.abc import Callable
-from pathlib import Path
 from statistics import fmean, pstdev
 
 from ppo_db.agent import Agent
@@ -21,6 +19,7 @@ from ppo_db.jobs import checkpointing
 from ppo_db.jobs.banner import banner
 from ppo_db.jobs.callbacks import Update, call_back
 from ppo_db.jobs.job import Interrupted, Job
+from ppo_db.jobs.opening import how_to_resume
 from ppo_db.jobs.probing import require_info_keys
 from ppo_db.jobs.terminal import update_line
 from ppo_db.learners.base import Columns, Learner, State
@@ -31,7 +30,9 @@ from ppo_db.storage.saved_rollouts import CopiedRollout, rollout_content, save_r
 from ppo_db.version import versions
 from ppo_db_envs import VecEnv
 
-CHECKPOINT_SECONDS = 600
+SHARE_FOR_CHECKPOINTS = 0.01
+"""Checkpoints come as often as this share of the run's time allows."""
+MOST_SECONDS_BETWEEN_CHECKPOINTS = 600
 QUICK_UPDATE_SECONDS = 3.0
 """An update that takes longer than this counts as slow."""
 _EVALUATION_STEPS_BETWEEN_REPORTS = 16
@@ -58,11 +59,14 @@ class Trainer:
         self._fallback: checkpointing.Snapshot | None = None
         """The state before the current update, to save if that is abandoned. None if a checkpoint already holds it."""
         self._callback_stops = False
-        self._saved_update, self._saved_at = -1, time.monotonic()
+        self._saved_update, self._next_save_at = -1, 0.0
         for line in banner(job, self._learner, self._totals.conditions):
             job.say(line)
 
     def begin(self, survey: InputSurvey | None) -> None:
+        if parent := self._config.init_from:
+            model = self._communicator.agree(lambda: SavedModel.read(parent))
+            self._job.say(f"Starting from another run: {model.describe(parent)}")
         self._learner.start(survey)
         self._save()
 
@@ -70,6 +74,8 @@ class Trainer:
         """Continues from a checkpoint. Only rank 0 has read it, so the other ranks pass None."""
         checkpointing.restore(self._job, self._learner, self._totals, checkpoint)
         self._saved_update = self._learner.updates
+        if self._communicator.is_root and not self._job.folder.model.exists():
+            self._model().write(self._job.folder.model)
 
     def run(self) -> None:
         job, learner = self._job, self._learner
@@ -80,11 +86,8 @@ class Trainer:
             self._train()
         except Interrupted as reason:
             self._save_unless_saved()
-            job.conclude(
-                "stopped",
-                f"Stopped by {reason}, and saved update {self._saved_update}. "
-                f"Continue with: ppo-db train --out {shlex.quote(str(job.folder.path))} --resume",
-            )
+            advice = how_to_resume(job, self._communicator.size)
+            job.conclude("stopped", f"Stopped by {reason}, and saved update {self._saved_update}. {advice}")
         else:
             self._save_unless_saved()
             job.conclude("finished", f"Finished at {learner.steps:,} steps. The run is in {job.folder.path}")
@@ -134,8 +137,9 @@ class Trainer:
         self._report(self._call_back(row, played) if job.callbacks else row)
         if config.save_rollouts and learner.updates % config.save_rollouts == 0 and played:
             save_rollout(job.folder.rollout(learner.updates, self._communicator.rank), played)
-        if config.save_period and learner.steps // config.save_freq > steps_before // config.save_freq:
-            self._write_model(job.folder.kept_model(learner.steps))
+        is_kept = config.save_period and learner.steps // config.save_freq > steps_before // config.save_freq
+        if is_kept and self._communicator.is_root:
+            self._model().keep(job.folder)
         return self._communicator.broadcast(time.perf_counter() - started)
 
     def _call_back(self, row: Columns, played: State | None) -> Columns:
@@ -172,7 +176,7 @@ class Trainer:
     def _checkpoint_is_due(self) -> bool:
         if self._config.checkpoint_every:
             return self._learner.updates % self._config.checkpoint_every == 0
-        return self._communicator.broadcast(time.monotonic() - self._saved_at > CHECKPOINT_SECONDS)
+        return self._communicator.broadcast(time.monotonic() >= self._next_save_at)
 
     def _report(self, row: Columns) -> None:
         job = self._job
@@ -202,7 +206,7 @@ class Trainer:
         scores = [episode.score for episode in played]
         if totals.best_evaluation is None or fmean(scores) > totals.best_evaluation:
             totals.best_evaluation = fmean(scores)
-            self._write_model(self._job.folder.best_model)
+            self._model(totals.best_evaluation).write(self._job.folder.best_model)
         figures = {"score": fmean(scores), "score_std": pstdev(scores), "episodes": len(scores)}
         if self._records:
             self._records.add_evaluation({"n_updates": learner.updates, "tcount": learner.steps, **figures})
@@ -216,15 +220,16 @@ class Trainer:
 
     def _save(self) -> None:
         """Saves the last finished update."""
-        job = self._job
+        job, started = self._job, time.monotonic()
         job.watchdog.progress("checkpoint")
         if self._records:
             self._records.sync()
         snapshot = self._fallback or checkpointing.take_snapshot(job, self._learner, self._totals)
         checkpointing.save(job, self._learner, snapshot)
-        self._saved_update, self._saved_at = job.status.update, time.monotonic()
+        ended = time.monotonic()
+        pause = min((ended - started) / SHARE_FOR_CHECKPOINTS, MOST_SECONDS_BETWEEN_CHECKPOINTS)
+        self._saved_update, self._next_save_at = job.status.update, ended + pause
 
-    def _write_model(self, path: Path) -> None:
-        if self._communicator.is_root:
-            weights, memories = self._agent.get_state(), self._agent.get_lifelong_memories()
-            SavedModel(self._config, self._job.spec, self._learner.steps, weights, memories).write(path)
+    def _model(self, score: float | None = None) -> SavedModel:
+        weights, memories = self._agent.get_state(), self._agent.get_lifelong_memories()
+        return SavedModel(self._config, self._job.spec, self._learner.steps, weights, memories, score)

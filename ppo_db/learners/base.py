@@ -114,7 +114,7 @@ class Learner(abc.ABC):
         return []
 
     def read_files(self, names: list[str], folder: RunFolder, keep_up: Callable[[], None]) -> None:  # noqa: B027
-        """Undoes `write_files`, also for the files of another rank."""
+        """Undoes `write_files`. `names` are the files of all ranks, whose number may have changed since."""
 
     def get_state(self) -> State:
         """Returns all that this rank needs to resume exactly. It is meant for a training loop of your own."""

@@ -1,8 +1,10 @@
 """Loads a saved agent for a command. TensorFlow is slow to import, so only the last step, `make_agent`, needs it."""
 
 import os
+import sys
 from typing import TYPE_CHECKING
 
+from ppo_db.analysis.text import printable
 from ppo_db.config.environment import env_spec
 from ppo_db.config.run_config import Config
 from ppo_db.config.variants import variant_switches
@@ -18,9 +20,14 @@ if TYPE_CHECKING:
 
 def read_model(source: str | os.PathLike[str], trust: bool) -> SavedModel:
     """Reads a model. Without `trust`, it refuses one whose settings name a module inside the model's own folder."""
-    model = SavedModel.read(source)
+    model = SavedModel.read_trained(source)
     vet_modules(model.config.stored(), source, trust=trust)
+    announce(model, source)
     return model
+
+
+def announce(model: SavedModel, source: str | os.PathLike[str]) -> None:
+    print(f"Note: {printable(model.describe(source))}", file=sys.stderr)
 
 
 def config_to_play(model: SavedModel, variant: str | None = None) -> Config:

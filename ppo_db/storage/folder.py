@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import socket
@@ -64,6 +65,14 @@ class RunFolder:
 
     def kept_model(self, steps: int) -> Path:
         return self.path / "models" / f"model-{steps:012d}.npz"
+
+    def aside(self, path: Path) -> Path:
+        """A free name in set-aside/, for a file of the run, or a part of one, that a resume would otherwise destroy."""
+        folder = self.path / "set-aside"
+        folder.mkdir(exist_ok=True)
+        # The number also keeps readers of monitor files from taking the folder for a run.
+        names = (folder / f"{path.stem}-{number}{path.suffix}" for number in itertools.count(1))
+        return next(name for name in names if not name.exists())
 
     def rollout(self, update: int, rank: int) -> Path:
         return self.rollouts / f"update-{update:09d}-rank{rank:03d}.npz"

@@ -33,7 +33,7 @@ class Reached(NamedTuple):
 
 
 class Records:
-    """A run's CSV tables. The constructor checks the rows up to a checkpoint, and `cut` then drops all later rows."""
+    """A run's CSV tables. The constructor checks the rows up to a checkpoint, and `cut` sets later rows aside."""
 
     def __init__(self, folder: RunFolder, env_id: str, reached: Reached, warn: Callable[[str], None]) -> None:
         self._folder = folder
@@ -55,7 +55,7 @@ class Records:
     def cut(self) -> None:
         self._events = start_events(self._folder.events, self._progress.kept_rows)
         for table in (self._progress, self._monitor, self._evaluations):
-            table.cut()
+            table.cut(self._folder.aside)
 
     def earlier_rows(self) -> Iterator[Row]:
         """Yields the rows of progress.csv up to the checkpoint."""

@@ -109,10 +109,10 @@ def _saved_in(folder: RunFolder) -> list[SavedRollout]:
 
 
 def cut_rollouts(folder: RunFolder, update: int) -> None:
-    """Removes the rollouts of later updates, which a resumed run plays again."""
+    """Sets aside the rollouts of later updates, which a resumed run plays again."""
     for rollout in _saved_in(folder):
         if rollout.update > update:
-            rollout.path.unlink()
+            rollout.path.replace(folder.aside(rollout.path))
 
 
 def load_rollouts(run: str | os.PathLike[str]) -> list[SavedRollout]:

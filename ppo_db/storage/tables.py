@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -47,22 +48,13 @@ class Table:
 
     def kept_rows(self) -> Iterator[dict[str, str]]:
         """Yields the rows that `count_until` selected, reading them one at a time."""
-        counter, last, expected = self._until
-        kept, previous_count = 0, 0.0
-        for row, has_line_end in self._read():
-            if counter not in row:
-                start = ",".join(self._columns)[:40]
-                raise UsageError(f"the header of {self.path} has no column {counter}: it starts {start!r}. {TABLE_FIX}")
-            # A last row without a line end may be half written by a killed job, or whole and saved by an editor.
-            if not has_line_end and (kept >= expected or None in row.values() or not row[counter]):
-                return
-            count = self._count(row, counter)
-            if count <= last and (has_line_end or count >= previous_count):
-                kept, previous_count = kept + 1, count
-                yield row
+        return (row for row, is_kept in self._judged_rows() if is_kept)
 
-    def cut(self) -> None:
-        """Drops the rows that `count_until` did not select."""
+    def cut(self, aside: Callable[[Path], Path]) -> None:
+        """Moves the rows that `count_until` did not select to a file of their own, which `aside` names."""
+        later = (row for row, is_kept in self._judged_rows() if not is_kept)
+        if first := next(later, None):
+            self._write(aside(self.path), itertools.chain([first], later), self._columns)
         self._rewrite(self.kept_rows())
 
     def add(self, rows: list[Row]) -> None:
@@ -77,15 +69,38 @@ class Table:
         if self._columns:
             append(self.path, b"", durable=True)
 
+    def _judged_rows(self) -> Iterator[tuple[dict[str, str], bool]]:
+        """Yields each row that has all its cells, and whether `count_until` selected it."""
+        counter, last, expected = self._until
+        kept, previous_count = 0, 0.0
+        for row, has_line_end in self._read():
+            if counter not in row:
+                start = ",".join(self._columns)[:40]
+                raise UsageError(f"the header of {self.path} has no column {counter}: it starts {start!r}. {TABLE_FIX}")
+            # A last row without a line end may be half written by a killed job, or whole and saved by an editor.
+            if not has_line_end and (None in row.values() or not row[counter]):
+                return
+            if not has_line_end and kept >= expected:
+                yield row, False
+                return
+            count = self._count(row, counter)
+            is_kept = count <= last and (has_line_end or count >= previous_count)
+            if is_kept:
+                kept, previous_count = kept + 1, count
+            yield row, is_kept
+
     def _rewrite(self, rows: Iterable[Row], new_columns: Sequence[str] = ()) -> None:
         if columns := [*self._columns, *new_columns]:
-            with replacing(self.path) as file:
-                text = codecs.getwriter("utf-8")(file)
-                text.write(self._comment)
-                writer = self._writer(text, columns)
-                writer.writeheader()
-                writer.writerows(rows)
+            self._write(self.path, rows, columns)
             self._columns = columns
+
+    def _write(self, path: Path, rows: Iterable[Row], columns: list[str]) -> None:
+        with replacing(path) as file:
+            text = codecs.getwriter("utf-8")(file)
+            text.write(self._comment)
+            writer = self._writer(text, columns)
+            writer.writeheader()
+            writer.writerows(rows)
 
     def _read(self) -> Iterator[tuple[dict[str, str], bool]]:
         """Yields each row and whether it has a line end. If the file has rows, the table adopts its header."""

@@ -4,7 +4,7 @@ A step holds the newest frame of the observation that it led to, which at an epi
 The first frame of each episode is kept beside the ring. So a stored step never changes, and can be saved just once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,18 @@ class Sample(NamedTuple):
     """[B, L, ...]: `actions`, `game_rewards`, `terminated`, `starts`, and whatever else was added."""
     continues: np.ndarray
     """[B, L]: true where the sequence's next entry is the next step of the same episode."""
+
+
+def side_by_side(stretches: Sequence[Stretch]) -> Stretch:
+    """Joins stretches of the same times into one that has all their envs."""
+    fields = [stretch["fields"] for stretch in stretches]
+    frames = np.concatenate([stretch["first_frames"] for stretch in stretches])
+    frame_times = np.concatenate([np.nonzero(of_stretch["starts"])[0] for of_stretch in fields])
+    return {
+        "time": stretches[0]["time"],
+        "fields": {name: np.concatenate([of_stretch[name] for of_stretch in fields], axis=1) for name in fields[0]},
+        "first_frames": frames[np.argsort(frame_times, kind="stable")],
+    }
 
 
 class Replay:
@@ -104,13 +116,14 @@ class Replay:
         first_frames = np.array(frames, self._spec.dtype).reshape(-1, *self._spec.frame.shape)
         return {"time": first, "fields": fields, "first_frames": first_frames}
 
-    def append(self, stretch: Stretch) -> None:
-        """Adds the steps that `stretch` copied. If they come from another number of envs, envs are repeated or cut."""
+    def append(self, stretch: Stretch, first_env: int = 0) -> None:
+        """Adds the steps that `stretch` copied, from its env `first_env` on. If it has too few envs, they repeat."""
         fields, first = stretch["fields"], stretch["time"]
         if first != self.time:
             self.clear(first)
         steps, their_envs = fields["starts"].shape
-        envs, slots = np.arange(self.num_envs) % their_envs, np.arange(first, first + steps) % self._slots
+        envs = (first_env + np.arange(self.num_envs)) % their_envs
+        slots = np.arange(first, first + steps) % self._slots
         for name, array in fields.items():
             if name not in self._ring:
                 self._ring[name] = np.zeros((self._slots, self.num_envs, *array.shape[2:]), array.dtype)

@@ -17,7 +17,7 @@ from ppo_db.cli.main import main
 from ppo_db.storage.model import SavedModel
 from tests.support import TINY_CARTPOLE, assert_same_run, read_rows, untimed_rows
 
-SETTINGS = TINY_CARTPOLE | {"max_episode_steps": 6, "eval_every": 2, "eval_episodes": 1}
+SETTINGS = TINY_CARTPOLE | {"max_episode_steps": 6, "eval_every": 2, "eval_episodes": 1, "checkpoint_every": 4}
 
 
 @pytest.fixture(scope="module")

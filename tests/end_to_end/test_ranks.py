@@ -80,8 +80,8 @@ def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, 
     assert [rollout.rank for rollout in rollouts] == [0, 1] * 6
     assert int(read_rows(tmp_path / "memory/progress.csv")[-1]["coverage"]) == len(np.unique(places, axis=0))
 
-    assert ppo_db.train(tmp_path / "memory", resume=True, num_timesteps=112).steps == 112
+    assert ppo_db.train(tmp_path / "memory", resume=True, change_ranks=True, num_timesteps=112).steps == 112
     assert {path.name[:7] for path in (tmp_path / "sac/replay").iterdir()} == {"rank000", "rank001"}
-    assert ppo_db.train(tmp_path / "sac", resume=True, num_timesteps=112).steps == 112
-    assert ppo_db.train(tmp_path / "db", resume=True, num_timesteps=112).steps == 112
+    assert ppo_db.train(tmp_path / "sac", resume=True, change_ranks=True, num_timesteps=112).steps == 112
+    assert ppo_db.train(tmp_path / "db", resume=True, change_ranks=True, num_timesteps=112).steps == 112
     assert "had 2 rank(s) and now has 1" in capsys.readouterr().out

@@ -256,7 +256,7 @@ def test_a_study_names_its_methods_by_learner_and_bonus(tmp_path):
         ({"algo": "c51", "v_min": 5, "v_max": 5}, "v_min 5 is not below v_max 5"),
         ({"algo": "dqn", "recurrent": 1}, "recurrent works with ppo, a2c, a3c, ddpg or td3"),
         ({"env": "Pong", "algo": "dqn", "replay_size": "1e9"}, "7,070.0 GB for the replay"),
-        ({"env": "Pong", "algo": "dqn"}, "need 0.7 GB, but the disk of"),
+        ({"env": "Pong", "algo": "dqn"}, "MB for the replay, but the disk of"),
     ],
     ids=str,
 )

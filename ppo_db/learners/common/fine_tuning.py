@@ -52,7 +52,7 @@ def inherited_settings(source: str) -> dict[str, Any]:
 
 
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
-    parent = SavedModel.read(config.init_from)
+    parent = SavedModel.read_trained(config.init_from)
     if parent.config.algorithm.policy_kind != config.algorithm.policy_kind:
         raise UsageError(
             f"cannot start from {config.init_from}: {parent.config.algo} learns {parent.config.algorithm.policy_kind}, "

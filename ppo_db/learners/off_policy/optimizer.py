@@ -51,7 +51,7 @@ class ReplayOptimizer(RolloutLearner):
         self.rewards = ReplayRewards(agent, envs.num_envs, self.communicator)
         self._bursts = Bursts(agent, self.rule, self.rewards, self.communicator, lambda: progress("train"))
         self.bonus_schedule = BonusSchedule(agent, self.communicator, lambda: progress("train"))
-        self._files = ReplayFiles(self.replay, self.communicator.rank)
+        self._files = ReplayFiles(self.replay, self.communicator.rank, self.communicator.size)
 
     def start(self, survey: InputSurvey | None = None) -> None:
         super().start(survey)
