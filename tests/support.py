@@ -122,5 +122,6 @@ def fresh_weights(agent, seed=0):
 def assert_documented(run_folder):
     glossary = set(re.findall(r"`(\w+)`", (ROOT / "docs/columns.md").read_text()))
     for table in run_folder.glob("*.csv"):
-        columns = {re.sub("^info_.*", "info_KEY", name) for row in read_rows(table)[:1] for name in row}
+        names = {re.sub("^info_.*", "info_KEY", name) for row in read_rows(table)[:1] for name in row}
+        columns = {re.sub("_of_.*", "_of_AGENT", name) for name in names}
         assert columns <= glossary, columns - glossary

@@ -30,9 +30,11 @@ def open_env(factory: EnvFactory, index: int = 0) -> ArrayEnv:
         raise UnusableEnv(
             f"the env factory returned {env!r}. It must return a gymnasium.Env. Wrap a team in ppo_db_envs.JointEnv."
         )
+    generators.adopt(env)
+    mask_source = factory.mask_source if isinstance(factory, Wrapped) else "none"
     if isinstance(factory, Wrapped) and env is not env.unwrapped and isinstance(env.unwrapped, AtariEnv):
-        return WrappedGame(env, generators)
-    return env if isinstance(env, AtariEnv) else GymnasiumAdapter(env, generators)
+        return WrappedGame(env, generators, mask_source)
+    return env if isinstance(env, AtariEnv) else GymnasiumAdapter(env, generators, mask_source)
 
 
 def describe(factory: EnvFactory) -> EnvSpec:

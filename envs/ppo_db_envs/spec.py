@@ -66,6 +66,8 @@ class ObservationSpec:
     """The parts of the env's own observation, in the array's order. A stored model may lack them."""
     padded: bool = dataclasses.field(default=False, compare=False)
     """Whether CNNs pad its images, so that their strides leave out no pixels."""
+    has_mask_of_info: bool = False
+    """Whether the parts are those of a dict that holds the env's `observation`, and the `action_mask` of its info."""
 
     @property
     def is_image(self) -> bool:
@@ -125,6 +127,8 @@ class ActionSpec:
     """Whether networks work on continuous actions as if their bounds were ±1."""
     part: Part | None = dataclasses.field(default=None, compare=False, repr=False)
     """The form in which the env takes an action. A stored model may lack it."""
+    mask: tuple[int, ...] = dataclasses.field(default=(), repr=False)
+    """For each option, the column of the observation's array that is 1 while it is legal. Empty without a mask."""
 
     @property
     def is_discrete(self) -> bool:
@@ -141,6 +145,11 @@ class ActionSpec:
         if self.choices:
             return (len(self.choices),)
         return () if self.is_discrete else (self.size,)
+
+    @property
+    def first_options(self) -> list[int]:
+        """Where the options of each discrete choice begin. A choice without a legal option takes its first."""
+        return np.cumsum([0, *self.choices[:-1]]).tolist()
 
     @property
     def dtype(self) -> np.dtype:

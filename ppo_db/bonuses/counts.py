@@ -22,7 +22,7 @@ class CountingBonus(MemoryBonus):
 
     def visits_in_episode(self, play: Play) -> np.ndarray:
         """Counts the episode's visits to the state that each step reached, this visit included: [envs, steps]."""
-        visits = np.empty(play.shape, np.int64)
+        visits = np.ones(play.shape, np.int64)
         for stretch in play.stretches:
             first, reached = self._first_key(play, stretch), self._reached_keys(play, stretch)
             visits[stretch.steps] = episodic_counts(stretch.memory, first, reached, self.settings.episodic_memory)
@@ -56,8 +56,9 @@ class Count(CountingBonus):
         for stretch in play.stretches:
             keys[stretch.steps] = self._reached_keys(play, stretch)
         # Transposed, so that visits are counted in the order of time and not env by env.
-        visits = lifelong_counts(play.lifelong, keys.T.ravel(), self.settings.count_capacity)
-        return visits.reshape(keys.T.shape).T ** -0.5
+        visits = np.ones(play.shape, np.int64)
+        visits.T[play.valid.T] = lifelong_counts(play.lifelong, keys.T[play.valid.T], self.settings.count_capacity)
+        return visits**-0.5
 
 
 class EpisodicCount(CountingBonus):

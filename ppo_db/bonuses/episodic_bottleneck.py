@@ -81,11 +81,12 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
 
     def _sample_of_the_past(self, play: Play) -> np.ndarray:
         """Returns a uniform sample of the run's observations. They are kept raw, since training changes their keys."""
+        envs, times = play.valid.nonzero()
 
         def observations_at(rows: np.ndarray) -> np.ndarray:
-            return play.next_observations_at(*np.unravel_index(rows, play.shape))
+            return play.next_observations_at(envs[rows], times[rows])
 
-        return uniform_sample(play.lifelong, play.ends.size, observations_at, self.settings.lifelong_memory, play.rng)
+        return uniform_sample(play.lifelong, len(envs), observations_at, self.settings.lifelong_memory, play.rng)
 
     def _soft_visits(self, keys: np.ndarray, past: np.ndarray) -> np.ndarray:
         """Counts, with a Gaussian kernel, the keys of `past` near each of `keys`: [envs, steps, D] -> [envs, steps]."""
@@ -95,7 +96,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         return np.concatenate(visits)[which].reshape(keys.shape[:2])
 
     def _episodic_novelty(self, play: Play, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        capacity, novelty = self.settings.episodic_memory, np.empty(play.shape)
+        capacity, novelty = self.settings.episodic_memory, np.zeros(play.shape)
         for stretch in play.stretches:
             reached = after[stretch.steps]
             recalled = recall(stretch.memory, "keys", before[stretch.steps][:1], reached, capacity)

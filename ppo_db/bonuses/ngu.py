@@ -56,7 +56,7 @@ class Ngu(NguEpisodic, RandomNetworkDistillation):
 
     def score_play(self, play: Play) -> np.ndarray:
         errors = play.codes["errors"].after
-        moments = running_moments(play.lifelong, "errors", errors)
+        moments = running_moments(play.lifelong, "errors", errors[play.valid])
         multiplier = np.clip(1 + (errors - moments.mean) / (moments.std + 1e-12), 1, self.settings.largest_multiplier)
         return super().score_play(play) * multiplier
 

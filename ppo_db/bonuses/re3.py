@@ -26,7 +26,7 @@ class Re3(MemoryBonus):
         return {"keys": self.encoder(observations.scaled_for(self.encoder))}
 
     def score_play(self, play: Play) -> np.ndarray:
-        keys = play.codes["keys"].after.swapaxes(0, 1).reshape(-1, RE3_WIDTH)  # In the order of time.
+        keys = play.codes["keys"].after.swapaxes(0, 1)[play.valid.T]  # In the order of time.
         # The queue always holds this whole rollout, so every key finds itself, as published.
         queue = np.concatenate([play.lifelong.get("queue", keys[:0]), keys])
         queue = queue[-max(self.settings.lifelong_memory, len(keys)) :]
@@ -38,4 +38,6 @@ class Re3(MemoryBonus):
         nearest = np.concatenate([np.partition(block, count - 1, axis=1)[:, :count].copy() for block in blocks])
         distances = np.sqrt(nearest).mean(axis=1)[which]
         spread = running_moments(play.lifelong, "distances", distances).std
-        return np.log1p(distances / (spread + 1e-8)).reshape(play.shape[::-1]).T
+        bonus = np.zeros(play.shape)
+        bonus.T[play.valid.T] = np.log1p(distances / (spread + 1e-8))
+        return bonus

@@ -85,7 +85,7 @@ class Scorer:
             raise TrainingFailure(f"score_play returned shape {scores.shape}, not {play.shape}")
         for name, note in play.notes.items():
             tensors.notes[name] = tf.identity(note.reshape(scores.size, *note.shape[2:]).astype(np.float32))
-        return scores
+        return np.where(play.valid, scores, 0.0)
 
     def _require_infos(self, steps: Steps) -> None:
         for key in self.info_keys:

@@ -1,5 +1,6 @@
 """The warnings that a run prints when it starts, wherever it behaves differently than its user may expect."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,10 +15,11 @@ from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.atari.games import promises_random_skip
 from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
-from ppo_db_envs.probe import differing_missions, running_normalisers
+from ppo_db_envs.probe import differing_missions, is_repeatable, running_normalisers
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
 _LARGE_ARRAY = 1000
+_STEPS_PLAYED_TWICE = 100
 
 
 def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices, file: str | Path | None) -> list[str]:
@@ -44,6 +46,12 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices
             "Leave it out: ppo-db scales inputs and rewards itself, and saves those scales."
             for name in running_normalisers(factory)
         ]
+        with contextlib.suppress(Exception):  # Training reports an env that fails, and says where.
+            if not is_repeatable(factory, min(config.scaling_steps, _STEPS_PLAYED_TWICE)):
+                found.append(
+                    f"{config.env} plays differently with the same seed and actions, so this run cannot be repeated or "
+                    "resumed exactly. Let the env draw from self.np_random, or seed its own generator in reset."
+                )
     centre, reach = spec.action.centre_and_reach()
     if not spec.action.scaled and (np.abs(centre) > 2).any() | (reach > 5).any() | (reach < 0.2).any():
         found.append(

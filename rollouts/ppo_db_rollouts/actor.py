@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ppo_db_envs.spec import ActionSpec
-from ppo_db_envs.survey import random_actions
+from ppo_db_envs.survey import random_choice, random_noise
 
 
 class Decision(NamedTuple):
@@ -49,9 +49,9 @@ class UniformActor:
         self.value_heads = value_heads
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return random_actions(self._spec, rng, shape)
+        return random_noise(self._spec, rng, shape)
 
     def decide(self, observations: np.ndarray, memory: np.ndarray, noise: np.ndarray) -> Decision:
         count = len(observations)
         values = np.zeros((count, self.value_heads), np.float32)
-        return Decision(noise, np.zeros(count, np.float32), values, memory)
+        return Decision(random_choice(self._spec, observations, noise), np.zeros(count, np.float32), values, memory)

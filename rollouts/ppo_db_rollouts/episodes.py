@@ -1,7 +1,7 @@
 """Episode statistics, pooled over ranks."""
 
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class PlayReport(NamedTuple):
 class FinishedEpisode(NamedTuple):
     step: int  # The run's total agent steps when the episode ended.
     episode: Episode
-    infos: Mapping[str, float | None] = {}  # The info columns of its last step.
+    infos: Mapping[str, float | None] = {}  # The info columns of its last step, and a team's scores by agent.
 
 
 def _info_columns(key: str, values: np.ndarray) -> dict[str, float | None]:
@@ -51,6 +51,14 @@ def _last_infos(report: PlayReport, env: int, time: int) -> dict[str, float | No
     return columns
 
 
+def _by_agent(prefix: str, scores: Iterable[tuple[str, float]]) -> dict[str, float | None]:
+    """Averages the scores of each agent of a team, as columns."""
+    by_name = defaultdict(list)
+    for name, score in scores:
+        by_name[f"{prefix}_of_{name}"].append(score)
+    return {column: fmean(own) for column, own in by_name.items()}
+
+
 def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
 
@@ -65,7 +73,8 @@ class EpisodeStatistics:
         self.visits = Visits()
         self._infos: dict[str, float | None] = {}
         self._limit = limit
-        self._recent: deque[Sequence[float]] = deque(maxlen=RECENT_EPISODES)
+        self._recent: deque[Sequence[Any]] = deque(maxlen=RECENT_EPISODES)
+        """For each recent episode its score and its length, followed by its `agent_scores`."""
         self._best: float | None = None
         self._rooms: set[int] = set()
         self._first_reward_step: int | None = None
@@ -77,7 +86,9 @@ class EpisodeStatistics:
             return steps_before + (time + 1) * total_envs
 
         finished = [
-            FinishedEpisode(step_at(time), ended, _last_infos(part, ended.env, time))
+            FinishedEpisode(
+                step_at(time), ended, _last_infos(part, ended.env, time) | _by_agent("r", ended.agent_scores)
+            )
             for part in reports
             for time, ended in part.episodes
         ]
@@ -85,7 +96,7 @@ class EpisodeStatistics:
         self.latest = finished if self._limit is None else finished[: max(0, self._limit - self.count)]
         self.count += len(self.latest)
         for _, episode, _ in self.latest:
-            self._recent.append((episode.score, episode.length))
+            self._recent.append((episode.score, episode.length, *episode.agent_scores))
             self._best = episode.score if self._best is None else max(self._best, episode.score)
         self._rooms.update(*(part.rooms for part in reports))
         self._add_infos(reports)
@@ -112,8 +123,9 @@ class EpisodeStatistics:
         latest = [finished.episode for finished in self.latest]
         columns = {
             "epcount": self.count,
-            "eprew": _mean([score for score, _ in self._recent]),
-            "eplen": _mean([length for _, length in self._recent]),
+            "eprew": _mean([score for score, *_ in self._recent]),
+            "eplen": _mean([length for _, length, *_ in self._recent]),
+            **_by_agent("eprew", (pair for recent in self._recent for pair in recent[2:])),
             "eprew_recent": _mean([episode.score for episode in latest]),
             "recent_best_ext_ret": max((episode.score for episode in latest), default=None),
             "best_ext_ret": self._best,

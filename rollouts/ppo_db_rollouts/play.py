@@ -22,6 +22,7 @@ class Steps(NamedTuple):
     starts: np.ndarray  # [N, T + 1], true where an observation is an episode's first
     final_observations: np.ndarray  # [K, ...], as in a Trajectory
     infos: dict[str, np.ndarray]  # [N, T, ...] each
+    valid: np.ndarray | None = None  # [N, T], as in a Trajectory
 
     @property
     def ends(self) -> np.ndarray:
@@ -67,6 +68,8 @@ class Play:
         self.ends = steps.ends
         """True where a step is its episode's last."""
         self.shape: tuple[int, int] = self.ends.shape
+        self.valid = np.ones(self.shape, bool) if steps.valid is None else steps.valid
+        """False at the steps during which a team's agent is absent. They are in no stretch, and earn no bonus."""
         self.infos = steps.infos
         """The `info` values that each step returned, as float64."""
         self.lifelong = lifelong
@@ -115,4 +118,5 @@ class Play:
             for first, stop in itertools.pairwise(cuts):
                 if self.starts[env, first]:
                     episodes[env] = {}
-                yield Stretch(env, slice(first, stop), episodes[env])
+                if self.valid[env, first]:
+                    yield Stretch(env, slice(first, stop), episodes[env])

@@ -75,7 +75,7 @@ class Trajectory:
 
     def steps(self) -> Steps:
         """Returns the part of the rollout that a bonus may see: no rewards, and none of the critic's values."""
-        return Steps(self.store, self.actions, self.starts, self.final_observations, self.infos)
+        return Steps(self.store, self.actions, self.starts, self.final_observations, self.infos, self.valid)
 
     @property
     def ends(self) -> np.ndarray:

@@ -8,8 +8,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
+from ppo_db_envs.gymnasium.masks import MASK, WITHOUT_MASK, MaskSource, masked_specs, with_mask, with_mask_at
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
+from ppo_db_envs.spec import ActionSpec, ObservationSpec
+from ppo_db_envs.teams.joint import JointEnv
 
 LONGEST_REPLAY = 100_000
 _OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
@@ -37,12 +41,12 @@ class GymnasiumAdapter:
 
     plays_atari = False  # Whether `info` has the keys that `AtariEnv` describes.
 
-    def __init__(self, env: gymnasium.Env, generators: OwnGenerators) -> None:
+    def __init__(self, env: gymnasium.Env, generators: OwnGenerators, mask_source: MaskSource) -> None:
         self.env = env
         self._generators = generators
-        self._observations = ObservationCodec(env.observation_space)
-        self._actions = ActionCodec(env.action_space)
-        self.observation_spec, self.action_spec = self._observations.spec, self._actions.spec
+        self.observation_spec, self.action_spec = _specs(env, mask_source)
+        self._observations, self._actions = ObservationCodec(self.observation_spec), ActionCodec(self.action_spec)
+        self._mask_columns = np.array(self.action_spec.mask, np.intp)
         self._seed = 0
         self._replay = _Replay(0)
         self._last_rewarded_episode: _Replay | None = None
@@ -70,7 +74,8 @@ class GymnasiumAdapter:
             raise
         if reward := _one_number(given):
             replay.reward_checksum = zlib.crc32(struct.pack("d", reward), replay.reward_checksum)
-        return self._encode(observation), reward, bool(terminated), bool(truncated), info
+        encoded = self._encode(observation, info, is_final=terminated or truncated)
+        return encoded, reward, bool(terminated), bool(truncated), info
 
     def render(self) -> Any:
         return self.env.render()
@@ -126,12 +131,27 @@ class GymnasiumAdapter:
             raise
         if not (isinstance(result, tuple | list) and len(result) == 2):
             raise ValueError(f"its reset returns no pair of observation and info, {_OLD_API}")
-        return self._encode(result[0])
+        return self._encode(*result)
 
-    def _encode(self, observation: Any) -> np.ndarray:
-        encoded = self._observations.encode(observation)
+    def _encode(self, observation: Any, info: Any, is_final: bool = False) -> np.ndarray:
+        encoded = self._observations.encode(with_mask(self.observation_spec, observation, info, may_lack=is_final))
+        if self.action_spec.mask and not set(encoded[self._mask_columns].tolist()) <= {0, 1}:
+            raise ValueError(f"its {MASK} holds other numbers than 1, for a legal action, and 0")
         self._replay.checksum = zlib.crc32(encoded.data, self._replay.checksum)
         return encoded
+
+
+def _specs(env: gymnasium.Env, mask_source: MaskSource) -> tuple[ObservationSpec, ActionSpec]:
+    if isinstance(team := env.unwrapped, JointEnv):  # The joint observation holds the agents' masks already.
+        observation, action = masked_specs(env.observation_space, env.action_space, "none")
+        action = with_mask_at(team.layout.mask_columns(), action)
+    else:
+        observation, action = masked_specs(env.observation_space, env.action_space, mask_source)
+    if mask_source != "none" and not action.mask:
+        raise UnusableEnv(
+            f"the observation of {env} has no {MASK!r}. Leave out any wrapper that drops it, or {WITHOUT_MASK}."
+        )
+    return observation, action
 
 
 def _one_number(reward: Any) -> float:

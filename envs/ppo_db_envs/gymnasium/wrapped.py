@@ -9,7 +9,9 @@ import numpy as np
 
 from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
+from ppo_db_envs.gymnasium.masks import MaskSource
 from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter
+from ppo_db_envs.teams.joint import JointEnv
 
 
 def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
@@ -23,11 +25,15 @@ class Wrapped:
 
     factory: Callable[[], gymnasium.Env]
     wrappers: tuple[Callable[[gymnasium.Env], gymnasium.Env], ...]
+    mask_source: MaskSource = "none"
+    """Where the action mask is taken from. Whoever opens the env reads this."""
 
     def __call__(self) -> gymnasium.Env:
         env = self.factory()
         for wrap in self.wrappers:
             env = wrap(env)
+        if isinstance(team := getattr(env, "unwrapped", None), JointEnv):
+            team.take_masks_from(self.mask_source)
         return env
 
 
@@ -39,8 +45,8 @@ class WrappedGame(GymnasiumAdapter):
 
     plays_atari = True
 
-    def __init__(self, env: gymnasium.Env, generators: OwnGenerators) -> None:
-        super().__init__(env, generators)
+    def __init__(self, env: gymnasium.Env, generators: OwnGenerators, mask_source: MaskSource) -> None:
+        super().__init__(env, generators, mask_source)
         self.game = cast(AtariEnv, env.unwrapped)
         self.shows_own_frames = True
         """Whether every step so far was one step of the game, and showed its stack of frames unchanged."""

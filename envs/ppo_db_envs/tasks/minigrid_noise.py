@@ -1,5 +1,6 @@
 """Wrappers that add noise to any MiniGrid env. Importing them needs the minigrid extra."""
 
+import copy
 from typing import Any, SupportsFloat
 
 import gymnasium
@@ -7,8 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from minigrid.core.actions import Actions
 from minigrid.core.constants import COLOR_NAMES
+from minigrid.core.roomgrid import RoomGrid
 from minigrid.core.world_object import Ball
+from minigrid.envs import PutNearEnv, UnlockEnv
+from minigrid.minigrid_env import MiniGridEnv
 
+from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.tasks.arguments import require_non_negative
 
 
@@ -44,6 +49,11 @@ class NoisyTv(gymnasium.Wrapper):
     def __init__(self, env: gymnasium.Env) -> None:
         super().__init__(env)
         self._level: Any = env.unwrapped
+        if reason := _why_no_tv(env):
+            raise UnusableEnv(
+                f"the noisy TV cannot go into {type(self._level).__name__}, {reason}. "
+                "Choose a level such as MultiRoom or DoorKey, or use noise_std instead"
+            )
         self._ball = _FixedBall()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -70,6 +80,21 @@ class NoisyTv(gymnasium.Wrapper):
                 if 0 <= i < grid.width and 0 <= j < grid.height and not grid.get(i, j) and (i, j) not in reached:
                     reached.append((i, j))
         return reached[1:] or reached
+
+
+def _why_no_tv(env: gymnasium.Env) -> str:
+    """The TV takes the action `drop` from the agent and gives the level `done` instead, so neither may matter there."""
+    level: Any = env.unwrapped
+    if env.action_space != spaces.Discrete(len(Actions)):
+        return "which lacks MiniGrid's seven actions"
+    if isinstance(level, PutNearEnv | RoomGrid) and not isinstance(level, UnlockEnv):
+        return "where the agent may need the TV's action to drop things"
+    if type(level).step is not MiniGridEnv.step:  # Only a level with rules of its own can give `done` a meaning.
+        trial = copy.deepcopy(level)
+        trial.reset(seed=0)
+        if trial.step(Actions.done)[2]:
+            return "where the TV's action would end the episode"
+    return ""
 
 
 class _FixedBall(Ball):

@@ -9,42 +9,68 @@ import gymnasium
 import numpy as np
 
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.gymnasium.spaces import action_spec, observation_spec
+from ppo_db_envs.gymnasium.masks import MaskSource, masked_specs
 from ppo_db_envs.spec import Member
 from ppo_db_envs.teams.layout import TeamLayout
 
 OUTCOMES = "team outcomes"
 """The `info` key of a [2, agents] array, which holds each agent's reward and whether it has terminated."""
+AGENT_SCORES = "agent scores"
+"""The `info` key of a pair for each agent: its name, and its score so far in this episode."""
 _INSTALL_HINT = 'Teams need PettingZoo. In your ppo-db checkout, run: pip install ".[teams]"'
 
 
 class JointEnv(gymnasium.Env):
-    """A team as one env. The reward is the mean over `possible_agents`. An episode ends when no agent is left."""
+    """A team as one env. The reward is the mean over `possible_agents`. An episode ends when no agent is left.
+
+    An agent has left once it has terminated or been truncated, even if the env keeps it in `agents`.
+    """
 
     def __init__(self, env: Any) -> None:
         _require_parallel(env)
         self.env = env
         self._agents = list(env.possible_agents)
+        self.take_masks_from("none")
+        self.metadata, self.render_mode = dict(getattr(env, "metadata", {})), getattr(env, "render_mode", None)
+        self._finished: set[Any] = set()
+        """The agents that have left, but are still in `env.agents`. They get actions, in case the env needs any."""
+        self._scores = np.zeros(len(self._agents))
+        self.agent_infos: Any = {}
+        """The agents' latest infos."""
+
+    def take_masks_from(self, source: MaskSource) -> None:
+        """Lays the joint spaces out. Masks from the agents' infos widen the joint observation."""
+        env = self.env
         self.team_members = tuple(
-            Member(str(agent), observation_spec(env.observation_space(agent)), action_spec(env.action_space(agent)))
+            Member(str(agent), *masked_specs(env.observation_space(agent), env.action_space(agent), source))
             for agent in self._agents
         )
-        self._layout = TeamLayout(self.team_members)
-        self.observation_space, self.action_space = self._layout.observation_space(), self._layout.action_space()
-        self.metadata, self.render_mode = dict(getattr(env, "metadata", {})), getattr(env, "render_mode", None)
+        self.layout = TeamLayout(self.team_members)
+        self.observation_space, self.action_space = self.layout.observation_space(), self.layout.action_space()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._observe(self.env.reset(seed=seed, options=options)[0]), {}
+        self._finished, self._scores = set(), np.zeros(len(self._agents))
+        observations, self.agent_infos = self.env.reset(seed=seed, options=options)
+        return self._observe(observations), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        actions = self._layout.decode(np.asarray(action), self.env.agents)
-        observations, rewards, terminations, _, _ = self.env.step(actions)
+        actions = self.layout.decode(np.asarray(action), self.env.agents)
+        observations, rewards, terminations, truncations, self.agent_infos = self.env.step(actions)
         outcomes = np.array([[part.get(agent, 0) for agent in self._agents] for part in (rewards, terminations)], float)
-        is_over = not self.env.agents
-        terminated = is_over and all(terminations.get(agent) for agent in actions)
+        outcomes[:, [agent in self._finished for agent in self._agents]] = 0
+        self._scores += outcomes[0]
+        observations = {agent: seen for agent, seen in observations.items() if agent not in self._finished}
+        all_terminated = all(terminations.get(agent) for agent in actions if agent not in self._finished)
+        self._finished = {
+            agent
+            for agent in self.env.agents
+            if agent in self._finished or terminations.get(agent) or truncations.get(agent)
+        }
+        is_over = self._finished.issuperset(self.env.agents)
+        info = {OUTCOMES: outcomes, AGENT_SCORES: tuple(zip(self.layout.names, self._scores.tolist(), strict=True))}
         reward = float(outcomes[0].mean())
-        return self._observe(observations), reward, terminated, is_over and not terminated, {OUTCOMES: outcomes}
+        return self._observe(observations), reward, is_over and all_terminated, is_over and not all_terminated, info
 
     def render(self) -> Any:
         return self.env.render()
@@ -54,8 +80,12 @@ class JointEnv(gymnasium.Env):
 
     def _observe(self, observations: dict[Any, Any]) -> np.ndarray:
         """Joins the agents' observations. One that has just left shows its final observation, but counts as absent."""
-        joint = self._layout.encode(observations) if observations else np.zeros(self._layout.presence.stop, np.float32)
-        joint[self._layout.presence] = [agent in self.env.agents for agent in self._agents]
+        layout, infos = self.layout, self.agent_infos
+        present = [agent in self.env.agents and agent not in self._finished for agent in self._agents]
+        if any(present):
+            layout.require_masks(infos)
+        joint = layout.encode(observations, infos) if observations else np.zeros(layout.presence.stop, np.float32)
+        joint[layout.presence] = present
         return joint
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ppo_db_envs.gymnasium.masks import MASK, mask_in, with_mask
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 from ppo_db_envs.spec import ActionSpec, Member
 
@@ -18,6 +19,10 @@ def _slices(widths: list[int]) -> list[slice]:
 
 def _counts(action: ActionSpec) -> tuple[int, ...]:
     return action.choices or (action.size,)
+
+
+def has_masks(infos: Any) -> bool:
+    return isinstance(infos, Mapping) and any(mask_in(info) is not None for info in infos.values())
 
 
 class TeamLayout:
@@ -43,17 +48,41 @@ class TeamLayout:
         high = [bound for action in actions for bound in action.high or [n - 0.51 for n in _counts(action)]]
         return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
 
-    def encode(self, observations: Mapping[Any, Any]) -> np.ndarray:
-        """Joins observations that are given by agent. An agent without one is marked absent, and shows zeros."""
+    def mask_columns(self) -> tuple[int, ...]:
+        """The joint action's `mask`. An agent without a mask may do anything while present, so its flag stands in."""
+        columns: list[int] = []
+        for index, (_, _, action) in enumerate(self.members):
+            own = [self.observations[index].start + column for column in action.mask]
+            columns += own or [self.presence.start + index] * action.size
+        return tuple(columns) if any(member.action.mask for member in self.members) else ()
+
+    def is_shown(self, joint: np.ndarray) -> np.ndarray:
+        """Returns 0 for the columns of joint observations that belong to an absent agent, and 1 for all others."""
+        flags, widths = joint[..., self.presence], [columns.stop - columns.start for columns in self.observations]
+        return np.concatenate([np.repeat(flags, widths, axis=-1), np.ones_like(flags)], axis=-1)
+
+    def encode(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None = None) -> np.ndarray:
+        """Joins observations that are given by agent. An agent without one is marked absent, and shows zeros.
+
+        If masks come from `infos`, some agents may lack one, as those do that wait for their turn.
+        """
         if not isinstance(observations, Mapping) or not {str(name) for name in observations} & set(self.names):
             raise ValueError(f"a team's is a dict by agent, with some of {', '.join(self.names)}")
         joint = np.zeros(self.presence.stop, np.float32)
         by_name = {str(name): observation for name, observation in observations.items()}
+        infos = {str(name): info for name, info in (infos or {}).items()}
         for name, columns, (codec, _) in zip(self.names, self.observations, self._codecs, strict=True):
             if name in by_name:
-                joint[columns] = codec.encode(by_name[name]).ravel()
+                joint[columns] = codec.encode(
+                    with_mask(codec.spec, by_name[name], infos.get(name), may_lack=True)
+                ).ravel()
         joint[self.presence] = [name in by_name for name in self.names]
         return joint
+
+    def require_masks(self, infos: Any) -> None:
+        """Raises ValueError if masks are to come from the agents' `infos`, and none of those has one."""
+        if self.members[0].observation.has_mask_of_info and not has_masks(infos):
+            raise ValueError(f"no agent's info has {MASK!r}")
 
     def decode(self, action: np.ndarray, agents: Any) -> dict[Any, Any]:
         """Splits a joint action into a dict with the action of each of `agents`."""

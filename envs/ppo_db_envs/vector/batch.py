@@ -10,6 +10,7 @@ from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
+from ppo_db_envs.teams.joint import AGENT_SCORES
 from ppo_db_envs.vector.buffers import NO_ROOM, Episode, StepBuffers, StepReport
 
 Result = TypeVar("Result")
@@ -128,6 +129,7 @@ class EnvBatch:
         if is_cut and isinstance(env, AtariEnv | WrappedGame):
             env.abandon_game()
         rooms, positions = atari_info.get("rooms", ()), atari_info.get("positions", 0)
-        episode = Episode(index, self._scores[index], self._lengths[index], rooms, positions, is_cut)
+        by_agent = info.get(AGENT_SCORES, ())
+        episode = Episode(index, self._scores[index], self._lengths[index], rooms, positions, is_cut, by_agent)
         self._restart(index, None)
         return episode

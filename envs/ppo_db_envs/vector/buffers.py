@@ -21,6 +21,7 @@ class Episode(NamedTuple):
     rooms: tuple[int, ...] = ()  # The rooms visited, in an Atari game that reports them.
     positions: int = 0  # How many distinct positions were visited, in such a game.
     cut: bool = False  # Whether the caller's step limit ended it, rather than the env.
+    agent_scores: tuple[tuple[str, float], ...] = ()  # In a team, each agent's name and its own score.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -64,8 +64,9 @@ class TeamOptimizer(RolloutLearner):
             rng = generator(config.seed, "warm-up actions", self.communicator.rank)
             store = Rollout(self.envs, UniformActor(self.agent.spec.action), bonus.warmup_steps).collect(rng).store
             for learner in self._learners:
-                seen = Moments.of(learner.group.observations(store.newest_frames()))
-                learner.group.agent.bonus.observe(self.communicator.pool(seen))  # type: ignore[union-attr]
+                seen = learner.group.observations_when_present(store.newest_frames())
+                if all(self.communicator.share(len(seen) > 0)):
+                    learner.group.agent.bonus.observe(self.communicator.pool(Moments.of(seen)))  # type: ignore[union-attr]
             reset_envs(config, self.envs, self.communicator)
 
     def step(self) -> Columns:

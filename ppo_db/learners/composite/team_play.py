@@ -30,6 +30,9 @@ class Group:
         own = self.tagged([joint[..., self._layout.observations[index]] for index in self._members])
         return own.reshape(*own.shape[:-1], *spec.shape).astype(spec.dtype)
 
+    def observations_when_present(self, joint: np.ndarray) -> np.ndarray:
+        return self.observations(joint)[self._own(joint[..., self._layout.presence]) > 0]
+
     def tagged(self, by_member: list[np.ndarray]) -> np.ndarray:
         tagged = [
             np.concatenate([own, np.broadcast_to(tag, (*own.shape[:-1], len(tag)))], axis=-1)
