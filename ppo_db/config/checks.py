@@ -8,6 +8,7 @@ from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import Config
 from ppo_db.config.schema import AtariSettings
 from ppo_db.errors import UsageError, either
+from ppo_db_envs.gymnasium.masks import WITHOUT_MASK
 from ppo_db_envs.spec import EnvSpec
 
 
@@ -123,6 +124,11 @@ def _check_actions(config: Config, spec: EnvSpec) -> None:
         raise UsageError(
             f"{config.algo} takes {either([text for kind, text in ACTION_KINDS.items() if kind in taken])}, but "
             f"{config.env} has {ACTION_KINDS[action.kind]}, of size {size}. Use --algo {either([*alike, fitting[0]])}."
+        )
+    if action.mask and not config.algorithm.masks_actions:
+        raise UsageError(
+            f"{config.env} has an action mask, which {config.algo} cannot keep to. "
+            f"Use --algo {'ppo' if config.algorithm.plays else 'bc'}, or {WITHOUT_MASK}."
         )
     if (
         len({member.action.is_discrete for member in spec.members}) > 1

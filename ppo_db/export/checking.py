@@ -7,7 +7,8 @@ import onnxruntime
 
 from ppo_db.agent import Agent
 from ppo_db.errors import UsageError
-from ppo_db.export.graph import input_name, named_parameters
+from ppo_db.export.graph import input_names, named_parameters
+from ppo_db.models.distributions import ILLEGAL
 from ppo_db_envs.gymnasium.nests import assembled
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 from ppo_db_envs.teams.layout import TeamLayout
@@ -23,8 +24,8 @@ def check_export(agent: Agent, model: bytes, batch: int | None = None) -> int:
     memory = np.zeros((rows, agent.policy.memory_width), np.float32)
     for _ in range(STEPS):
         values = _random_observations(agent, rng, rows)
-        inputs = dict(zip(map(input_name, parts), values, strict=True)) | ({"memory": memory} if memory.size else {})
-        outputs = _run(model, inputs)
+        inputs = dict(zip(input_names(agent.spec.observation), values, strict=True))
+        outputs = _run(model, inputs | ({"memory": memory} if memory.size else {}))
         for row in range(rows):
             observation = assembled({part.path: value[row] for part, value in zip(parts, values, strict=True)})
             _compare(agent, observation, memory[row : row + 1], {name: array[row] for name, array in outputs.items()})
@@ -93,7 +94,7 @@ def _require_close(name: str, exported: np.ndarray, expected: np.ndarray, allowa
 
 
 def _allowance(output: np.ndarray) -> float:
-    return TOLERANCE * float(np.abs(output).max()) + 1e-7
+    return TOLERANCE * float(np.abs(output[output > ILLEGAL]).max(initial=0)) + 1e-7
 
 
 def _is_tie(agent: Agent, logits: np.ndarray) -> bool:

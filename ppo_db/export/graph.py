@@ -12,14 +12,19 @@ from ppo_db_envs.spec import ActionSpec, ObservationSpec, Part
 from ppo_db_envs.teams.layout import TeamLayout
 
 
-def input_name(part: Part) -> str:
-    """Names an input `observation`, or `observation.goal` for a part of a Dict and `observation.0` for a Tuple's."""
-    return ".".join(["observation", *map(str, part.path)])
+def input_names(spec: ObservationSpec) -> list[str]:
+    """Names an input `observation`, or `observation.goal` for a part of a Dict and `observation.0` for a Tuple's.
+
+    A mask that the env gives in its info is the input `action_mask`.
+    """
+    prefix = () if spec.has_mask_of_info else ("observation",)
+    return [".".join(map(str, (*prefix, *part.path))) for part in spec.parts]
 
 
 def input_specs(agent: Agent, batch: int | None) -> dict[str, tf.TensorSpec]:
     """Describes the tensors that `greedy_step` takes, in their order."""
-    specs = {input_name(part): tf.TensorSpec((batch, *part.shape), part.dtype) for part in agent.spec.observation.parts}
+    parts = zip(input_names(agent.spec.observation), agent.spec.observation.parts, strict=True)
+    specs = {name: tf.TensorSpec((batch, *part.shape), part.dtype) for name, part in parts}
     if width := agent.policy.memory_width:
         specs["memory"] = tf.TensorSpec((batch, width), tf.float32)
     return specs

@@ -16,6 +16,21 @@ from ppo_db_envs.spec import ActionSpec
 
 _IMPOSSIBLE = -1e9
 """A logit whose probability is 0, and whose gradients are still finite."""
+ILLEGAL = -1e8
+"""The logit or value of an option that an action mask forbids is this or lower."""
+
+
+def only_legal(spec: ActionSpec, observations: tf.Tensor, preferences: tf.Tensor) -> tf.Tensor:
+    """Makes illegal options impossible, given their logits or values [B, options] and the scaled observations.
+
+    Input scaling leaves a mask as it is. A choice without a legal option, as of an agent that waits for its turn,
+    is certain to take its first, and so has no gradient and no entropy.
+    """
+    if not spec.mask:
+        return preferences
+    illegal = np.full(spec.size, _IMPOSSIBLE, np.float32)
+    illegal[spec.first_options] = ILLEGAL
+    return tf.where(tf.gather(observations, spec.mask, axis=1) > 0, preferences, illegal)
 
 
 class Categorical:

@@ -14,7 +14,7 @@ import tensorflow as tf
 from ppo_db.config.networks import network_class, network_settings
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, described
-from ppo_db.models.distributions import SquashedForRatios, distribution_type, sampling_noise
+from ppo_db.models.distributions import SquashedForRatios, distribution_type, only_legal, sampling_noise
 from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
 from ppo_db.models.layers import Activation, Dense, Layers, leaky_relu
@@ -60,7 +60,7 @@ class ActorCritic(Policy):
         features = self._body(observations)
         if self._recurrent:
             features = memory = self.gru(features, memory)
-        return self._outputs(features, memory)
+        return self._outputs(observations, features, memory)
 
     def draw_noise(self, rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         return sampling_noise(self._spec.action, rng, shape)
@@ -73,7 +73,7 @@ class ActorCritic(Policy):
     def unroll(self, observations: tf.Tensor, memory: tf.Tensor, starts: tf.Tensor) -> PolicyOutput:
         """Runs a recurrent policy over whole segments of steps, shaped as for `Gru.unroll`."""
         states = self.gru.unroll(self._body(observations), memory, starts)
-        return self._outputs(states, states)
+        return self._outputs(observations, states, states)
 
     def split_weights(self) -> tuple[list[tf.Variable], list[tf.Variable]]:
         """Returns the weights that actions depend on, and then those that only values depend on."""
@@ -106,9 +106,9 @@ class ActorCritic(Policy):
         self.log_std = None if action.is_discrete else precise.variable(np.zeros(action.size))
         self.value = precise.dense(width, self.value_heads, value_initializer)
 
-    def _outputs(self, features: tf.Tensor, memory: tf.Tensor) -> PolicyOutput:
+    def _outputs(self, observations: tf.Tensor, features: tf.Tensor, memory: tf.Tensor) -> PolicyOutput:
         for_actions, for_values = self._branches(features)
-        parameters = self.logits(for_actions)
+        parameters = only_legal(self._spec.action, observations, self.logits(for_actions))
         if self.log_std is not None:
             means, log_std = parameters, self.log_std
             if self._spec.action.scaled:

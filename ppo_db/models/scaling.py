@@ -9,9 +9,15 @@ from ppo_db_rollouts.moments import Moments
 
 
 class Scaling(Module):
-    """Computes (x − mean) / √(variance + epsilon) for each element, clipped to ±`limit` if there is one."""
+    """Computes (x − mean) / √(variance + epsilon) for each element, clipped to ±`limit` if there is one.
 
-    def __init__(self, shape: tuple[int, ...], limit: float | None = None, epsilon: float = 0.0) -> None:
+    The elements at the indices `mask` keep a mean of 0 and a variance of 1, so that a policy can read its action mask.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], limit: float | None = None, epsilon: float = 0.0, mask: tuple[int, ...] = ()
+    ) -> None:
+        self._mask = np.array(mask, np.intp)
         self.mean, self.variance, self.samples = (
             tf.Variable(np.asarray(value, np.float64), trainable=False) for value in Moments.prior(shape)
         )
@@ -45,5 +51,8 @@ class Scaling(Module):
         return Moments(self.mean.numpy(), self.variance.numpy(), self.samples.numpy())
 
     def assign(self, moments: Moments) -> None:
-        for variable, value in zip((self.mean, self.variance, self.samples), moments, strict=True):
+        mean, variance = np.array(moments.mean, np.float64), np.array(moments.variance, np.float64)
+        np.put(mean, self._mask, 0.0)
+        np.put(variance, self._mask, 1.0)
+        for variable, value in ((self.mean, mean), (self.variance, variance), (self.samples, moments.samples)):
             variable.assign(np.asarray(value, np.float64))

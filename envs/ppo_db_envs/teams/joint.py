@@ -80,12 +80,11 @@ class JointEnv(gymnasium.Env):
 
     def _observe(self, observations: dict[Any, Any]) -> np.ndarray:
         """Joins the agents' observations. One that has just left shows its final observation, but counts as absent."""
-        layout, infos = self.layout, self.agent_infos
         present = [agent in self.env.agents and agent not in self._finished for agent in self._agents]
-        if any(present):
-            layout.require_masks(infos)
-        joint = layout.encode(observations, infos) if observations else np.zeros(layout.presence.stop, np.float32)
-        joint[layout.presence] = present
+        joint = np.zeros(self.layout.presence.stop, np.float32)
+        if observations:
+            joint = self.layout.encode(observations, self.agent_infos, is_final=not any(present))
+        joint[self.layout.presence] = present
         return joint
 
 

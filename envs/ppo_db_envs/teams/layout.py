@@ -61,16 +61,18 @@ class TeamLayout:
         flags, widths = joint[..., self.presence], [columns.stop - columns.start for columns in self.observations]
         return np.concatenate([np.repeat(flags, widths, axis=-1), np.ones_like(flags)], axis=-1)
 
-    def encode(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None = None) -> np.ndarray:
+    def encode(self, observations: Mapping[Any, Any], infos: Any = None, *, is_final: bool = False) -> np.ndarray:
         """Joins observations that are given by agent. An agent without one is marked absent, and shows zeros.
 
-        If masks come from `infos`, some agents may lack one, as those do that wait for their turn.
+        If masks come from `infos`, one agent must have one, unless the episode is over. The others may be waiting.
         """
         if not isinstance(observations, Mapping) or not {str(name) for name in observations} & set(self.names):
             raise ValueError(f"a team's is a dict by agent, with some of {', '.join(self.names)}")
+        if self.members[0].observation.has_mask_of_info and not (is_final or has_masks(infos)):
+            raise ValueError(f"its info lacks {MASK!r}, for every agent")
         joint = np.zeros(self.presence.stop, np.float32)
         by_name = {str(name): observation for name, observation in observations.items()}
-        infos = {str(name): info for name, info in (infos or {}).items()}
+        infos = {str(name): info for name, info in infos.items()} if has_masks(infos) else {}
         for name, columns, (codec, _) in zip(self.names, self.observations, self._codecs, strict=True):
             if name in by_name:
                 joint[columns] = codec.encode(
@@ -78,11 +80,6 @@ class TeamLayout:
                 ).ravel()
         joint[self.presence] = [name in by_name for name in self.names]
         return joint
-
-    def require_masks(self, infos: Any) -> None:
-        """Raises ValueError if masks are to come from the agents' `infos`, and none of those has one."""
-        if self.members[0].observation.has_mask_of_info and not has_masks(infos):
-            raise ValueError(f"no agent's info has {MASK!r}")
 
     def decode(self, action: np.ndarray, agents: Any) -> dict[Any, Any]:
         """Splits a joint action into a dict with the action of each of `agents`."""

@@ -108,6 +108,7 @@ _IPPO = Team(
     policy="ppo_db.learners.composite.team_policy:TeamPolicy",
     policy_kind="a team's actor-critics",
     settings=TeamSettings,
+    masks_actions=True,
     bonus_is_in_parts=True,
 )
 ROWS = {

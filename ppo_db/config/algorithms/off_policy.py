@@ -202,6 +202,7 @@ _DQN = OffPolicy(
     policy_kind="Q values",
     settings=DqnSettings,
     actions=frozenset({"choice"}),
+    masks_actions=True,
     is_judged_greedily=True,
 )
 _AL = dataclasses.replace(_DQN, rule=f"{_RULES}.advantage_learning:AdvantageLearning", settings=ActionGapSettings)
@@ -243,5 +244,5 @@ ROWS = {
         settings=AcerSettings,
         actions=frozenset({"choice", "bounded", "unbounded"}),
     ),
-    "pcl": OffPolicy(rule=f"{_RULES}.pcl:Pcl", settings=PclSettings),
+    "pcl": OffPolicy(rule=f"{_RULES}.pcl:Pcl", settings=PclSettings, masks_actions=True),
 }

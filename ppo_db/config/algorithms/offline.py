@@ -59,11 +59,13 @@ ROWS = {
     "bc": Offline(
         learner="ppo_db.learners.offline.cloning:Cloning",
         settings=OfflineSettings,
+        masks_actions=True,
         lacks=_SETTINGS_OF_PLAY | {"gamma", "gae_lambda"},
     ),
     "bail": Offline(
         learner="ppo_db.learners.offline.bail:Bail",
         settings=BailSettings,
+        masks_actions=True,
         lacks=_SETTINGS_OF_PLAY | {"gae_lambda"},
         needs_stored_rewards=True,
     ),

@@ -100,6 +100,7 @@ class OnPolicy(Algorithm):
     """That rule, as `module:Class`."""
     learner: str = f"{_RULES}.optimizer:PpoOptimizer"
     settings: type[Settings] = OnPolicySettings
+    masks_actions: bool = True
     tolerates: frozenset[str] = ON_POLICY_NAMES  # So that one config file or study can serve them all.
     options: frozenset[str] = frozenset({"average_reward", "critic_tau", "td_weight", "look_ahead"})
 

@@ -42,6 +42,8 @@ class Algorithm:
     actions: frozenset[str] = frozenset(ACTION_KINDS)
     """The kinds of action space that it supports."""
     takes_images: bool = True
+    masks_actions: bool = False
+    """Whether it keeps to the actions that an env's action mask allows."""
     recurrent: bool = False
     """Whether it can train a recurrent policy."""
     learns: bool = True

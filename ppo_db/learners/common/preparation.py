@@ -11,7 +11,7 @@ from ppo_db.config.run_config import Config
 from ppo_db.learners.common.fine_tuning import inherit, inherited_memories, read_parent
 from ppo_db.learners.common.survey import InputSurvey, needs_survey, survey_here
 from ppo_db_envs import VecEnv
-from ppo_db_envs.survey import random_actions
+from ppo_db_envs.survey import random_choice, random_noise
 from ppo_db_rollouts import Moments
 
 
@@ -68,7 +68,8 @@ def _warm_up(agent: Agent, envs: VecEnv, communicator: Communicator, progress: C
 
     def one_step() -> Moments:
         progress("warm-up")
-        step = envs.step(random_actions(agent.spec.action, rng, (envs.num_envs,)))
+        noise = random_noise(agent.spec.action, rng, (envs.num_envs,))
+        step = envs.step(random_choice(agent.spec.action, envs.observations, noise))
         return Moments.of(step.observations[..., -channels:])
 
     agent.bonus.observe(communicator.pool(Moments.pool(one_step() for _ in range(agent.bonus.warmup_steps))))

@@ -12,9 +12,10 @@ class AdvantageLearning(QLearning):
     """Lowers the target of a worse action further, so that errors in Q change the greedy action less often."""
 
     def targets(self, steps: Transitions[Outcomes], reached: tf.Tensor, next_q: tf.Tensor) -> tf.Tensor:
-        q = self.target.q(steps.observations.scaled)
+        only_legal, seen = self._policy.only_legal, steps.observations.scaled
+        q = only_legal(seen, self.target.q(seen))
         if self.settings.persistent:
-            gap = persistent_gap(q, next_q, steps.actions, steps.targets.window_discounts)
+            gap = persistent_gap(q, only_legal(reached, next_q), steps.actions, steps.targets.window_discounts)
         else:
             gap = action_gap(q, steps.actions)
         return super().targets(steps, reached, next_q) - self.settings.action_gap * gap

@@ -20,7 +20,7 @@ class CategoricalQLearning(QLearning):
             choosing_q = policy.action_values(policy.q(reached))
         else:
             choosing_q = tf.reduce_sum(next_by_action * policy.atoms, axis=2)
-        next_probabilities = of_actions(next_by_action, tf.argmax(choosing_q, axis=1))
+        next_probabilities = of_actions(next_by_action, tf.argmax(policy.only_legal(reached, choosing_q), axis=1))
         targets = categorical_target(returns, discounts, next_probabilities, policy.atoms)
 
         logits = of_actions(policy.by_action(policy.q(steps.observations.scaled)), steps.actions)

@@ -33,7 +33,7 @@ class QLearning(ReplayRule):
         return loss, {"opt_q_loss": loss, "opt_q": tf.reduce_mean(q)}
 
     def targets(self, steps: Transitions[Outcomes], reached: tf.Tensor, next_q: tf.Tensor) -> tf.Tensor:
-        choosing_q = self._policy.q(reached) if self.settings.double else next_q
+        choosing_q = self._policy.only_legal(reached, self._policy.q(reached) if self.settings.double else next_q)
         return q_target(steps.targets.window_returns, steps.targets.window_discounts, next_q, choosing_q)
 
     def copy_to_targets(self) -> None:
