@@ -49,11 +49,11 @@ def transport_potentials(costs: tf.Tensor, epsilon: float, iterations: int) -> t
     """Sinkhorn's iteration for uniform marginals, in logarithms: [A, B] -> the columns' potentials [B]."""
     gains = tf.stop_gradient(-costs / epsilon)
 
-    def iterate(potentials: tf.Tensor) -> list[tf.Tensor]:
-        return [potentials - tf.reduce_logsumexp(tf.nn.log_softmax(gains + potentials), axis=0) + log_ratio]
+    def iterate(done: tf.Tensor, potentials: tf.Tensor) -> list[tf.Tensor]:
+        return [done + 1, potentials - tf.reduce_logsumexp(tf.nn.log_softmax(gains + potentials), axis=0) + log_ratio]
 
     log_ratio = math.log(costs.shape[0] / costs.shape[1])
-    return tf.while_loop(lambda _: True, iterate, [tf.zeros(costs.shape[1])], maximum_iterations=iterations)[0]
+    return tf.while_loop(lambda done, _: done < iterations, iterate, [tf.constant(0), tf.zeros(costs.shape[1])])[1]
 
 
 def transport_costs(costs: tf.Tensor, potentials: tf.Tensor, epsilon: float) -> tf.Tensor:

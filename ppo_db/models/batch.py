@@ -73,7 +73,7 @@ def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutT
     """Copies a rollout's frames and actions to the device."""
     rows = actions.reshape(-1, *spec.action.shape).astype(spec.action.dtype)
     frames = as_words(store.frames) if store.frames.dtype == np.uint8 and on_gpu() else store.frames
-    return RolloutTensors(tf.identity(frames), _index_to_device(store.index), tf.identity(rows), {}, {})
+    return RolloutTensors(tf.identity(frames), rows_to_device(store.index), tf.identity(rows), {}, {})
 
 
 def lend_to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
@@ -85,8 +85,8 @@ def lend_to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> Rol
     return without_frames._replace(frames=tf.experimental.dlpack.from_dlpack(frames.__dlpack__()))
 
 
-def _index_to_device(index: np.ndarray) -> tf.Tensor:
-    # TensorFlow keeps an int32 tensor on the host, and would copy it to the GPU for every gather.
+def rows_to_device(index: np.ndarray) -> tf.Tensor:
+    """Copies row numbers. For a GPU they become int64, since TensorFlow keeps int32 tensors on the host."""
     return tf.identity(index.astype(np.int64) if on_gpu() else index)
 
 
@@ -109,7 +109,7 @@ def to_device_with_finals(spec: EnvSpec, steps: Steps) -> RolloutTensors:
     tensors = to_device(
         spec, FrameStore(store.spec, np.concatenate([store.frames, newest]), store.index), steps.actions
     )
-    return tensors._replace(finals=Finals(_index_to_device(stacks), tf.identity(next_rows.ravel())))
+    return tensors._replace(finals=Finals(rows_to_device(stacks), rows_to_device(next_rows.ravel())))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,7 +124,8 @@ class Source:
 
 def _noise_algorithm() -> str:
     # "auto_select" is Philox too, but under XLA it reads only the lower 32 bits of each seed.
-    return "philox" if may_be_tracing_for_xla() else "auto_select"
+    # It also reads the seed on the host, which would have to wait for the GPU.
+    return "philox" if on_gpu() or may_be_tracing_for_xla() else "auto_select"
 
 
 class Rows:
@@ -212,6 +213,7 @@ class Transitions(Rows, Generic[TargetsType]):
         minibatch: "Transitions[TargetsType] | None" = None,
         first: tf.Tensor | int = 0,
     ) -> None:
+        rows = tf.cast(rows, source.tensors.stacks.dtype)  # Arithmetic on int32 would leave a GPU.
         super().__init__(source, rows)
         self.minibatch: Transitions[TargetsType] = minibatch or self
         self.positions = first + tf.range(self.size)
@@ -228,7 +230,7 @@ class Transitions(Rows, Generic[TargetsType]):
 
     def drawn_from(self, others: RolloutTensors) -> "Transitions":
         """Returns B random transitions of another rollout, such as demonstrations, with the same input scaling."""
-        rows = tf.cast(self.uniform("other rows") * others.actions.shape[0], tf.int32)
+        rows = tf.cast(self.uniform("other rows") * others.actions.shape[0], others.stacks.dtype)
         return Transitions(dataclasses.replace(self._source, tensors=others), rows)
 
     def note(self, name: str) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 import tensorflow as tf
 
+from ppo_db.compute.loops import stack_steps
 from ppo_db.models.initializers import orthogonal
 from ppo_db.models.layers import Layers, float32
 from ppo_db.models.module import Module
@@ -22,5 +23,11 @@ class Gru(Module):
         """Runs S segments of L steps: inputs [S·L, D], first memory [S, W] and episode starts [S, L] -> [S·L, W]."""
         by_time = tf.transpose(tf.reshape(float32(inputs), (*starts.shape, -1)), (1, 0, 2))
         carries_on = 1.0 - float32(tf.transpose(starts))[..., None]
-        states = tf.scan(lambda state, step: self(step[0], state * step[1]), (by_time, carries_on), memory)
+        steps = [tf.TensorArray(tf.float32, starts.shape[1]).unstack(part) for part in (by_time, carries_on)]
+
+        def step(time: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            state = self(steps[0].read(time), state * steps[1].read(time))
+            return state, state
+
+        states = stack_steps(step, starts.shape[1], memory, tf.float32, at_once=10)
         return tf.reshape(tf.transpose(states, (1, 0, 2)), (-1, memory.shape[1]))

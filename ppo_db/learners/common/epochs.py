@@ -59,15 +59,16 @@ class Epochs:
         for epoch in range(self.config.nepochs):
             if epoch and self.bonus.embeds_every_epoch:
                 self.agent.embed(tensors, draw_seed(rng))
-            for rows in self.minibatches(tensors.actions.shape[0], rng):
-                self._progress()
-                minibatch = Minibatch(tensors, rows, draw_seed(rng), np.float32(remaining))
-                steps.append(self.gradient_step(minibatch))
+            minibatches = [
+                Minibatch(tensors, rows, draw_seed(rng), np.float32(remaining))
+                for rows in self.minibatches(tensors.actions.shape[0], rng)
+            ]
+            steps += self.gradient_step.for_each(minibatches, self._progress)
             self.bonus.end_epoch()
             # The metrics are averages over ranks, so all ranks stop together.
             if self.stops_early(steps[-self.config.nminibatches :]):
                 break
-        return steps, minibatch
+        return steps, minibatches[-1]
 
     def objective(self, batch: Transitions, remaining: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
         """Returns the loss to minimise, and the means to log."""

@@ -15,7 +15,7 @@ from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.engine import differentiate, flatten, rows_of, unflatten
 from ppo_db.errors import TrainingFailure
 from ppo_db.learners.common.adam import Adam, WeightGroup
-from ppo_db.models.batch import RolloutTensors, Transitions
+from ppo_db.models.batch import RolloutTensors, Transitions, rows_to_device
 
 Metrics = dict[str, tf.Tensor]
 Objective = Callable[[Transitions, tf.Tensor], tuple[tf.Tensor, Metrics]]
@@ -27,6 +27,9 @@ class Minibatch(NamedTuple):
     rows: tf.Tensor  # [B], which of the rollout's transitions it holds
     seed: tf.Tensor  # Seeds the random numbers that the losses draw
     remaining: tf.Tensor  # The annealing factor of the learning rate and clip range
+
+    def on_the_gpu(self) -> "Minibatch":
+        return Minibatch(self.tensors, rows_to_device(self.rows), tf.identity(self.seed), tf.identity(self.remaining))
 
     def slice(self, agent: Agent, first: tf.Tensor, size: int) -> Transitions:
         source = agent.source(self.tensors, self.seed)
@@ -64,11 +67,23 @@ class GradientStep:
 
     def __call__(self, minibatch: Minibatch) -> dict[str, float]:
         """Returns the metrics from before the step, averaged over ranks."""
+        return self._read(self._launch(minibatch))
+
+    def for_each(self, minibatches: list[Minibatch], progress: Callable[[], None]) -> list[dict[str, float]]:
+        """Takes a step on each minibatch. On a GPU nothing is copied between the steps, since a copy waits for it."""
+        on_gpu, results = self._agent.engine.on_gpu, []
+        for minibatch in [one.on_the_gpu() for one in minibatches] if on_gpu else minibatches:
+            progress()
+            results.append(self._launch(minibatch) if on_gpu else self(minibatch))
+        return list(map(self._read, results)) if on_gpu else results
+
+    def _launch(self, minibatch: Minibatch) -> tf.Tensor:
         if self._communicator.size == 1:
-            values = self._single_rank_step(minibatch)
-        else:
-            flat = self._communicator.mean(self._flat_gradients(minibatch).numpy())
-            values = self._apply_flat(flat, minibatch.remaining)
+            return self._single_rank_step(minibatch)
+        flat = self._communicator.mean(self._flat_gradients(minibatch).numpy())
+        return self._apply_flat(flat, minibatch.remaining)
+
+    def _read(self, values: tf.Tensor) -> dict[str, float]:
         columns = self._objective_columns + [group.column for group in self._groups]
         metrics = dict(zip(columns, values.numpy().tolist(), strict=True))
         require_finite(metrics)

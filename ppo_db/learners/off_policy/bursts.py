@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.loops import stack_steps
 from ppo_db.compute.seeds import draw_seed
 from ppo_db.config.algorithms.replay_sizes import batch_bytes, sequence_length
 from ppo_db.learners.common.descent import raising_rank_failures
@@ -82,15 +83,14 @@ class Bursts:
     def _burst_graph(
         self, count: int, length: int, tensors: RolloutTensors, seed: tf.Tensor, rate: tf.Tensor
     ) -> tf.Tensor:
-        source = self._agent.source(tensors, seed)
+        source, steps_before = self._agent.source(tensors, seed), self._rule.steps_taken()
 
-        def gradient_step(first_row: tf.Tensor) -> tf.Tensor:
-            metrics = self._rule.gradient_step(Sequences(source, first_row, count, length), rate)
+        def gradient_step(index: tf.Tensor, first_row: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            metrics = self._rule.gradient_step(Sequences(source, first_row, count, length, steps_before + index), rate)
             self._names = list(metrics)
-            return tf.stack(list(metrics.values()))
+            return tf.stack(list(metrics.values())), first_row + count * length
 
-        rows = tensors.actions.shape[0]
-        if rows == count * length:
-            return gradient_step(tf.constant(0))[None]
-        first_rows = tf.range(0, rows, count * length)
-        return tf.map_fn(gradient_step, first_rows, fn_output_signature=tf.float32, parallel_iterations=1)
+        steps, first_row = tensors.actions.shape[0] // (count * length), tf.constant(0, tensors.stacks.dtype)
+        if steps == 1:
+            return gradient_step(tf.constant(0), first_row)[0][None]
+        return stack_steps(gradient_step, steps, first_row, tf.float32)

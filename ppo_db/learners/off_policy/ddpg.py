@@ -31,8 +31,11 @@ class Ddpg(QActorCritic):
 
         if self.settings.actor_delay == 1:
             return metrics | update_actor()
-        is_due = self.critic_descent.adam.steps % self.settings.actor_delay == 0
+        is_due = (batch.steps_before + 1) % self.settings.actor_delay == 0
         return metrics | tf.cond(is_due, update_actor, lambda: {"opt_actor_loss": 0.0, "actor_steps": 0.0})
+
+    def steps_taken(self) -> tf.Tensor:
+        return tf.cast(self.critic_descent.adam.steps, tf.int32)
 
     def critic_loss(self, states: States) -> tuple[tf.Tensor, Metrics]:
         settings = self.settings

@@ -36,6 +36,10 @@ class ReplayRule(Module, abc.ABC):
     def gradient_step(self, batch: Sequences, rate: tf.Tensor) -> Metrics:
         """Takes one gradient step, inside a graph. Returns the means to log."""
 
+    def steps_taken(self) -> tf.Tensor:
+        """Returns the number of gradient steps so far as int32, if the rule reads `Sequences.steps_before`."""
+        return tf.constant(0)
+
     def copy_to_targets(self) -> None:
         """Sets the target networks' weights to the agent's."""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ppo_db.compute.devices import on_gpu
 from ppo_db.models.batch import Observations, Source, Transitions
 from ppo_db_rollouts.replay import Sample
 from ppo_db_rollouts.windows import window_returns
@@ -39,7 +40,7 @@ class Outcomes(NamedTuple):
             continues=rows(sample.continues),
             window_returns=rows(windows.returns),
             window_discounts=rows(windows.discounts),
-            window_ends=rows(windows.last + length * np.arange(count)[:, None], np.int32),
+            window_ends=rows(windows.last + length * np.arange(count)[:, None], np.int64 if on_gpu() else np.int32),
             acting=rows(fields.get("acting", np.zeros((count, length, 0)))),
         )
 
@@ -47,7 +48,9 @@ class Outcomes(NamedTuple):
 class Sequences:
     """The batch of one gradient step: `count` sequences of `length` steps, from the row `first` on."""
 
-    def __init__(self, source: Source, first: tf.Tensor, count: int, length: int) -> None:
+    def __init__(self, source: Source, first: tf.Tensor, count: int, length: int, steps_before: tf.Tensor) -> None:
+        self.steps_before = steps_before
+        """The number of earlier gradient steps. It lies on the host, so a branch on it does not wait for a GPU."""
         self.count = count
         self.length = length
         self._source = source
@@ -56,11 +59,11 @@ class Sequences:
     @functools.cached_property
     def steps(self) -> Transitions[Outcomes]:
         """All the steps, sequence by sequence."""
-        return Transitions(self._source, self._first + tf.range(self.count * self.length))
+        return Transitions(self._source, self._first + tf.range(self.count * self.length, dtype=self._first.dtype))
 
     @functools.cached_property
     def first_steps(self) -> Transitions[Outcomes]:
-        return Transitions(self._source, self._first + tf.range(self.count) * self.length)
+        return Transitions(self._source, self._first + tf.range(self.count, dtype=self._first.dtype) * self.length)
 
     def after_windows(self, steps: Transitions[Outcomes]) -> Observations:
         """Returns the observation at the end of each step's window."""
