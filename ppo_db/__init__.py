@@ -1,15 +1,10 @@
 """Curiosity-driven PPO with the Dynamic Bottleneck. Public names are imported on first use, so this loads fast."""
 
 import importlib
-import os
 from typing import Any
 
 from ppo_db.quiet import import_tensorflow
 from ppo_db.version import __version__ as __version__
-
-# TensorFlow reads these once, when it is imported.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 _MODULE_OF = {
     "Agent": "ppo_db.agent",

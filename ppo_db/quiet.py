@@ -7,6 +7,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+LOG_LEVEL, ONLY_ERRORS = "TF_CPP_MIN_LOG_LEVEL", "2"
+_ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 _KERAS_MODULE_THAT_TF_TRIES = "keras.src.optimizers"
 
 
@@ -22,13 +24,32 @@ def without_stderr() -> Iterator[None]:
         os.close(stderr)
 
 
-def hides_tensorflows_logs() -> bool:
-    """Returns True unless the user has asked for TensorFlow's logs."""
-    return os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3"
+def log_only_errors() -> None:
+    """Sets the log level of a TensorFlow that has yet to load. Errors stay, since only the log names cuDNN's."""
+    if "tensorflow" not in sys.modules:
+        os.environ.setdefault(LOG_LEVEL, ONLY_ERRORS)
+
+
+def without_notices() -> contextlib.AbstractContextManager[None]:
+    """Hides what TensorFlow prints as it starts, unless the user has asked for its logs."""
+    return contextlib.nullcontext() if os.environ.get(LOG_LEVEL) in ("0", "1") else without_stderr()
 
 
 @contextlib.contextmanager
-def without_keras() -> Iterator[None]:
+def _with_onednn() -> Iterator[None]:
+    """Turns on TensorFlow's faster CPU kernels. It reads the variable as it loads, so that need not stay set."""
+    if _ONEDNN in os.environ:
+        yield
+        return
+    os.environ[_ONEDNN] = "1"
+    try:
+        yield
+    finally:
+        del os.environ[_ONEDNN]
+
+
+@contextlib.contextmanager
+def _without_keras() -> Iterator[None]:
     """Stops TensorFlow's import from loading Keras, which takes a third of its time. `tf.keras` still works later."""
     if "keras" in sys.modules:
         yield
@@ -57,8 +78,6 @@ def without_garbage_collection() -> Iterator[None]:
 
 
 def import_tensorflow() -> None:
-    if hides_tensorflows_logs() and "tensorflow" not in sys.modules:
-        with without_stderr(), without_keras(), without_garbage_collection():
-            tensorflow = importlib.import_module("tensorflow")
-            tensorflow.get_logger().setLevel("ERROR")
-            tensorflow.config.list_physical_devices()
+    if "tensorflow" not in sys.modules:
+        with without_notices(), _with_onednn(), _without_keras(), without_garbage_collection():
+            importlib.import_module("tensorflow")

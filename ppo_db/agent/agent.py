@@ -9,6 +9,7 @@ import numpy as np
 from ppo_db.agent.trainable import TrainableAgent
 from ppo_db.agent.translator import make_translator
 from ppo_db.bonuses.scorer import Memories
+from ppo_db.compute.engine import on_own_device
 from ppo_db.compute.seeds import generator
 from ppo_db.errors import UsageError
 from ppo_db_envs.gymnasium.spaces import require_bytes
@@ -60,6 +61,7 @@ class Agent(TrainableAgent):
         decision = self.actor.decide(observations, memory, self.draw_noise(rng, shape[:1]))
         return Choice(decision.actions, decision.log_probs, decision.values, decision.memory)
 
+    @on_own_device
     def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """Returns the parameters of the policy's distribution side by side: logits, Q values or a Gaussian's."""
         observations = self._checked(observations)
@@ -94,6 +96,7 @@ class Agent(TrainableAgent):
         no_finals = np.zeros((0, *self.spec.observation.shape), self.spec.observation.dtype)
         return self.score_steps(Steps(store, actions, starts, no_finals, infos or {}), self.memories_for_playing())
 
+    @on_own_device
     def score_steps(self, steps: Steps, memories: dict[str, Memories]) -> np.ndarray:
         """Returns the bonus [envs, steps] that training would give these steps. It changes only `memories`."""
         if self.bonus is None and self._all_scorers():

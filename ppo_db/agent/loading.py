@@ -1,21 +1,28 @@
-"""Rebuilds a trained agent from a saved model."""
+"""Builds agents that leave TensorFlow's settings alone, such as the trained agent of a saved model."""
 
 import dataclasses
 import os
 
 from ppo_db.agent.agent import Agent
-from ppo_db.compute.devices import set_up
+from ppo_db.compute.devices import engine_for
 from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_spec
+from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.trust import vet_modules
 from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.spec import EnvSpec
+
+
+def guest_agent(config: Config, spec: EnvSpec, *, insist: bool = True) -> Agent:
+    """Builds an agent in a process that someone else sets up. Without `insist`, a GPU is only a preference."""
+    return Agent(config, spec, engine_for(config, spec.observation.has_images, place(), insist=insist))
 
 
 def agent_of(model: SavedModel) -> Agent:
     config = model.config.model_copy(update={"eager": False})
-    agent = Agent(config, model.spec, set_up(config, model.spec.observation.has_images, place(), insist=False))
+    agent = guest_agent(config, model.spec, insist=False)
     agent.set_state(model.weights)
     agent.set_lifelong_memories(model.memories)
     return agent

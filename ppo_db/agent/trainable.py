@@ -11,7 +11,7 @@ from ppo_db.agent.actor import PolicyActor
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.scorer import Memories, Scorer
 from ppo_db.compute.devices import set_up
-from ppo_db.compute.engine import Engine
+from ppo_db.compute.engine import Engine, on_own_device
 from ppo_db.compute.machine import place
 from ppo_db.compute.seeds import generator
 from ppo_db.config.bonuses.table import FACTORS, bonus_class, factor_settings
@@ -54,11 +54,16 @@ class TrainableAgent(Module):
     """Builds and holds all that a run trains. `Agent` extends it with the methods for users."""
 
     def __init__(self, config: Config, spec: EnvSpec, engine: Engine | None = None) -> None:
+        """Without an `engine`, the agent is one to train, and sets TensorFlow up for the whole process."""
         self.config = config
         self.spec = spec = as_seen(config, spec)
-        self.engine = engine = engine or set_up(config, spec.observation.has_images, place())
+        self.engine = engine or set_up(config, spec.observation.has_images, place())
         self.is_new = True
         """True until a learner has prepared the agent, or its weights have been set."""
+        self._build(config, spec, self.engine)
+
+    @on_own_device
+    def _build(self, config: Config, spec: EnvSpec, engine: Engine) -> None:
         self.scaling = _build_scaling(config, spec)
         self.policy = self.build_policy(self.layers("policy"))
         self.bonus: Bonus | None = None
@@ -90,6 +95,11 @@ class TrainableAgent(Module):
     def policy_inputs(self, observations: Any) -> tf.Tensor:
         return self.policy.inputs(observations, self.scaling(observations))
 
+    @on_own_device
+    def get_state(self) -> dict[str, np.ndarray]:
+        return super().get_state()
+
+    @on_own_device
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         super().set_state(state)
         self.is_new = False
@@ -122,9 +132,11 @@ class TrainableAgent(Module):
         for name, memory in packed.items():
             self._all_scorers()[name].memories = Memories(unpack(memory))
 
+    @on_own_device
     def to_device(self, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
         return to_device(self.spec, store, actions)
 
+    @on_own_device
     def steps_to_device(self, steps: Steps) -> RolloutTensors:
         """Makes tensors of a rollout. They may share its memory, so they are valid only until the next is collected."""
         if self.remembers or (self.scorers and self.config.shows_final_observations):

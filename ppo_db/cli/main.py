@@ -11,6 +11,7 @@ from types import ModuleType
 
 from ppo_db.cli.parser import BAD_INPUT, FAILED, INTERRUPTED, Parser
 from ppo_db.errors import TrainingFailure, UsageError
+from ppo_db.quiet import log_only_errors
 from ppo_db.version import __version__, commit
 
 # Only the module of the chosen command is imported, and it loads heavy libraries in `run`.
@@ -67,6 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.path.append(str(Path.cwd()))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    log_only_errors()
     try:
         command, parsed = parse(arguments)
         return command.run(parsed) or 0

@@ -31,6 +31,8 @@ def _signature(value: Any, arrays: list[Any]) -> Hashable:
         return type(value), *[_signature(part, arrays) for part in value]
     if isinstance(value, Mapping):
         return type(value), *value, *[_signature(value[key], arrays) for key in sorted(value)]
+    if value is True:  # A flag, which is part of the trace.
+        return value
     arrays.append(value)
     return tuple(value.shape), value.dtype
 
@@ -38,8 +40,9 @@ def _signature(value: Any, arrays: list[Any]) -> Hashable:
 class DirectCall:
     """Replaces a `tf.function` that takes and returns nested arrays. It cannot be called inside another graph."""
 
-    def __init__(self, function: Any, multithreaded: bool = False) -> None:
+    def __init__(self, function: Any, multithreaded: bool = False, fuses_ops: bool = False) -> None:
         """With `multithreaded`, ops that do not depend on each other may run on several threads."""
+        self._fuses_ops = fuses_ops
         self._function = function
         self._multithreaded = multithreaded
         self._calls: dict[Hashable, Callable[[list[Any]], Any]] = {}
@@ -52,12 +55,13 @@ class DirectCall:
         return call(arrays)
 
     def _trace(self, arguments: tuple[Any, ...]) -> Callable[[list[Any]], Any]:
-        specs = tf.nest.map_structure(lambda array: tf.TensorSpec(array.shape, array.dtype), arguments)
+        specs = tf.nest.map_structure(lambda leaf: leaf is True or tf.TensorSpec(leaf.shape, leaf.dtype), arguments)
         graph = self._function.get_concrete_function(*specs)
         config = tf.compat.v1.ConfigProto()
         rewrites = config.graph_options.rewrite_options
         rewrites.arithmetic_optimization = rewrites.OFF  # As `set_up` does for all other graphs.
-        rewrites.remapping = rewrites.OFF  # Fusing a small layer's product, bias and activation slows it down.
+        if not self._fuses_ops:  # Fusing a small layer's product, bias and activation slows it down.
+            rewrites.remapping = rewrites.OFF
         attributes = {"Tout": [result.dtype for result in graph.outputs], "config_proto": config.SerializeToString()}
         if self._multithreaded:
             attributes["executor_type"] = "DEFAULT"  # Unless it is named, a call from Python keeps to one thread.

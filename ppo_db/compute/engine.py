@@ -3,16 +3,19 @@
 A slice fits in the CPU's cache, and one thread for each slice is faster than all threads on one op.
 """
 
+import contextlib
 import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 
 from ppo_db.compute.direct_call import DirectCall
+from ppo_db.compute.loops import stack_steps
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 SliceFunction = Callable[[tf.Tensor, int], Any]
 """Takes the first row of a slice and its size, and returns tensors, which may be nested in lists or dicts."""
 
@@ -51,6 +54,17 @@ def unflatten(flat: tf.Tensor, shapes: Sequence[tf.TensorShape]) -> list[tf.Tens
     return [tf.reshape(part, shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
+def on_own_device(method: Method) -> Method:
+    """Runs a method within `self.engine.placed`. A method needs that if users call it, and it runs ops itself."""
+
+    @functools.wraps(method)
+    def placed_method(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        with self.engine.placed():
+            return method(self, *arguments, **keywords)
+
+    return cast(Method, placed_method)
+
+
 @dataclasses.dataclass(frozen=True)
 class Engine:
     """How one agent computes. Results depend on how a batch is sliced, but not on `lanes`, the number of threads."""
@@ -66,6 +80,11 @@ class Engine:
     """The names of the graphs that have been traced, once for each trace."""
     skips_repeats: bool = False
     """Whether equal patches of a batch's images may be convolved only once."""
+    on_gpu: bool = False
+    placed: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
+    """Opens a scope in which ops and new weights go to the agent's device, where that is not TensorFlow's default."""
+    needs_own_options: bool = False
+    """Whether the process's graph optimiser is not set up as ours, so that each call must bring its options along."""
 
     def compile(self, function: Callable[..., Any], *, xla: bool = False) -> Callable[..., Any]:
         """Turns a function into a graph. `xla` allows XLA to compile this graph, if the run uses XLA."""
@@ -75,12 +94,19 @@ class Engine:
             return function(*arguments)
 
         if self.eager:
-            return lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments))
+            return self._placing(lambda *arguments: function(*tf.nest.map_structure(tf.convert_to_tensor, arguments)))
         # TensorFlow would count the traces of all these closures as one function's, and warn.
         graph = tf.function(functools.partial(traced_function), autograph=False, jit_compile=xla and self.xla)
-        if self.direct_calls and not (xla and self.xla):
-            return DirectCall(graph, multithreaded=self.lanes > 1)
-        return graph
+        if (self.direct_calls or self.needs_own_options) and not (xla and self.xla):
+            graph = DirectCall(graph, multithreaded=self.lanes > 1, fuses_ops=not self.direct_calls)
+        return self._placing(graph)
+
+    def _placing(self, graph: Callable[..., Any]) -> Callable[..., Any]:
+        def placed_graph(*arguments: Any) -> Any:
+            with self.placed():
+                return graph(*arguments)
+
+        return graph if self.placed is contextlib.nullcontext else placed_graph
 
     def mean(self, function: SliceFunction, count: int, unit: int = 1) -> Any:
         """Returns the mean over `count` rows, from `function`'s mean of each slice. Sizes are multiples of `unit`."""
@@ -92,7 +118,7 @@ class Engine:
             return tf.nest.map_structure(tf.add, total, part)
 
         slice_graph = self._slice_graph(function, size)
-        if self.eager or whole <= 2:
+        if self._unrolls(whole):
             total = slice_graph(tf.constant(0))
             for index in range(1, whole):
                 total = plus(total, slice_graph(tf.constant(index * size)))
@@ -105,7 +131,8 @@ class Engine:
                 parallel_iterations=self.lanes,
             )
         if rest:
-            last = function(tf.constant(whole * size), rest)
+            with self._after(total):
+                last = function(tf.constant(whole * size), rest)
             total = plus(total, tf.nest.map_structure(lambda part: part * (rest / size), last))
         return tf.nest.map_structure(lambda part: part * (size / count), total)
 
@@ -117,20 +144,24 @@ class Engine:
         slice_graph = self._slice_graph(function, size)
         if not self.eager and not tf.nest.flatten(slice_graph.structured_outputs):
             return slice_graph.structured_outputs  # A loop cannot return nothing, as a bonus without embeddings does.
-        if self.eager or whole <= 2:
+        if self._unrolls(whole):
             parts = [slice_graph(tf.constant(index * size)) for index in range(whole)]
         else:
-            signature = tf.nest.map_structure(tf.TensorSpec.from_tensor, slice_graph.structured_outputs)
-            stacked = tf.map_fn(
-                slice_graph,
-                tf.range(whole) * size,
-                fn_output_signature=signature,
-                parallel_iterations=self.lanes,
-            )
+            dtypes = tf.nest.map_structure(lambda part: part.dtype, slice_graph.structured_outputs)
+            stacked = stack_steps(lambda _, first: (slice_graph(first), first + size), whole, 0, dtypes, self.lanes)
             parts = [tf.nest.map_structure(lambda t: tf.reshape(t, (whole * size, *t.shape[2:])), stacked)]
         if rest:
-            parts.append(function(tf.constant(whole * size), rest))
+            with self._after(parts):
+                parts.append(function(tf.constant(whole * size), rest))
         return tf.nest.map_structure(lambda *pieces: tf.concat(pieces, axis=0), *parts)
+
+    def _unrolls(self, slices: int) -> bool:
+        """Whether the slices do without a loop. Two of them then run side by side, which a GPU has no memory for."""
+        return self.eager or slices <= (1 if self.on_gpu else 2)
+
+    def _after(self, results: Any) -> contextlib.AbstractContextManager:
+        """On a GPU, the ops that are made inside wait for `results`, so that only one slice takes memory at a time."""
+        return tf.control_dependencies(tf.nest.flatten(results) if self.on_gpu else [])
 
     def _cut(self, count: int, unit: int) -> tuple[int, int, int]:
         """Returns the size of a slice, the number of whole slices, and the number of rows left over."""

@@ -1,6 +1,7 @@
 """Measurements that need a process of their own. `ask` runs one, as `python -m ppo_db.diagnostics.probes NAME`."""
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -13,11 +14,12 @@ import numpy as np
 import ppo_db
 from ppo_db.compute.launcher import connect, without_launcher
 from ppo_db.errors import TrainingFailure, UsageError
-from ppo_db.quiet import import_tensorflow
+from ppo_db.quiet import LOG_LEVEL, ONLY_ERRORS, import_tensorflow
 
 _MATRIX_SIDE, _REPEATS = 2048, 40
 _DEFAULT_GRADIENTS = 5_500_000
 _SECONDS_TO_ANSWER = 120
+_LOGGED_ERROR = re.compile(r"^(?:E\d{4} |[\d-]+ [\d:.]+: E ).*?\] (.*?)\.?$", re.MULTILINE)
 _SMALL_RUN: dict[str, Any] = {
     "env": "ppo-db/Maze-v0",  # The maze needs no ROM.
     "env_kwargs": {"observation": "image"},
@@ -51,12 +53,13 @@ def devices() -> dict[str, Any]:
     import tensorflow as tf
 
     from ppo_db.compute.devices import describe_device, has_bfloat16
+    from ppo_db.compute.op_errors import cause_of
 
     try:
         _update_once()
         failure = ""
     except (tf.errors.OpError, TrainingFailure) as error:
-        failure = str(error).strip().splitlines()[-1]
+        failure = cause_of(error) if isinstance(error, tf.errors.OpError) else str(error)
     gpus = len(tf.config.list_physical_devices("GPU"))
     found = {"tensorflow": tf.__version__, "gpus": gpus, "bfloat16": has_bfloat16(), "failure": failure}
     return describe_device() | found
@@ -92,14 +95,17 @@ def ask(probe: Callable[[], Any], launcher: Sequence[str] = ()) -> Any:
             capture_output=True,
             text=True,
             timeout=_SECONDS_TO_ANSWER,
-            env=without_launcher(),
+            env=without_launcher() | {LOG_LEVEL: ONLY_ERRORS},
         )
     except subprocess.TimeoutExpired:
         raise TrainingFailure(f"no answer within {_SECONDS_TO_ANSWER} seconds") from None
     if done.returncode:
         lines = [line for line in done.stderr.splitlines() if line.startswith("cause: ")] or [done.stderr.strip()]
         raise TrainingFailure(lines[0].removeprefix("cause: ") or f"exit status {done.returncode}")
-    return json.loads(done.stdout.splitlines()[-1])
+    answer = json.loads(done.stdout.splitlines()[-1])
+    if isinstance(answer, dict) and answer.get("failure"):  # An op's error may say that cuDNN failed, but not why.
+        answer["failure"] = "; ".join(dict.fromkeys([answer["failure"], *_LOGGED_ERROR.findall(done.stderr)]))
+    return answer
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from ppo_db.jobs.opening import how_to_resume, open_run
 from ppo_db.jobs.request import checked_request
 from ppo_db.jobs.terminal import Terminal
 from ppo_db.learners.common.survey import InputSurvey, needs_survey
-from ppo_db.quiet import import_tensorflow
+from ppo_db.quiet import import_tensorflow, log_only_errors
 from ppo_db.storage.claim import Claim, fresh_path
 from ppo_db.storage.folder import RunFolder, State
 from ppo_db.storage.trackers import Tracker
@@ -67,6 +67,7 @@ def train(
     started = time.monotonic()
     if resume and not out:
         raise UsageError("--resume needs the run's folder. Give it with --out.")
+    log_only_errors()
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(StopSignals())
         resumed = _folder_to_resume(out) if out and resume else None
@@ -142,11 +143,16 @@ def _run(job: Job, checkpoint: dict[str, Any] | None, count: int, workers: int) 
         stack.enter_context(envs)
 
         import_tensorflow()
+        from ppo_db.compute.devices import set_up
+        from ppo_db.compute.op_errors import explaining_op_errors
         from ppo_db.jobs.trainer import Trainer
 
+        engine = communicator.agree(lambda: set_up(config, job.spec.observation.has_images, job.placement))
+        stack.enter_context(engine.placed())
+        stack.enter_context(explaining_op_errors(engine))
         try:
             is_new = communicator.broadcast(checkpoint is None)
-            trainer = Trainer(job, envs, is_new=is_new)
+            trainer = Trainer(job, envs, engine, is_new=is_new)
             if is_new:
                 trainer.begin(survey)
             else:

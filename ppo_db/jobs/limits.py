@@ -111,6 +111,18 @@ def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placeme
         )
 
 
+def check_bonus_memory(config: Config, spec: EnvSpec, envs: int) -> None:
+    """Checks a bonus for another learner, whose envs and rollouts are not ours to count."""
+    needs = memory_needs(config, spec, envs, workers=0)
+    needs = {name: needs[name] for name in ("the bonus's memory", "the networks") if name in needs}
+    if sum(needs.values()) > (limit := memory_limit()):
+        sizes = ", ".join(f"{size / 1e9:,.1f} GB for {name}" for name, size in needs.items())
+        raise UsageError(
+            f"{config.bonus} for {envs:,} envs, with observations of shape {spec.observation.shape}, needs more memory "
+            f"than the limit here of {limit / 1e9:.1f} GB: {sizes}. {_FIXES[max(needs, key=needs.__getitem__)]}"
+        )
+
+
 def disk_needs(config: Config, spec: EnvSpec, ranks: int) -> dict[str, float]:
     """Estimates the most bytes that a run's checkpoints take at one time, by purpose.
 

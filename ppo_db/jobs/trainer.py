@@ -12,7 +12,8 @@ from collections.abc import Callable
 from statistics import fmean, pstdev
 
 from ppo_db.agent import Agent
-from ppo_db.compute.devices import describe_device, profiling, set_up
+from ppo_db.compute.devices import describe_device, profiling
+from ppo_db.compute.engine import Engine
 from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.evaluation import ENDLESS_AFTER, evaluate
 from ppo_db.jobs import checkpointing
@@ -41,12 +42,11 @@ _EVALUATION_STEPS_BETWEEN_REPORTS = 16
 class Trainer:
     """Trains a run for one job. Call `begin` for a new run or `restore` for a resumed one, and then `run`."""
 
-    def __init__(self, job: Job, envs: VecEnv, *, is_new: bool) -> None:
+    def __init__(self, job: Job, envs: VecEnv, engine: Engine, *, is_new: bool) -> None:
         self._job = job
         self._config = config = job.config
         self._communicator = job.communicator
         self._envs = envs
-        engine = job.communicator.agree(lambda: set_up(config, job.spec.observation.has_images, job.placement))
         self._agent = job.communicator.agree(lambda: Agent(config, job.spec, engine))
         if is_new:
             self._check_plug_ins()

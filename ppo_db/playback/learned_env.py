@@ -69,4 +69,5 @@ def load_simulator(
     agent = load_agent(source, trust=trust)
     if not hasattr(agent.policy, "simulator"):
         raise UsageError(f"{source} is a run of {agent.config.algo}, which learns no env. Give a run of magail.")
-    return LearnedEnv(agent, reward, max_episode_steps)
+    with agent.engine.placed():
+        return LearnedEnv(agent, reward, max_episode_steps)

@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from ppo_db.analysis.text import printable
+from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_spec
 from ppo_db.config.run_config import Config
 from ppo_db.config.variants import variant_switches
@@ -57,5 +58,7 @@ def unchanged_spec(model: SavedModel) -> EnvSpec:
 def make_agent(model: SavedModel) -> "Agent":
     import_tensorflow()
     from ppo_db.agent import agent_of
+    from ppo_db.compute.devices import set_up
 
+    set_up(model.config, model.spec.observation.has_images, place(), insist=False)
     return agent_of(model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.agent import Agent
+from ppo_db.agent import Agent, guest_agent
 from ppo_db.bonuses.base import Bonus, BonusLoss
 from ppo_db.bonuses.learned.base import LearnedReward
 from ppo_db.bonuses.memory import MemoryBonus
@@ -43,7 +43,7 @@ def check_bonus(bonus: type[Bonus] | str, env: Any = "Breakout", **settings: Any
     if is_learned_reward(reference(bonus) if isinstance(bonus, type) else bonus):
         settings = {"demos": "its own example"} | settings
     config = configure(env=env, bonus=bonus, **settings)
-    check_agent_bonus(Agent(config, env_spec(config, env)), env_factory(config, given=env))
+    check_agent_bonus(guest_agent(config, env_spec(config, env)), env_factory(config, given=env))
 
 
 def check_agent_bonus(agent: Agent, factory: EnvFactory) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.agent import Agent
+from ppo_db.agent import Agent, guest_agent
 from ppo_db.compute.engine import differentiate
 from ppo_db.config.environment import env_spec
 from ppo_db.config.resolve import configure
@@ -21,7 +21,7 @@ _ROUNDING = 0.05
 def check_network(network: type[Network] | str, env: Any = "Breakout", **settings: Any) -> None:
     """Raises UsageError, which names the fault, unless the class works with `env`. Call it in your tests."""
     config = configure(**{"env": env, "network": network, "bonus": "none"} | settings)
-    check_agent_network(Agent(config, env_spec(config, env)))
+    check_agent_network(guest_agent(config, env_spec(config, env)))
 
 
 def check_agent_network(agent: Agent) -> None:

@@ -27,7 +27,8 @@ def checking(agent: Agent, subject: str) -> Iterator[None]:
     """Turns any error in the block into a UsageError about `subject`, and restores the agent's weights afterwards."""
     before, was_new = agent.get_state(), agent.is_new
     try:
-        yield
+        with agent.engine.placed():
+            yield
     except Exception as error:
         fault = error if isinstance(error, Breach) else f"it raised {described(error)}"
         raise UsageError(f"{subject} breaks the contract: {fault}. See docs/plugins.md.") from error

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
+from ppo_db.compute.engine import on_own_device
 from ppo_db.compute.seeds import draw_seed, generator
 from ppo_db.errors import UsageError, suggest
 from ppo_db.learners.common.bonus_training import LEARNER_TARGETS, explaining_missing_targets
@@ -36,6 +37,7 @@ class StandaloneBonus:
         self.info_keys = agent.info_keys
         """The `info` values that `score` needs."""
         self.updates = 0
+        self.engine = agent.engine
         self._agent = agent
         self._curiosity = Curiosity(agent, Communicator(), lambda: None)
         self._epochs = Epochs(agent, Communicator(), lambda: None)
@@ -51,6 +53,7 @@ class StandaloneBonus:
         """The steps of the vector env that have been scored since the last update."""
         return self._backlog.steps
 
+    @on_own_device
     def score(
         self,
         observations: Any,
@@ -92,6 +95,7 @@ class StandaloneBonus:
         """Centres and scales scores by the running moments of all so far, so that one weight suits every bonus."""
         return (scores - self._scores.mean) / (self._scores.std + 1e-8)
 
+    @on_own_device
     def update(self, **targets: np.ndarray) -> dict[str, float]:
         """Trains on the steps that were scored since the last update, and returns the means of the loss's terms.
 
@@ -112,6 +116,7 @@ class StandaloneBonus:
             raise UsageError(f"mask has shape {np.shape(mask)}, not ({self.num_envs},). Give a flag for each env.")
         self._starts |= True if mask is None else np.asarray(mask, bool)
 
+    @on_own_device
     def get_state(self) -> dict[str, Any]:
         """Returns all that is needed to resume exactly: weights, optimiser, memories and pending steps."""
         weights = {name: value for name, value in self._agent.get_state().items() if not name.startswith("policy/")}
@@ -128,6 +133,7 @@ class StandaloneBonus:
             "scores": list(self._scores),
         }
 
+    @on_own_device
     def set_state(self, state: dict[str, Any]) -> None:
         self._agent.set_state(self._agent.get_state() | state["bonus_weights"])
         self._epochs.gradient_step.adam.set_state(state["adam"])

@@ -15,7 +15,7 @@ from ppo_db.config.run_config import Config, setting_names
 from ppo_db.config.schema import AtariSettings, ComputeSettings
 from ppo_db.config.sources import canonical
 from ppo_db.errors import UsageError
-from ppo_db.jobs.limits import check_limits
+from ppo_db.jobs.limits import check_bonus_memory, check_limits
 from ppo_db.quiet import import_tensorflow
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.gymnasium.spaces import leaves
@@ -64,17 +64,19 @@ def make_bonus(name: str | type, env: Any, num_envs: int, **settings: Any) -> "S
     config = _configure(name, source, num_envs, settings)
     spec = env_spec(config, source)
     check_limits(config, spec, ranks=1)
+    check_bonus_memory(config, spec, num_envs)
 
     import_tensorflow()
-    from ppo_db.agent import Agent
+    from ppo_db.agent import guest_agent
     from ppo_db.plugin_checks.bonus import check_agent_bonus
     from ppo_db.standalone_bonus.bonus import StandaloneBonus
 
-    agent = Agent(config, spec)
+    agent = guest_agent(config, spec)
     # A plug-in that reads `info` cannot be checked, since a SampledEnv gives none.
     if is_plug_in(name) and not agent.info_keys:
         check_agent_bonus(agent, env_factory(config, given=source))
-    return StandaloneBonus(agent, num_envs)
+    with agent.engine.placed():
+        return StandaloneBonus(agent, num_envs)
 
 
 def _name_or_factory(env: Any, num_envs: int) -> str | EnvFactory:
@@ -99,4 +101,6 @@ def _configure(name: str, env: str | EnvFactory, num_envs: int, settings: dict[s
         )
     settings = {"device": "cpu"} | settings  # The other learner may be using the GPU.
     config = configure(None, env=env, bonus=name, envs_per_process=int(num_envs), **settings)
+    if config.device != "cpu" and (shared := sorted(ours.keys() & {"deterministic", "tf32"})):
+        raise UsageError(f"{shared[0]} holds for your whole program, so set it with tf.config.experimental instead.")
     return config.model_copy(update={"true_final_observations": True})

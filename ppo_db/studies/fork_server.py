@@ -13,9 +13,9 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 
-from ppo_db.quiet import hides_tensorflows_logs, without_garbage_collection, without_keras, without_stderr
+from ppo_db.quiet import import_tensorflow, without_garbage_collection
 
-_PRELOADED = ("tensorflow", "ppo_db.cli.train", "ppo_db.jobs.trainer", "ppo_db.learners.on_policy.optimizer")
+_PRELOADED = ("ppo_db.cli.train", "ppo_db.jobs.trainer", "ppo_db.learners.on_policy.optimizer")
 _HELD_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGCHLD}
 
 
@@ -24,7 +24,8 @@ def serve(connection: Connection, *, preload: bool) -> list[str]:
     # A signal to the whole process group must leave the server alive, to report how its run ended.
     usual_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _HELD_SIGNALS)
     if preload:
-        with _without_notices(), without_keras(), without_garbage_collection():
+        import_tensorflow()
+        with without_garbage_collection():
             for module in _PRELOADED:
                 importlib.import_module(module)
         gc.freeze()  # Otherwise each run's garbage collector would touch these objects, and so copy their memory.
@@ -50,18 +51,10 @@ def _exit_status(child: int) -> int:
             return os.waitstatus_to_exitcode(status)
 
 
-def _without_notices() -> contextlib.AbstractContextManager[None]:
-    return without_stderr() if hides_tensorflows_logs() else contextlib.nullcontext()
-
-
 def _become_a_fresh_process() -> None:
-    """Finishes the part of importing NumPy and TensorFlow that each fork must do for itself."""
+    """Finishes the part of importing NumPy that each fork must do for itself."""
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed()  # Otherwise an env that draws unseeded numbers would get the same ones in every run.
-    if (tensorflow := sys.modules.get("tensorflow")) and hides_tensorflows_logs():
-        tensorflow.get_logger().setLevel("ERROR")
-        with _without_notices():
-            tensorflow.config.list_physical_devices()  # This starts CUDA, which does not survive a fork.
 
 
 if __name__ == "__main__":

@@ -69,13 +69,20 @@ def test_auto_takes_the_ranks_gpu_only_for_images(device, has_images, taken, two
     assert ("cuDNN" in devices.describe_device()) == bool(taken)
 
 
-@pytest.mark.parametrize(("first", "second"), [("cpu", "gpu"), ("gpu", "cpu")])
-def test_a_process_cannot_change_its_device_but_still_loads_any_agent(first, second, two_gpus):
-    set_up(first, True)
-    with pytest.raises(ppo_db.UsageError, match=f"device is {second}, but .* already started on the {first.upper()}"):
-        set_up(second, True)
-    set_up(second, True, insist=False)
-    assert ("already started on the CPU" in warnings_of()) == (first == "cpu")
+def test_a_process_that_hid_its_gpu_cannot_get_it_back_but_still_loads_any_agent(two_gpus):
+    set_up("cpu", True)
+    with pytest.raises(ppo_db.UsageError, match=r"device is gpu, but .* already started on the CPU"):
+        set_up("gpu", True)
+    assert not set_up("gpu", True, insist=False).on_gpu
+    assert "already started on the CPU" in warnings_of()
+
+
+def test_a_process_with_a_gpu_can_still_train_on_the_cpu(two_gpus):
+    assert set_up("gpu", True).on_gpu
+    engine = set_up("cpu", True)
+    with engine.placed():
+        assert not (engine.on_gpu or devices.on_gpu() or "cuDNN" in devices.describe_device())
+    assert devices.on_gpu()
 
 
 def test_gpu_without_one_is_bad_input_but_a_run_from_a_gpu_loads(tmp_path, monkeypatch, capsys):
@@ -133,7 +140,7 @@ def test_an_update_that_fails_on_the_device_is_a_problem_to_the_doctor(two_gpus,
     monkeypatch.setattr(probes, "ask", lambda probe: probe())
     level, found, fix = doctor.check_devices()
     assert level == "problem"
-    assert "an update fails on Fake GPU: no kernel image is available" in found
+    assert "an update fails on Fake GPU: InternalError: no kernel image is available" in found
     assert "--device cpu" in fix
 
 

@@ -18,6 +18,11 @@ class WeightGroup(NamedTuple):
     max_norm: float  # 0 means no clipping
 
 
+def _zeros_beside(weight: tf.Variable) -> tf.Variable:
+    with tf.device(weight.device):  # One op updates a weight and its moments, so they must share a device.
+        return tf.Variable(tf.zeros(weight.shape), trainable=False)
+
+
 class Adam(Module):
     """Adam as TensorFlow 1 has it: ε is added to the root of the second moment before its bias is corrected."""
 
@@ -25,10 +30,7 @@ class Adam(Module):
         self._weights = weights
         self._epsilon = epsilon
         self.steps = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self.first, self.second = (
-            {name: tf.Variable(tf.zeros(weight.shape), trainable=False) for name, weight in weights.items()}
-            for _ in range(2)
-        )
+        self.first, self.second = ({name: _zeros_beside(weight) for name, weight in weights.items()} for _ in range(2))
 
     def apply(self, gradients: Sequence[tf.Tensor], rate: tf.Tensor) -> None:
         steps = tf.cast(self.steps.assign_add(1), tf.float32)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ppo_db.agent import Agent
+from ppo_db.agent import Agent, guest_agent
 from ppo_db.compute.seeds import draw_seed, generator
 from ppo_db.config.run_config import Config
 from ppo_db.learners.on_policy.ppo import Ppo
@@ -17,7 +17,8 @@ from ppo_db_envs.spec import EnvSpec
 def part_agent(config: Config, spec: EnvSpec, number: int, **changes: Any) -> Agent:
     """Builds one part. The first has the run's own seed, so that a team of one equals plain PPO."""
     seed = int(draw_seed(generator(config.seed, "parts", number))) if number else config.seed
-    return Agent(config.model_copy(update={"algo": "ppo", "algo_settings": {}, "seed": seed} | changes), spec)
+    own = config.model_copy(update={"algo": "ppo", "algo_settings": {}, "seed": seed} | changes)
+    return guest_agent(own, spec, insist=False)
 
 
 class PartPpo(Ppo):
