@@ -4,7 +4,7 @@ import dataclasses
 import importlib.util
 
 from ppo_db.errors import UsageError
-from ppo_db.playback.loading import make_agent, unchanged_spec
+from ppo_db.playback.loading import announce, make_agent, unchanged_spec
 from ppo_db.storage.model import SavedModel
 from ppo_db.storage.trust import vet_modules
 
@@ -18,11 +18,12 @@ def export_policy(source: str, trust: bool, batch: int | None) -> tuple[bytes, l
     """Returns the content of the ONNX file, and lines of text that describe it to the user."""
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime", "tf2onnx"))):
         raise UsageError('an ONNX file needs the onnx extra. In your ppo-db checkout, run: pip install ".[onnx]"')
-    saved = SavedModel.read(source)
+    saved = SavedModel.read_trained(source)
     config = saved.config.model_copy(update=_POLICY_ONLY | _IN_FLOAT32)
     vet_modules(config.stored(), source, trust=trust)
     if not config.algorithm.learns:
         raise UsageError(f"a run of {config.algo} has no policy to export. Give a run that learned one.")
+    announce(saved, source)
     agent = make_agent(_with_spaces(dataclasses.replace(saved, config=config, memories={})))
     from ppo_db.export.checking import check_export  # These import TensorFlow, so they come after the checks.
     from ppo_db.export.conversion import describe_signature, to_onnx

@@ -123,12 +123,17 @@ def test_a_long_update_is_abandoned_and_resumes_exactly(tmp_path, monkeypatch):
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 
 
-def test_sigusr1_to_the_launcher_saves_all_ranks(start):
+def test_sigusr1_to_the_launcher_saves_all_ranks_and_only_as_many_may_go_on(start):
     job = start(TWO_RANKS)
     job.process.send_signal(signal.SIGUSR1)
     status, output = job.end()
     assert status == 75
     assert f"Stopped by SIGUSR1, and saved update {len(read_rows(job.folder / 'progress.csv'))}." in output
+    advice = f"Continue with: mpiexec -n 2 ppo-db train --out {job.folder} --resume"
+    assert f"{advice}\n" in output
+    with pytest.raises(ppo_db.UsageError, match=r"has 2 rank\(s\), but this job has 1.* add --change-ranks") as refusal:
+        ppo_db.train(job.folder, resume=True)
+    assert str(refusal.value).endswith(advice)
 
 
 def test_max_time_stops_and_saves(tmp_path):

@@ -11,6 +11,7 @@ from ppo_db.learners.common.gradient_step import Minibatch
 from ppo_db.learners.on_policy.ppo import Ppo
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.models.batch import RolloutTensors
+from ppo_db.storage.archive import read_archive
 from tests.end_to_end import two_ranks
 from tests.end_to_end.two_ranks import estimates_of
 from tests.imitation.datasets import dataset
@@ -81,7 +82,11 @@ def test_two_ranks_share_weights_average_gradients_and_resume_exactly(tmp_path, 
     assert int(read_rows(tmp_path / "memory/progress.csv")[-1]["coverage"]) == len(np.unique(places, axis=0))
 
     assert ppo_db.train(tmp_path / "memory", resume=True, change_ranks=True, num_timesteps=112).steps == 112
-    assert {path.name[:7] for path in (tmp_path / "sac/replay").iterdir()} == {"rank000", "rank001"}
-    assert ppo_db.train(tmp_path / "sac", resume=True, change_ranks=True, num_timesteps=112).steps == 112
+    sac = tmp_path / "sac"
+    checkpoint = (sac / "checkpoints/update-000000006.npz").read_bytes()
+    assert ppo_db.train(sac, resume=True, change_ranks=True, checkpoint_every=1, num_timesteps=160).steps == 160
+    assert (kept := sac / "checkpoints/kept-update-000000006.npz").read_bytes() == checkpoint
+    assert {name[:7] for name in read_archive(kept)["files"]} == {"rank000", "rank001"}
+    assert all((sac / "replay" / name).exists() for name in read_archive(kept)["files"])
     assert ppo_db.train(tmp_path / "db", resume=True, change_ranks=True, num_timesteps=112).steps == 112
     assert "had 2 rank(s) and now has 1" in capsys.readouterr().out

@@ -1,13 +1,15 @@
-"""With the real clients, which write only to this machine's disk."""
+"""With the real clients, which write only to this machine's disk or to a server that the test runs."""
 
 import importlib.util
 import json
+import shutil
 import threading
 
 import pytest
 
 import ppo_db
 from ppo_db.storage import trackers
+from tests.extending.wandb_server import WandbServer
 from tests.support import TINY_CARTPOLE, read_rows, rewound
 
 TINY = TINY_CARTPOLE | {"nepochs": 1, "nminibatches": 1, "eager": True}
@@ -18,6 +20,9 @@ def offline(tmp_path, monkeypatch):
     for name, value in {
         "WANDB_MODE": "offline",
         "WANDB_ERROR_REPORTING": "false",
+        "WANDB_X_DISABLE_STATS": "true",
+        "WANDB_X_DISABLE_META": "true",
+        "WANDB_X_DISABLE_MACHINE_INFO": "true",
         "WANDB_CACHE_DIR": tmp_path / "cache",
         "MLFLOW_TRACKING_URI": (tmp_path / "mlruns").as_uri(),
         "MLFLOW_ALLOW_FILE_STORE": "true",
@@ -81,6 +86,49 @@ def test_a_failing_tracker_stops_no_training_and_a_resume_sends_what_it_missed(t
     ppo_db.train(tmp_path / "run", resume=True, num_timesteps=96)
     run_id = json.loads((tmp_path / "run/tracker-mlflow.json").read_text())["id"]
     assert [point.step for point in mlflow.MlflowClient().get_metric_history(run_id, "opt_ent")] == [32, 64, 96]
+
+
+def test_mlflow_goes_on_from_what_its_store_has_in_the_experiment_that_is_asked_for(tmp_path, monkeypatch):
+    import mlflow
+
+    store, client = tmp_path / "mlruns", mlflow.MlflowClient()
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", experiment := client.create_experiment("mine"))
+    shutil.copytree(store, tmp_path / "no run")
+    ppo_db.train(tmp_path / "run", **TINY, track="mlflow", num_timesteps=32)
+    shutil.copytree(store, tmp_path / "one row")
+    ppo_db.train(tmp_path / "run", resume=True, num_timesteps=96)
+    for backup in ("one row", "no run"):
+        shutil.rmtree(store)
+        shutil.copytree(tmp_path / backup, store)
+        ppo_db.train(tmp_path / "run", resume=True)
+        (tracked,) = client.search_runs([experiment])
+        assert [point.step for point in client.get_metric_history(tracked.info.run_id, "opt_ent")] == [32, 64, 96]
+
+
+@pytest.fixture
+def wandb_server(monkeypatch):
+    import wandb
+
+    wandb.teardown()  # It reads its variables once.
+    with WandbServer() as server:
+        monkeypatch.setenv("WANDB_MODE", "online")
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        for address in ("WANDB_BASE_URL", "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"):
+            monkeypatch.setenv(address, server.url)
+        yield server
+        wandb.teardown()
+        server.shutdown()
+
+
+def test_wandb_gets_the_rows_that_it_answered_with_503(wandb_server, tmp_path, monkeypatch, capsys):
+    ppo_db.train(tmp_path / "run", **TINY, track="wandb", num_timesteps=32)
+    with monkeypatch.context() as outage:
+        outage.setattr(wandb_server, "takes_rows", False)
+        outage.setattr(trackers, "SECONDS_TO_UPLOAD", 0.5)
+        ppo_db.train(tmp_path / "run", resume=True, num_timesteps=96)
+    assert (len(wandb_server.history), capsys.readouterr().out.count("a resume sends the rest")) == (1, 1)
+    ppo_db.train(tmp_path / "run", resume=True, num_timesteps=128)
+    assert [json.loads(row)["_step"] for row in wandb_server.history] == [32, 64, 96, 128]
 
 
 def test_nor_does_one_that_hangs(tmp_path, monkeypatch, capsys):

@@ -97,5 +97,21 @@ def test_files_written_at_any_moments_restore_the_ring_as_it_was_a_round_ago(tmp
     assert_samples_are_true(restored, kind, range(21 - capacity, 21))
 
 
+@pytest.mark.parametrize("kind", ENVS)
+def test_another_number_of_ranks_takes_over_the_steps_of_every_env(kind, tmp_path):
+    """Two envs go from one rank to two, and back."""
+    spec, folder = play(kind)[0], RunFolder(tmp_path)
+    names = ReplayFiles(filled(kind, 8), 0).write(folder, 24, lambda: None)
+    (tmp_path / "two").mkdir()
+    of_two, names_of_two = RunFolder(tmp_path / "two"), []
+    for rank in range(2):
+        ReplayFiles(replay := Replay(spec, 1, 7), rank, 2).read(folder, names, lambda: None)
+        assert set(replay.newest(7).fields["env"].flat) == {rank}
+        names_of_two += ReplayFiles(replay, rank, 2).write(of_two, 24, lambda: None)
+    ReplayFiles(joined := Replay(spec, 2, 7), 0).read(of_two, names_of_two, lambda: None)
+    assert joined.newest(7).fields["env"].tolist() == [[0] * 7, [1] * 7]
+    assert_samples_are_true(joined, kind, range(17, 24))
+
+
 def test_a_frame_is_stored_once_as_bytes():
     assert filled("stacks", 1).bytes_per_time() / 2 == pytest.approx(84 * 84, abs=40)
