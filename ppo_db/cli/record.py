@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from ppo_db.analysis.text import counted, printable
-from ppo_db.cli.options import new_folder, writing
+from ppo_db.cli.drafts import cleaning_up_on_signals, drafted
+from ppo_db.cli.options import new_folder
 from ppo_db.cli.play_flags import add_action_flags, add_episode_flags, add_source, add_variant_flag
 from ppo_db.errors import UsageError
 from ppo_db.quiet import import_tensorflow
@@ -24,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_variant_flag(parser)
 
 
+@cleaning_up_on_signals()
 def run(arguments: argparse.Namespace) -> None:
     from ppo_db.compute.seeds import env_seeds
     from ppo_db.config.environment import env_factory
     from ppo_db.datasets.locating import require_minari
-    from ppo_db.datasets.writing import RawEpisode, write_dataset
+    from ppo_db.datasets.writing import PLAYED_BY, RawEpisode, write_dataset
     from ppo_db.playback.loading import config_to_play, make_agent, read_model
 
     sources, out = arguments.source, new_folder(arguments.out)
@@ -57,6 +59,6 @@ def run(arguments: argparse.Namespace) -> None:
             print(printable(f"{source}: {played}, mean score {fmean(scores):.2f}"))
 
     players = ", ".join(f"{model.config.algo} after {model.steps:,} steps" for model in models)
-    with contextlib.closing(factories[0]()) as first_env, writing(out):
-        write_dataset(out, first_env, episodes(), f"{configs[0].env}, played by ppo-db's {players}.")
+    with contextlib.closing(factories[0]()) as first_env, drafted(out) as draft:
+        write_dataset(draft, first_env, episodes(), f"{configs[0].env}{PLAYED_BY}{players}.")
     print(printable(f"Wrote {arguments.out}. To learn from it, give it to ppo-db train as --demos."))

@@ -37,8 +37,8 @@ class _Infinity(ast.NodeTransformer):
         return ast.Constant(math.inf) if node.id == "inf" else node
 
 
-def load_wrapper(text: str) -> Callable[[gymnasium.Env], gymnasium.Env]:
-    """Returns a function that wraps an env. The text is parsed but never evaluated, as it may come from anyone."""
+def parse_wrapper(text: str) -> tuple[str, list[Any], dict[str, Any]]:
+    """Returns the name, arguments and keywords. The text is never evaluated, as it may come from anyone."""
     try:
         parts = _CALL.fullmatch(text).groupdict("()")  # type: ignore[union-attr]
         call: Any = _Infinity().visit(ast.parse(f"wrapper{parts['arguments']}", mode="eval").body)
@@ -48,16 +48,20 @@ def load_wrapper(text: str) -> Callable[[gymnasium.Env], gymnasium.Env]:
         keywords = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
     except (AttributeError, SyntaxError, TypeError, ValueError):
         raise UsageError(f"cannot read the wrapper {text!r}. {_FORM}") from None
-    kind = _find(parts["name"])
+    return parts["name"], arguments, keywords
+
+
+def load_wrapper(text: str) -> Callable[[gymnasium.Env], gymnasium.Env]:
+    """Returns a function that wraps an env."""
+    name, arguments, keywords = parse_wrapper(text)
+    kind = find_wrapper(name)
     is_wrapper_class = isinstance(kind, type) and issubclass(kind, gymnasium.Wrapper)
     if not callable(kind) or (not is_wrapper_class and (arguments or keywords)):
-        raise UsageError(
-            f"the wrapper {parts['name']} must extend gymnasium.Wrapper, or be a function of the env alone."
-        )
+        raise UsageError(f"the wrapper {name} must extend gymnasium.Wrapper, or be a function of the env alone.")
     return functools.partial(_wrap, text, kind, arguments, keywords)
 
 
-def _find(name: str) -> Any:
+def find_wrapper(name: str) -> Any:
     if ":" in name and name.partition(":")[0].partition(".")[0] not in sys.stdlib_module_names:
         return load("wrapper", name, needs_tensorflow=False)
     known = [own for own in gymnasium.wrappers.__all__ if own[0].isupper()]

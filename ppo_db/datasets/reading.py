@@ -14,11 +14,12 @@ from ppo_db.config.bonuses.learned import reads_actions
 from ppo_db.config.run_config import Config
 from ppo_db.datasets.demonstrations import Demonstrations, StoredEpisode
 from ppo_db.datasets.locating import METADATA, data_folder, require_minari
+from ppo_db.datasets.writing import stored_path
 from ppo_db.errors import UsageError, described
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.nests import assembled
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, action_spec, leaves, observation_spec, value_at
-from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
+from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec, Part
 
 
 def read_demonstrations(config: Config, spec: EnvSpec, memory: float = math.inf) -> Demonstrations:
@@ -29,8 +30,9 @@ def read_demonstrations(config: Config, spec: EnvSpec, memory: float = math.inf)
         dataset = _open(name, folder)
         _check_spaces(config, spec, dataset)
         _check_size(name, spec.observation, dataset.total_steps, memory)
+        paths = {stored_path(path): path for path, _ in leaves(dataset.observation_space)}
         episodes = (episode for episode in dataset.iterate_episodes() if len(episode.rewards))
-        data = Demonstrations.of(spec.observation, (_encoded(config, spec, episode) for episode in episodes))
+        data = Demonstrations.of(spec.observation, (_encoded(config, spec, episode, paths) for episode in episodes))
     if config.algorithm.needs_stored_rewards and not (np.isfinite(data.rewards).all() and data.rewards.any()):
         raise UsageError(
             f"{config.algo} ranks steps by their returns, but the rewards of {name} are missing or all 0. "
@@ -75,7 +77,7 @@ def _check_size(name: str, spec: ObservationSpec, steps: int, memory: float) -> 
 
 
 def _check_spaces(config: Config, spec: EnvSpec, dataset: Any) -> None:
-    if _numeric_parts(dataset.observation_space) != {part._replace(dtype="") for part in spec.observation.parts}:
+    if _numeric_parts(dataset.observation_space) != {_form(part, part.path) for part in spec.observation.parts}:
         difference = f"its observations are {_described_briefly(dataset.observation_space)}"
         fix = ""
     elif reads_actions(config) and not _same_actions(dataset.action_space, spec.action):
@@ -96,8 +98,12 @@ def _numeric_parts(space: spaces.Space) -> set[Any]:
     for path, leaf in leaves(space):
         if not isinstance(leaf, spaces.Text):
             (part,) = observation_spec(leaf).parts
-            parts.add(part._replace(path=path, dtype=""))
+            parts.add(_form(part, path))
     return parts
+
+
+def _form(part: Part, path: tuple[Any, ...]) -> Part:
+    return part._replace(path=stored_path(path), dtype="")
 
 
 def _same_actions(space: spaces.Space, ours: ActionSpec) -> bool:
@@ -120,9 +126,11 @@ def _hint_on_actions(config: Config) -> str:
     return hint if "reward_inputs" in config.bonus_settings else ""
 
 
-def _encoded(config: Config, spec: EnvSpec, episode: Any) -> StoredEpisode:
+def _encoded(config: Config, spec: EnvSpec, episode: Any, paths: dict[Any, Any]) -> StoredEpisode:
     steps, codec = len(episode.rewards), ObservationCodec(spec.observation)
-    parts = {part.path: value_at(episode.observations, part.path) for part in spec.observation.parts}
+    parts = {
+        part.path: value_at(episode.observations, paths[stored_path(part.path)]) for part in spec.observation.parts
+    }
     if any(len(values) != steps + 1 for values in parts.values()):
         raise ValueError(f"episode {episode.id} has {steps} steps, but not {steps + 1} observations")
     observations = [codec.encode(assembled({path: parts[path][t] for path in parts})) for t in range(steps + 1)]

@@ -4,7 +4,8 @@ import re
 
 import ppo_db
 from ppo_db.analysis.text import counted, printable
-from ppo_db.export.privacy import public_config, settings_with_paths
+from ppo_db.config.redaction import WITHHELD
+from ppo_db.export.privacy import public_config, settings_with_paths, settings_with_secrets
 from ppo_db.playback.scoring import Score, describe_score
 from ppo_db.storage.model import SHARED_SETTINGS, SavedModel
 
@@ -71,6 +72,11 @@ def _limits(model: SavedModel) -> list[str]:
         limits.append("The bonus's memory of the states seen in training is left out. The policy does not need it.")
     if names := ", ".join(map(_code, settings_with_paths(model.config))):
         limits.append(f"Paths in {names} are shortened to their last part. Put those files in the current folder.")
+    if names := ", ".join(map(_code, settings_with_secrets(model.config))):
+        limits.append(
+            f"Addresses and secrets in {names} are left out, and read `{WITHHELD}`. "
+            f"Put your own into a copy of `{SHARED_SETTINGS}`."
+        )
     return [*limits, f"The folder holds no code. Install any environment or class that `{SHARED_SETTINGS}` names."]
 
 

@@ -1,9 +1,10 @@
-"""Removes paths, comments and other details of the user's machine from the settings of a run that is to be shared."""
+"""Removes secrets, paths and other details of the user's machine from the settings of a run that is to be shared."""
 
 import re
 from pathlib import PurePosixPath
 from typing import Any
 
+from ppo_db.config.redaction import redacted
 from ppo_db.config.run_config import Config
 
 _PRIVATE = ("init_from", "comments", "exp_name", "trust", "device", "callback", "track")
@@ -12,14 +13,21 @@ _QUOTED_PATH = re.compile(r"""(?<=['"])~?/[^'"]+/[^'"]*(?=['"])""")
 
 
 def public_config(config: Config) -> Config:
-    """Returns the config with its private settings at their defaults, and each path shortened to its last part."""
+    """Returns the config with its private settings at their defaults, secrets withheld and paths shortened."""
     defaults = {name: Config.model_fields[name].default for name in _PRIVATE}
-    return config.model_copy(update=_without_paths(dict(config)) | defaults)
+    return config.model_copy(update=_without_paths(dict(redacted(config))) | defaults)
 
 
 def settings_with_paths(config: Config) -> list[str]:
     """Names the settings in which `public_config` shortens a path."""
-    return [name for name, value in config.flat().items() if name not in _PRIVATE and _without_paths(value) != value]
+    settings = redacted(config).flat()
+    return [name for name, value in settings.items() if name not in _PRIVATE and _without_paths(value) != value]
+
+
+def settings_with_secrets(config: Config) -> list[str]:
+    """Names the settings in which `public_config` withholds an address or a secret."""
+    public = redacted(config).flat()
+    return [name for name, value in config.flat().items() if name not in _PRIVATE and repr(public[name]) != repr(value)]
 
 
 def _without_paths(value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import tempfile
 from pathlib import Path
 
 import tomli_w
@@ -17,16 +16,12 @@ from ppo_db.storage.model import SHARED_SETTINGS, SavedModel
 
 
 def write_folder(path: Path, model: SavedModel, score: Score | None) -> None:
-    """The folder is filled under a temporary name, so it appears whole or not at all."""
-    config = public_config(model.config)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as temporary:
-        folder = RunFolder(Path(temporary, "folder"))
-        # A bonus's memories hold observations from training, and can be larger than all the weights.
-        dataclasses.replace(model, config=config, memories={}).write(folder.model)
-        # run.json marks the folder as a run's, so that a command started inside it needs --trust to import from it.
-        folder.write_about({"exported_by": f"ppo-db {ppo_db.__version__}", "steps": model.steps})
-        write_text(folder.path / SHARED_SETTINGS, tomli_w.dumps(config.stored()))
-        write_text(folder.path / "README.md", model_card(model, score))
-        if score is not None:
-            write_text(folder.path / "score.json", json.dumps(score, indent=2) + "\n")
-        folder.path.rename(path)
+    config, folder = public_config(model.config), RunFolder(path)
+    # A bonus's memories hold observations from training, and can be larger than all the weights.
+    dataclasses.replace(model, config=config, memories={}).write(folder.model)
+    # run.json marks the folder as a run's, so that its settings are checked before they can run any code.
+    folder.write_about({"exported_by": f"ppo-db {ppo_db.__version__}", "steps": model.steps})
+    write_text(path / SHARED_SETTINGS, tomli_w.dumps(config.stored()))
+    write_text(path / "README.md", model_card(model, score))
+    if score is not None:
+        write_text(path / "score.json", json.dumps(score, indent=2) + "\n")

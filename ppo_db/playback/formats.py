@@ -42,13 +42,18 @@ def _write_webm(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int,
         draft = Path(scratch, "draft.webm")  # OpenCV picks the container by the suffix.
         with without_stderr():  # OpenCV warns of an unsupported codec tag, although the file is right.
             writer = cv2.VideoWriter(str(draft), cv2.VideoWriter.fourcc(*"VP90"), fps, size)
-        if not writer.isOpened():
-            raise OSError(errno.ENOTSUP, "this build of OpenCV has no VP9 encoder, which opencv-python-headless has")
-        for picture in pictures:
-            writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-        writer.release()
-        with draft.open("rb") as written:
-            shutil.copyfileobj(written, file)
+            if not writer.isOpened():
+                raise OSError(errno.ENOTSUP, "OpenCV cannot start a VP9 video, as opencv-python-headless can")
+            written = 0
+            for picture in pictures:
+                writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+                written += 1
+            writer.release()
+            # OpenCV reports no failure to write, so the frames are counted.
+            if sum(iter(cv2.VideoCapture(str(draft)).grab, False)) < written:
+                raise OSError(errno.EIO, f"only part of the video fitted into its draft in {Path(scratch).parent}")
+        with draft.open("rb") as complete:
+            shutil.copyfileobj(complete, file)
 
 
 def _write_mp4(file: BinaryIO, pictures: Iterator[np.ndarray], size: tuple[int, int], fps: float) -> None:

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.redaction import redacted
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import UNFINISHED_SUFFIX
@@ -18,6 +19,8 @@ from ppo_db.storage.folder import LIVE_SECONDS, RunFolder
 
 def fresh_path(config: Config) -> Path:
     """A new name under runs/, which ends in the seed as baselines' plotting expects."""
+    if config.track != "none":  # The tracker shows this name.
+        config = redacted(config)
     game = config.env.removesuffix("NoFrameskip-v4")[:80]
     algo = "" if isinstance(config.algorithm, OnPolicy) else config.algo
     words = [game, algo, config.bonus, config.variant, config.comments[:60], time.strftime("%Y%m%d_%H%M%S")]

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
+from ppo_db.config.redaction import redacted
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import write_text
@@ -46,7 +47,11 @@ class Wandb:
             dir=folder.path,
             # Without a timeout, a server that is down would keep the process from ending.
             settings=wandb.Settings(
-                console="off", silent=True, finish_timeout=0.9 * SECONDS_TO_FINISH, finish_timeout_raises=True
+                console="off",
+                silent=True,
+                finish_timeout=0.9 * SECONDS_TO_FINISH,
+                finish_timeout_raises=True,
+                x_disable_meta=True,  # It would publish the command line, with any secret in it.
             ),
         )
         self.next_step = None if self._run.offline else self._run.step
@@ -115,7 +120,7 @@ class Tracker:
     """
 
     def __init__(self, config: Config, folder: RunFolder, earlier: Iterable[Row], warn: Callable[[str], None]) -> None:
-        self._name, self._settings = config.track, config.flat()
+        self._name, self._settings = config.track, redacted(config).flat()
         self._folder, self._file = folder, folder.tracker(config.track)
         self._warn = warn
         self._rows: queue.SimpleQueue[Row | str] = queue.SimpleQueue()  # The last item is the run's state.

@@ -148,7 +148,7 @@ def test_a_faulty_export_leaves_the_old_file(fault, message, tmp_path, monkeypat
         sound = getattr(graph, fault)
         monkeypatch.setattr(graph, fault, lambda *arguments: sound(*arguments) + 1)
     (tmp_path / "policy.onnx").write_text("old")
-    assert export(STORED_RUNS / "ppo", tmp_path / "policy.onnx") == 2
+    assert export(STORED_RUNS / "ppo", tmp_path / "policy.onnx", "--overwrite") == 2
     assert message in capsys.readouterr().err
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("policy.onnx", "old")]
 

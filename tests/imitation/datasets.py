@@ -3,7 +3,7 @@
 import gymnasium
 import numpy as np
 
-from ppo_db.datasets.writing import RawEpisode, write_dataset
+from ppo_db.datasets.writing import RawEpisode, episode_buffer, metadata, storage_factory
 
 
 def dataset(out, env, act=None, episodes=6, steps=12, edit=lambda episode: episode):
@@ -20,7 +20,10 @@ def dataset(out, env, act=None, episodes=6, steps=12, edit=lambda episode: episo
             rewards.append(reward)
         return edit(RawEpisode(seed, seen, actions, rewards, terminated))
 
-    write_dataset(out, env, map(play, range(episodes)), "A test's")
+    out.mkdir(exist_ok=True)
+    storage = storage_factory(out, env)()  # In this process, which is quicker than `write_dataset`.
+    storage.update_metadata(metadata(out, "A test's"))
+    storage.update_episodes([episode_buffer(env, play(seed)) for seed in range(episodes)])
     return out
 
 
