@@ -18,6 +18,8 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.tables import Row
 
 SECONDS_TO_FINISH = 60.0
+SECONDS_TO_UPLOAD = 50.0
+"""W&B gives up after this long. Otherwise a server that is down would keep the process from ending."""
 _PROJECT = "ppo-db"
 
 
@@ -45,11 +47,10 @@ class Wandb:
             resume="allow",
             reinit="create_new",
             dir=folder.path,
-            # Without a timeout, a server that is down would keep the process from ending.
             settings=wandb.Settings(
                 console="off",
                 silent=True,
-                finish_timeout=0.9 * SECONDS_TO_FINISH,
+                finish_timeout=SECONDS_TO_UPLOAD,
                 finish_timeout_raises=True,
                 x_disable_meta=True,  # It would publish the command line, with any secret in it.
             ),
