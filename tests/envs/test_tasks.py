@@ -240,3 +240,28 @@ def test_drop_changes_only_the_balls_colour():
         colours.add(ball.color)
     assert len(colours) == 6 and (level.grid.encode() != before).sum() <= 1
     assert env.step(DONE)[4] == {"tv": 0.0}
+
+
+@needs_minigrid
+@pytest.mark.parametrize(
+    ("level", "reason"),
+    [
+        ("MiniGrid-GoToDoor-5x5-v0", "would end the episode"),
+        ("MiniGrid-GoToObject-6x6-N2-v0", "would end the episode"),
+        ("MiniGrid-KeyCorridorS3R1-v0", "to drop things"),
+        ("MiniGrid-PutNear-6x6-N2-v0", "to drop things"),
+        ("BabyAI-PutNextLocal-v0", "to drop things"),
+        ("MiniGrid-Dynamic-Obstacles-5x5-v0", "lacks MiniGrid's seven actions"),
+    ],
+)
+def test_the_tv_is_refused_where_its_action_means_something(level, reason):
+    with pytest.raises(ValueError, match=f"the noisy TV cannot go into .*{reason}"):
+        make("ppo-db/DoorKey-8x8-Noise-v0", level=level, tv=True)
+
+
+@needs_minigrid
+@pytest.mark.parametrize("level", ["MiniGrid-Unlock-v0", "MiniGrid-MemoryS7-v0", "MiniGrid-Fetch-5x5-N2-v0"])
+def test_the_tv_goes_into_a_level_whose_own_rules_ignore_it(level):
+    env = make("ppo-db/DoorKey-8x8-Noise-v0", level=level, tv=True)
+    env.reset(seed=0)
+    assert env.step(DROP)[1:] == (0, False, False, {"tv": 1.0})
