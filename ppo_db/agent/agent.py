@@ -30,16 +30,19 @@ class Agent(TrainableAgent):
     """A policy, its bonus and their input scaling. Its methods take raw observations, and scale them themselves."""
 
     def predict(
-        self, observation: Any, memory: np.ndarray | None = None, deterministic: bool = False
+        self, observation: Any, memory: np.ndarray | None = None, deterministic: bool = False, *, info: Any = None
     ) -> tuple[Any, np.ndarray | None]:
         """Takes one observation as the env gives it. Returns an action for the env, and `memory` for the next call.
 
         `memory` is a recurrent policy's hidden state, and None for other policies. Leave it out at an episode's start.
-        For a team, the observation and the action are dicts with an entry for each agent.
+        `info` is the one that came with the observation. It is needed only if the env's action mask is there.
+        For a team, the observation, the info and the action are dicts with an entry for each agent.
         """
         translator = self._translator
+        if info is None and (self.spec.members or [self.spec])[0].observation.has_mask_of_info:
+            raise UsageError(f"{self.config.env} gives an action mask in its info. Pass that to predict, as info=.")
         try:
-            encoded = translator.encode(observation)
+            encoded = translator.encode(observation, info)
         except (TypeError, ValueError) as error:
             raise UsageError(f"predict takes one observation of {self.config.env}, but {error}.") from error
         decision = self.act(encoded[None], None if deterministic else self._prediction_rng, memory)

@@ -43,8 +43,8 @@ def _build_bonus(config: Config, spec: EnvSpec, layers: Layers) -> Bonus:
 
 def _build_scaling(config: Config, spec: EnvSpec) -> Scaling:
     if config.input_scaling == "running":
-        return Scaling(spec.observation.shape, limit=10.0, epsilon=1e-8)
-    scaling = Scaling(spec.observation.shape)
+        return Scaling(spec.observation.shape, limit=10.0, epsilon=1e-8, mask=spec.action.mask)
+    scaling = Scaling(spec.observation.shape, mask=spec.action.mask)
     if config.input_scaling == "unit":
         scaling.fix(0.0, 255.0)
     return scaling

@@ -17,6 +17,7 @@ from ppo_db.datasets.locating import METADATA, data_folder, require_minari
 from ppo_db.datasets.writing import stored_path
 from ppo_db.errors import UsageError, described
 from ppo_db_envs.errors import UnusableEnv
+from ppo_db_envs.gymnasium.masks import MASK, WITHOUT_MASK, are_legal, space_with_mask
 from ppo_db_envs.gymnasium.nests import assembled
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, action_spec, leaves, observation_spec, value_at
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec, Part
@@ -30,7 +31,7 @@ def read_demonstrations(config: Config, spec: EnvSpec, memory: float = math.inf)
         dataset = _open(name, folder)
         _check_spaces(config, spec, dataset)
         _check_size(name, spec.observation, dataset.total_steps, memory)
-        paths = {stored_path(path): path for path, _ in leaves(dataset.observation_space)}
+        paths = {stored_path(path): path for path, _ in leaves(_observation_space(spec, dataset))}
         episodes = (episode for episode in dataset.iterate_episodes() if len(episode.rewards))
         data = Demonstrations.of(spec.observation, (_encoded(config, spec, episode, paths) for episode in episodes))
     if config.algorithm.needs_stored_rewards and not (np.isfinite(data.rewards).all() and data.rewards.any()):
@@ -67,6 +68,23 @@ def _open(name: str, folder: Path) -> Any:
     return dataset
 
 
+def _observation_space(spec: EnvSpec, dataset: Any) -> spaces.Space:
+    space = dataset.observation_space
+    return space_with_mask(space, spec.action) if spec.observation.has_mask_of_info else space
+
+
+def _observations(config: Config, spec: EnvSpec, episode: Any) -> Any:
+    """Returns an episode's observations, together with the action masks of its infos if the run takes those."""
+    if not spec.observation.has_mask_of_info:
+        return episode.observations
+    if MASK not in (episode.infos or {}):
+        raise UsageError(
+            f"{config.env} has an action mask, which the infos of {config.demos} lack. Record it again, "
+            f"or {WITHOUT_MASK}."
+        )
+    return {"observation": episode.observations, MASK: np.reshape(episode.infos[MASK], (-1, spec.action.size))}
+
+
 def _check_size(name: str, spec: ObservationSpec, steps: int, memory: float) -> None:
     needed = 2 * steps * math.prod(spec.frame.shape) * spec.dtype.itemsize  # The device holds a copy.
     if needed > memory:
@@ -77,7 +95,7 @@ def _check_size(name: str, spec: ObservationSpec, steps: int, memory: float) -> 
 
 
 def _check_spaces(config: Config, spec: EnvSpec, dataset: Any) -> None:
-    if _numeric_parts(dataset.observation_space) != {_form(part, part.path) for part in spec.observation.parts}:
+    if _numeric_parts(_observation_space(spec, dataset)) != {_form(part, part.path) for part in spec.observation.parts}:
         difference = f"its observations are {_described_briefly(dataset.observation_space)}"
         fix = ""
     elif reads_actions(config) and not _same_actions(dataset.action_space, spec.action):
@@ -128,9 +146,8 @@ def _hint_on_actions(config: Config) -> str:
 
 def _encoded(config: Config, spec: EnvSpec, episode: Any, paths: dict[Any, Any]) -> StoredEpisode:
     steps, codec = len(episode.rewards), ObservationCodec(spec.observation)
-    parts = {
-        part.path: value_at(episode.observations, paths[stored_path(part.path)]) for part in spec.observation.parts
-    }
+    stored = _observations(config, spec, episode)
+    parts = {part.path: value_at(stored, paths[stored_path(part.path)]) for part in spec.observation.parts}
     if any(len(values) != steps + 1 for values in parts.values()):
         raise ValueError(f"episode {episode.id} has {steps} steps, but not {steps + 1} observations")
     observations = [codec.encode(assembled({path: parts[path][t] for path in parts})) for t in range(steps + 1)]
@@ -143,6 +160,11 @@ def _encoded(config: Config, spec: EnvSpec, episode: Any, paths: dict[Any, Any])
                 + _hint_on_actions(config)
             )
         actions = ActionCodec(spec.action).encode(episode.actions)
+        if spec.action.mask and not are_legal(spec.action, np.array(observations[:-1]), actions):
+            raise UsageError(
+                f"episode {episode.id} of {config.demos} takes an action that its mask forbids. Use another dataset, "
+                f"or {WITHOUT_MASK}."
+            )
     return StoredEpisode(
         np.array(observations), actions, np.asarray(episode.rewards, float), bool(episode.terminations[-1])
     )

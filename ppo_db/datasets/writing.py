@@ -7,7 +7,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from ppo_db.datasets.locating import DATA
 from ppo_db.errors import UsageError
 from ppo_db.quiet import without_stderr
 from ppo_db_envs.errors import EnvFailure
+from ppo_db_envs.gymnasium.masks import MASK
 from ppo_db_envs.gymnasium.spaces import is_mission
 from ppo_db_envs.vector.process import WorkerProcess
 
@@ -36,6 +37,7 @@ class RawEpisode(NamedTuple):
     actions: list[Any]
     rewards: list[float]
     terminated: bool
+    masks: Sequence[np.ndarray] = ()  # One for each observation, if the env gives its action mask in `info`
 
 
 def write_dataset(out: Path, env: gymnasium.Env, episodes: Iterable[RawEpisode], description: str) -> None:
@@ -76,7 +78,7 @@ def episode_buffer(env: gymnasium.Env, episode: RawEpisode) -> Any:
         rewards=episode.rewards,
         terminations=list(is_last & episode.terminated),
         truncations=list(is_last & (not episode.terminated)),
-        infos={},
+        infos={MASK: np.array(episode.masks)} if episode.masks else {},
     )
 
 

@@ -15,35 +15,41 @@ from ppo_db.errors import described
 from ppo_db.evaluation import ENDLESS_AFTER
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
-from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, action_spec
+from ppo_db_envs.gymnasium.masks import MASK, masked_specs, with_mask
+from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 
 
 def demonstrate(agent: Agent, env: gymnasium.Env, seed: int, greedy: bool, max_steps: int | None) -> RawEpisode:
-    observation_codec = ObservationCodec(env.observation_space)
-    action_codec = ActionCodec(action_spec(env.action_space))
+    has_mask_of_info = agent.spec.observation.has_mask_of_info
+    seen, acted = masked_specs(env.observation_space, env.action_space, "info" if has_mask_of_info else "none")
+    observation_codec, action_codec = ObservationCodec(seen), ActionCodec(acted)
     rng = agent.action_generator(seed, "recorded actions", greedy)
     generators = OwnGenerators(seed % 2**32)  # Seeds an env that draws from NumPy's or Python's global generator.
-    episode, memory = RawEpisode(seed, [], [], [], False), None
+    generators.adopt(env)
+    episode, memory, masks = RawEpisode(seed, [], [], [], False), None, []
 
-    def note(observation: Any) -> np.ndarray:
+    def note(observation: Any, info: Any, is_final: bool = False) -> np.ndarray:
         episode.observations.append(copy.deepcopy(observation))  # An env may reuse its arrays.
-        return observation_codec.encode(observation)[None]
+        whole = with_mask(seen, observation, info, may_lack=is_final)
+        if has_mask_of_info:
+            masks.append(np.array(whole[MASK], np.int8))
+        return observation_codec.encode(whole)[None]
 
     with _blaming_the_env():
-        encoded = note(generators.run(lambda env_seed: env.reset(seed=env_seed), seed)[0])
+        encoded = note(*generators.run(lambda env_seed: env.reset(seed=env_seed), seed))
     for _ in range(max_steps or ENDLESS_AFTER):
         decision = agent.act(encoded, rng, memory)
         action, memory = action_codec.decode(decision.actions[0]), decision.memory
         episode.actions.append(np.copy(action))
         with _blaming_the_env():
-            observation, reward, terminated, truncated, _ = generators.run(env.step, action)
-            encoded = note(observation)
+            observation, reward, terminated, truncated, info = generators.run(env.step, action)
+            encoded = note(observation, info, terminated or truncated)
             episode.rewards.append(np.asarray(reward, float).item())
             if not math.isfinite(episode.rewards[-1]):
                 raise ValueError(f"its reward is {reward}")
         if terminated or truncated:
             break
-    return episode._replace(terminated=bool(terminated))
+    return episode._replace(terminated=bool(terminated), masks=masks)
 
 
 @contextlib.contextmanager

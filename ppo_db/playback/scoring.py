@@ -1,5 +1,6 @@
 """Plays episodes with a saved agent and sums up its scores, for `ppo-db eval` and for an exported folder."""
 
+from statistics import fmean
 from typing import Any
 
 import ppo_db
@@ -23,7 +24,9 @@ def measure_score(
     scores, lengths = [episode.score for episode in played], [episode.length for episode in played]
     mean, low, high = mean_estimate(scores)
     method = options | {"episodes": len(played), "cut": sum(episode.cut for episode in played)}
-    return {"mean": mean, "low": low, "high": high, **method, "scores": scores, "lengths": lengths}
+    by_agent = [dict(episode.agent_scores) for episode in played]
+    team = {"agents": {name: fmean(own[name] for own in by_agent) for name in by_agent[0]}} if by_agent[0] else {}
+    return {"mean": mean, "low": low, "high": high, **team, **method, "scores": scores, "lengths": lengths}
 
 
 def describe_score(score: Score) -> str:
@@ -31,4 +34,5 @@ def describe_score(score: Score) -> str:
     actions = "greedy" if score["greedy"] else "sampled"
     played = f"{counted(score['episodes'], 'episode')} with {actions} actions, seed {score['seed']}"
     cut = f", with {counted(score['cut'], 'episode')} cut at {max(score['lengths']):,} steps" if score["cut"] else ""
-    return f"Mean score {score['mean']:.2f}{interval} over {played}{cut}."
+    by_agent = "".join(f" {name} scored {mean:.2f}." for name, mean in score.get("agents", {}).items())
+    return f"Mean score {score['mean']:.2f}{interval} over {played}{cut}.{by_agent}"

@@ -27,11 +27,23 @@ def masked_specs(
     """Describes one agent's spaces. An observation with a mask from `info` is described as a Dict of the two."""
     action = action_spec(action_space)
     if source == "info":
-        observation_space = spaces.Dict({"observation": observation_space, MASK: spaces.MultiBinary(action.size)})
+        observation_space = space_with_mask(observation_space, action)
     observation = dataclasses.replace(observation_spec(observation_space), has_mask_of_info=source == "info")
     if source == "none":
         return observation, action
     return observation, with_mask_at(_mask_columns(observation), action)
+
+
+def space_with_mask(observation_space: spaces.Space, action: ActionSpec) -> spaces.Dict:
+    return spaces.Dict({"observation": observation_space, MASK: spaces.MultiBinary(action.size)})
+
+
+def are_legal(spec: ActionSpec, observations: np.ndarray, actions: np.ndarray) -> bool:
+    """Whether a masked policy could take all these `actions` [B, ...] at their encoded `observations`."""
+    masks, options = observations[:, spec.mask], actions.reshape(len(actions), -1)
+    has_no_option = np.add.reduceat(masks, spec.first_options, axis=1) == 0
+    is_allowed = np.take_along_axis(masks, options + spec.first_options, axis=1) > 0
+    return bool(np.where(has_no_option, options == 0, is_allowed).all())
 
 
 def with_mask_at(columns: tuple[int, ...], action: ActionSpec) -> ActionSpec:
