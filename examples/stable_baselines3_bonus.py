@@ -57,10 +57,11 @@ class AddBonus(BaseCallback):
         buffer = self.model.rollout_buffer
         actions = buffer.actions.reshape(*buffer.rewards.shape, *self.model.action_space.shape)
         scores = self.bonus.score(buffer.observations, actions, stacked(self.reached), self.dones, self.infos)
+        game_returns = buffer.returns.copy()  # The bonus cb learns to predict these.
         buffer.rewards += self.weight * self.bonus.standardised(scores)
         # The buffer has just computed its returns, without the bonus.
         buffer.compute_returns_and_advantage(last_values=self.locals["values"], dones=self.dones[-1])
-        for name, value in self.bonus.update().items():
+        for name, value in self.bonus.update(game_returns=game_returns).items():
             self.logger.record(f"bonus/{name}", value)
 
 

@@ -85,12 +85,27 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
         return migrate_typed(values)
     of_bonus = {name: value for name, value in values.items() if _is_of_bonus(name, values)}
     ours = migrate_typed({name: value for name, value in values.items() if name not in of_bonus})
-    # Format 1 does not say which values the user chose, so all count as chosen.
-    chosen = {*ours, *("bonus." + name if name in ours else name for name in of_bonus)} - {"env_kind"}
+    defaults = _changed_defaults(ours)
     if _is_from_first_release(values):
-        chosen.discard("nlumps")  # Its default on MiniGrid has changed since.
-        ours = _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"} | ours
-    return ours | {"chosen": sorted(chosen), "bonus_settings": of_bonus}
+        later = _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"}
+        ours, defaults = later | ours, defaults | later | {"nlumps": 1}
+    stored = ours | {"bonus." + name: value for name, value in of_bonus.items()}
+    in_force = {name: value for name, value in defaults.items() if stored.get(name, value) == value}
+    # Format 1 does not list what the user chose. Those are the values that no default, earlier or present, explains.
+    return ours | {"chosen": [], "earlier_defaults": in_force, "bonus_settings": of_bonus}
+
+
+def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that a run of format 1 had, where today's are different."""
+    preset, bonus, is_off_policy = run.get("preset"), run.get("bonus"), "bonus_every" in run
+    has_bonus_on_atari = run["env_kind"] == "atari" and bonus != "none"
+    layers = [
+        (True, {"pad_images": False}),
+        (preset, {"bonus_recipe": True}),
+        (has_bonus_on_atari and (is_off_policy or preset in ("minigrid", "random")), {"ext_coeff": 0.0}),
+        (bonus == "cb" and preset != "cb", {"bonus.cb_game_rewards": False}),
+    ]
+    return {name: value for applies, values in layers if applies for name, value in values.items()}
 
 
 def migrate_typed(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -159,12 +174,24 @@ def migrate_about(about: Mapping[str, Any], read_config: ConfigReader) -> dict[s
     )
     if about["format"] == 1 and looks_reward_free and not hid_reward:
         caveats["not reward-free"] = "While ppo-db 0.1.0 trained it, its critic learned game rewards."
+    if about["format"] == 1 and values.get("bonus") == "cb" and not values.get("cb_game_rewards"):
+        caveats["cb without game rewards"] = "Its cb had nothing to predict, so it was not its authors' bonus."
     return {**about, "format": FORMAT, "caveats": caveats}
 
 
-def is_former_name_of(stored_name: str, factory: Any) -> bool:
-    """Whether a run knows its env by the name of the function that makes it, as the first release's runs do."""
-    return stored_name == getattr(factory, "__name__", type(factory).__name__)
+def is_former_name_of(stored_name: str, factory: Any, name: str) -> bool:
+    """Whether a run of format 1 knows the env that is called `name` today by another name.
+
+    The first release named it after its function. 4af9465 left out the arguments of classes that are not registered.
+    """
+
+    def is_same(then: str, now: str) -> bool:
+        (kind, *arguments), (kind_now, *arguments_now) = (re.split(r"[()]|, ", text + ")") for text in (then, now))
+        return then == now or (kind == kind_now and "-v" not in kind and set(arguments) <= set(arguments_now))
+
+    layers = stored_name.split("+"), name.split("+")
+    is_shorter = len(layers[0]) == len(layers[1]) and all(map(is_same, *layers))
+    return is_shorter or stored_name == getattr(factory, "__name__", type(factory).__name__)
 
 
 def migrate_columns(header: Sequence[str], version: int, read_config: ConfigReader) -> list[str]:

@@ -13,9 +13,10 @@ from ppo_db.config.algorithms.offline import Offline
 from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.bonuses.learned import LearnedRewardSettings
-from ppo_db.config.bonuses.table import has_memory, loss_weights, settings_class
+from ppo_db.config.bonuses.table import has_memory, is_learned_reward, loss_weights, settings_class
 from ppo_db.config.environment import steps_slowly
 from ppo_db.config.run_config import BONUS_PREFIX, Config
+from ppo_db.config.schema import AtariSettings
 from ppo_db_envs.atari.rooms import has_rooms
 from ppo_db_envs.spec import EnvSpec
 
@@ -29,13 +30,16 @@ class Choices(NamedTuple):
     parent: Values  # What the weights of `--init-from` require
     file: Values
     flags: Values  # Or the keywords of a call from Python
+    earlier_defaults: Values  # Those of the run whose config.toml the file is, if they have changed since
 
 
 def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
     """Returns a run's layers, lowest first. `asked` is the config that `choices` give before these defaults apply."""
     algorithm, of_bonus, images = asked.algorithm, settings_class(asked.bonus), spec.observation.has_images
     atari, has_bonus = asked.env_kind == "atari", asked.bonus != "none"
-    remembers = asked.episodic != "none" or has_memory(asked.bonus)
+    # Whatever a bonus changes about the learner must depend on `bonus_recipe`, which presets and studies turn off.
+    remembers = asked.bonus_recipe and _remembers(asked)
+    imitates = issubclass(of_bonus, LearnedRewardSettings)
     off_policy, offline = isinstance(algorithm, OffPolicy), isinstance(algorithm, Offline)
     has_several_agents = isinstance(algorithm, Composite)  # A team, or a manager with its worker
     stack = [
@@ -47,8 +51,8 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (not atari and asked.recurrent, _RECURRENT),
         (_overlaps_env_steps(asked), {"nlumps": 2}),
         # The bonus
-        (True, {"bonus": asked.bonus}),
-        (not has_bonus, {"ext_coeff": 1.0}),
+        (True, {"bonus": asked.bonus, "bonus_recipe": not asked.preset}),
+        (not has_bonus or off_policy, {"ext_coeff": 1.0}),  # Only the paper's kind of agent lives on curiosity alone.
         (not atari and has_bonus, {"two_streams": True}),
         (atari and asked.bonus == "db", _paper_loss_weights(asked)),
         (remembers, _WITH_MEMORY),
@@ -72,8 +76,10 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (off_policy and bool(asked.demos), {"bonus_every": 8}),
         (off_policy and asked.recurrent, {"batch_size": 16}),
         (True, dict(algorithm.defining)),  # What makes it this algorithm, such as `double` for double-dqn
-        (issubclass(of_bonus, LearnedRewardSettings), _for_learned_reward(of_bonus)),
+        (imitates, _for_learned_reward(of_bonus)),
+        (imitates and asked.bonus_recipe, _RECIPE_OF_LEARNED_REWARDS),
         # The user
+        (True, choices.earlier_defaults),
         (True, choices.parent),
         (True, choices.file),
         (True, choices.flags),
@@ -85,6 +91,20 @@ def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
     """Returns db on Atari, and none elsewhere. Off-policy and offline algorithms get db only with a preset."""
     has_no_usual_bonus = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy | Offline)
     return "db" if atari and (chosen.get("preset") or not has_no_usual_bonus) else "none"
+
+
+def has_recipe(config: Config) -> bool:
+    """Whether the run's bonus is of a kind for which `bonus_recipe` changes the learner's defaults."""
+    return _remembers(config) or is_learned_reward(config.bonus)
+
+
+def preset_for_env(preset: Values, *, atari: bool) -> Values:
+    only_on_atari = () if atari else (*AtariSettings.model_fields, "max_episode_steps")
+    return {name: value for name, value in preset.items() if name not in only_on_atari}
+
+
+def _remembers(asked: Config) -> bool:
+    return asked.episodic != "none" or has_memory(asked.bonus)
 
 
 def _for_spaces(spec: EnvSpec) -> Values:
@@ -167,10 +187,9 @@ _SMALL_STANDARD_BONUS: Values = {"standardise_bonus": True, "int_coeff": 0.01}
 """For a bonus that is added to the game reward. With two streams each reward is scaled, and needs no small weight."""
 _CONTROL_WITH_A_BONUS: Values = {"int_coeff": 1.0}
 """Continuous control tasks pay or charge at every step, which would drown a smaller bonus."""
-_LEARNED_REWARD: Values = {
-    "ext_coeff": 0.0,
-    "int_coeff": 1.0,
-    "two_streams": False,
+_LEARNED_REWARD: Values = {"ext_coeff": 0.0, "int_coeff": 1.0, "two_streams": False}
+"""A learned reward takes the place of the game's."""
+_RECIPE_OF_LEARNED_REWARDS: Values = {
     "use_news": True,
     "bootstrap_timeouts": True,
     "true_final_observations": True,

@@ -11,14 +11,16 @@ import gymnasium
 from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
-from ppo_db_envs.adapter import EnvFactory, describe, open_env
+from ppo_db_envs.adapter import EnvFactory, describe
 from ppo_db_envs.atari.env import AtariEnv, AtariOptions
 from ppo_db_envs.atari.games import find_game
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.naming import name_of
 from ppo_db_envs.gymnasium.wrapped import Wrapped
 from ppo_db_envs.registry import FAMILIES, is_registered_by_others, make_gymnasium_env
-from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
+
+_ATARI_SPEC = EnvSpec(ObservationSpec((84, 84, 4)), ActionSpec(18))
 
 
 @contextlib.contextmanager
@@ -33,8 +35,7 @@ def _as_usage_error() -> Iterator[None]:
 def identify(env: Any) -> dict[str, Any]:
     """Returns the settings that an env's name or factory implies. Every spelling of a game gives the same id."""
     if callable(env):
-        with contextlib.closing(open_env(env)) as made:
-            return {"env": name_of(made if isinstance(made, AtariEnv) else made.env), "env_kind": "factory"}
+        return {"env": name_of(env), "env_kind": "factory"}
     if not isinstance(env, str):
         raise UsageError(f"env cannot be {env!r}: it should be a name, or a function that makes the env.")
     game = None if is_registered_by_others(env) else find_game(env)
@@ -66,6 +67,11 @@ def as_seen(config: Config, spec: EnvSpec) -> EnvSpec:
 def env_spec(config: Config, env: Any = None) -> EnvSpec:
     """Returns the spec of the run's env as its networks see it. `env` is the run's factory, if it has one."""
     return as_seen(config, describe(env_factory(config, given=env)))
+
+
+def spec_for_defaults(config: Config, env: Any = None) -> EnvSpec:
+    """Like `env_spec`, but one spec stands for every game's, which saves loading a ROM."""
+    return _ATARI_SPEC if plays_bare_games(config) else env_spec(config, env)
 
 
 def atari_options(config: Config) -> AtariOptions:

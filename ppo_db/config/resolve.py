@@ -1,63 +1,32 @@
 """Turns a preset, a config file and keywords into the checked `Config` of a new or resumed run."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import tomli_w
 
-from ppo_db.config.algorithms.table import algorithms_with, find_algorithm
+from ppo_db.config.algorithms.table import algorithms_with
 from ppo_db.config.bonuses.table import SHIPPED, factor_settings, settings_class
 from ppo_db.config.checks import check_combination
-from ppo_db.config.defaults import Choices, Values, default_bonus, layers
-from ppo_db.config.environment import env_spec, identify
+from ppo_db.config.defaults import Choices, Values, default_bonus, layers, preset_for_env
+from ppo_db.config.environment import identify, spec_for_defaults
 from ppo_db.config.fields import validated
 from ppo_db.config.networks import network_settings
 from ppo_db.config.peers import our_name_for
 from ppo_db.config.plug_ins import is_plug_in, reference
 from ppo_db.config.resuming import changes, refuse_changes
-from ppo_db.config.run_config import BONUS_PREFIX, SETTING_NAMES, Config, setting_names
-from ppo_db.config.schema import AtariSettings, CommonSettings
-from ppo_db.config.sources import ORIGINAL_SPELLINGS, canonical, read_config_file, read_preset
+from ppo_db.config.reusing import is_another_experiment, own_settings
+from ppo_db.config.run_config import BONUS_PREFIX, SETTING_NAMES, Config
+from ppo_db.config.run_names import RunNames
+from ppo_db.config.schema import AtariSettings
+from ppo_db.config.sources import ORIGINAL_SPELLINGS, canonical, read_config_file, read_preset, read_stored_config
 from ppo_db.config.wrappers import wrapper_text
 from ppo_db.errors import UsageError, either, suggest
 from ppo_db.migrations import is_former_name_of
-from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
-_ATARI_SPEC = EnvSpec(ObservationSpec((84, 84, 4)), ActionSpec(18))
-"""Stands for every game's spec while settings are worked out, which saves loading a ROM."""
 _RESET_FOR_EACH_JOB = {"max_time": 0, "profile": False, "trust": False}
 _START_ANEW = "Leave that setting out, or start a new run with --init-from."
-
-
-class RunNames(NamedTuple):
-    """The names of the settings that a run has, which depend on its algorithm and its bonus."""
-
-    ours: Collection[str]
-    of_bonus: Collection[str]
-
-    @classmethod
-    def of(cls, algo: Any, bonus: Any) -> "RunNames":
-        asked = validated(CommonSettings, {"algo": algo, "bonus": bonus})
-        find_algorithm(asked.algo)
-        return cls(setting_names(asked.algo), settings_class(asked.bonus).model_fields)
-
-    def marked(self, values: Mapping[str, Any]) -> Values:
-        """The same values, with the prefix on each that is the bonus's. A name that both have is ppo-db's."""
-        return {
-            BONUS_PREFIX + name if name in self.of_bonus and name not in self.ours else name: value
-            for name, value in values.items()
-        }
-
-    def flag(self, marked_name: str) -> str:
-        """Undoes `marked` for one name, which keeps its prefix only if it needs it."""
-        bare = marked_name.removeprefix(BONUS_PREFIX)
-        return marked_name if bare in self.ours else bare
-
-    def has(self, marked_name: str) -> bool:
-        if marked_name.startswith(BONUS_PREFIX):
-            return marked_name.removeprefix(BONUS_PREFIX) in self.of_bonus
-        return marked_name in self.ours
 
 
 def configure(config: str | Path | None = None, **settings: Any) -> Config:
@@ -66,8 +35,17 @@ def configure(config: str | Path | None = None, **settings: Any) -> Config:
 
 
 def read_choices(file: str | Path | None, settings: Mapping[str, Any]) -> Choices:
-    from_file, flags = _storable(read_config_file(file) if file else {}), _storable(canonical(settings))
-    return Choices(read_preset((from_file | flags).get("preset", "")), {}, from_file, flags)
+    """Of a run's config.toml, this takes only what its user chose. What those choices implied is worked out anew."""
+    from_file, flags = _given(file, settings)
+    earlier: Values = {}
+    if stored := file and read_stored_config(file):
+        from_file = own_settings(stored, from_file, flags.get("env"))
+        earlier = {} if is_another_experiment(stored, flags) else stored.earlier_defaults
+    return Choices(read_preset((from_file | flags).get("preset", "")), {}, from_file, flags, earlier)
+
+
+def _given(file: str | Path | None, settings: Mapping[str, Any]) -> tuple[Values, Values]:
+    return _storable(read_config_file(file) if file else {}), _storable(canonical(settings))
 
 
 def resolve(choices: Choices) -> Config:
@@ -75,15 +53,15 @@ def resolve(choices: Choices) -> Config:
     env = given.get("env", Config.model_fields["env"].default)
     identity = _identity_of(env, given)
     atari = identity["env_kind"] == "atari"
-    only_on_atari = () if atari else (*AtariSettings.model_fields, "max_episode_steps")
-    preset = {name: value for name, value in choices.preset.items() if name not in only_on_atari}
+    preset = preset_for_env(choices.preset, atari=atari)
 
     # The defaults depend on what the user and the preset ask for, and on the env's spaces.
     wanted = {"algo": "ppo", "bonus": default_bonus(given, atari=atari), "max_episode_steps": 0, "find_images": True}
-    wanted |= preset | choices.parent | given | identity
+    wanted |= {"bonus_recipe": not given.get("preset")}
+    wanted |= preset | choices.earlier_defaults | choices.parent | given | identity
     names = RunNames.of(wanted["algo"], wanted["bonus"])
     asked = validated(Config, {name: value for name, value in names.marked(wanted).items() if name in SETTING_NAMES})
-    spec = _ATARI_SPEC if atari and not asked.wrapper else env_spec(asked, env)
+    spec = spec_for_defaults(asked, env)
 
     marked = Choices(*map(names.marked, choices._replace(preset=preset)))
     typed = marked.file | marked.flags
@@ -91,15 +69,17 @@ def resolve(choices: Choices) -> Config:
     # A setting that the run lacks is a mistake only if the user typed it.
     config = _assemble({name: value for name, value in values.items() if names.has(name) or name in typed} | identity)
     check_combination(config, spec)
-    return config.model_copy(update={"chosen": _chosen_names(typed, names)})
+    earlier = {name: value for name, value in choices.earlier_defaults.items() if name not in typed}
+    return config.model_copy(update={"chosen": _chosen_names(typed, names), "earlier_defaults": earlier})
 
 
 def reconfigure(stored: Config, config: str | Path | None = None, **settings: Any) -> Config:
     """Returns the settings of a resumed run: its stored ones, with those changes that do not affect its learning."""
-    choices, names = read_choices(config, settings), RunNames.of(stored.algo, stored.bonus)
-    typed = names.marked(choices.file) | names.marked(choices.flags)
+    (from_file, flags), names = _given(config, settings), RunNames.of(stored.algo, stored.bonus)
+    typed = names.marked(from_file) | names.marked(flags)
     identity = _identity_of(typed["env"], typed) if "env" in typed else {}
-    if stored.env_kind == "factory" and is_former_name_of(stored.env, typed.get("env")):
+    is_from_function = stored.env_kind == identity.get("env_kind") == "factory"
+    if is_from_function and stored.earlier_defaults and is_former_name_of(stored.env, typed["env"], identity["env"]):
         identity = {"env": stored.env}
     # These two decide which other settings there are, so they are compared first.
     for name, own in {"algo": stored.algo, "bonus": stored.bonus}.items():
@@ -108,7 +88,10 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     before = names.marked(stored.flat())
     resumed = _assemble(before | _RESET_FOR_EACH_JOB | typed | identity)
     refuse_changes(changes(_assemble(before), resumed), _START_ANEW)
-    return resumed.model_copy(update={"chosen": tuple(sorted({*stored.chosen, *_chosen_names(typed, names)}))})
+    # A run's own config.toml lists every value, which does not make them choices.
+    is_whole = config and read_stored_config(config)
+    chosen = sorted({*stored.chosen, *_chosen_names(names.marked(flags) if is_whole else typed, names)})
+    return resumed.model_copy(update={"chosen": tuple(chosen), "earlier_defaults": stored.earlier_defaults})
 
 
 def _chosen_names(typed: Values, names: RunNames) -> tuple[str, ...]:

@@ -24,7 +24,7 @@ def changes(before: Config, after: Config) -> dict[str, str]:
     return {
         name: f"{name} from {old.get(name)!r} to {new.get(name)!r}"
         for name in sorted((old | new).keys() - CHANGEABLE_ON_RESUME)
-        if _as_stored(old.get(name)) != _as_stored(new.get(name))
+        if as_stored(old.get(name)) != as_stored(new.get(name))
         and (name in old or name.removeprefix(BONUS_PREFIX) not in gained)
     }
 
@@ -34,6 +34,6 @@ def refuse_changes(found: dict[str, str], fix: str) -> None:
         raise UsageError(f"a resumed run cannot change {', '.join(refused)}. {fix}")
 
 
-def _as_stored(value: Any) -> Any:
+def as_stored(value: Any) -> Any:
     """Storing turns tuples into lists."""
     return json.loads(json.dumps(value, default=str))

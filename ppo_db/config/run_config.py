@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from pydantic import Field
+
 from ppo_db.config.algorithms.on_policy import ON_POLICY_NAMES, NaturalGradientSettings, PpoSettings
 from ppo_db.config.algorithms.row import Algorithm
 from ppo_db.config.algorithms.table import ALGORITHMS, find_algorithm
@@ -22,6 +24,8 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
 
     chosen: tuple[str, ...] = ()
     """The settings that the user gave, as `flat` names them. Defaults and presets gave the others."""
+    earlier_defaults: dict[str, Any] = Field(default_factory=dict)
+    """The values that were defaults when the run began, but no longer are. They are no choices of the user's."""
 
     def __eq__(self, other: object) -> bool:
         """Two configs are equal if they describe the same run, whoever chose the values."""
@@ -51,6 +55,7 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
     def stored(self) -> dict[str, Any]:
         """The content of config.toml. Its tables let a reader tell whose a setting is without importing a plug-in."""
         tables = {name: _with_values(getattr(self, name)) for name in ("algo_settings", "bonus_settings")}
+        tables |= {"earlier_defaults": self.earlier_defaults} if self.earlier_defaults else {}
         return {"format": FORMAT, "chosen": list(self.chosen)} | _with_values(self._own_fields()) | tables
 
     @classmethod
@@ -68,7 +73,11 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
-SETTING_NAMES = tuple(name for name in Config.model_fields if name not in ("algo_settings", "bonus_settings", "chosen"))
+PROVENANCE = ("chosen", "earlier_defaults")
+"""These fields say where a run's values came from."""
+SETTING_NAMES = tuple(
+    name for name in Config.model_fields if name not in ("algo_settings", "bonus_settings", *PROVENANCE)
+)
 
 
 def setting_names(algo: str) -> list[str]:

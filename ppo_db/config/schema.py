@@ -157,6 +157,9 @@ class RewardSettings(Settings):
 
     bonus: str = "db"
     """The exploration bonus: a built-in one, your own as module:Class, or none."""
+    bonus_recipe: bool = True
+    """Let the bonus change the learner's defaults to those that suit it, as a bonus with memory does.
+    This is off by default under a preset and in a study, where only the bonus should differ."""
     episodic: Literal["none", "first-visit", "episodic-count", "e3b", "ngu", "deir"] = "none"
     """Multiply the bonus by this episodic factor, which measures how new a step is within its episode."""
     episodic_settings: Keywords = Field(default_factory=dict)

@@ -6,7 +6,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from ppo_db.config.run_config import BONUS_PREFIX
+from ppo_db.config.run_config import BONUS_PREFIX, PROVENANCE, Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db.migrations import migrate_settings
 
@@ -55,11 +55,17 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 
 def read_config_file(path: str | Path) -> dict[str, Any]:
-    """The settings in a config file. Whoever gives a run's config.toml as one chooses all of its values."""
+    """All the settings in a config file."""
     values = migrate_settings(read_toml(path), path)
-    if "bonus_settings" in values:
-        values.pop("chosen", None)
-    return canonical(values)
+    return canonical(
+        {name: values[name] for name in values if name not in PROVENANCE or "bonus_settings" not in values}
+    )
+
+
+def read_stored_config(path: str | Path) -> Config | None:
+    """The run whose config.toml the file is, or None if a user wrote the file."""
+    values = migrate_settings(read_toml(path), path)
+    return Config.from_stored(values) if values.keys() >= {"chosen", "bonus_settings"} else None
 
 
 def canonical(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,8 +10,9 @@ import numpy as np
 from ppo_db.config.bonuses.table import is_learned_reward
 from ppo_db.config.environment import env_factory, env_spec
 from ppo_db.config.plug_ins import is_plug_in, reference
-from ppo_db.config.resolve import RunNames, configure
+from ppo_db.config.resolve import configure
 from ppo_db.config.run_config import Config, setting_names
+from ppo_db.config.run_names import RunNames
 from ppo_db.config.schema import AtariSettings, ComputeSettings
 from ppo_db.config.sources import canonical
 from ppo_db.errors import UsageError

@@ -9,6 +9,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from ppo_db.errors import UsageError
+from ppo_db.learners.common.rewards import GAME_REWARDS
+from ppo_db_rollouts import generalized_advantages
 
 if TYPE_CHECKING:
     from ppo_db.standalone_bonus.bonus import StandaloneBonus
@@ -38,6 +40,7 @@ class BonusWrapper(VectorWrapper):
         self._mode = _autoreset_mode(env)
         self.metadata = env.metadata | {"autoreset_mode": self._mode}
         self._observations: Any = None
+        self._outcomes: list[tuple[np.ndarray, np.ndarray]] = []  # The rewards and dones since the bonus's last update
         self._resetting = np.zeros(env.num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -59,13 +62,23 @@ class BonusWrapper(VectorWrapper):
         values = {key: _info_values(infos, key, restarted) for key in self.bonus.info_keys}
 
         scores = self.bonus.score(self._observations, actions, reached, dones, values, skip=skip)
+        self._outcomes.append((np.array(rewards, float), dones | skip))
         rewards = rewards + np.where(skip, 0.0, self.weight * self.bonus.standardised(scores))
         if self.bonus.pending_steps >= self.update_every:
-            self.terms = self.bonus.update()
+            self.terms = self.bonus.update(game_returns=self._take_game_returns())
 
         self._observations = copy.deepcopy(observations)
         self._resetting = dones & (self._mode == AutoresetMode.NEXT_STEP)
         return observations, rewards, terminated, truncated, infos | {"bonus": scores, "_bonus": ~skip}
+
+    def _take_game_returns(self) -> np.ndarray:
+        """Returns the env's discounted returns [steps, envs] up to the present step, for a bonus that predicts them."""
+        steps, config = self.bonus.pending_steps, self.bonus.config
+        unseen = [(np.zeros(self.num_envs), np.ones(self.num_envs, bool))] * steps  # A loaded bonus brings steps along.
+        rewards, ends = (np.stack(part, axis=1) for part in zip(*(unseen + self._outcomes)[-steps:], strict=True))
+        self._outcomes = []
+        rewards, no_values = GAME_REWARDS[config.game_reward](rewards), np.zeros((self.num_envs, steps + 1))
+        return generalized_advantages(rewards, no_values, config.gamma, 1.0, ends).T
 
     def _with_finals(self, observations: Any, infos: dict[str, Any], restarted: np.ndarray) -> Any:
         each = list(iterate(self.observation_space, observations))

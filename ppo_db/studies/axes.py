@@ -10,8 +10,8 @@ from typing import Any
 from ppo_db.config.algorithms.table import find_algorithm
 from ppo_db.config.defaults import default_bonus
 from ppo_db.config.environment import identify
-from ppo_db.config.resolve import RunNames
 from ppo_db.config.run_config import BONUS_PREFIX, Config
+from ppo_db.config.run_names import RunNames
 from ppo_db.config.sources import read_preset
 from ppo_db.errors import UsageError
 

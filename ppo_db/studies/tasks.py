@@ -16,9 +16,11 @@ from ppo_db.analysis.reading.logged_run import read_status, with_factor, with_le
 from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.bonuses.learned import reads_actions
+from ppo_db.config.defaults import has_recipe
 from ppo_db.config.environment import env_spec
 from ppo_db.config.resolve import configure, reconfigure
 from ppo_db.config.resuming import changes, refuse_changes
+from ppo_db.config.reusing import inferred_choices
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.sizes import check_sizes
 from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
@@ -85,8 +87,9 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
             raise UsageError(f"{one!r} and {another!r} would share the folder {name}. Rename one.")
         folder = RunFolder(out / name)
         try:
-            settings = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
-            config = _checked_config(settings, folder)
+            given = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
+            settings, config = _without_recipe(given, folder)
+            config = _checked_config(config, settings, folder)
             if config.demos:
                 _check_demos(config, folder, fingerprints)
         except UsageError as error:
@@ -130,9 +133,19 @@ def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
     )
 
 
-def _checked_config(settings: dict[str, Any], folder: RunFolder) -> Config:
-    """Returns the config that the run will train with. A run that has begun keeps the defaults that it began with."""
+def _without_recipe(settings: dict[str, Any], folder: RunFolder) -> tuple[dict[str, Any], Config]:
+    """Keeps a run's bonus from changing its learner, unless the study asks for that or the run began that way."""
     config = configure(**settings)
+    if "bonus_recipe" in settings or not (config.bonus_recipe and has_recipe(config)):
+        return settings, config
+    if folder.holds_run() and "bonus_recipe" not in folder.read_config().chosen:
+        return settings, config
+    settings = settings | {"bonus_recipe": "false"}
+    return settings, configure(**settings)
+
+
+def _checked_config(config: Config, settings: dict[str, Any], folder: RunFolder) -> Config:
+    """Returns the config that the run will train with. A run that has begun keeps the defaults that it began with."""
     check_sizes(config, ranks=1)
     for name in config.bonus_settings.keys() & settings.keys():
         # Nobody reads a sweep's warnings, so a name that may mean two things is refused.
@@ -147,8 +160,12 @@ def _checked_config(settings: dict[str, Any], folder: RunFolder) -> Config:
     if not folder.holds_run():
         return config
     stored = folder.read_config()
-    found = {name: change for name, change in changes(stored, config).items() if name in stored.chosen + config.chosen}
-    refuse_changes(found, "Restore the study's settings, or choose another --out.")
+    found, fix = changes(stored, config), "Restore the study's settings, or choose another --out."
+    # These come first, since working out a stored run's choices opens its env and imports its plug-ins.
+    asked = {*config.chosen, *stored.chosen, "env_kwargs", "wrapper", "network", "bonus"}
+    refuse_changes({name: change for name, change in found.items() if name in asked}, fix)
+    if found and not stored.chosen:
+        refuse_changes({name: found[name] for name in inferred_choices(stored) if name in found}, fix)
     return reconfigure(stored, **settings)
 
 

@@ -4,4 +4,8 @@ CHANGED_DEFAULTS = [
     # A regular expression that finds the commands of freeze.py, and the values that those commands give today.
     ("", {"pad_images": False}),
     ("RGBImgPartialObsWrapper", {"pad_images": True}),  # Its images have 56 × 56 pixels.
+    ("", {"bonus_recipe": True}),
+    ("--preset", {"bonus_recipe": False}),
+    ("--preset rnd --episodic", {"scale_momentum": 1, "true_final_observations": False}),
+    ("--algo c51 --bonus db|--algo nstep-q --preset quick", {"ext_coeff": 1}),
 ]

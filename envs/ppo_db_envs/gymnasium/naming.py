@@ -1,51 +1,106 @@
-"""Names an env that a Python function made, so that runs on different envs are never grouped together."""
+"""Names an env that a Python function makes, so that runs on different envs are never grouped together."""
 
+import contextlib
 import inspect
 import re
+import sys
+import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
+from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari.env import AtariEnv, AtariOptions
+from ppo_db_envs.gymnasium.constructor_calls import ConstructorCalls, recording_constructors
 from ppo_db_envs.gymnasium.wrapped import wrappers_of
+from ppo_db_envs.teams.joint import JointEnv
 
 _ADDED_BY_MAKE = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+_NOT_IN_NAMES = ("render_mode", "seed")
+_LONGEST_VALUE = 60
+
+_Layer = tuple[str, dict[str, str]]
+"""The name of an env or a wrapper, and the text of each of its arguments."""
 
 
-def name_of(env: gymnasium.Env) -> str:
+def name_of(factory: EnvFactory) -> str:
     """Names an env by its id or class and its wrappers, each with the arguments that differ from their defaults."""
-    core, layers = env.unwrapped, wrappers_of(env)
-    name, arguments, usual_limit = type(core).__name__, {}, None
+    layers = _layers_of(factory)
+    # An argument that changes from one call to the next, such as a port's number, is no part of the name.
+    again = _layers_of(factory) if any(arguments for _, arguments in layers) else layers
+    return "+".join(
+        _with_arguments(name, dict(arguments.items() & later.items()))
+        for (name, arguments), (_, later) in zip(layers, again, strict=False)
+    )
+
+
+def _layers_of(factory: EnvFactory) -> list[_Layer]:
+    with recording_constructors() as calls:
+        made = open_env(factory)
+    with contextlib.closing(made):
+        return list(_describe(made if isinstance(made, AtariEnv) else made.env, calls))
+
+
+def _describe(env: gymnasium.Env, calls: ConstructorCalls) -> Iterator[_Layer]:
+    core, wrappers, usual_limit = env.unwrapped, wrappers_of(env), None
     if isinstance(core, AtariEnv):
         name, arguments = core.game.env_id, _differing(vars(core.options), vars(AtariOptions()))
     elif core.spec is not None:
         usual = gymnasium.registry.get(core.spec.id, core.spec)
         name, arguments, usual_limit = core.spec.id, _differing(core.spec.kwargs, usual.kwargs), usual.max_episode_steps
-    limit = min((_recorded(layer)["max_episode_steps"] for layer in layers if type(layer) is TimeLimit), default=None)
-    if limit != usual_limit:
-        arguments["max_episode_steps"] = limit
-    others = [layer for layer in layers if type(layer) not in _ADDED_BY_MAKE]
-    return "+".join([_with_arguments(name, arguments), *map(_wrapper_name, others)])
+    elif isinstance(core, JointEnv):
+        team = core.env.unwrapped
+        name = type(core).__name__
+        arguments = {"env": str(core.metadata.get("name", type(team).__name__))} | _constructed_with(team, calls)
+    else:
+        name, arguments = type(core).__name__, _constructed_with(core, calls)
+    limit = min((_saved(one)["max_episode_steps"] for one in wrappers if type(one) is TimeLimit), default=None)
+    yield name, arguments | ({"max_episode_steps": str(limit)} if limit != usual_limit else {})
+    for wrapper in wrappers:
+        if type(wrapper) not in _ADDED_BY_MAKE:
+            saved = _differing(_saved(wrapper), _defaults_of(wrapper))
+            yield type(wrapper).__name__, saved or _constructed_with(wrapper, calls)
 
 
-def _wrapper_name(wrapper: gymnasium.Wrapper) -> str:
-    defaults = {name: parameter.default for name, parameter in inspect.signature(type(wrapper)).parameters.items()}
-    return _with_arguments(type(wrapper).__name__, _differing(_recorded(wrapper), defaults))
-
-
-def _recorded(wrapper: gymnasium.Wrapper) -> dict[str, Any]:
+def _saved(wrapper: gymnasium.Wrapper) -> dict[str, Any]:
+    """Gymnasium's own wrappers keep their arguments."""
     return vars(wrapper).get("_saved_kwargs", {})
 
 
-def _differing(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+def _defaults_of(made: Any) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(type(made).__init__).parameters.items()}
+
+
+def _constructed_with(made: Any, calls: ConstructorCalls) -> dict[str, str]:
+    _, given = calls.get(id(made), (made, {}))
+    others = {key: call for key, call in calls.items() if key != id(made)}  # Objects may refer to each other.
     return {
-        key: value for key, value in given.items() if _shown(value) != _shown(usual.get(key)) and key != "render_mode"
+        key: _in_brief(given[key], others)
+        for key in _differing(given, _defaults_of(made))
+        if key not in _NOT_IN_NAMES and not isinstance(given[key], gymnasium.Env)
     }
 
 
-def _with_arguments(name: str, arguments: dict[str, Any]) -> str:
-    listed = ", ".join(f"{key}={_shown(value)}" for key, value in sorted(arguments.items()))
+def _in_brief(value: Any, calls: ConstructorCalls) -> str:
+    """A long value, such as a level's map, is shown as its checksum."""
+    if id(value) in calls and type(value).__repr__ is object.__repr__:
+        text = _with_arguments(type(value).__name__, _constructed_with(value, calls))
+    else:
+        with np.printoptions(threshold=sys.maxsize):
+            text = _shown(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
+    return text if len(text) <= _LONGEST_VALUE else f"~{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def _differing(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, str]:
+    shown = {key: _shown(value) for key, value in given.items() if key != "render_mode"}
+    return {key: text for key, text in shown.items() if text != _shown(usual.get(key))}
+
+
+def _with_arguments(name: str, arguments: dict[str, str]) -> str:
+    listed = ", ".join(f"{key}={text}" for key, text in sorted(arguments.items()))
     return f"{name}({listed})" if listed else name
 
 

@@ -113,9 +113,7 @@ def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("met
     unfinished = [run.name for run in drawn if run.state != "finished"]
     names = {run.name for run in drawn}
     absent = [run.name for run in runs if run.name not in names]
-    marks = {mark for run in drawn for mark in run.caveats}
     notes = {
-        **{mark.capitalize(): [run.name for run in drawn if mark in run.caveats] for mark in sorted(marks)},
         f"Not drawn, for lack of {column}: {counted(len(absent), 'run')}": absent,
         f"Unfinished, and drawn as far as they go: {counted(len(unfinished), 'run')}": unfinished,
         f"Runs of unequal length share {counted(len(uneven), 'curve')}": uneven,
@@ -124,8 +122,19 @@ def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("met
     return dataclasses.replace(
         chart,
         colours=method_colours(runs) if group_by == ["method"] else colours_of(chart.groups()),
-        notes=[f"{text} ({listed(cases, 3)})." for text, cases in notes.items() if cases],
+        notes=_notes_on_methods(drawn) + [f"{text} ({listed(cases, 3)})." for text, cases in notes.items() if cases],
     )
+
+
+def _notes_on_methods(runs: Sequence[Run]) -> list[str]:
+    """Names the methods that have a caveat, and those whose learner differs from their rivals'."""
+    marked = {
+        mark.capitalize(): [run for run in runs if mark in run.caveats]
+        for mark in sorted({mark for run in runs for mark in run.caveats})
+    }
+    if differing := list(dict.fromkeys(name for run in runs for name in run.unusual_settings)):
+        marked[f"Other learner settings, in {listed(differing)}"] = [run for run in runs if run.unusual_settings]
+    return [f"{text} ({listed(list(grouped(some, lambda run: run.method)), 8)})." for text, some in marked.items()]
 
 
 def _known_settings(runs: Sequence[Run], spellings: Sequence[str]) -> list[str]:

@@ -21,6 +21,10 @@ class CsvFormat(NamedTuple):
     fix: str  # The advice that ends an error message.
 
 
+class MissingColumn(UsageError):
+    """A file's header lacks a required column."""
+
+
 def whole_lines(path: Path) -> tuple[bytes, bool]:
     """Returns the file up to its last line end, and whether a half-written row follows. A missing file is empty."""
     try:
@@ -73,7 +77,7 @@ def _header(path: Path, data: bytes, form: CsvFormat) -> list[str]:
     for name in form.required:
         if name not in names:
             start = ",".join(names)[:40]
-            raise UsageError(f"the header of {path} has no column {name}: it starts {start!r}. {form.fix}")
+            raise MissingColumn(f"the header of {path} has no column {name}: it starts {start!r}. {form.fix}")
     for name in names:
         if name and names.count(name) > 1:
             raise UsageError(f"{path} has two columns called {name}. Remove one.")

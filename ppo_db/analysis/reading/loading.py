@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ppo_db.analysis.reading.discovery import Folders, find_runs, writer_of
+from ppo_db.analysis.reading.learners import compare_learners
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import name_methods
 from ppo_db.analysis.reading.own_runs import read_original_run, read_own_run
@@ -28,6 +29,7 @@ def read_runs(folders: Folders, wanted: Wanted) -> list[Run]:
     if all(run.state == "unreadable" for run in runs):
         raise UsageError(runs[0].notes[0])
     name_methods(runs)
+    compare_learners(runs)
     return runs
 
 

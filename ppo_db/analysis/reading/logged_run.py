@@ -39,6 +39,7 @@ class Run:
     progress: Progress = dataclasses.field(default_factory=no_progress)
     notes: list[str] = dataclasses.field(default_factory=list)
     caveats: dict[str, str] = dataclasses.field(default_factory=dict)  # From a mark in tables to its explanation.
+    unusual_settings: dict[str, str] = dataclasses.field(default_factory=dict)  # Where its rivals' learners differ.
     goal: Goal | None = None
     study_methods: frozenset[str] = frozenset()  # Every method of its study, including those that were not read.
     peer_episodes: pd.DataFrame | None = None  # Only another library's run has these. Lengths are in agent steps.

@@ -18,10 +18,11 @@ GRID_SETTINGS = frozenset({"env", "env_kind", "seed", *SWITCHES.values()})
 """These settings choose the game, the variant and the seed, so they never make another method."""
 ENV_SETTINGS = frozenset({*EnvSettings.model_fields, *AtariSettings.model_fields})
 MEASURING_SETTINGS = frozenset({"coverage_key", "info_keys"})
-_NO_EFFECT_ON_LEARNING = (
+NO_EFFECT_ON_LEARNING = (
     (CHANGEABLE_ON_RESUME - {"demos"})
     | MEASURING_SETTINGS
     | {"nlumps", "eager", "skip_repeats", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
+    | {"bonus_recipe"}  # It acts only through the settings that it changes.
 )
 _TUNED_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
@@ -51,7 +52,7 @@ def name_methods(runs: Sequence[Run]) -> None:
     for same_name in grouped((run for run in runs if run.settings), lambda run: run.method).values():
         labels = [run.method for run in same_name]
         for name in setting_names(same_name):
-            if name in GRID_SETTINGS or name in _NO_EFFECT_ON_LEARNING:
+            if name in GRID_SETTINGS or name in NO_EFFECT_ON_LEARNING:
                 continue
             values = [setting_text(run.settings.get(name)) for run in same_name]
             if name in _TUNED_PER_GAME and _tells_apart(same_name, labels, values):
@@ -60,6 +61,8 @@ def name_methods(runs: Sequence[Run]) -> None:
                 ]
             if name == "init_from":
                 values = _without_own_seeds(same_name, values)
+            if name == "demos":
+                values = _one_path_for_each_dataset(same_name, values)
             if _tells_apart(same_name, labels, values):
                 labels = [f"{a}, {name}={b}" if b else a for a, b in zip(labels, values, strict=True)]
         for run, label in zip(same_name, labels, strict=True):
@@ -71,6 +74,12 @@ def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:
     pairs = list(zip(runs, parents, strict=True))
     general = [re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", parent) for run, parent in pairs]
     return general if all(new != old for new, old in zip(general, parents, strict=True) if old) else parents
+
+
+def _one_path_for_each_dataset(runs: Sequence[Run], paths: list[str]) -> list[str]:
+    """A dataset's content counts, and not its place, so a copy of it makes no other method."""
+    first: dict[str, str] = {}
+    return [first.setdefault(run.settings.get("dataset", path), path) for run, path in zip(runs, paths, strict=True)]
 
 
 def _tells_apart(runs: Sequence[Run], labels: Sequence[str], values: Sequence[str]) -> bool:

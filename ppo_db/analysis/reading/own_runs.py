@@ -28,7 +28,8 @@ _LOSS_COLUMNS = ("opt_pg", "opt_vf", "opt_ent")
 
 def read_own_run(run: Run, wanted: Wanted) -> None:
     config, about = run.folder.read_config(), run.folder.read_about()
-    run.set_settings(config.flat() | {"ranks": about.get("ranks", 1)})
+    dataset = {"dataset": str(about["demos_fingerprint"])[:8]} if "demos_fingerprint" in about else {}
+    run.set_settings(config.flat() | {"ranks": about.get("ranks", 1)} | dataset)
     if not run.method:
         has_bonus = config.bonus != "none" or has_episodic_factor(run.settings)
         run.method = with_learner(with_factor(config.bonus, run.settings), config) if has_bonus else config.algo
@@ -38,6 +39,8 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     if run.state in ("starting", "running") and run.seconds_since_heartbeat > _STALLED_SECONDS:
         run.state = "stalled"
     run.caveats = about.get("caveats", {})
+    if config.bonus_settings.get("cb_game_rewards") and not config.ext_coeff and config.game_reward != "zero":
+        run.caveats["reads game rewards"] = "Its bonus learns from game rewards, so the run is not reward-free."
     run.notes += [*run.caveats.values(), *_notes_on_rank_changes(run.folder, about)]
     if isinstance(ALGORITHMS.get(config.algo), Offline):
         run.notes.append("Its steps count the samples that it trained on, and its scores come from evaluations.")

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppo_db.analysis.reading.csv_files import MissingColumn
 from ppo_db.analysis.reading.logged_run import LENGTH_MARGIN, Run
-from ppo_db.analysis.reading.monitors import Monitor, joined_by_time, read_monitors
+from ppo_db.analysis.reading.monitors import Monitor, joined_by_time, monitor_paths, read_monitor
 from ppo_db.analysis.reading.peer_labels import LABEL_FILE, labels_from_folder, labels_from_zoo, read_user_labels
 from ppo_db.analysis.reading.progress import Progress
 from ppo_db.analysis.text import listed
@@ -25,8 +26,12 @@ def read_peer_run(run: Run) -> None:
     if folder.status.exists() and (folder.config.exists() or folder.about.exists()):  # It is a damaged run of ours.
         lost = folder.about if folder.config.exists() else folder.config
         raise UsageError(f"{path} lacks {lost.name}. Restore it from a copy of the run.")
-    given, found = read_user_labels(path), read_monitors(path)
-    monitors = [one for one in found if not one.path.name.lower().startswith(("eval", "test"))] or found
+    given, found = read_user_labels(path), monitor_paths(path)
+    of_training = [file for file in found if not file.name.lower().startswith(("eval", "test"))] or found
+    monitors, flaws = _read_usable(of_training)
+    if flaws:
+        run.caveats["file left out"] = " ".join(f"A file is left out, since {flaw}" for flaw in flaws)
+        run.notes += run.caveats.values()
     env_id = given.env or _only_env_id(path, monitors)
     zoo_file = min(path.glob("*/args.yml"), default=None)  # The zoo's subfolder is named after the env.
 
@@ -55,12 +60,31 @@ def read_peer_run(run: Run) -> None:
             is_atari and not given.lengths
         ),
         f'Its files name no env, so it is a game of its own. Write env = "ID" in {LABEL_FILE}.': not env_id,
-        "Files whose names start with eval or test are left out.": len(monitors) < len(found),
+        "Files whose names start with eval or test are left out.": len(of_training) < len(found),
         "Its files were written one after another, and count as one run. Give each run a folder.": played_in_turn,
+        "A file does not begin with a JSON comment, so it is taken to start with the run.": any(
+            one.env_and_start()[1] is None and len(one.episodes) for one in monitors
+        ),
+        "A file's clock falls, as when a second job appends to it. Its rows are kept in their order.": any(
+            one.has_clock_reset for one in monitors
+        ),
         "A last row with no line end counts as half-written, and is left out.": any(one.is_cut for one in monitors),
         "Blank, NaN or infinite scores are left out.": not np.isfinite(episodes["score"]).all(),
     }
     run.notes += [note for note, applies in notes.items() if applies]
+
+
+def _read_usable(paths: list[Path]) -> tuple[list[Monitor], list[MissingColumn]]:
+    """Reads the files whose columns can be told, and says what is wrong with the others."""
+    monitors, flaws = [], []
+    for path in paths:
+        try:
+            monitors.append(read_monitor(path))
+        except MissingColumn as flaw:
+            flaws.append(flaw)
+    if not monitors:
+        raise flaws[0]
+    return monitors, flaws
 
 
 def _only_env_id(folder: Path, monitors: list[Monitor]) -> str:
@@ -77,9 +101,10 @@ def _is_from_baselines(monitors: list[Monitor]) -> bool:
 def _on_one_clock(monitors: list[Monitor]) -> tuple[pd.DataFrame, bool]:
     """Returns all episodes, timed from the earliest start, and whether one file ends before another begins."""
     played = [(monitor.env_and_start()[1], monitor.episodes) for monitor in monitors if len(monitor.episodes)]
-    starts = [start for start, _ in played]
-    tables = [episodes.assign(seconds=episodes["seconds"] + (start - min(starts))) for start, episodes in played]
-    return joined_by_time(tables), any(table["seconds"].max() < max(starts) - min(starts) for table in tables)
+    earliest = min((start for start, _ in played if start is not None), default=0)
+    delays = [0 if start is None else start - earliest for start, _ in played]
+    tables = [table.assign(seconds=table["seconds"] + delay) for (_, table), delay in zip(played, delays, strict=True)]
+    return joined_by_time(tables), any(table["seconds"].max() < max(delays) for table in tables)
 
 
 def _env_settings(env_id: str) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Compares methods by their final scores. Only finished runs count, and every run that is left out is marked."""
 
+import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -45,7 +47,8 @@ class Cell(NamedTuple):
         return float(self.scores.std(ddof=1)) if self.scores.size > 1 else None
 
 
-class Aggregate(NamedTuple):
+@dataclasses.dataclass
+class Aggregate:
     """The methods' results over all games of one variant."""
 
     variant: str
@@ -54,8 +57,18 @@ class Aggregate(NamedTuple):
     scaled_games: list[str]  # The games whose scores can be normalised for the interquartile mean.
     has_human_scores: bool
     interquartile_means: dict[str, Estimate]
-    improvements: dict[tuple[str, str], Estimate]
+    scores: dict[str, list[np.ndarray]]  # Each method's final scores on each of `games`.
     notes: list[str]
+
+    @functools.cached_property
+    def improvements(self) -> dict[tuple[str, str], Estimate]:
+        """Compares every pair of methods. That is slow, so it waits until something shows it."""
+        chances = {}
+        for one, other in itertools.combinations(self.methods if self.games else (), 2):
+            chance = chances[one, other] = probability_of_improvement(self.scores[one], self.scores[other])
+            bounds = (None if bound is None else 1 - bound for bound in (chance.high, chance.low))
+            chances[other, one] = Estimate(1 - chance.value, *bounds)
+        return chances
 
 
 class ScoreKept(NamedTuple):
@@ -157,21 +170,13 @@ class Comparison:
         tried = [game for game, name in self.tasks if name == variant and (game in references) == has_human_scores]
         methods = [m for m in self.methods if any(self._scores(game, variant, m).size for game in tried)]
         games = [game for game in tried if methods and all(self._scores(game, variant, m).size for m in methods)]
-
-        def scores(method: str) -> list[np.ndarray]:
-            return [self._scores(game, variant, method) for game in games]
-
+        scores = {method: [self._scores(game, variant, method) for game in games] for method in methods}
         scales = {game: references[game] if has_human_scores else self._worst_and_best(game, variant) for game in games}
         scales = {game: scale for game, scale in scales.items() if scale.random != scale.human}
         means = {
             method: interquartile_mean([scales[g].normalise(self._scores(g, variant, method)) for g in scales])
             for method in (methods if scales else ())
         }
-        improvements = {}
-        for one, other in itertools.combinations(methods if games else (), 2):
-            chance = improvements[one, other] = probability_of_improvement(scores(one), scores(other))
-            bounds = (None if bound is None else 1 - bound for bound in (chance.high, chance.low))
-            improvements[other, one] = Estimate(1 - chance.value, *bounds)
 
         present = {method for game, name, method in self.cells if name == variant and game in tried}
         marked = [
@@ -183,11 +188,11 @@ class Comparison:
             "Left out, with no final score": sorted(present.difference(methods)),
             "Left out, since not every method has a final score": [game for game in tried if game not in games],
             "Left out of the IQM, since all runs score the same": [game for game in games if game not in scales],
-            "Games with more seeds weigh more in the IQM of": [m for m in means if len(set(map(len, scores(m)))) > 1],
+            "Games with more seeds weigh more in the IQM of": [m for m in means if len(set(map(len, scores[m]))) > 1],
             "Included despite these marks": marked,
             "Not a fair comparison, since the runs differ in length": [
                 game for game in games if _differ_in_length(self.cells[game, variant, m] for m in methods)
             ],
         }
         texts = [f"{text}: {listed(cases)}." for text, cases in notes.items() if cases]
-        return Aggregate(variant, methods, games, list(scales), has_human_scores, means, improvements, texts)
+        return Aggregate(variant, methods, games, list(scales), has_human_scores, means, scores, texts)

@@ -6,6 +6,7 @@ from typing import Any
 
 from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS, Run, differ_in_length
 from ppo_db.analysis.results.health import HEALTH_COLUMNS, warnings_about
+from ppo_db.analysis.text import listed
 
 LATEST = {
     "score": "eprew",
@@ -60,6 +61,10 @@ def marks_of(runs: Sequence[Run], averaged: Collection[Run], *, check_lengths: b
     if check_lengths and differ_in_length(run for run in averaged if run.state == "finished"):
         marks.append("unequal lengths")
     marks += dict.fromkeys(mark for run in runs for mark in run.caveats)
+    if unusual := list(
+        dict.fromkeys(f"{name}={value}" for run in runs for name, value in run.unusual_settings.items())
+    ):
+        marks.append(f"other learner settings ({listed(unusual, 8)})")
     gaps = collections.Counter(
         run.state if run.state in ("missing", "unreadable", "failed") else "unfinished"
         for run in runs

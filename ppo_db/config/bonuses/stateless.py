@@ -58,8 +58,9 @@ class DistillationSettings(Settings):
 class CuriosityBottleneckSettings(DistillationSettings):
     """Bonus cb"""
 
-    cb_game_rewards: bool = False
-    """Let the compressor predict the game's return. The run is then not reward-free."""
+    cb_game_rewards: bool = True
+    """Let the compressor predict the game's return, as its authors do. The run is then not reward-free.
+    With 0 it has nothing to predict, and the bonus is only leftover fitting error."""
     cb_beta: Weight = 0.001
     """The weight of the compressor's KL term."""
 
