@@ -38,7 +38,7 @@ class RunSettings(Settings):
     max_time: Seconds = 0.0
     """Save and stop after this much time, such as 3600, 90m or 23:50:00. 0 means no limit."""
     checkpoint_every: Whole = 0
-    """Save a checkpoint every N updates. With 0, one is saved every 10 minutes."""
+    """Save a checkpoint every N updates. With 0, as often as 1% of the run's time allows."""
     save_period: bool = False
     """Keep a copy of the model in models/ every --save_freq steps."""
     save_freq: Count = 10_000_000
