@@ -31,7 +31,7 @@ def saved(path, **settings):
     fresh_weights(agent)
     shape = agent.spec.observation.shape
     agent.scaling.fix(np.random.default_rng(0).random(shape), 100 if agent.spec.observation.has_images else 0.7)
-    SavedModel(config, agent.spec, 0, agent.get_state()).write(path)
+    SavedModel(config, agent.spec, config.num_timesteps, agent.get_state()).write(path)
     return path
 
 
