@@ -20,6 +20,7 @@ from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.epochs import Epochs, Trained
 from ppo_db.standalone_bonus.arrays import Batch, BatchReader
 from ppo_db.standalone_bonus.backlog import Backlog
+from ppo_db.standalone_bonus.repeats import RepeatWatch
 from ppo_db.storage.archive import read_archive, write_archive
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts import Moments, Trajectory
@@ -42,6 +43,7 @@ class StandaloneBonus:
         self._curiosity = Curiosity(agent, Communicator(), lambda: None)
         self._epochs = Epochs(agent, Communicator(), lambda: None)
         self._backlog = Backlog(num_envs)
+        self._repeats = RepeatWatch(agent.config)
         self._scorings = 0
         self._starts = np.ones(num_envs, bool)
         self._reached = np.zeros((num_envs, *agent.spec.observation.shape), agent.spec.observation.dtype)
@@ -195,6 +197,7 @@ class StandaloneBonus:
 
     def _score(self, batch: Batch, envs: np.ndarray) -> np.ndarray:
         """Scores the steps of some envs, and returns [len(envs), steps]. The bonus sees only those envs' episodes."""
+        self._repeats.see(batch)
         trajectory = self._trajectory(batch, self._starts[envs])
         if not self.updates:
             self._warm_up(trajectory.store)

@@ -45,3 +45,13 @@ def test_a_bonus_that_is_more_than_a_count_gets_a_warning():
 @pytest.mark.parametrize(("env", "settings"), [(Static, {"count_key": "room"}), ("Pong", {})])
 def test_a_quiet_key_and_a_game_of_many_states_may_be_counted(env, settings):
     assert warnings_of(env, "count", **settings) == []
+
+
+@pytest.mark.parametrize(("values", "warnings"), [(256, 1), (2, 0)])
+def test_a_bonus_for_another_learner_warns_once_if_its_steps_never_repeat(values, warnings, recwarn):
+    bonus, rng = ppo_db.make_bonus("count", Static(), 2), np.random.default_rng(0)
+    for _ in range(4):
+        seen = rng.integers(values, size=(251, 2, 4), dtype=np.uint8)
+        bonus.reset()
+        bonus.score(seen[:-1], np.zeros((250, 2), int), seen[1:], np.zeros((250, 2), bool))
+    assert sum("only 0 of its first 1,000 observations were repeats" in str(one.message) for one in recwarn) == warnings
