@@ -118,11 +118,43 @@ def test_namesakes_in_other_places_and_unnamed_envs_are_kept_apart(tmp_path):
     assert len({row["game"] for row in stats(tmp_path / "unnamed")}) == 2
 
 
+COMMENT = '#{"t_start": 1700000000.0, "env_id": "CartPole-v1"}\n'
+FIRST_JOB = "".join(f"20.0,20,{second}.0\n" for second in range(1, 201))
+SECOND_JOB = "".join(f"200.0,200,{second}.5\n" for second in range(1, 101))
+
+
+@pytest.mark.parametrize("between", ["", "r,l,t\n", f"{COMMENT}r,l,t\n"], ids=["nothing", "a header", "a comment"])
+def test_a_files_own_order_is_the_order_of_play(tmp_path, between):
+    (tmp_path / "0.monitor.csv").write_text(f"{COMMENT}r,l,t\n{FIRST_JOB}{between}{SECOND_JOB}")
+    tables = load_runs(tmp_path)
+    assert tables.summary.loc[0, ["score", "final_score", "steps"]].tolist() == [200, 200, 24_000]
+    assert tables.progress.eprew.is_monotonic_increasing and tables.progress.total_secs.is_monotonic_increasing
+    assert "clock falls" in tables.summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["", "r,l,t\n", COMMENT, f"{COMMENT}r,l,t", f"{COMMENT.strip()}r,l,t\n", '#{"t_start": 17\nr,l,t\n'],
+    ids=["headerless", "no comment", "no columns", "joined row", "joined header", "cut comment"],
+)
+def test_the_rows_below_a_flawed_header_are_read(tmp_path, start):
+    (tmp_path / "0.monitor.csv").write_text(start + FIRST_JOB)
+    assert [(row["steps"], row["score"]) for row in stats(tmp_path)] == [(4000, 20)]
+    write_monitor(tmp_path / "1.monitor.csv", [(7, 7, 1.5)], start=1700000000)
+    assert load_runs(tmp_path).episodes.score.tolist() == [20, 7] + [20] * 199
+
+
+def test_a_file_whose_columns_are_unknown_is_left_out_and_marked(tmp_path):
+    (write_monitor(tmp_path / "0.monitor.csv") / "1.monitor.csv").write_text("#{}\nscore,length\n1,2\n")
+    assert [row["steps"] for row in stats(tmp_path)] == [400]
+    result = command("stats", tmp_path, "--by-method")
+    assert "file left out" in result.out and "1.monitor.csv has no column r" in result.err
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("1.monitor.csv", "Results\nr,l,t\n1,2,3\n", "no JSON comment"),
-        ("1.monitor.csv", "#{}\nr;l;t\n1;2;3\n", "has the columns r, l and t"),
+        ("0.monitor.csv", "#{}\nr;l;t\n1;2;3\n", "has the columns r, l and t"),
         ("1.monitor.csv", "#{}\nr,l,t\n1,5,2,3\n", "has 4 cells, but the header has 3"),
         ("1.monitor.csv", "#{}\r\nr,l,t\r\n1,2,3\r\nhigh,2,3\r\n", "line 4 of"),
         ("1.monitor.csv", "#{}\nr,l,t\n1,-2,3\n", "a negative length"),

@@ -42,8 +42,8 @@ def batch_of(agent, observations, actions):
         ("icm", {}, {}),
         ("disagreement", {}, {}),
         ("rnd", {"update_proportion": 0.5}, {}),
-        ("cb", {"update_proportion": 0.5}, {}),
-        ("cb", {"update_proportion": 0.5, "cb_game_rewards": True}, {"game_returns": GAME_RETURNS}),
+        ("cb", {"update_proportion": 0.5, "cb_game_rewards": False}, {}),
+        ("cb", {"update_proportion": 0.5}, {"game_returns": GAME_RETURNS}),
     ],
 )
 def test_bonus_and_loss_match_numpy(bonus, settings, arguments):

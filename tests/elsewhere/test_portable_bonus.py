@@ -56,6 +56,7 @@ CASES += [pytest.param("count", "deir", marks=pytest.mark.exhaustive)]
 def test_every_bonus_pays_what_training_would_and_goes_on_exactly_from_a_file(name, factor, tmp_path):
     settings = SMALL | {"episodic": factor, "input_scaling": "none"}
     settings |= {"warmup_steps": 0} if "warmup_steps" in BUILT_IN[name].settings.model_fields else {}
+    settings |= {"cb_game_rewards": False} if name == "cb" else {}
     bonus, other = (ppo_db.make_bonus(name, RING, ENVS, **settings) for _ in range(2))
     ((played, arrays),) = rollouts(bonus.config, 1, 12)
     agent = ppo_db.Agent(bonus.config, env_spec(bonus.config))
@@ -142,13 +143,26 @@ def test_a_plug_in_class_takes_its_settings():
 
 
 def test_a_loss_that_reads_the_learners_returns_asks_for_them():
-    bonus = ppo_db.make_bonus("cb", Ring(), ENVS, **SMALL, cb_game_rewards=True)
+    bonus = ppo_db.make_bonus("cb", Ring(), ENVS, **SMALL)
     skip = np.zeros((12, ENVS), bool)
     skip[0, 1] = True
     bonus.score(*ring_steps(12), skip=skip)
     with pytest.raises(ppo_db.UsageError, match=r"Call update\(game_returns=array\)"):
         bonus.update()
     assert bonus.update(game_returns=np.where(skip, 1e6, 100.0))["cb_value_loss"] == pytest.approx(1e4, rel=0.1)
+
+
+def test_the_wrapper_gives_cb_the_envs_own_returns(monkeypatch):
+    envs = gymnasium.make_vec("CartPole-v1", 2, "sync", max_episode_steps=2)
+    bonus = ppo_db.make_bonus("cb", envs, 2, **SMALL)
+    given, update = [], bonus.update
+    monkeypatch.setattr(bonus, "update", lambda **targets: given.append(targets["game_returns"]) or update(**targets))
+    envs = ppo_db.BonusWrapper(envs, bonus, weight=1, update_every=4)
+    envs.reset(seed=0)
+    for _ in range(4):
+        envs.step(np.zeros(2, int))
+    assert given[0][:, 0] == pytest.approx([1.99, 1, 0, 1])  # The third step only resets the env.
+    assert envs.terms["cb_value_loss"] > 0
 
 
 class Ledger(gymnasium.Wrapper):

@@ -1,10 +1,16 @@
+import shutil
+
 import numpy as np
 import pytest
+import tomli_w
 
 import ppo_db
 from ppo_db.compute.communicator import Communicator
 from ppo_db.learners.on_policy.rewards import RewardStreams
+from ppo_db.studies.study import read_study
+from ppo_db.studies.tasks import plan_tasks
 from ppo_db_rollouts import Trajectory
+from tests.release.folders import FIRST
 from tests.support import TINY_ATARI, TINY_CARTPOLE, read_rows
 
 ONE_EAGER_STEP = {"nepochs": 1, "nminibatches": 1, "eager": True}
@@ -101,6 +107,32 @@ def test_game_rewards_change_no_weight_of_a_reward_free_run(settings, monkeypatc
     np.testing.assert_equal(weights_after_training(-1), reward_free)
     rewarded = weights_after_training(1, ext_coeff=1)
     assert not all(np.array_equal(rewarded[name], reward_free[name]) for name in rewarded)
+
+
+def new_seed_of_a_stored_study(folder):
+    shutil.copytree(FIRST / "two-ranks", folder / "CartPole-v1/clean/mine-0")
+    names = "bonus ext_coeff max_episode_steps total_envs nsteps_per_seg scaling_steps nepochs nminibatches"
+    stored = ppo_db.configure(FIRST / "two-ranks/config.toml")
+    entry = stored.model_dump(include=set(names.split())) | {"bonus_settings": stored.bonus_settings}
+    study = {"games": ["CartPole-v1"], "bonuses": ["mine"], "seeds": [0, 1], "bonus": {"mine": entry}}
+    (folder / "study.toml").write_text(tomli_w.dumps(study))
+    return plan_tasks(read_study(str(folder / "study.toml")), folder)[1].config
+
+
+@pytest.mark.parametrize(
+    "config_in",
+    [
+        lambda _: ppo_db.configure(FIRST / "two-ranks/config.toml"),
+        new_seed_of_a_stored_study,
+        lambda _: ppo_db.Config(two_streams=True, ext_coeff=0),
+    ],
+    ids=["a stored config", "a stored study", "Config"],
+)
+def test_no_way_to_make_a_config_lets_unweighted_game_rewards_reach_the_critic(config_in, tmp_path):
+    config = config_in(tmp_path)
+    assert (config.two_streams, config.ext_coeff) == (True, 0)
+    estimates = estimates_of(RewardStreams(config, 2, Communicator()), game_rewards=1)
+    assert (estimates.returns[..., 1] == 0).all()
 
 
 @pytest.mark.parametrize(("cb_game_rewards", "learned"), [(True, 1), (False, 0)])

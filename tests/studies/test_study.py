@@ -43,7 +43,7 @@ def test_the_paper_study_changes_only_the_bonus(tmp_path):
     assert configs == {
         name: configure(preset="paper", bonus=name, **where) for name in ("db", "icm", "disagreement", "cb")
     }
-    assert (configs["cb"].ext_coeff, configs["cb"].bonus_settings["cb_game_rewards"]) == (0, False)
+    assert (configs["cb"].ext_coeff, configs["cb"].bonus_settings["cb_game_rewards"]) == (0, True)
 
 
 @pytest.mark.parametrize("name", SHIPPED_STUDIES)

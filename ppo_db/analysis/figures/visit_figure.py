@@ -115,6 +115,7 @@ def _draw_titles(figure: Figure, one: VisitMap, left: float, top: float, layout:
         f"median of {one.runs}": one.runs > 1,
         f"{compact(one.visits.steps)} steps": with_steps,
         "unfinished": one.run.state != "finished",
+        "other settings": bool(one.run.unusual_settings),
     }
     caption = ", ".join(fact for fact, applies in facts.items() if applies)
     _write(figure, left, top + _TITLE + layout.map_height + 0.12, caption, size=7.5, color=_FAINT_INK)

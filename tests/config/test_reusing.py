@@ -1,0 +1,106 @@
+"""`--config RUN/config.toml` passes on what the run's user chose. What those choices implied is worked out anew."""
+
+import json
+import shlex
+import shutil
+
+import gymnasium
+import pytest
+import tomli_w
+
+from ppo_db import configure
+from ppo_db.cli.main import parse
+from ppo_db.config.resolve import reconfigure
+from ppo_db.storage.folder import RunFolder
+from tests.release.folders import FIRST, SECOND
+from tests.release.freeze import COMMANDS, configured
+
+SETTINGS_OF_4AF9465 = json.loads((SECOND / "expected.json").read_text())["settings"]
+
+
+def write(folder, values):
+    (folder / "config.toml").write_text(tomli_w.dumps(values))
+    return folder / "config.toml"
+
+
+@pytest.mark.parametrize(
+    ("typed", "flags", "expected"),
+    [
+        ({"env": "Pendulum-v1", "algo": "td3"}, {"algo": "ddpg"}, {"critics": 1, "target_noise": 0, "actor_delay": 1}),
+        ({"env": "Pendulum-v1", "algo": "td3", "critics": 2}, {"algo": "ddpg"}, {"critics": 2, "actor_delay": 1}),
+        ({"env": "CartPole-v1", "algo": "double-dqn"}, {"algo": "dqn"}, {"double": False}),
+        ({"env": "CartPole-v1"}, {"bonus": "gail", "demos": "unread"}, {"ext_coeff": 0}),
+        ({"env": "CartPole-v1"}, {"bonus": "rnd"}, {"two_streams": True}),
+        ({"env": "Pong"}, {"algo": "dqn"}, {"bonus": "none", "ext_coeff": 1}),
+        ({"env": "Pong"}, {"env": "CartPole-v1"}, {"bonus": "none", "network": "mlp"}),
+        ({"env": "Zaxxon"}, {"env": "Alien"}, {"loss_kl_weight": 0.001}),
+        ({"preset": "rnd"}, {"preset": "icm"}, {"bonus": "icm", "sticky": False, "ext_coeff": 0}),
+        ({"bonus": "rnd", "episodic": "e3b"}, {"episodic": "none"}, {"int_coeff": 1, "episodic_settings": {}}),
+        ({"env": "CartPole-v1"}, {"recurrent": True}, {"shuffle": "segments"}),
+    ],
+)
+def test_the_old_choice_leaves_nothing_behind(typed, flags, expected, tmp_path):
+    config = configure(write(tmp_path, configure(**typed).stored()), **flags)
+    assert expected.items() <= config.flat().items()
+    assert (config, config.chosen) == (afresh := configure(**typed | flags), afresh.chosen)
+
+
+def test_an_edit_by_hand_counts_as_a_choice(tmp_path):
+    values = configure(env="Pendulum-v1", algo="td3").stored() | {"gamma": 0.5}
+    values["algo_settings"]["actor_delay"] = 3
+    config = configure(write(tmp_path, values), algo="ddpg")
+    assert (config.gamma, config.algo_settings["actor_delay"], config.algo_settings["critics"]) == (0.5, 3, 1)
+    assert config.chosen == ("actor_delay", "algo", "env", "gamma")
+
+
+def test_neither_repeating_nor_resuming_a_run_makes_its_defaults_choices(tmp_path):
+    first = configure(env="Pendulum-v1", algo="td3")
+    file = write(tmp_path, first.stored())
+    assert configure(file).chosen == reconfigure(first, file).chosen == ("algo", "env")
+
+
+def test_a_run_whose_env_came_from_a_function(tmp_path):
+    def make():
+        return gymnasium.make("Pendulum-v1")
+
+    file = write(tmp_path, configure(env=make, algo="td3").stored())
+    for env in (make, "MountainCarContinuous-v0"):
+        assert configure(file, env=env, algo="ddpg") == configure(env=env, algo="ddpg")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_config_of_4af9465_repeats_its_run_and_yields_no_choice_that_was_not_typed(command, tmp_path):
+    before = SETTINGS_OF_4AF9465[command]
+    config = configure(write(tmp_path, before))
+    values = {name.removeprefix("ppo-db."): value for name, value in before.items()}
+    assert {name: value for name, value in config.flat().items() if name in values}.items() <= values.items()
+    implied_by_the_id = {"sticky"} if "ALE/" in command else set()
+    assert set(config.chosen) <= {*configured(command).chosen, *implied_by_the_id}
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        ("--env Pendulum-v1 --algo td3 --recurrent", "--algo ddpg"),
+        ("--env CartPole-v1 --algo double-dqn --bonus rnd", "--algo dqn"),
+        ("--env CartPole-v1", "--bonus gail --demos somewhere"),
+        ("--env CartPole-v1", "--bonus rnd"),
+        ("--env Breakout --algo c51 --bonus db", "--bonus icm"),
+        ("--env Venture --preset rnd --episodic e3b", "--episodic ngu"),
+    ],
+)
+def test_a_config_of_4af9465_with_another_choice_equals_a_fresh_one(command, flags, tmp_path):
+    given = vars(parse(["train", *shlex.split(flags)])[1])
+    given = {name: given[name] for name in given.keys() - {"out", "resume", "quiet", "config"}}
+    file = write(tmp_path, SETTINGS_OF_4AF9465[command])
+    assert configure(file, **given) == configured(f"{command} {flags}")
+    # The same holds once the run has been repeated, and so is stored in today's format.
+    assert configure(write(tmp_path, configure(file).stored()), **given) == configured(f"{command} {flags}")
+
+
+def test_a_resumed_run_remembers_its_earlier_defaults(tmp_path):
+    folder = RunFolder(shutil.copytree(FIRST / "cb", tmp_path / "run"))
+    folder.write_config(reconfigure(folder.read_config(), num_timesteps=999))
+    again, other = configure(folder.config, seed=5), configure(folder.config, algo="vpg")
+    assert (again.bonus_settings["cb_game_rewards"], again.reward_bound) == (False, 0)
+    assert (other.bonus_settings["cb_game_rewards"], other.reward_bound) == (True, 10)
