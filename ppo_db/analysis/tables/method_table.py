@@ -15,6 +15,7 @@ from ppo_db.analysis.text import counted, fixed, listed
 
 _SCORE, _COVERAGE = "final_score", "coverage"
 _FLAG = "†"
+_HUMAN_SCALE = "random play is 0 and a human 1, by published scores of games that may last 108,000 frames"
 
 
 class _Column(NamedTuple):
@@ -119,7 +120,7 @@ class MethodTable:
         heading = f"IQM ({kind}{' coverage' if measure == _COVERAGE else ''})"
         heading = naming.place(heading, aggregate.variant if self._has_variants else "")
         decimals, means = 2 if digits is None else digits, aggregate.interquartile_means
-        scale = "random play is 0 and a human 1" if aggregate.has_human_scores else "the worst run is 0 and the best 1"
+        scale = _HUMAN_SCALE if aggregate.has_human_scores else "the worst run is 0 and the best 1"
         note = (
             f"{heading} is the interquartile mean over {listed(list(map(naming.label, aggregate.scaled_games)))}, "
             f"where {scale}. Brackets are 95% intervals from {RESAMPLES:,} stratified bootstrap resamples."
