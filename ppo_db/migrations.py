@@ -86,6 +86,8 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
     of_bonus = {name: value for name, value in values.items() if _is_of_bonus(name, values)}
     ours = migrate_typed({name: value for name, value in values.items() if name not in of_bonus})
     defaults = _changed_defaults(ours)
+    if ours.get("demos"):  # The run goes on with the dataset that it began with, whatever today's checks say.
+        ours["check_demos"] = defaults["check_demos"] = False
     if _is_from_first_release(values):
         later = _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"}
         ours, defaults = later | ours, defaults | later | {"nlumps": 1}

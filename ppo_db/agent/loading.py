@@ -8,9 +8,9 @@ from ppo_db.compute.devices import engine_for
 from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_spec
 from ppo_db.config.run_config import Config
+from ppo_db.config.trust import vet
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
-from ppo_db.storage.trust import vet_modules
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
 
@@ -31,11 +31,11 @@ def agent_of(model: SavedModel) -> Agent:
 def load_agent(source: str | os.PathLike[str], *, trust: bool = False, env: EnvFactory | None = None) -> Agent:
     """Loads the agent of a run folder, or of one model file such as best.npz.
 
-    With `trust`, loading may import code that lies inside that folder. `env` is the env factory that the run was
-    trained with. `predict` needs it only if the model does not store the env's spaces.
+    With `trust`, loading may run the code that someone else's run names. `env` is the env factory that the run
+    was trained with. `predict` needs it only if the model does not store the env's spaces.
     """
     model = SavedModel.read_trained(source)
-    vet_modules(model.config.stored(), source, trust=trust)
+    vet(model.config, source, trust)
     if env is not None:
         spec = env_spec(model.config, env)
         if spec != model.spec:

@@ -24,7 +24,7 @@ class AuditSettings(Settings):
     seed: Whole = 0
     """The seed of the episodes, the noise and the bootstrap intervals."""
     trust: bool = False
-    """Allow importing Python code from inside the run folders."""
+    """Run the Python code that someone else's runs name."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,6 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from types import ModuleType
 
 from ppo_db.cli.parser import BAD_INPUT, FAILED, INTERRUPTED, Parser
@@ -63,9 +62,6 @@ def _parsed(module: ModuleType, parser: Parser, words: list[str]) -> argparse.Na
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    # For module:Class bonuses and module:Id envs. In a run folder, a file might pose as a library's optional import.
-    if "--trust" in arguments or not (Path("run.json").exists() and Path("model.npz").exists()):
-        sys.path.append(str(Path.cwd()))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log_only_errors()

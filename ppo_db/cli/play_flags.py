@@ -9,7 +9,7 @@ from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
 def add_source(parser: Parser, nargs: str | None = None) -> None:
     text = "A run folder, an exported folder, or a model file such as a run's best.npz."
     parser.add_argument("source", nargs=nargs, metavar="RUN", help=text)
-    parser.add_argument("--trust", action="store_true", help="Allow importing Python code from inside RUN's folder.")
+    parser.add_argument("--trust", action="store_true", help="Run the Python code that someone else's RUN names.")
 
 
 def add_episode_flags(parser: Parser, episodes: int, max_steps: str = "the run's own limit, or else 100,000") -> None:

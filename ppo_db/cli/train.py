@@ -76,7 +76,7 @@ def _described_run(arguments: argparse.Namespace) -> Config | None:
     from ppo_db.jobs.request import resolved_config
 
     try:
-        return resolved_config(resumed, settings.pop("config"), settings, quiet=False)
+        return resolved_config(resumed, settings.pop("config"), settings)
     except UsageError as error:
         print(f"Note: this is the general help, since {error}", file=sys.stderr)
         return None

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium
 
+from ppo_db.config.plug_ins import search_current_folder_for
 from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
@@ -91,6 +92,7 @@ def _named_env(config: Config, render_mode: str | None) -> EnvFactory:
         raise UsageError(f"this run's env, {config.env}, came from a Python function. Pass it again as env=.")
     if config.env_kind == "atari":
         return functools.partial(AtariEnv, config.env, atari_options(config), render_mode)
+    search_current_folder_for(config.env, config.env_kwargs)
     keywords = dict(config.env_kwargs)
     if config.max_episode_steps:
         keywords["max_episode_steps"] = config.max_episode_steps

@@ -17,10 +17,11 @@ from ppo_db.config.peers import our_name_for
 from ppo_db.config.plug_ins import is_plug_in, reference
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.reusing import is_another_experiment, own_settings
-from ppo_db.config.run_config import BONUS_PREFIX, SETTING_NAMES, Config
+from ppo_db.config.run_config import BONUS_PREFIX, PROVENANCE, SETTING_NAMES, Config
 from ppo_db.config.run_names import RunNames
-from ppo_db.config.schema import AtariSettings
+from ppo_db.config.schema import AtariSettings, RunSettings
 from ppo_db.config.sources import ORIGINAL_SPELLINGS, canonical, read_config_file, read_preset, read_stored_config
+from ppo_db.config.trust import vet, vet_config_file
 from ppo_db.config.wrappers import wrapper_text
 from ppo_db.errors import UsageError, either, suggest
 from ppo_db.migrations import is_former_name_of
@@ -44,8 +45,22 @@ def read_choices(file: str | Path | None, settings: Mapping[str, Any]) -> Choice
     return Choices(read_preset((from_file | flags).get("preset", "")), {}, from_file, flags, earlier)
 
 
+def vet_resumed(stored: Config, folder: Path, file: str | Path | None, settings: Mapping[str, Any]) -> None:
+    """Refuses a run that names code which the user has not chosen. Call it before `reconfigure`, which imports that."""
+    from_file, flags = _given(file, settings)
+    vet(stored, folder, _is_trusting(flags), from_file | flags)
+
+
 def _given(file: str | Path | None, settings: Mapping[str, Any]) -> tuple[Values, Values]:
-    return _storable(read_config_file(file) if file else {}), _storable(canonical(settings))
+    flags = _storable(canonical(settings))
+    if file:
+        vet_config_file(file, _is_trusting(flags), flags)
+    return _storable(read_config_file(file) if file else {}), flags
+
+
+def _is_trusting(flags: Values) -> bool:
+    """Only a flag or keyword gives trust. A file cannot vouch for itself."""
+    return validated(RunSettings, {"trust": flags.get("trust", False)}).trust
 
 
 def resolve(choices: Choices) -> Config:
@@ -91,7 +106,7 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     # A run's own config.toml lists every value, which does not make them choices.
     is_whole = config and read_stored_config(config)
     chosen = sorted({*stored.chosen, *_chosen_names(names.marked(flags) if is_whole else typed, names)})
-    return resumed.model_copy(update={"chosen": tuple(chosen), "earlier_defaults": stored.earlier_defaults})
+    return resumed.model_copy(update=stored.model_dump(include=set(PROVENANCE)) | {"chosen": tuple(chosen)})
 
 
 def _chosen_names(typed: Values, names: RunNames) -> tuple[str, ...]:

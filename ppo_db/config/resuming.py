@@ -10,7 +10,7 @@ from ppo_db.errors import UsageError
 CHANGEABLE_ON_RESUME = frozenset(
     {"num_timesteps", "max_episodes", "max_time", "timeout", "workers", "profile", "trust", "callback", "track"}
     | {"checkpoint_every", "save_period", "save_freq", "eval_every", "eval_episodes", "info_keys", "save_rollouts"}
-    | {"comments", "exp_name", "demos"}  # A dataset may move, since its content is checked.
+    | {"comments", "exp_name", "demos", "check_demos"}  # A dataset may move, since its content is checked.
 )
 """These do not affect what is learned."""
 CHANGEABLE_WITH_NOTICE = frozenset(ComputeSettings.model_fields)

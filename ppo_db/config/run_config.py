@@ -26,6 +26,8 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
     """The settings that the user gave, as `flat` names them. Defaults and presets gave the others."""
     earlier_defaults: dict[str, Any] = Field(default_factory=dict)
     """The values that were defaults when the run began, but no longer are. They are no choices of the user's."""
+    run_id: str = ""
+    """A random name for a run whose settings name code. The user's home folder lists that code under it."""
 
     def __eq__(self, other: object) -> bool:
         """Two configs are equal if they describe the same run, whoever chose the values."""
@@ -56,7 +58,8 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         """The content of config.toml. Its tables let a reader tell whose a setting is without importing a plug-in."""
         tables = {name: _with_values(getattr(self, name)) for name in ("algo_settings", "bonus_settings")}
         tables |= {"earlier_defaults": self.earlier_defaults} if self.earlier_defaults else {}
-        return {"format": FORMAT, "chosen": list(self.chosen)} | _with_values(self._own_fields()) | tables
+        heading = {"format": FORMAT, "chosen": list(self.chosen)} | ({"run_id": self.run_id} if self.run_id else {})
+        return heading | _with_values(self._own_fields()) | tables
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -73,7 +76,7 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
-PROVENANCE = ("chosen", "earlier_defaults")
+PROVENANCE = ("chosen", "earlier_defaults", "run_id")
 """These fields say where a run's values came from."""
 SETTING_NAMES = tuple(
     name for name in Config.model_fields if name not in ("algo_settings", "bonus_settings", *PROVENANCE)

@@ -54,7 +54,7 @@ class RunSettings(Settings):
     track: Literal["none", "wandb", "mlflow"] = "none"
     """Also send the rows of progress.csv to this experiment tracker."""
     trust: bool = False
-    """Allow --resume or --config to import Python code that lies inside the run's folder."""
+    """Let --resume or --config run the Python code that someone else's run names."""
     comments: str = ""
     """Any text. Without --out, it becomes part of the run folder's name."""
 
@@ -204,6 +204,8 @@ class DemonstrationSettings(Settings):
 
     demos: str = ""
     """The folder or local id of a Minari dataset. Learned rewards such as gail need one, as do bc, bail and magail."""
+    check_demos: bool = True
+    """Refuse a dataset of JPEG images, of another dtype or range than the env's, or with missing steps or rewards."""
 
 
 class MeasuringSettings(Settings):

@@ -3,8 +3,8 @@
 import contextlib
 import json
 import math
+import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,18 +22,25 @@ from ppo_db_envs.gymnasium.nests import assembled
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec, action_spec, leaves, observation_spec, value_at
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec, Part
 
+REGARDLESS = "To learn from it regardless, add --check_demos 0."
+_FIRST_MINARI_WITH_JPEG = (0, 5, 3)
+"""Earlier versions stored raw images without saying so, and Minari now takes those for JPEG."""
+
 
 def read_demonstrations(config: Config, spec: EnvSpec, memory: float = math.inf) -> Demonstrations:
     """Reads the run's `demos`, unless they would take more than `memory` bytes."""
-    name, folder = config.demos, data_folder(config.demos)
-    require_minari()
+    name = config.demos
     with _reading(name):
-        dataset = _open(name, folder)
+        dataset = open_dataset(name)
         _check_spaces(config, spec, dataset)
         _check_size(name, spec.observation, dataset.total_steps, memory)
+        if config.check_demos:
+            _check_encoding(config, spec, dataset)
         paths = {stored_path(path): path for path, _ in leaves(_observation_space(spec, dataset))}
         episodes = (episode for episode in dataset.iterate_episodes() if len(episode.rewards))
         data = Demonstrations.of(spec.observation, (_encoded(config, spec, episode, paths) for episode in episodes))
+    if config.check_demos:
+        _check_steps(name, dataset, data)
     if config.algorithm.needs_stored_rewards and not (np.isfinite(data.rewards).all() and data.rewards.any()):
         raise UsageError(
             f"{config.algo} ranks steps by their returns, but the rewards of {name} are missing or all 0. "
@@ -56,13 +63,20 @@ def _reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def _open(name: str, folder: Path) -> Any:
+def open_dataset(name: str) -> Any:
+    folder = data_folder(name)
+    require_minari()
     import minari
+    from minari.dataset.minari_storage import MinariStorage
 
-    if not {"observation_space", "action_space"} <= json.loads((folder / METADATA).read_bytes()).keys():
+    about = json.loads((folder / METADATA).read_bytes())
+    if not {"observation_space", "action_space"} <= about.keys():
         # Minari would import and run the code that the dataset names.
         raise UsageError(f"the dataset {name} does not state its spaces. Save it again with a current Minari.")
-    dataset = minari.MinariDataset(folder)
+    storage = MinariStorage.read(folder)
+    if tuple(map(int, re.findall(r"\d+", about["minari_version"]))) < _FIRST_MINARI_WITH_JPEG:
+        storage = type(storage)(folder, storage.observation_space, storage.action_space, jpeg_encoding=False)
+    dataset = minari.MinariDataset(storage)
     if not dataset.total_steps:
         raise UsageError(f"the dataset {name} is empty. Record some episodes.")
     return dataset
@@ -108,6 +122,44 @@ def _check_spaces(config: Config, spec: EnvSpec, dataset: Any) -> None:
         f"the dataset {config.demos} has other spaces than {config.env}: {difference}. "
         f"Give {origin} with the same wrappers.{fix}"
     )
+
+
+def _check_encoding(config: Config, spec: EnvSpec, dataset: Any) -> None:
+    """Refuses observations that have the env's shapes, but other numbers than the env would give."""
+    from minari.dataset.minari_storage import is_image_space
+
+    stored = {stored_path(path): leaf for path, leaf in leaves(_observation_space(spec, dataset))}
+    boxes = [(part, stored[stored_path(part.path)]) for part in spec.observation.parts if not part.counts]
+    for part, leaf in boxes:
+        # Networks take all floats as float32.
+        if leaf.dtype != part.dtype and not leaf.dtype.kind == np.dtype(part.dtype).kind == "f":
+            raise UsageError(
+                f"the dataset {config.demos} holds {leaf.dtype} observations, but {config.env} gives {part.dtype}. "
+                f"Give the env and the wrappers that it was recorded with. {REGARDLESS}"
+            )
+    if dataset.storage.jpeg_encoding and any(is_image_space(leaf) for _, leaf in boxes):
+        raise UsageError(
+            f"the dataset {config.demos} holds its images as JPEG, so their pixels differ from the env's. Make it "
+            f"again with ppo-db record, or with Minari's jpeg_encoding=False. {REGARDLESS}"
+        )
+
+
+def _check_steps(name: str, dataset: Any, data: Demonstrations) -> None:
+    if len(data) != dataset.total_steps:
+        cause = "Restore it, or record it again."
+        if dataset.storage.FORMAT != "hdf5":
+            cause = 'Minari splits long episodes in this format, so save it with data_format="hdf5".'
+        raise UsageError(
+            f"Minari reads {len(data):,} steps from the dataset {name}, whose metadata lists "
+            f"{dataset.total_steps:,}. {cause} {REGARDLESS}"
+        )
+    broken = np.flatnonzero(~np.isfinite(data.rewards))
+    if len(broken) and not np.isnan(data.rewards).all():  # A dataset that has no rewards holds only NaN.
+        episode = next(number for number, rows in enumerate(data.episodes) if int(broken[0]) in rows)
+        raise UsageError(
+            f"episode {episode} of the dataset {name} has the reward {data.rewards[broken[0]]}. Mend its env, "
+            f"and record it again. {REGARDLESS}"
+        )
 
 
 def _numeric_parts(space: spaces.Space) -> set[Any]:

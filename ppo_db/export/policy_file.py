@@ -3,10 +3,10 @@
 import dataclasses
 import importlib.util
 
+from ppo_db.config.trust import vet
 from ppo_db.errors import UsageError
 from ppo_db.playback.loading import announce, make_agent, unchanged_spec
 from ppo_db.storage.model import SavedModel
-from ppo_db.storage.trust import vet_modules
 
 _POLICY_ONLY = {"bonus": "none", "bonus_settings": {}, "episodic": "none", "episodic_settings": {}, "callback": ""}
 """Without its bonus and callback, a run can be exported even if their modules are not installed or not trusted."""
@@ -20,7 +20,7 @@ def export_policy(source: str, trust: bool, batch: int | None) -> tuple[bytes, l
         raise UsageError('an ONNX file needs the onnx extra. In your ppo-db checkout, run: pip install ".[onnx]"')
     saved = SavedModel.read_trained(source)
     config = saved.config.model_copy(update=_POLICY_ONLY | _IN_FLOAT32)
-    vet_modules(config.stored(), source, trust=trust)
+    vet(config, source, trust)
     if not config.algorithm.learns:
         raise UsageError(f"a run of {config.algo} has no policy to export. Give a run that learned one.")
     announce(saved, source)

@@ -72,7 +72,7 @@ def train(
         signals = stack.enter_context(StopSignals())
         resumed = _folder_to_resume(out) if out and resume else None
         resuming = resumed is not None
-        request = checked_request(resumed, config, settings, quiet)
+        request = checked_request(resumed, config, settings)
         resolved, spec = request.config, request.spec
 
         communicator = connect()

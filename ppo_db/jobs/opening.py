@@ -8,6 +8,7 @@ from typing import Any
 from ppo_db.compute.launcher import launching_words
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.run_config import Config
+from ppo_db.config.trust import as_own, remember
 from ppo_db.errors import UsageError
 from ppo_db.jobs.job import Job
 from ppo_db.storage.archive import DamagedArchive
@@ -36,6 +37,7 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str, change_ranks: boo
             about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
             about |= {"demos_fingerprint": demos_fingerprint} if demos_fingerprint else {}
             about |= {"versions": versions(), "commit": commit()}
+        _own_the_code(job)
         # run.json states the format of the tables, so existing tables are rewritten before it is.
         if resuming:
             job.records.cut()
@@ -59,6 +61,18 @@ def how_to_resume(job: Job, ranks: int) -> str:
         return f"To continue, call ppo_db.train again with its env and resume=True{where}."
     command = [*launching_words(ranks), "ppo-db", "train", "--out", str(job.folder.path), "--resume"]
     return f"Continue with: {shlex.join([*command, '--trust'] if job.config.trust else command)}"
+
+
+def _own_the_code(job: Job) -> None:
+    """Notes that the user has chosen the run's plug-ins, so that the run opens without --trust."""
+    job.config = as_own(job.config)
+    try:
+        remember(job.config)
+    except OSError as error:
+        job.warn(
+            f"cannot write {error.filename}: {error.strerror}. So opening this run will need --trust. "
+            "To avoid that, set XDG_STATE_HOME to a folder of yours."
+        )
 
 
 def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached, change_ranks: bool) -> None:

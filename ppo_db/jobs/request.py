@@ -9,12 +9,11 @@ from ppo_db.compute.machine import Placement, memory_limit
 from ppo_db.config.environment import env_factory, env_spec
 from ppo_db.config.fields import validated
 from ppo_db.config.plug_ins import load
-from ppo_db.config.resolve import read_choices, reconfigure, resolve
+from ppo_db.config.resolve import read_choices, reconfigure, resolve, vet_resumed
 from ppo_db.config.run_config import Config
-from ppo_db.config.schema import PolicySettings, RunSettings
+from ppo_db.config.schema import PolicySettings
 from ppo_db.config.sizes import check_sizes
-from ppo_db.config.sources import read_config_file
-from ppo_db.datasets.checking import require_same_episodes
+from ppo_db.datasets.checking import compare_with_env, require_same_episodes
 from ppo_db.datasets.reading import read_demonstrations
 from ppo_db.errors import UsageError
 from ppo_db.jobs.callbacks import Callback
@@ -24,7 +23,6 @@ from ppo_db.jobs.probing import probe_env
 from ppo_db.learners.common.fine_tuning import inherited_settings, read_parent
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.trackers import require_tracker
-from ppo_db.storage.trust import vet_modules
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
 
@@ -39,11 +37,9 @@ class Request(NamedTuple):
     demos_summary: str
 
 
-def checked_request(
-    resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
-) -> Request:
+def checked_request(resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any]) -> Request:
     settings, callbacks = _without_functions(settings)
-    config = resolved_config(resumed, file, settings, quiet)
+    config = resolved_config(resumed, file, settings)
     factory = env_factory(config, given=settings.get("env"))
     spec = env_spec(config, factory)
 
@@ -61,28 +57,20 @@ def checked_request(
     fingerprint, summary = (demos.fingerprint, demos.summary()) if demos else ("", "")
     if fingerprint and resumed:
         require_same_episodes(resumed, config.demos, fingerprint)
-    warnings = probe_env(config, factory, math.prod(spec.observation.shape))
+    warnings = compare_with_env(config, factory) if demos else []
+    warnings += probe_env(config, factory, math.prod(spec.observation.shape))
     warnings += notices(config, spec, factory, read_choices(file, settings), file)
     return Request(config, spec, factory, warnings, callbacks, fingerprint, summary)
 
 
-def resolved_config(
-    resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any], quiet: bool
-) -> Config:
-    _vet_config_file(file, settings, quiet)
+def resolved_config(resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any]) -> Config:
     if resumed:
         stored = resumed.read_config()
-        _vet(stored.stored(), resumed.path, settings, quiet)
+        vet_resumed(stored, resumed.path, file, settings)
         return reconfigure(stored, file, **settings)
     choices = read_choices(file, settings)
     parent = validated(PolicySettings, {"init_from": (choices.file | choices.flags).get("init_from", "")}).init_from
     return resolve(choices._replace(parent=inherited_settings(parent) if parent else {}))
-
-
-def _vet_config_file(file: str | Path | None, settings: dict[str, Any], quiet: bool) -> None:
-    """A config file in a run or an exported folder may be someone else's. Any other file counts as the user's own."""
-    if file and RunFolder(Path(file).parent).about.exists():
-        _vet(Config.from_stored(read_config_file(file)).stored(), file, settings, quiet)
 
 
 def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:
@@ -101,9 +89,3 @@ def _named_callback(name: str) -> Callback:
     if not callable(callback) or isinstance(callback, type):
         raise UsageError(f"callback cannot be {name!r}: it should be module:function, and take one update.")
     return callback
-
-
-def _vet(stored: dict[str, Any], source: str | Path, settings: dict[str, Any], quiet: bool) -> None:
-    """Only a flag or keyword gives trust. A file cannot vouch for itself."""
-    trust = validated(RunSettings, {"trust": settings.get("trust", False)}).trust
-    vet_modules(stored, source, trust=trust, quiet=quiet)

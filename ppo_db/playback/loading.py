@@ -8,11 +8,11 @@ from ppo_db.analysis.text import printable
 from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_spec
 from ppo_db.config.run_config import Config
+from ppo_db.config.trust import vet
 from ppo_db.config.variants import variant_switches
 from ppo_db.errors import UsageError
 from ppo_db.quiet import import_tensorflow
 from ppo_db.storage.model import SavedModel
-from ppo_db.storage.trust import vet_modules
 from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 
 def read_model(source: str | os.PathLike[str], trust: bool) -> SavedModel:
-    """Reads a model. Without `trust`, it refuses one whose settings name a module inside the model's own folder."""
+    """Reads a model. Without `trust`, it refuses one whose settings name code that the user has not chosen."""
     model = SavedModel.read_trained(source)
-    vet_modules(model.config.stored(), source, trust=trust)
+    vet(model.config, source, trust)
     announce(model, source)
     return model
 

@@ -42,7 +42,8 @@ class Slot:
             self.connection, server_end = multiprocessing.Pipe()
             with server_end:
                 descriptor = server_end.fileno()
-                command = [sys.executable, "-m", "ppo_db.studies.fork_server", *map(str, [descriptor, *self._cpus])]
+                python = [sys.executable, "-P"]  # Without -P, any file in the current folder could pose as a library.
+                command = [*python, "-m", "ppo_db.studies.fork_server", *map(str, [descriptor, *self._cpus])]
                 self._server = subprocess.Popen(
                     command, stdin=subprocess.DEVNULL, pass_fds=[descriptor], env=without_launcher()
                 )

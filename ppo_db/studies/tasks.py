@@ -17,13 +17,13 @@ from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.bonuses.learned import reads_actions
 from ppo_db.config.defaults import has_recipe
-from ppo_db.config.environment import env_spec
-from ppo_db.config.resolve import configure, reconfigure
+from ppo_db.config.environment import env_factory, env_spec
+from ppo_db.config.resolve import configure, reconfigure, vet_resumed
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.reusing import inferred_choices
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.sizes import check_sizes
-from ppo_db.datasets.checking import fingerprint_of, require_same_episodes
+from ppo_db.datasets.checking import compare_with_env, fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
 from ppo_db.studies.axes import Point, folder_suffix, method_name
@@ -164,6 +164,7 @@ def _checked_config(config: Config, settings: dict[str, Any], folder: RunFolder)
     # These come first, since working out a stored run's choices opens its env and imports its plug-ins.
     asked = {*config.chosen, *stored.chosen, "env_kwargs", "wrapper", "network", "bonus"}
     refuse_changes({name: change for name, change in found.items() if name in asked}, fix)
+    vet_resumed(stored, folder.path, None, settings)
     if found and not stored.chosen:
         refuse_changes({name: found[name] for name in inferred_choices(stored) if name in found}, fix)
     return reconfigure(stored, **settings)
@@ -172,9 +173,17 @@ def _checked_config(config: Config, settings: dict[str, Any], folder: RunFolder)
 def _check_demos(config: Config, folder: RunFolder, fingerprints: dict[Hashable, str]) -> None:
     """Checks that the run can learn from its dataset. `fingerprints` is a cache, so that each is read only once."""
     spec = env_spec(config)
-    key = config.demos, spec, reads_actions(config), config.algorithm.needs_stored_rewards
+    key = (
+        config.demos,
+        config.check_demos,
+        config.env,
+        spec,
+        reads_actions(config),
+        config.algorithm.needs_stored_rewards,
+    )
     if key not in fingerprints:
         fingerprints[key] = fingerprint_of(config, spec)
+        compare_with_env(config, env_factory(config))
     if folder.holds_run():
         require_same_episodes(folder, config.demos, fingerprints[key])
 

@@ -15,6 +15,7 @@ from gymnasium import spaces
 import ppo_db
 from ppo_db.cli.main import main
 from ppo_db.config.environment import env_factory, env_spec
+from ppo_db.config.trust import as_own, remember
 from ppo_db.export import graph
 from ppo_db.models.policies import MlpPolicy
 from ppo_db.storage.model import SavedModel
@@ -26,7 +27,8 @@ from tests.toys import AnySpaces
 
 def saved(path, **settings):
     """A model file with random weights and input scaling, in which no layer is near 0."""
-    config = ppo_db.configure(**{"bonus": "none"} | settings)
+    config = as_own(ppo_db.configure(**{"bonus": "none"} | settings))
+    remember(config)
     agent = ppo_db.Agent(config, env_spec(config, settings["env"]))
     fresh_weights(agent)
     shape = agent.spec.observation.shape

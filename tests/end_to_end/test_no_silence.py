@@ -19,7 +19,7 @@ from tests.support import TINY_CARTPOLE, read_rows, rewound, run
 
 
 def warnings(file=None, **settings):
-    return " ".join(checked_request(None, file, settings, quiet=True).warnings)
+    return " ".join(checked_request(None, file, settings).warnings)
 
 
 @pytest.mark.parametrize(

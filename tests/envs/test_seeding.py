@@ -75,5 +75,5 @@ def test_a_run_on_an_env_that_samples_its_space_resumes_exactly(tmp_path):
 
 @pytest.mark.parametrize(("source", "warnings"), [("shared space", 0), ("own", 1)])
 def test_only_a_generator_that_cannot_be_seeded_gets_a_warning(source, warnings):
-    request = checked_request(None, None, SAMPLER | {"env_kwargs": {"source": source}}, quiet=True)
+    request = checked_request(None, None, SAMPLER | {"env_kwargs": {"source": source}})
     assert ["plays differently with the same seed" in warning for warning in request.warnings] == [True] * warnings

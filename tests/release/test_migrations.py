@@ -12,6 +12,7 @@ import pytest
 import ppo_db
 from ppo_db.cli.main import main
 from ppo_db.config.resolve import reconfigure
+from ppo_db.config.trust import vet
 from ppo_db.storage.folder import RunFolder
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
@@ -37,6 +38,13 @@ def contents(folder):
 @pytest.fixture(autouse=True)
 def in_the_checkout(monkeypatch):
     monkeypatch.chdir(ROOT)  # The runs name their dataset by a relative path.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def trusted_once():
+    """The upgrade step for runs that name plug-ins."""
+    for folder in RUNS:
+        vet(RunFolder(folder).read_config(), folder, trust=True)
 
 
 def assert_loads_and_plays(folder):
