@@ -12,7 +12,7 @@ from ppo_db.cli.play_flags import add_action_flags, add_episode_flags, add_sourc
 from ppo_db.errors import UsageError
 from ppo_db.quiet import import_tensorflow
 
-_TASK_SETTINGS = ("env", "env_kwargs", "wrapper", "variant", "mode", "difficulty", "full_action_space")
+_TASK_SETTINGS = ("env", "env_kwargs", "wrapper", "variant", "mode", "difficulty", "full_action_space", "action_mask")
 """The runs of one dataset must agree in these."""
 
 

@@ -44,7 +44,7 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
     has_several_agents = isinstance(algorithm, Composite)  # A team, or a manager with its worker
     stack = [
         # The env
-        (True, _for_spaces(spec) | _measurements(asked)),
+        (True, _for_spaces(spec) | _measurements(asked) | {"action_mask": asked.action_mask}),
         (not atari, _OUTSIDE_ATARI),
         (not atari and images, _IMAGES),
         (not atari and (remembers or not spec.observation.is_image), {"input_scaling": "running"}),

@@ -18,6 +18,7 @@ from ppo_db_envs.atari.games import find_game
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.naming import name_of
 from ppo_db_envs.gymnasium.wrapped import Wrapped
+from ppo_db_envs.probe import find_mask
 from ppo_db_envs.registry import FAMILIES, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
@@ -75,6 +76,13 @@ def spec_for_defaults(config: Config, env: Any = None) -> EnvSpec:
     return _ATARI_SPEC if plays_bare_games(config) else env_spec(config, env)
 
 
+@_as_usage_error()
+def with_mask_of_env(config: Config, env: Any) -> Config:
+    """Sets `action_mask` to where the env gives one."""
+    found = "none" if plays_bare_games(config) else find_mask(env_factory(config, given=env))
+    return config.model_copy(update={"action_mask": found})
+
+
 def atari_options(config: Config) -> AtariOptions:
     return AtariOptions(**{field.name: getattr(config, field.name) for field in dataclasses.fields(AtariOptions)})
 
@@ -82,9 +90,9 @@ def atari_options(config: Config) -> AtariOptions:
 def env_factory(config: Config, render_mode: str | None = None, given: Any = None) -> EnvFactory:
     """Returns the function that makes the run's env, with its wrappers. A `given` factory replaces the named env."""
     factory = given if callable(given) else _named_env(config, render_mode)
-    if not config.wrapper or isinstance(factory, Wrapped):
+    if isinstance(factory, Wrapped) or (not config.wrapper and config.action_mask == "none"):
         return factory
-    return Wrapped(factory, tuple(map(load_wrapper, config.wrapper)))
+    return Wrapped(factory, tuple(map(load_wrapper, config.wrapper)), config.action_mask)
 
 
 def _named_env(config: Config, render_mode: str | None) -> EnvFactory:

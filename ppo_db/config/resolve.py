@@ -10,7 +10,7 @@ from ppo_db.config.algorithms.table import algorithms_with
 from ppo_db.config.bonuses.table import SHIPPED, factor_settings, settings_class
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import Choices, Values, default_bonus, layers, preset_for_env
-from ppo_db.config.environment import identify, spec_for_defaults
+from ppo_db.config.environment import identify, spec_for_defaults, with_mask_of_env
 from ppo_db.config.fields import validated
 from ppo_db.config.networks import network_settings
 from ppo_db.config.peers import our_name_for
@@ -76,6 +76,8 @@ def resolve(choices: Choices) -> Config:
     wanted |= preset | choices.earlier_defaults | choices.parent | given | identity
     names = RunNames.of(wanted["algo"], wanted["bonus"])
     asked = validated(Config, {name: value for name, value in names.marked(wanted).items() if name in SETTING_NAMES})
+    if "action_mask" not in wanted:
+        asked = with_mask_of_env(asked, env)
     spec = spec_for_defaults(asked, env)
 
     marked = Choices(*map(names.marked, choices._replace(preset=preset)))

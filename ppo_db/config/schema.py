@@ -148,6 +148,9 @@ class PolicySettings(Settings):
     scale_actions: bool = False
     """Let the policy choose continuous actions within ±1, and map them onto the env's bounds.
     This is on by default if the env has other bounds."""
+    action_mask: Literal["none", "observation", "info"] = "none"
+    """Where the env gives the action_mask that keeps the agent to legal actions: in a Dict observation, or in info.
+    By default it is taken from wherever the env has one. With none, the agent may try illegal actions."""
     init_from: str = ""
     """Fine-tune: start from the weights and input scaling of this run folder."""
 

@@ -11,6 +11,7 @@ from ppo_db.storage.model import SHARED_SETTINGS, SavedModel
 
 
 def model_card(model: SavedModel, score: Score | None) -> str:
+    arguments = "observation, info=info" if model.config.action_mask == "info" else "observation"
     paragraphs = [
         "# A ppo-db agent",
         f"This reinforcement-learning agent was exported by ppo-db {ppo_db.__version__}.",
@@ -18,7 +19,7 @@ def model_card(model: SavedModel, score: Score | None) -> str:
         "## Score",
         _score(score),
         "## How to use it",
-        'DIR stands for this folder. In Python, `ppo_db.load_agent("DIR").predict(observation)` chooses an action.',
+        f'DIR stands for this folder. In Python, `ppo_db.load_agent("DIR").predict({arguments})` chooses an action.',
         "\n".join(["```", *_commands(score), "```"]),
         "## Limits",
         _bullets(_limits(model)),

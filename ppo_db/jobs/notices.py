@@ -15,7 +15,7 @@ from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.atari.games import promises_random_skip
 from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
-from ppo_db_envs.probe import differing_missions, is_repeatable, running_normalisers
+from ppo_db_envs.probe import differing_missions, find_mask, is_repeatable, running_normalisers
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
 _LARGE_ARRAY = 1000
@@ -46,6 +46,11 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices
             "Leave it out: ppo-db scales inputs and rewards itself, and saves those scales."
             for name in running_normalisers(factory)
         ]
+        if config.action_mask == "none" and "action_mask" not in config.chosen and find_mask(factory) != "none":
+            found.append(
+                f"{config.env} has an action mask, but these weights were trained without it, so the agent may take "
+                "illegal actions. To mask them, train a new run, without --init-from."
+            )
         with contextlib.suppress(Exception):  # Training reports an env that fails, and says where.
             if not is_repeatable(factory, min(config.scaling_steps, _STEPS_PLAYED_TWICE)):
                 found.append(

@@ -10,6 +10,7 @@ from ppo_db.config.bonuses.table import bonus_parts
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.gymnasium.masks import WITHOUT_MASK
 from ppo_db_envs.infos import as_numbers
 from ppo_db_envs.probe import info_examples, is_continuous, is_noisy
 
@@ -21,6 +22,8 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> lis
     counting = [(name, settings) for name, settings in bonus_parts(config) if isinstance(settings, CountingSettings)]
     keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting)} - {""}
     try:
+        if config.action_mask != "none":
+            _require_masks(config, factory)
         examples = require_info_keys(config, factory, keys)
         for key in config.logged_info_keys:
             if isinstance(examples[key], str | bytes):
@@ -37,6 +40,16 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> lis
         raise
     except Exception as error:
         raise UsageError(f"{config.env} failed in random play: {type(error).__name__}: {error}.") from error
+
+
+def _require_masks(config: Config, factory: EnvFactory) -> None:
+    try:
+        info_examples(factory, ())  # Plays a reset and one step.
+    except ValueError as error:
+        raise UsageError(
+            f"{config.env} failed in random play: {error}. It must give a mask at every reset and step, and no wrapper "
+            f"may drop that. Or {WITHOUT_MASK}."
+        ) from error
 
 
 def require_info_keys(config: Config, factory: EnvFactory, keys: Collection[str]) -> dict[str, Any]:

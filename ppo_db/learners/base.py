@@ -11,6 +11,7 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import generator
+from ppo_db.errors import UsageError
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.preparation import prepare, reset_envs
 from ppo_db.learners.common.survey import InputSurvey
@@ -39,6 +40,8 @@ class Learner(abc.ABC):
     """
 
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
+        if agent.config.action_mask != "none" and not envs.spec.action.mask:
+            raise UsageError(f"{agent.config.env} has an action mask, which these envs drop. Open them with make_envs.")
         self.agent = agent
         self.envs = envs
         self.communicator = communicator

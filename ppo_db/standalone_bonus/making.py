@@ -101,7 +101,7 @@ def _configure(name: str, env: str | EnvFactory, num_envs: int, settings: dict[s
             f"{idle[0]} is a setting of ppo-db's own learner, and does nothing to a bonus by itself. Leave it out."
         )
     settings = {"device": "cpu"} | settings  # The other learner may be using the GPU.
-    config = configure(None, env=env, bonus=name, envs_per_process=int(num_envs), **settings)
+    config = configure(None, env=env, bonus=name, action_mask="none", envs_per_process=int(num_envs), **settings)
     if config.device != "cpu" and (shared := sorted(ours.keys() & {"deterministic", "tf32"})):
         raise UsageError(f"{shared[0]} holds for your whole program, so set it with tf.config.experimental instead.")
     return config.model_copy(update={"true_final_observations": True})

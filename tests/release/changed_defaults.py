@@ -2,7 +2,7 @@
 
 CHANGED_DEFAULTS = [
     # A regular expression that finds the commands of freeze.py, and the values that those commands give today.
-    ("", {"pad_images": False}),
+    ("", {"pad_images": False, "action_mask": "none"}),
     ("RGBImgPartialObsWrapper", {"pad_images": True}),  # Its images have 56 × 56 pixels.
     ("", {"bonus_recipe": True}),
     ("--preset", {"bonus_recipe": False}),

@@ -28,6 +28,7 @@ def _architecture(config: Config, spec: EnvSpec) -> dict[str, object]:
         "the choices": spec.action.choices,
         "find_images": bool(spec.observation.pictures),
         "pad_images": spec.observation.padded,
+        "action_mask": config.action_mask,
         "network": config.network,
         "hidden": config.hidden,
         "activation": config.activation,
@@ -48,7 +49,8 @@ def inherited_settings(source: str) -> dict[str, Any]:
         "pad_images": parent.config.pad_images,
         "scale_actions": parent.config.scale_actions or parent.spec.action.has_unit_bounds,
     }
-    return {name: False for name in had if not had[name]}
+    unmasked = {"action_mask": "none"} if parent.config.action_mask == "none" else {}
+    return {name: False for name in had if not had[name]} | unmasked
 
 
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
