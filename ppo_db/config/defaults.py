@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ppo_db.config.algorithms.composite import Composite
-from ppo_db.config.algorithms.off_policy import OffPolicy
+from ppo_db.config.algorithms.off_policy import DqnSettings, OffPolicy
 from ppo_db.config.algorithms.offline import Offline
 from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.config.algorithms.table import ALGORITHMS
@@ -18,6 +18,7 @@ from ppo_db.config.environment import steps_slowly
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.schema import AtariSettings
 from ppo_db_envs.atari.rooms import has_rooms
+from ppo_db_envs.minigrid.levels import is_minigrid
 from ppo_db_envs.spec import EnvSpec
 
 Values = dict[str, Any]
@@ -42,6 +43,8 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
     imitates = issubclass(of_bonus, LearnedRewardSettings)
     off_policy, offline = isinstance(algorithm, OffPolicy), isinstance(algorithm, Offline)
     has_several_agents = isinstance(algorithm, Composite)  # A team, or a manager with its worker
+    replays_q_on_vectors = issubclass(algorithm.settings, DqnSettings) and not images
+    env_id = asked.env.rpartition(":")[2]
     stack = [
         # The env
         (True, _for_spaces(spec) | _measurements(asked) | {"action_mask": asked.action_mask}),
@@ -73,6 +76,8 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (off_policy and images, _OFF_POLICY_IMAGES),
         (offline, _OFFLINE | {"lr": 2.5e-4 if images else 1e-3}),
         (True, (_TUNED_ON_IMAGES if images else _TUNED_ON_VECTORS).get(asked.algo, {})),
+        (replays_q_on_vectors and (remembers or is_minigrid(env_id)), _Q_WITH_SPARSE_REWARDS),
+        (env_id.startswith("Reacher-v") and spec.observation.shape in _SHAPES_OF_REACHER, _HIERARCHY_ON_REACHER),
         (off_policy and bool(asked.demos), {"bonus_every": 8}),
         (off_policy and asked.recurrent, {"batch_size": 16}),
         (True, dict(algorithm.defining)),  # What makes it this algorithm, such as `double` for double-dqn
@@ -225,6 +230,9 @@ _OFF_POLICY_ON_ATARI: Values = {
 }
 
 _TEAM: Values = {"gamma": 0.95, "ent_coeff": 0.01, "num_timesteps": 300_000}
+_SHAPES_OF_REACHER = ((10,), (11,))  # With any other shape, a wrapper has moved the numbers of the observation.
+_HIERARCHY_ON_REACHER: Values = {"position": (8, 9), "control_cost": 0.3}
+"""Those numbers are the fingertip's offset from the target. Reacher charges for actions, so the worker must pay too."""
 _CONTROL = _rounds(envs=4, steps=16, per_update=1024) | {"adam_epsilon": 1e-7, "max_grad_norm": 0.0, "tau": 0.005}
 _SEQUENCES: Values = {"adam_epsilon": 1e-5, "max_grad_norm": 40.0, "norm_rew": True, "vf_coeff": 0.5}
 _ACER: Values = {"tau": 0.01, "ent_coeff": 0.01}
@@ -240,6 +248,8 @@ _Q_ON_VECTORS = _rounds(envs=8, steps=16, per_update=1024) | {
 # Rewards are scaled. With large ones, the Huber loss lets many small errors outvote a terminal step's, and Q diverges.
 _DQN_ON_VECTORS = _Q_ON_VECTORS | {"norm_rew": True, "batch_size": 64, "replay_ratio": 0.5, "target_every": 128}
 _STABLE_Q_ON_VECTORS = _DQN_ON_VECTORS | {"activation": "tanh"}  # With ReLUs, al and nstep-q diverge on some seeds.
+_Q_WITH_SPARSE_REWARDS: Values = {"n_step": 5, "replay_size": 20_000, "replay_ratio": 0.125}
+"""Long targets pass a rare reward back quickly. In a small replay, the stored values of a bonus stay fresh."""
 _NSTEP_Q_ON_VECTORS = _rounds(envs=16, steps=5, per_update=1600) | {"target_every": 800, "epsilon_steps": 30_000}
 _SEQUENCES_ON_VECTORS = _SEQUENCES | _rounds(envs=8, steps=16, per_update=1024) | {"lr": 1e-3, "batch_size": 8}
 _SEQUENCES_ON_VECTORS |= {"replay_ratio": 1 / 16, "replay_size": 10_000}

@@ -24,7 +24,7 @@ class HierarchySettings(PpoSettings):
     """Algorithm hierarchical-ppo, in which a manager sets subgoals and a worker moves to them"""
 
     position: Indices = ()
-    """The indices of the observation that hold the position, such as 8,9. Without this flag, its achieved_goal."""
+    """The indices of the observation that hold the position, such as 0,1. If there are none, its achieved_goal."""
     subgoal_distance: Positive = 0.1
     """How far from the current position a subgoal lies, along one axis."""
     subgoal_radius: Weight = 0.05
@@ -99,7 +99,7 @@ def position_columns(run: CommonSettings, spec: "EnvSpec") -> list[int]:
         start += part.width
     raise UsageError(
         f"{run.algo} sets subgoals for a position, and {run.env} has no achieved_goal. "
-        "Say which numbers of its observation are one, such as --position 8,9 on Reacher-v5."
+        "Say which numbers of its observation are one, such as --position 0,1."
     )
 
 

@@ -1,0 +1,33 @@
+"""The values with which a method learns a task of the manual are its defaults there."""
+
+import pytest
+
+import ppo_db
+
+MULTI_ROOM = "MiniGrid-MultiRoom-N4-S5-v1"
+SPARSE, DENSE = (5, 20_000, 0.125), (1, 100_000, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"env": MULTI_ROOM, "bonus": "db-episodic"}, SPARSE),
+        ({"env": MULTI_ROOM, "bonus": "db-episodic", "bonus_recipe": False}, SPARSE),
+        ({"env": MULTI_ROOM, "preset": "minigrid"}, SPARSE),
+        ({"env": MULTI_ROOM}, SPARSE),
+        ({"env": MULTI_ROOM, "algo": "pal", "bonus": "rnd"}, SPARSE),
+        ({"env": "ppo-db/Maze-v0", "bonus": "db-episodic"}, SPARSE),
+        ({"env": "ppo-db/Maze-v0", "bonus": "db-episodic", "bonus_recipe": False}, DENSE),
+        ({"env": "ppo-db/Maze-v0"}, DENSE),
+    ],
+)
+def test_q_learning_has_long_targets_and_a_small_replay_where_rewards_are_sparse(settings, expected):
+    own = ppo_db.configure(**{"algo": "dqn"} | settings).learner_settings
+    assert (own.n_step, own.replay_size, own.replay_ratio) == expected
+
+
+def test_a_hierarchy_on_reacher_knows_the_position_and_pays_for_its_actions():
+    own = ppo_db.configure(env="Reacher-v5", algo="hierarchical-ppo").learner_settings
+    assert (own.position, own.control_cost) == ((8, 9), 0.3)
+    with pytest.raises(ppo_db.UsageError, match="Say which numbers"):
+        ppo_db.configure(env="Reacher-v5", algo="hierarchical-ppo", wrapper="FrameStackObservation(2)")
