@@ -91,7 +91,9 @@ def train(
         job = Job(resolved, spec, request.factory, folder, communicator, placement, signals, terminal, started)
         job.callbacks, job.demos_summary = request.callbacks, request.demos_summary
         try:
-            checkpoint = communicator.agree(lambda: open_run(job, resuming, request.demos_fingerprint), root_only=True)
+            checkpoint = communicator.agree(
+                lambda: open_run(job, resuming, request.demos_fingerprint, change_ranks), root_only=True
+            )
             for warning in request.warnings:
                 job.warn(warning)
             _run(job, checkpoint, envs, workers)
