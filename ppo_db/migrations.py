@@ -99,13 +99,16 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
 
 def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that a run of format 1 had, where today's are different."""
-    preset, bonus, is_off_policy = run.get("preset"), run.get("bonus"), "bonus_every" in run
+    preset, algo, bonus, is_off_policy = run.get("preset"), run.get("algo"), run.get("bonus"), "bonus_every" in run
+    replays_q_on_vectors = algo in ("dqn", "double-dqn", "al", "pal", "c51") and run.get("network") != "nature"
     has_bonus_on_atari = run["env_kind"] == "atari" and bonus != "none"
     layers = [
-        (True, {"pad_images": False}),
+        (True, {"pad_images": False, "action_mask": "none"}),
         (preset, {"bonus_recipe": True}),
         (has_bonus_on_atari and (is_off_policy or preset in ("minigrid", "random")), {"ext_coeff": 0.0}),
         (bonus == "cb" and preset != "cb", {"bonus.cb_game_rewards": False}),
+        (replays_q_on_vectors, {"n_step": 1, "replay_size": 100_000, "replay_ratio": 0.25 if algo == "c51" else 0.5}),
+        (algo == "hierarchical-ppo", {"control_cost": 0.0}),
     ]
     return {name: value for applies, values in layers if applies for name, value in values.items()}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ppo_db.config.bonuses.table import factor_settings, settings_class
 from ppo_db.config.defaults import Choices, Values, default_bonus, layers, preset_for_env
-from ppo_db.config.environment import as_seen, identify, spec_for_defaults
+from ppo_db.config.environment import as_seen, identify, spec_for_defaults, with_mask_of_env
 from ppo_db.config.networks import network_settings
 from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.resuming import as_stored
@@ -41,7 +41,7 @@ def is_another_experiment(stored: Config, flags: Values) -> bool:
     """Whether the flags replace one of the run's main choices, so that its earlier defaults no longer apply."""
     if isinstance(flags.get("env"), str) and identify(flags["env"])["env"] != stored.env:
         return True
-    own = stored.model_dump(include={"preset", "algo", "bonus", "episodic"})
+    own = stored.model_dump(include={"preset", "algo", "bonus", "episodic", "demos"})
     return any(flags.get(name, value) != value for name, value in own.items())
 
 
@@ -58,9 +58,10 @@ def _implied_settings(stored: Config, names: RunNames, env: Any) -> Values:
     of_bonus = {BONUS_PREFIX + name: field for name, field in settings_class(run.bonus).model_fields.items()}
     fields = Config.model_fields | run.algorithm.settings.model_fields | of_bonus
     implied = {name: field.get_default(call_default_factory=True) for name, field in fields.items()}
-    for layer in layers(run, as_seen(run, spec), Choices(preset, {}, {}, {}, names.marked(run.earlier_defaults))):
+    for layer in layers(run, as_seen(run, spec), Choices(preset, {}, {}, {}, {})):
         implied |= layer
-    # The layers take these two as given.
+    # The layers take these three as given.
     implied["bonus"] = preset.get("bonus", default_bonus(dict(run), atari=atari))
-    implied["find_images"] = run.earlier_defaults.get("find_images", bool(spec.observation.pictures))
-    return implied
+    implied["find_images"] = bool(spec.observation.pictures)
+    implied["action_mask"] = with_mask_of_env(played.model_copy(update={"action_mask": "none"}), env).action_mask
+    return implied | names.marked(run.earlier_defaults)

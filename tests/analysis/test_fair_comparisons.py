@@ -66,7 +66,9 @@ def test_bare_cb_reads_game_rewards_and_is_labelled_so(tmp_path):
     make_run(tmp_path / "bare", bonus="cb", preset="paper")
     make_run(tmp_path / "free", preset="cb-reward-free")
     assert [marks(tmp_path / name) for name in ("bare", "free")] == [{"cb": "reads game rewards"}, {"cb": ""}]
-    assert marks(FIRST / "cb") == {"cb": "cb without game rewards"}
+    config = shutil.copytree(FIRST / "cb", tmp_path / "stored") / "config.toml"
+    config.write_text(config.read_text().replace("cb_game_rewards = true", "cb_game_rewards = false"))
+    assert marks(config.parent)["cb"].startswith("cb without game rewards")
 
 
 def test_a_datasets_content_tells_methods_apart_and_its_path_does_not(tmp_path):

@@ -35,13 +35,13 @@ def name_of(run):
 
 @pytest.fixture(autouse=True)
 def opening_each_env_once(monkeypatch):
-    """Opening an env to read its spaces would take most of the time."""
-    describe, specs = environment.describe, {}
+    """Opening an env to read its spaces and find its mask would take most of the time."""
 
-    def describe_once(factory):
-        return specs.get(key := repr(factory)) or specs.setdefault(key, describe(factory))
+    def once(inspect, found):
+        return lambda factory: found.get(key := repr(factory)) or found.setdefault(key, inspect(factory))
 
-    monkeypatch.setattr(environment, "describe", describe_once)
+    for name in ("describe", "find_mask"):
+        monkeypatch.setattr(environment, name, once(getattr(environment, name), {}))
 
 
 def choices(run, bonus):

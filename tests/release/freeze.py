@@ -118,7 +118,8 @@ COMMANDS = """
 
 def configured(command):
     settings = vars(parse(["train", *shlex.split(command)])[1])
-    return ppo_db.configure(**{name: settings[name] for name in settings.keys() - {"out", "resume", "quiet"}})
+    of_the_job = {"out", "resume", "change_ranks", "quiet"}
+    return ppo_db.configure(**{name: settings[name] for name in settings.keys() - of_the_job})
 
 
 def saved_bonus_and_its_next_scores(path, load=False):

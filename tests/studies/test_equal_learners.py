@@ -4,6 +4,7 @@ import pytest
 
 from ppo_db import UsageError, configure
 from ppo_db.cli.main import parse
+from ppo_db.cli.train import JOB_ARGUMENTS
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from tests.analysis.synthetic import make_run
@@ -33,7 +34,7 @@ def test_a_bonus_with_memory_gets_the_learner_of_its_baselines(tmp_path, game, s
     tasks = tasks_of(tmp_path, f'games = ["{game}"]\nbonuses = ["{MINE}", "icm", "rnd"]\n[settings]\n{settings}')
     assert [recipe_of(task.config) for task in tasks] == [expected] * 3
     flags = vars(parse(["train", *tasks[0].flags])[1])
-    assert configure(**{name: flags[name] for name in flags.keys() - {"out", "resume", "quiet"}}) == tasks[0].config
+    assert configure(**{name: flags[name] for name in flags.keys() - set(JOB_ARGUMENTS)}) == tasks[0].config
 
 
 def test_an_entry_may_ask_for_its_recipe_but_not_once_it_has_begun(tmp_path):
