@@ -62,7 +62,10 @@ def test_sampling_as_the_manual_says_gives_the_agents_actions(settings, names, t
 @pytest.mark.parametrize(
     ("settings", "parameters"),
     [
-        ({"algo": "mappo", "env_kwargs": {"unequal": True}}, ["logits.same", "mean.other", "log_std.other"]),
+        (
+            {"algo": "mappo", "share_weights": False, "env_kwargs": {"unequal": True}},
+            ["logits.same", "mean.other", "log_std.other"],
+        ),
         pytest.param({"algo": "ippo", "share_weights": True}, ["logits.same", "logits.other"], marks=exhaustive),
         pytest.param({"algo": "ppo"}, ["logits"], marks=exhaustive),
     ],

@@ -19,7 +19,11 @@ class Signed(gymnasium.Wrapper):
         super().__init__(env)
 
 
-gymnasium.register("Remote-v0", lambda **keywords: Counter())
+def remote(**keywords):
+    return Counter()
+
+
+gymnasium.register("Remote-v0", f"{__name__}:remote")
 SETTINGS = {
     "env": "Remote-v0",
     "env_kwargs": {"size": 3, "api_token": "hush-1", "where": "https://hush-2.invalid/sim"},
@@ -68,8 +72,7 @@ def test_an_export_and_a_recording_hold_none_and_the_card_says_so(tmp_path, caps
     assert "Addresses and secrets in `env_kwargs`, `wrapper` are left out" in (shared / "agent/README.md").read_text()
     assert main(["eval", str(shared / "agent"), "--episodes", "1"]) == 0
 
-    keywords = {"fault": "https://hush.invalid"}
-    source = str(saved(tmp_path / "model.npz", env="tests.toys:Faulty-v0", env_kwargs=keywords))
+    source = str(saved(tmp_path / "model.npz", **SETTINGS | {"wrapper": []}))  # Minari cannot describe that wrapper.
     assert main(["record", source, "--episodes", "1", "--out", str(shared / "data")]) == 0
     assert "<withheld>" in (shared / "data/data/metadata.json").read_text() and not files_with_secrets(shared)
 

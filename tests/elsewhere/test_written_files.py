@@ -70,8 +70,8 @@ def test_nor_is_one_that_appears_in_the_meantime(tmp_path):
     ("command", "limit", "cause"),
     [
         ("record --episodes 60 --out new/data", 60_000, "File too large"),
-        pytest.param("video --out new/a.webm", 8_000, "only part of the video", marks=exhaustive),
-        pytest.param("video --out new/a.gif", 8_000, "File too large", marks=exhaustive),
+        pytest.param("video --steps 30 --out new/a.webm", 4_000, "only part of the video", marks=exhaustive),
+        pytest.param("video --steps 30 --out new/a.gif", 4_000, "File too large", marks=exhaustive),
         pytest.param("export --out new/a.onnx", 500, "File too large", marks=exhaustive),
         pytest.param("export --episodes 1 --out new/agent", 500, "File too large", marks=exhaustive),
     ],
