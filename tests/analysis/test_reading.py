@@ -239,7 +239,7 @@ def test_a_caveat_is_shown_wherever_the_run_is(tmp_path):
     make_run(tmp_path / "run").write_about({"ranks": 1, "caveats": {"odd start": "It began halfway."}})
     assert "It began halfway." in command("stats", tmp_path).out
     assert "odd start" in table(report(tmp_path), "final-scores")[1][-1]
-    assert make_chart(read_runs([tmp_path], None), "eprew").notes == [f"Odd start ({tmp_path / 'run'})."]
+    assert make_chart(read_runs([tmp_path], None), "eprew").notes == ["Odd start (db)."]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def test_the_paper_study_changes_only_the_bonus(tmp_path):
 @pytest.mark.parametrize("name", SHIPPED_STUDIES)
 def test_the_methods_of_a_shipped_study_all_differ(tmp_path, name, monkeypatch):
     monkeypatch.setattr("ppo_db.studies.tasks.fingerprint_of", lambda *_: "not recorded here")
+    monkeypatch.setattr("ppo_db.studies.tasks.compare_with_env", lambda *_: [])
     tasks = plan_tasks(read_study(name).selected({"seeds": ["1"], "variants": ["clean"]}), tmp_path)
     assert len({json.dumps(task.config.flat()) for task in tasks}) == len(tasks) > 1
     assert name in command("sweep", "misspelt", "--out", tmp_path).err

@@ -8,9 +8,9 @@ from ppo_db.analysis.reading.methods import GRID_SETTINGS, NO_EFFECT_ON_LEARNING
 from ppo_db.config.resuming import CHANGEABLE_WITH_NOTICE
 from ppo_db.config.run_config import Config, setting_names
 
-_NOT_OF_THE_LEARNER = GRID_SETTINGS.union(
-    NO_EFFECT_ON_LEARNING, CHANGEABLE_WITH_NOTICE - {"precision"}, {"preset", "bonus", "episodic", "episodic_settings"}
-)
+_UNSET = "unset"
+_OF_THE_BONUS = {"preset", "bonus", "episodic", "episodic_settings", "demos"}  # A dataset counts by its content.
+_NOT_OF_THE_LEARNER = GRID_SETTINGS.union(NO_EFFECT_ON_LEARNING, CHANGEABLE_WITH_NOTICE - {"precision"}, _OF_THE_BONUS)
 _IDLE_WITHOUT_A_BONUS = frozenset(
     {"int_coeff", "standardise_bonus", "scale_momentum", "true_final_observations", "two_streams", "norm_ext_rew"}
     | {"bonus_every", "bonus_batch_size"}
@@ -25,19 +25,25 @@ def compare_learners(runs: Sequence[Run]) -> None:
         for algo, same_algo in algos.items():
             methods = grouped(same_algo, lambda run: run.method)
             learners = {method: _learner_settings(seeds[0]) for method, seeds in methods.items()}
+            all_names = "".join(methods)
             for method, unusual in _unusual(learners).items():
                 if len(algos) > 1 and algo != Config.model_fields["algo"].default and algo not in method:
                     unusual = {"algo": algo} | unusual
+                # A name shows a setting by its value, or by leaving out one that a rival's name has.
+                unnamed = {
+                    name: value
+                    for name, value in unusual.items()
+                    if f", {name}=" not in (all_names if value == _UNSET else method)
+                }
                 for run in methods[method]:
-                    # A setting that is part of the method's name needs no mark.
-                    run.unusual_settings = {name: unusual[name] for name in unusual if f", {name}=" not in method}
+                    run.unusual_settings = unnamed
 
 
 def _learner_settings(run: Run) -> dict[str, str]:
     settings = run.settings | {"init_from": "a run" if run.settings["init_from"] else ""}  # Each seed has its parent.
-    names = [name for name in (*setting_names(settings["algo"]), "ranks") if name not in _NOT_OF_THE_LEARNER]
+    names = [name for name in setting_names(settings["algo"]) if name not in _NOT_OF_THE_LEARNER] + ["ranks", "dataset"]
     idle = _IDLE_WITHOUT_A_BONUS if settings["bonus"] == "none" else ()
-    return {name: setting_text(settings.get(name)) or "unset" for name in names if name not in idle}
+    return {name: setting_text(settings.get(name)) or _UNSET for name in names if name not in idle}
 
 
 def _unusual(learners: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
