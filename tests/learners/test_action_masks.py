@@ -26,7 +26,7 @@ from tests.support import TINY_CARTPOLE, TINY_REPLAY, assert_same_run, flags, re
 
 CELLS, QUICK = "tests.masked_envs:Cells-v0", {"hidden": "8", "eager": True, "num_timesteps": 64}
 ON_POLICY = TINY_CARTPOLE | QUICK | {"env": CELLS, "nepochs": 1, "nminibatches": 1}
-REPLAY = TINY_REPLAY | QUICK | {"env": CELLS, "num_timesteps": 32, "replay_ratio": 0.125}
+REPLAY = TINY_REPLAY | QUICK | {"env": CELLS, "num_timesteps": 32, "replay_ratio": 0.125, "replay_size": 32}
 IN_INFO = {"env_kwargs": {"where": "info"}}
 
 
@@ -174,7 +174,7 @@ def test_a_dataset_that_was_played_without_the_mask_is_refused(where, message, t
     run = ppo_db.train(tmp_path / "run", **ON_POLICY | env, algo="random", action_mask="none").folder
     assert main(["record", str(run), "--out", str(tmp_path / "demos")]) == 0
     with pytest.raises(ppo_db.UsageError, match=message):
-        checked_request(None, None, env | {"algo": "bc", "demos": tmp_path / "demos"}, quiet=True)
+        checked_request(None, None, env | {"algo": "bc", "demos": tmp_path / "demos"})
 
 
 def test_weights_that_were_trained_without_the_mask_keep_their_meaning(tmp_path):
@@ -184,7 +184,7 @@ def test_weights_that_were_trained_without_the_mask_keep_their_meaning(tmp_path)
     taxi = ON_POLICY | {"env": "Taxi-v4"}
     parent = ppo_db.train(tmp_path, **taxi, action_mask="none")
     assert ppo_db.load_agent(parent).predict(gymnasium.make("Taxi-v4").reset(seed=0)[0])[0] in range(6)
-    child = checked_request(None, None, taxi | {"init_from": parent.folder}, quiet=True)
+    child = checked_request(None, None, taxi | {"init_from": parent.folder})
     assert child.config.action_mask == "none" and "trained without it" in child.warnings[0]
 
 
