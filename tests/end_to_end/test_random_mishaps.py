@@ -85,7 +85,7 @@ class Mishaps:
         Paid.pay = self.rng.randrange(1000)
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(2, 20))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 20))])
 def test_no_better_model_and_no_whole_row_is_ever_gone(seed, tmp_path, monkeypatch):
     mishaps = Mishaps(tmp_path, seed)
     monkeypatch.setattr(os, "fsync", mishaps.on_write)

@@ -24,7 +24,9 @@ class WandbServer(ThreadingHTTPServer):
             return {"model": project | {"bucket": run if self.history else None}}
         if "upsertBucket" in query:
             return {"upsertBucket": {"bucket": run, "inserted": not self.history}}
-        return {"viewer": {"id": "1", "entity": "tester", "username": "tester"}} if "viewer" in query else {}
+        if "createRunFiles" in query:
+            return {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []}}
+        return {}
 
 
 class _Handler(BaseHTTPRequestHandler):
