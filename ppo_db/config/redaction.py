@@ -17,7 +17,7 @@ _PRIVATE_ENDING = re.compile(
 )
 """The last word of a name says what its value is: `auth_token` is a token, but `token_width` is a width."""
 _NAME_OF_SECRET_TEXT = re.compile(rf"({_SECRET})s?(_|\d|$)|key$")
-_KEY_OF_DATA = re.compile(r"(^|_)(obs|observation|state|image|goal|info|reward|action|mask|count|coverage)_key$")
+_KEY_OF_DATA = re.compile(r"(^|_)(obs|observation|state|image|goal|info|reward|action|mask|count|time|stats)_key$")
 _ADDRESS = re.compile(
     r"""(?<!file)://                                            # A URL
     | \w@\w                                                     # user@host

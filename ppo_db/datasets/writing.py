@@ -5,7 +5,6 @@ import errno
 import functools
 import json
 import math
-import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -46,9 +45,9 @@ def write_dataset(out: Path, env: gymnasium.Env, episodes: Iterable[RawEpisode],
     with without_stderr():
         writer = WorkerProcess("the writer", storage_factory(out, env))
     try:
-        _call(writer, "update_metadata", metadata(out, description))
+        _call(writer, out, "update_metadata", metadata(out, description))
         for episode in episodes:
-            _call(writer, "update_episodes", [episode_buffer(env, episode)])
+            _call(writer, out, "update_episodes", [episode_buffer(env, episode)])
     finally:
         writer.stop()
 
@@ -92,14 +91,15 @@ def _stored_key(key: Any) -> str:
     return re.sub(r"[/\0]|\A\.\Z", lambda found: f"%{ord(found[0]):02X}", str(key)) or "%"
 
 
-def _call(writer: WorkerProcess, method: str, argument: Any) -> None:
+def _call(writer: WorkerProcess, out: Path, method: str, argument: Any) -> None:
     try:
         writer.send(method, argument)
         writer.receive(math.inf, lambda: None)
     except EnvFailure as failure:
-        told = " ".join([str(failure), *getattr(failure, "__notes__", ())])
-        if found := re.search(r"errno\W+(\d+)", told, re.IGNORECASE):
-            raise OSError(int(found[1]), os.strerror(int(found[1]))) from failure
+        # HDF5 often crashes before it names the cause. If a file cannot grow, this raises the system's own error.
+        for path in (out / DATA).glob("*"):
+            with path.open("ab") as file:
+                file.write(bytes(2**20))
         raise OSError(errno.EIO, f"Minari failed ({failure})") from failure
 
 

@@ -35,7 +35,9 @@ def greedy_step(agent: Agent, *inputs: tf.Tensor) -> dict[str, tf.Tensor]:
     spec, is_recurrent = agent.spec, agent.policy.memory_width > 0
     observations = _encoded(spec.observation, inputs[: len(spec.observation.parts)])
     distribution, _, memory = agent.policy(agent.policy_inputs(observations), inputs[-1] if is_recurrent else None)
-    actions = distribution.sample(tf.zeros(spec.action.size))  # With zero noise, the sample is the mode.
+    actors: Any = spec.members if hasattr(distribution, "parts") else [spec]
+    noise = tf.zeros(sum(actor.action.size for actor in actors))
+    actions = distribution.sample(noise)  # With zero noise, the sample is the mode.
     outputs = {"action": _decoded(spec.action, actions), **named_parameters(agent, distribution)}
     if spec.members:
         outputs |= _actions_of_members(TeamLayout(spec.members), outputs["action"])
