@@ -10,12 +10,11 @@ def random_shift(images: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
 
     `uniform` is noise [B, 2, 2]: for each image's height and width, it gives the offsets of the two crops.
     """
-    offsets = tf.cast(uniform * (MARGIN + 1), tf.int32)
+    offsets = tf.cast(uniform * (MARGIN + 1), tf.int64)  # Arithmetic on int32 would leave a GPU.
     for axis in (1, 2):
         kept = images.shape[axis] - MARGIN
-        # These are slices because tf.split has no GPU kernel for int32.
         first_crop, second_crop = offsets[:, axis - 1, :1], offsets[:, axis - 1, 1:]
-        padded = second_crop + tf.range(images.shape[axis]) - MARGIN
+        padded = second_crop + tf.range(images.shape[axis], dtype=tf.int64) - MARGIN
         mirrored = tf.minimum(tf.maximum(padded, -1 - padded), 2 * kept - 1 - padded)
         images = tf.gather(images, first_crop + mirrored, axis=axis, batch_dims=1)
     return images

@@ -9,8 +9,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from ppo_db.compute.private_apis import may_be_tracing_for_xla
-
 
 def stack_steps(
     step: Callable[[tf.Tensor, Any], tuple[Any, Any]], count: int, state: Any, dtypes: Any, at_once: int = 1
@@ -30,6 +28,5 @@ def stack_steps(
         one_pass,
         (tf.constant(0), tf.convert_to_tensor(state), [tf.TensorArray(one, count) for one in tf.nest.flatten(dtypes)]),
         parallel_iterations=at_once,
-        maximum_iterations=count if may_be_tracing_for_xla() else None,  # XLA needs it for the gradient.
     )
     return tf.nest.pack_sequence_as(dtypes, [array.stack() for array in arrays])

@@ -73,7 +73,8 @@ def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutT
     """Copies a rollout's frames and actions to the device."""
     rows = actions.reshape(-1, *spec.action.shape).astype(spec.action.dtype)
     frames = as_words(store.frames) if store.frames.dtype == np.uint8 and on_gpu() else store.frames
-    return RolloutTensors(tf.identity(frames), rows_to_device(store.index), tf.identity(rows), {}, {})
+    taken = rows_to_device(rows) if spec.action.is_discrete else tf.identity(rows)
+    return RolloutTensors(tf.identity(frames), rows_to_device(store.index), taken, {}, {})
 
 
 def lend_to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
@@ -86,7 +87,7 @@ def lend_to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> Rol
 
 
 def rows_to_device(index: np.ndarray) -> tf.Tensor:
-    """Copies row numbers. For a GPU they become int64, since TensorFlow keeps int32 tensors on the host."""
+    """Copies row numbers or choices. For a GPU they become int64, since TensorFlow keeps int32 tensors on the host."""
     return tf.identity(index.astype(np.int64) if on_gpu() else index)
 
 
@@ -183,7 +184,7 @@ class Observations(Rows):
         stored = self._source.tensors.frames
         if stored.dtype == tf.int64:  # Packed for a GPU.
             return gather_stacks(stored, stacks, self._source.spec.observation.frame.shape)
-        frames = [tf.gather(stored, index) for index in tf.unstack(stacks, axis=1)]
+        frames = [tf.gather(stored, stacks[:, depth]) for depth in range(stacks.shape[1])]
         if len(frames) != 4:
             return tf.concat(frames, axis=-1)
         # Packing the four frames' bytes into one integer interleaves them three times faster than tf.concat.
@@ -239,7 +240,7 @@ class Transitions(Rows, Generic[TargetsType]):
 
     @property
     def actions(self) -> tf.Tensor:
-        return tf.gather(self._source.tensors.actions, self._rows)
+        return tf.cast(tf.gather(self._source.tensors.actions, self._rows), self._source.spec.action.dtype)
 
     @functools.cached_property
     def targets(self) -> TargetsType:

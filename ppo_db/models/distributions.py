@@ -78,7 +78,9 @@ class MultiCategorical(Categorical):
         if len(set(self._choices)) == 1:
             return tf.reshape(logits, (-1, len(self._choices), widest))
         parts = tf.split(logits, self._choices, axis=1)
-        padded = [tf.pad(part, [(0, 0), (0, widest - part.shape[1])], constant_values=_IMPOSSIBLE) for part in parts]
+        with tf.device("CPU"):  # A GPU's kernel reads it on the host.
+            impossible = tf.constant(_IMPOSSIBLE)
+        padded = [tf.pad(part, [(0, 0), (0, widest - part.shape[1])], constant_values=impossible) for part in parts]
         return tf.stack(padded, axis=1)
 
 

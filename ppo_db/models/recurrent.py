@@ -1,11 +1,16 @@
 """The memory of a recurrent policy."""
 
+import itertools
+
 import tensorflow as tf
 
-from ppo_db.compute.loops import stack_steps
+from ppo_db.compute.devices import on_gpu
 from ppo_db.models.initializers import orthogonal
 from ppo_db.models.layers import Layers, float32
 from ppo_db.models.module import Module
+
+_LONGEST_WITHOUT_A_LOOP = 128
+"""The gradient of a loop makes a GPU's host wait at every step. Without a loop, long segments trace too slowly."""
 
 
 class Gru(Module):
@@ -23,11 +28,13 @@ class Gru(Module):
         """Runs S segments of L steps: inputs [S·L, D], first memory [S, W] and episode starts [S, L] -> [S·L, W]."""
         by_time = tf.transpose(tf.reshape(float32(inputs), (*starts.shape, -1)), (1, 0, 2))
         carries_on = 1.0 - float32(tf.transpose(starts))[..., None]
-        steps = [tf.TensorArray(tf.float32, starts.shape[1]).unstack(part) for part in (by_time, carries_on)]
 
-        def step(time: tf.Tensor, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            state = self(steps[0].read(time), state * steps[1].read(time))
-            return state, state
+        def advance(state: tf.Tensor, step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+            return self(step[0], state * step[1])
 
-        states = stack_steps(step, starts.shape[1], memory, tf.float32, at_once=10)
+        if on_gpu() and starts.shape[1] <= _LONGEST_WITHOUT_A_LOOP:
+            steps = zip(tf.unstack(by_time), tf.unstack(carries_on), strict=True)
+            states = tf.stack(list(itertools.accumulate(steps, advance, initial=memory))[1:])
+        else:
+            states = tf.scan(advance, (by_time, carries_on), memory)
         return tf.reshape(tf.transpose(states, (1, 0, 2)), (-1, memory.shape[1]))

@@ -27,6 +27,7 @@ from ppo_db.datasets.checking import compare_with_env, fingerprint_of, require_s
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
 from ppo_db.studies.axes import Point, folder_suffix, method_name
+from ppo_db.studies.disk import study_bytes
 from ppo_db.studies.grid import Study
 from ppo_db_envs.atari.env import FRAME_SKIP
 
@@ -64,12 +65,14 @@ class Task:
             return isinstance(error, BlockingIOError)
         return False
 
-    def steps_left(self) -> int:
+    def most_steps(self) -> int:
         """Returns an upper bound, since a limit on episodes may end the run sooner."""
         config, registered = self.config, gymnasium.registry.get(self.config.env)
         longest_episode = config.max_episode_steps or (registered and registered.max_episode_steps) or 0
-        steps = min(config.num_timesteps, config.max_episodes * longest_episode or config.num_timesteps)
-        return 0 if self.is_finished() else max(0, steps - read_status(self.folder).get("steps", 0))
+        return min(config.num_timesteps, config.max_episodes * longest_episode or config.num_timesteps)
+
+    def steps_left(self) -> int:
+        return 0 if self.is_finished() else max(0, self.most_steps() - read_status(self.folder).get("steps", 0))
 
 
 def plan_tasks(study: Study, out: Path) -> list[Task]:
@@ -125,6 +128,8 @@ def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
         f"{counted(len(tasks), 'run')}: {actions.count('start'):,} to start, {actions.count('resume'):,} to resume, "
         f"{actions.count('skip'):,} finished."
     )
+    disk = study_bytes((task.config, task.most_steps()) for task in tasks)
+    yield f"Disk: the finished runs take roughly {number(disk / 1e9)} GB."
     frames = sum(n * FRAME_SKIP if task.config.env_kind == "atari" else n for task, n in zip(tasks, left, strict=True))
     yield (
         f"Cost: {compact(sum(left))} steps ({compact(frames)} frames), which is "

@@ -195,6 +195,21 @@ def test_a_studys_numbers_are_spelt_as_those_of_train(tmp_path):
     assert ([run["folder"] for run in plan["runs"]], plan["goals"]["Pong"]["episodes"]) == (["Pong/clean/db-1000"], 20)
 
 
+@pytest.mark.parametrize(
+    ("study", "gigabytes"),
+    [
+        # Two checkpoints and a model hold each of 7,431,285 weights three times, and Adam's 11,051,432 moments twice.
+        ('games = ["Alien"]\nseeds = [0, 1]\n[settings]\nnum_timesteps = 1e5', 2 * 4e-9 * (3 * 7431285 + 2 * 11051432)),
+        # The replay's 100,000 frames of 84 × 84 pixels are there three times while a checkpoint is saved.
+        ('games = ["Alien"]\nseeds = [0]\nbonuses = ["none"]\n[settings]\nalgo = "dqn"', 3 * 0.7056 + 0.06),
+    ],
+    ids=["db", "dqn"],
+)
+def test_a_dry_run_estimates_the_disk(study, gigabytes, tmp_path):
+    (estimate,) = re.findall(r"Disk: the finished runs take roughly (.*) GB", sweep(tmp_path, study, "--dry-run").out)
+    assert float(estimate) == pytest.approx(gigabytes, rel=0.1)
+
+
 def test_arrays_fit_slurms_limit_and_hold_every_run_once(tmp_path, monkeypatch):
     assert slurm.MOST_TASKS == 1001
     monkeypatch.setattr(slurm, "MOST_TASKS", 100)

@@ -32,7 +32,8 @@ class Sinkhorn(NetworkReward):
 
     def codes(self, steps: tf.Tensor) -> tf.Tensor:
         """Prepends a constant, which keeps similar steps at small angles. Without it all cosine costs grow to 2."""
-        return tf.pad(super().codes(steps), [(0, 0), (1, 0)], constant_values=1.0)
+        codes = super().codes(steps)
+        return tf.concat([tf.ones((codes.shape[0], 1)), codes], axis=1)
 
     def refer_to(self, expert: tf.Tensor, policy: tf.Tensor) -> None:
         codes = self.codes(expert)
