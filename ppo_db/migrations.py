@@ -102,7 +102,7 @@ def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
     preset, algo, bonus, is_off_policy = run.get("preset"), run.get("algo"), run.get("bonus"), "bonus_every" in run
     replays_q_on_vectors = algo in ("dqn", "double-dqn", "al", "pal", "c51") and run.get("network") != "nature"
     has_bonus_on_atari = run["env_kind"] == "atari" and bonus != "none"
-    layers = [
+    layers: list[tuple[Any, dict[str, Any]]] = [
         (True, {"pad_images": False, "action_mask": "none"}),
         (preset, {"bonus_recipe": True}),
         (has_bonus_on_atari and (is_off_policy or preset in ("minigrid", "random")), {"ext_coeff": 0.0}),

@@ -16,8 +16,8 @@ from ppo_db_envs.adapter import EnvFactory, describe
 from ppo_db_envs.atari.env import AtariEnv, AtariOptions
 from ppo_db_envs.atari.games import find_game
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.gymnasium.naming import name_of
 from ppo_db_envs.gymnasium.wrapped import Wrapped
+from ppo_db_envs.naming import name_of
 from ppo_db_envs.probe import find_mask
 from ppo_db_envs.registry import FAMILIES, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec

@@ -14,7 +14,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari.env import AtariEnv, AtariOptions
-from ppo_db_envs.gymnasium.constructor_calls import ConstructorCalls, recording_constructors
+from ppo_db_envs.constructor_calls import ConstructorCalls, recording_constructors
 from ppo_db_envs.gymnasium.wrapped import wrappers_of
 from ppo_db_envs.teams.joint import JointEnv
 
