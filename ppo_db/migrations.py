@@ -88,6 +88,8 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
     defaults = _changed_defaults(ours)
     if ours.get("demos"):  # The run goes on with the dataset that it began with, whatever today's checks say.
         ours["check_demos"] = defaults["check_demos"] = False
+    if ours.get("algo") == "bail":
+        ours["keep_good_episodes"] = defaults["keep_good_episodes"] = False
     if _is_from_first_release(values):
         later = _AS_IN_THE_FIRST_RELEASE | {"skip_repeats": ours["env_kind"] == "atari"}
         ours, defaults = later | ours, defaults | later | {"nlumps": 1}

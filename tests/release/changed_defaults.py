@@ -5,6 +5,7 @@ CHANGED_DEFAULTS = [
     ("", {"pad_images": False, "action_mask": "none", "check_demos": True}),
     ("RGBImgPartialObsWrapper", {"pad_images": True}),  # Its images have 56 × 56 pixels.
     ("--bonus count --algo dqn", {"n_step": 5, "replay_size": 20_000, "replay_ratio": 0.125}),
+    ("--algo bail", {"keep_good_episodes": True}),
     ("", {"bonus_recipe": True}),
     ("--preset", {"bonus_recipe": False}),
     ("--preset rnd --episodic", {"scale_momentum": 1, "true_final_observations": False}),

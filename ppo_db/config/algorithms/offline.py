@@ -25,6 +25,9 @@ class BailSettings(OfflineSettings):
 
     kept_share: Fraction = Field(0.25, gt=0)
     """The share of the steps that is cloned. bail keeps those nearest to the upper envelope of the returns."""
+    keep_good_episodes: bool = True
+    """Also clone every step of an episode that mostly stays as near to the envelope as those steps do.
+    The paper's method does not, and so may drop a whole phase of an expert's play."""
     envelope_weight: Positive = 1000.0
     """The paper's K: how many times more it costs the envelope to lie below a return than above it."""
 

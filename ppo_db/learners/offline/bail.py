@@ -12,6 +12,9 @@ from ppo_db.learners.offline.cloning import Cloning
 from ppo_db.learners.offline.envelope import Envelope
 from ppo_db_rollouts.windows import window_returns
 
+_ENVELOPE_ERROR = 0.25
+"""How far the envelope is taken to err, as a share of the standard deviation of its values."""
+
 
 class Bail(Cloning):
     """Chooses the steps to clone once, before the first update."""
@@ -26,7 +29,12 @@ class Bail(Cloning):
         returns = completed_returns(self.data, config.gamma)[rows]
         envelope = Envelope(self.agent, lambda chosen: self.transitions(chosen).observations.scaled)
         envelope.fit(rows, returns, self.settings.envelope_weight, generator(config.seed, "envelope steps"), keep_up)
-        self.rows = rows[best_steps(returns, envelope.values(rows), self.settings.kept_share)]
+        values, share = envelope.values(rows), self.settings.kept_share
+        kept = best_steps(returns, values, share)
+        if self.settings.keep_good_episodes:
+            episodes = np.searchsorted([episode.stop for episode in self.data.episodes], rows, side="right")
+            kept = np.union1d(kept, steps_of_good_episodes(returns, values, episodes, share))
+        self.rows = rows[kept]
 
 
 def completed_returns(data: Demonstrations, gamma: float) -> np.ndarray:
@@ -56,3 +64,15 @@ def best_steps(returns: np.ndarray, values: np.ndarray, share: float) -> np.ndar
     """Returns the best steps' indices. It ranks by return / value, as the paper does, unless any is not positive."""
     merits = returns / values if min(returns.min(), values.min()) > 0 else returns - values
     return np.sort(np.argsort(-merits, kind="stable")[: math.ceil(share * len(merits))])
+
+
+def steps_of_good_episodes(returns: np.ndarray, values: np.ndarray, episodes: np.ndarray, share: float) -> np.ndarray:
+    """Returns the steps of the episodes whose median step is among the best `share`, up to the envelope's error.
+
+    Among equally good steps, that error alone decides the ranking. The best of them would then all lie where the
+    envelope is easy to fit, such as at a goal, and none on the way there. `episodes` numbers each step's episode.
+    """
+    shortfalls = values - returns
+    allowed = np.quantile(shortfalls, share) + _ENVELOPE_ERROR * values.std()
+    by_episode = np.split(shortfalls, np.flatnonzero(np.diff(episodes)) + 1)
+    return np.flatnonzero(np.concatenate([np.full(len(own), np.median(own) <= allowed) for own in by_episode]))
