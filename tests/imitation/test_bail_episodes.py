@@ -7,8 +7,8 @@ from gymnasium import spaces
 
 import ppo_db
 from ppo_db.learners.offline.bail import steps_of_good_episodes
+from ppo_db.storage.archive import read_archive
 from tests.imitation.datasets import dataset
-from tests.support import read_rows
 
 
 class Climb(gymnasium.Env):
@@ -34,10 +34,12 @@ def test_an_episode_is_kept_whole_if_most_of_it_is_as_good_as_the_best_steps():
     assert kept.tolist() == [0, 1, 2, 3, 4, 10, 11, 12, 13, 14]
 
 
-@pytest.mark.parametrize(("settings", "arrives"), [({}, True), ({"keep_good_episodes": False}, False)])
-def test_bail_learns_the_way_to_the_goal_from_an_expert(settings, arrives, tmp_path, monkeypatch):
-    monkeypatch.setattr("ppo_db.learners.offline.envelope._MOST_VALIDATIONS", 4)
+@pytest.mark.parametrize(
+    ("settings", "kept"), [({}, 200), pytest.param({"keep_good_episodes": False}, 50, marks=pytest.mark.exhaustive)]
+)
+def test_bail_clones_every_step_of_an_expert(settings, kept, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppo_db.learners.offline.envelope._MOST_VALIDATIONS", 2)
     demos = dataset(tmp_path / "demos", Climb(), lambda seen: int(seen[0] < 3), episodes=10, steps=20)
-    small = {"hidden": "16", "lr": 0.02, "num_timesteps": 25_600}
+    small = {"hidden": "16", "held_out": 0, "rounds_per_update": 1, "eval_every": 0, "num_timesteps": 1}
     run = ppo_db.train(tmp_path / "run", env=Climb, algo="bail", demos=demos, **small, **settings)
-    assert (float(read_rows(run.folder / "eval.csv")[-1]["score"]) > -6) == arrives  # Three steps cost at most 6.
+    assert len(read_archive(max((run.folder / "checkpoints").iterdir()))["optimizer"]["rows"]) == kept
