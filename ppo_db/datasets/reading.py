@@ -132,7 +132,7 @@ def _check_encoding(config: Config, spec: EnvSpec, dataset: Any) -> None:
     boxes = [(part, stored[stored_path(part.path)]) for part in spec.observation.parts if not part.counts]
     for part, leaf in boxes:
         # Networks take all floats as float32.
-        if leaf.dtype != part.dtype and not leaf.dtype.kind == np.dtype(part.dtype).kind == "f":
+        if leaf.dtype != part.dtype and not np.dtype(leaf.dtype).kind == np.dtype(part.dtype).kind == "f":
             raise UsageError(
                 f"the dataset {config.demos} holds {leaf.dtype} observations, but {config.env} gives {part.dtype}. "
                 f"Give the env and the wrappers that it was recorded with. {REGARDLESS}"
