@@ -17,7 +17,7 @@ from ppo_db_envs.probe import info_examples, is_continuous, is_noisy
 MOST_INFO_NUMBERS = 64
 
 
-def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> list[str]:
+def probe_env(config: Config, factory: EnvFactory, observation_size: int, *, resumes: bool = False) -> list[str]:
     """Raises UsageError for what would make the run meaningless, and returns warnings about lesser problems."""
     counting = [(name, settings) for name, settings in bonus_parts(config) if isinstance(settings, CountingSettings)]
     keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting)} - {""}
@@ -35,7 +35,7 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int) -> lis
             )
         for _, settings in counting:
             _check_widths(settings, np.size(examples[settings.count_key]) if settings.count_key else observation_size)
-        return [warning for name, settings in counting for warning in _check_counts(config, factory, name, settings)]
+        return [warning for part in counting for warning in _check_counts(config, factory, *part, resumes)]
     except UsageError:
         raise
     except Exception as error:
@@ -82,7 +82,9 @@ def _check_widths(settings: CountingSettings, elements: int) -> None:
         )
 
 
-def _check_counts(config: Config, factory: EnvFactory, name: str, settings: CountingSettings) -> list[str]:
+def _check_counts(
+    config: Config, factory: EnvFactory, name: str, settings: CountingSettings, resumes: bool
+) -> list[str]:
     if settings.count_width:
         return []
     flaw = "continuous" if is_continuous(factory, settings.count_key) else "noisy"
@@ -95,5 +97,7 @@ def _check_counts(config: Config, factory: EnvFactory, name: str, settings: Coun
     else:
         fix = """Give --episodic_settings '{"count_width": 0.1}' to round it to cells"""
     if isinstance(settings, PureCountSettings):
+        if resumes:  # A run that has begun cannot change what it counts.
+            return [cause]
         raise UsageError(f"{cause} {fix}, or use db-episodic or e3b.")
     return [f"{cause} Its episodic count is thus always 1. {fix}."]

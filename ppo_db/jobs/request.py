@@ -58,7 +58,7 @@ def checked_request(resumed: RunFolder | None, file: str | Path | None, settings
     if fingerprint and resumed:
         require_same_episodes(resumed, config.demos, fingerprint)
     warnings = compare_with_env(config, factory) if demos else []
-    warnings += probe_env(config, factory, math.prod(spec.observation.shape))
+    warnings += probe_env(config, factory, math.prod(spec.observation.shape), resumes=resumed is not None)
     warnings += notices(config, spec, factory, read_choices(file, settings), file)
     return Request(config, spec, factory, warnings, callbacks, fingerprint, summary)
 

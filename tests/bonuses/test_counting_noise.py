@@ -24,9 +24,9 @@ class Static(gymnasium.Env):
         return shown, 0.0, False, False, {"shown": shown, "room": 1}
 
 
-def warnings_of(env, bonus, **settings):
+def warnings_of(env, bonus, resumes=False, **settings):
     config = ppo_db.configure(env=env, bonus=bonus, **settings)
-    return probe_env(config, env_factory(config, given=env), 4)
+    return probe_env(config, env_factory(config, given=env), 4, resumes=resumes)
 
 
 @pytest.mark.parametrize(
@@ -35,6 +35,11 @@ def warnings_of(env, bonus, **settings):
 def test_a_count_of_noise_is_refused(env, settings):
     with pytest.raises(ppo_db.UsageError, match=r"count counts exact repeats, but .* is noisy and never repeats"):
         warnings_of(env, "count", **settings)
+
+
+def test_a_run_that_has_begun_goes_on_with_a_warning():
+    (warning,) = warnings_of(Static, "count", resumes=True)
+    assert warning.endswith("is noisy and never repeats.")
 
 
 def test_a_bonus_that_is_more_than_a_count_gets_a_warning():

@@ -38,6 +38,16 @@ def dtypes_of(node):
     return dtypes
 
 
+def gpu_kernel_of(node):
+    dtypes = dtypes_of(node)
+    fitting = (
+        kernel
+        for kernel in gpu_kernels(node.op)
+        if all(dtypes[rule.name] <= set(rule.allowed_values.list.type) for rule in kernel.constraint)
+    )
+    return min(fitting, key=lambda kernel: kernel.device_type != "GPU", default=None)
+
+
 def makes_a_large_int32(node, dtypes):
     shapes = node.attr["_output_shapes"].list.shape if "_output_shapes" in node.attr else []
     return any(
@@ -52,11 +62,7 @@ def off_the_gpu(nodes):
     found = set()
     for node in (node for node in nodes if "CPU" not in node.device):
         dtypes = dtypes_of(node)
-        has_kernel = any(
-            all(dtypes[rule.name] <= set(rule.allowed_values.list.type) for rule in kernel.constraint)
-            for kernel in gpu_kernels(node.op)
-        )
-        if not has_kernel or makes_a_large_int32(node, dtypes):
+        if gpu_kernel_of(node) is None or makes_a_large_int32(node, dtypes):
             names = sorted({tf.as_dtype(dtype).name for group in dtypes.values() for dtype in group})
             found.add(f"{node.op}({', '.join(names)})")
     return found
@@ -66,8 +72,8 @@ class Tracer:
     """Stands in for `tf.function`. Its graphs are traced and kept but never run: they give made-up numbers."""
 
     def __init__(self):
-        self.nodes = []
-        self._function, self._seen = tf.function, set()
+        self.nodes, self.traces = [], set()
+        self._function = tf.function
         self._rng = np.random.default_rng(0)
 
     def __call__(self, *arguments, **options):
@@ -77,8 +83,8 @@ class Tracer:
             if not tf.executing_eagerly():
                 return function(*inputs)
             traced = function.get_concrete_function(*inputs)
-            if traced not in self._seen:
-                self._seen.add(traced)
+            if traced not in self.traces:
+                self.traces.add(traced)
                 self.nodes += nodes_of(traced)
             return tf.nest.map_structure(self._made_up, traced.structured_outputs)
 

@@ -21,8 +21,9 @@ from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
 from tests.bonuses.sweeps import sweep
 from tests.compute.gpu_kernels import FAKE_GPU, Tracer, lists_gpu_kernels, nodes_of, off_the_gpu
+from tests.compute.host_waits import copies
 from tests.imitation.datasets import dataset
-from tests.support import those_it_has
+from tests.support import relative_error, those_it_has
 from tests.toys import AnySpaces
 
 needs_kernels = pytest.mark.skipif(not lists_gpu_kernels(), reason="this TensorFlow is built without CUDA")
@@ -122,7 +123,7 @@ def train_until_weights_are_written(tracer, folder, space, ranks=1, **settings):
 @pytest.mark.parametrize(
     "case", sweep(CASES + QUICK_CASES, QUICK_CASES), ids=lambda case: "-".join(map(str, case.values()))
 )
-def test_every_op_of_every_graph_has_a_gpu_kernel(case, fake_gpu, monkeypatch, tmp_path):
+def test_every_op_has_a_gpu_kernel_and_the_host_waits_for_none(case, fake_gpu, monkeypatch, tmp_path):
     tracer, refusals = Tracer(), []
     monkeypatch.setattr("ppo_db.learners.offline.envelope._STEPS_BETWEEN_VALIDATIONS", 1)
     monkeypatch.setattr(tf, "function", tracer)
@@ -135,6 +136,11 @@ def test_every_op_of_every_graph_has_a_gpu_kernel(case, fake_gpu, monkeypatch, t
     else:
         pytest.fail(f"no space suits it: {refusals}")
     assert off_the_gpu(tracer.nodes) == set()
+    training = [trace for trace in tracer.traces if any("gradients/" in node.name for node in nodes_of(trace))]
+    assert training
+    once_in_a_burst = ("Cast -> While", False)  # TD3's count of its steps so far.
+    assert {copy for trace in training for copy in copies(trace.graph)} <= {once_in_a_burst}
+    assert [copy for trace in training for copy, repeats in copies(trace.graph, to_host=False) if repeats] == []
 
 
 @needs_kernels
@@ -157,6 +163,45 @@ def test_the_check_finds_frames_that_would_go_to_the_host_even_inside_a_loop(dty
     found = off_the_gpu(nodes_of(traced))
     assert expected <= found
     assert bool(found) == bool(expected)
+
+
+@needs_kernels
+@pytest.mark.parametrize(
+    ("function", "copy"),
+    [
+        (lambda seed: tf.random.stateless_normal((3,), [seed, seed]), ("Pack -> StatelessRandomGetKeyCounter", False)),
+        (lambda seed: tf.map_fn(tf.negative, tf.fill((3,), seed)), ("LogicalAnd -> the loop's condition", True)),
+        (lambda seed: tf.cond(seed > 0, lambda: seed, lambda: -seed), ("Squeeze -> StatelessIf", False)),
+    ],
+    ids=["seed", "map_fn", "cond"],
+)
+def test_the_check_finds_what_makes_the_host_wait(function, copy):
+    traced = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec((), tf.int64))
+    assert copy in set(copies(traced.graph))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"algo": "td3", "n_step": 2, "replay_ratio": 0.375},  # Bursts of three steps, and the actor's is every second.
+        pytest.param({"recurrent": True, "nminibatches": 2, "bonus": "db"}, marks=pytest.mark.exhaustive),
+    ],
+    ids=["td3", "recurrent ppo"],
+)
+def test_the_gpus_graphs_learn_what_the_cpus_do(settings, monkeypatch):
+    def weights(**device):
+        small = those_it_has(settings.get("algo", "ppo"), **SMALL)
+        config = ppo_db.configure(env="Pendulum-v1", **small | settings | device)
+        with ppo_db.make_envs(config) as envs:
+            agent = ppo_db.Agent(config, envs.spec)
+            learner = pkgutil.resolve_name(config.algorithm.learner).build(agent, envs, Communicator(), lambda _: None)
+            for _ in range(3):
+                learner.step()
+        return np.concatenate([weight.ravel() for weight in agent.get_state().values()])
+
+    on_the_cpu = weights()
+    monkeypatch.setattr(devices, "_gpu", lambda: FAKE_GPU)
+    assert relative_error(weights(**ON_THE_GPU), on_the_cpu) < 1e-6
 
 
 @pytest.mark.parametrize(
