@@ -87,7 +87,7 @@ def own():
         {"env": "gift.notes:"},
         {"env": "notes:CartPole-v1", "trust": True},
         {"env": "os:mkdir", "env_kwargs": {"path": "ran"}},
-        {"env": "ppo_db:train", "env_kwargs": {"out": "ran"}},
+        {"env": "ppo_db:train", "env_kwargs": {"out": "ran", "env": "No such env"}},
         {"env": "ppo-db/DoorKey-8x8-Noise-v0", "env_kwargs": {"level": "notes:X"}},
         {"wrapper": ("notes:Wrapper(size=2)",)},
         {"callback": "notes:callback"},
