@@ -144,6 +144,11 @@ def test_the_rows_below_a_flawed_header_are_read(tmp_path, start):
     assert load_runs(tmp_path).episodes.score.tolist() == [20, 7] + [20] * 199
 
 
+def test_a_spreadsheets_error_cell_is_no_comment_and_its_empty_row_no_episode(tmp_path):
+    (tmp_path / "0.monitor.csv").write_text(f"{COMMENT}r,l,t\n#N/A,100,1\n,,\n5,10,2\n")
+    assert [(row["steps"], row["score"]) for row in stats(tmp_path)] == [(110, 5)]
+
+
 def test_a_file_whose_columns_are_unknown_is_left_out_and_marked(tmp_path):
     (write_monitor(tmp_path / "0.monitor.csv") / "1.monitor.csv").write_text("#{}\nscore,length\n1,2\n")
     assert [row["steps"] for row in stats(tmp_path)] == [400]

@@ -17,6 +17,9 @@ _FIX = 'Restore it: a monitor file starts with a line such as #{"t_start": 0}, t
 _FORMAT = CsvFormat(("r", "l", "t"), {"r": float, "l": int, "t": float, "rooms": str}, _FIX)
 _NUMBER = rb"[-+]?\.?[0-9]"
 _COMMENT = re.compile(rb"#(.*\}(?=r,l,t)|.*)")
+_NO_ROW = re.compile(
+    rb"# ?\{|,*$"
+)  # A later job's comment, or a spreadsheet's empty row. A cell such as #N/A is neither.
 _HEADER_WITHOUT_LINE_END = re.compile(rb"^r,l,t(?=%b)" % _NUMBER, re.MULTILINE)
 
 
@@ -75,7 +78,7 @@ def _with_one_header(rows: bytes) -> bytes:
         return _with_one_header(b"r,l,t" + b"," * (first.count(b",") - 2) + b"\n" + rows.removeprefix(b"\n"))
     body = lines.index(first) + 1
     # Blank lines take the place of later headers, so that messages give the file's own line numbers.
-    return b"\n".join(lines[:body] + [b"" if line == first or _COMMENT.match(line) else line for line in lines[body:]])
+    return b"\n".join(lines[:body] + [b"" if line == first or _NO_ROW.match(line) else line for line in lines[body:]])
 
 
 def _no_episodes() -> pd.DataFrame:
