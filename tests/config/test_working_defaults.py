@@ -1,11 +1,13 @@
 """The values with which a method learns a task of the manual are its defaults there."""
 
+from statistics import fmean
+
 import pytest
 
 import ppo_db
 
 MULTI_ROOM = "MiniGrid-MultiRoom-N4-S5-v1"
-SPARSE, DENSE = (5, 20_000, 0.125), (1, 100_000, 0.5)
+SPARSE, DENSE = (5, 20_000, 0.125), (3, 100_000, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -24,6 +26,23 @@ SPARSE, DENSE = (5, 20_000, 0.125), (1, 100_000, 0.5)
 def test_q_learning_has_long_targets_and_a_small_replay_where_rewards_are_sparse(settings, expected):
     own = ppo_db.configure(**{"algo": "dqn"} | settings).learner_settings
     assert (own.n_step, own.replay_size, own.replay_ratio) == expected
+
+
+def test_targets_have_three_steps_except_with_images_or_advantage_learning():
+    def n_step(env, algo):
+        return ppo_db.configure(env=env, algo=algo).learner_settings.n_step
+
+    assert [n_step("CartPole-v1", algo) for algo in ("dqn", "double-dqn", "c51", "al", "pal")] == [3, 3, 3, 1, 1]
+    assert n_step("Pong", "dqn") == 1
+
+
+@pytest.mark.exhaustive
+def test_the_last_model_of_dqn_balances_the_pole_in_four_of_five_seeds(tmp_path):
+    def score(seed):
+        run = ppo_db.train(tmp_path / str(seed), env="CartPole-v1", algo="dqn", num_timesteps=49_152, seed=seed)
+        return fmean(episode.score for episode in ppo_db.evaluate(ppo_db.load_agent(run), 20, greedy=True))
+
+    assert sorted(map(score, range(1, 6)))[1] >= 450
 
 
 def test_a_hierarchy_on_reacher_knows_the_position_and_pays_for_its_actions():
