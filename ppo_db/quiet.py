@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-LOG_LEVEL, ONLY_ERRORS = "TF_CPP_MIN_LOG_LEVEL", "2"
+LOG_LEVEL, ONLY_ERRORS, NOTHING = "TF_CPP_MIN_LOG_LEVEL", "2", "3"
 _ONEDNN = "TF_ENABLE_ONEDNN_OPTS"
 _KERAS_MODULE_THAT_TF_TRIES = "keras.src.optimizers"
 
@@ -24,10 +24,10 @@ def without_stderr() -> Iterator[None]:
         os.close(stderr)
 
 
-def log_only_errors() -> None:
-    """Sets the log level of a TensorFlow that has yet to load. Errors stay, since only the log names cuDNN's."""
+def lower_the_log(*, keep_errors: bool) -> None:
+    """Quietens a TensorFlow that has yet to load. Its errors tell why cuDNN fails, but on a CPU they are only noise."""
     if "tensorflow" not in sys.modules:
-        os.environ.setdefault(LOG_LEVEL, ONLY_ERRORS)
+        os.environ.setdefault(LOG_LEVEL, ONLY_ERRORS if keep_errors else NOTHING)
 
 
 def without_notices() -> contextlib.AbstractContextManager[None]:

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from ppo_db.cli.parser import BAD_INPUT, FAILED, INTERRUPTED, Parser
+from ppo_db.compute.cuda import sign_of_a_gpu
 from ppo_db.errors import TrainingFailure, UsageError
-from ppo_db.quiet import log_only_errors
+from ppo_db.quiet import lower_the_log
 from ppo_db.version import __version__, commit
 
 # Only the module of the chosen command is imported, and it loads heavy libraries in `run`.
@@ -64,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    log_only_errors()
+    lower_the_log(keep_errors=bool(sign_of_a_gpu()))
     try:
         command, parsed = parse(arguments)
         return command.run(parsed) or 0

@@ -15,7 +15,7 @@ from ppo_db.compute.machine import Placement, cpu_has_bfloat16, cpu_name
 from ppo_db.compute.private_apis import release_earlier_agents
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
-from ppo_db.quiet import LOG_LEVEL, ONLY_ERRORS, without_notices
+from ppo_db.quiet import LOG_LEVEL, NOTHING, ONLY_ERRORS, without_notices
 
 _MOST_LANES = 8
 _MOST_LANES_FOR_VECTORS = 2
@@ -110,7 +110,7 @@ def set_up(config: Config, has_images: bool, placement: Placement, *, insist: bo
         tf.config.threading.set_inter_op_parallelism_threads(threads)
         tf.config.threading.set_intra_op_parallelism_threads(placement.cpus // threads if has_images else 1)
     release_earlier_agents()
-    if os.environ.get(LOG_LEVEL) in (ONLY_ERRORS, "3"):
+    if os.environ.get(LOG_LEVEL) in (ONLY_ERRORS, NOTHING):
         tf.get_logger().setLevel("ERROR")
     # Arithmetic optimisation would merge sums into AddN, whose result varies from run to run.
     tf.config.optimizer.set_experimental_options({"arithmetic_optimization": False})

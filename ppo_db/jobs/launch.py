@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ppo_db.compute.cuda import sign_of_a_gpu
 from ppo_db.compute.launcher import connect, find_launcher
 from ppo_db.compute.machine import place
 from ppo_db.compute.signals import StopSignals
@@ -23,7 +24,7 @@ from ppo_db.jobs.opening import how_to_resume, open_run
 from ppo_db.jobs.request import checked_request
 from ppo_db.jobs.terminal import Terminal
 from ppo_db.learners.common.survey import InputSurvey, needs_survey
-from ppo_db.quiet import import_tensorflow, log_only_errors
+from ppo_db.quiet import import_tensorflow, lower_the_log
 from ppo_db.storage.claim import Claim, fresh_path
 from ppo_db.storage.folder import RunFolder, State
 from ppo_db.storage.trackers import Tracker
@@ -67,7 +68,7 @@ def train(
     started = time.monotonic()
     if resume and not out:
         raise UsageError("--resume needs the run's folder. Give it with --out.")
-    log_only_errors()
+    lower_the_log(keep_errors=bool(sign_of_a_gpu()))
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(StopSignals())
         resumed = _folder_to_resume(out) if out and resume else None

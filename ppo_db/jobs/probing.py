@@ -7,6 +7,7 @@ import numpy as np
 
 from ppo_db.config.bonuses.memory import CountingSettings, PureCountSettings
 from ppo_db.config.bonuses.table import bonus_parts
+from ppo_db.config.environment import plays_bare_games
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
@@ -88,7 +89,9 @@ def _check_counts(
     if settings.count_width:
         return []
     flaw = "continuous" if is_continuous(factory, settings.count_key) else "noisy"
-    if flaw == "noisy" and not is_noisy(factory, settings.count_key):
+    # Solaris's sky would pass for noise, but a bare game has none unless we add it.
+    is_clean_game = plays_bare_games(config) and not (config.box_noise or config.pixel_noise)
+    if flaw == "noisy" and (is_clean_game or not is_noisy(factory, settings.count_key)):
         return []
     counted = f"info value {settings.count_key!r}" if settings.count_key else "observation"
     cause = f"{name} counts exact repeats, but the {counted} of {config.env} is {flaw} and never repeats."

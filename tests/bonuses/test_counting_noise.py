@@ -24,6 +24,18 @@ class Static(gymnasium.Env):
         return shown, 0.0, False, False, {"shown": shown, "room": 1}
 
 
+class Clock(Static):
+    """Shows the time, which repeats only from one episode to the next."""
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.time += 1
+        return np.array([self.time], np.uint32).view(np.uint8), 0.0, False, False, {}
+
+
 def warnings_of(env, bonus, resumes=False, **settings):
     config = ppo_db.configure(env=env, bonus=bonus, **settings)
     return probe_env(config, env_factory(config, given=env), 4, resumes=resumes)
@@ -47,7 +59,7 @@ def test_a_bonus_that_is_more_than_a_count_gets_a_warning():
     assert "is noisy and never repeats. Its episodic count is thus always 1" in warning
 
 
-@pytest.mark.parametrize(("env", "settings"), [(Static, {"count_key": "room"}), ("Pong", {})])
+@pytest.mark.parametrize(("env", "settings"), [(Static, {"count_key": "room"}), (Clock, {}), ("Solaris", {})])
 def test_a_quiet_key_and_a_game_of_many_states_may_be_counted(env, settings):
     assert warnings_of(env, "count", **settings) == []
 

@@ -171,7 +171,7 @@ def test_the_check_finds_frames_that_would_go_to_the_host_even_inside_a_loop(dty
     [
         (lambda seed: tf.random.stateless_normal((3,), [seed, seed]), ("Pack -> StatelessRandomGetKeyCounter", False)),
         (lambda seed: tf.map_fn(tf.negative, tf.fill((3,), seed)), ("LogicalAnd -> the loop's condition", True)),
-        (lambda seed: tf.cond(seed > 0, lambda: seed, lambda: -seed), ("Squeeze -> StatelessIf", False)),
+        (lambda seed: tf.cond(seed > 0, lambda: seed, lambda: -seed), ("Greater -> StatelessIf", False)),
     ],
     ids=["seed", "map_fn", "cond"],
 )

@@ -1,6 +1,7 @@
 """When an op fails, `train` and `doctor` name the cause."""
 
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +11,7 @@ import ppo_db
 from ppo_db.compute.op_errors import cause_of
 from ppo_db.diagnostics import doctor
 from ppo_db.learners.common.adam import Adam
-from tests.support import TINY_CARTPOLE
+from tests.support import TINY_CARTPOLE, environment, run
 
 # As TensorFlow words it when the GPU's part of a graph fails, and the host's part with it.
 TWO_ROOTS = """Graph execution error:
@@ -64,3 +65,12 @@ def test_the_doctor_shows_what_cudnn_logged_whatever_the_users_log_level(monkeyp
     assert doctor.check_devices().found.endswith(
         "fails on H100: DNN failed; Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.3.0"
     )
+
+
+@pytest.mark.parametrize(("visible_gpus", "level"), [("0", "2"), ("", "3")])
+def test_a_command_keeps_tensorflows_error_log_where_a_gpu_is_expected(visible_gpus, level):
+    program = "import os\nfrom ppo_db.cli.main import main\ntry: main(['--version'])\n"
+    program += "finally: print(os.environ['TF_CPP_MIN_LOG_LEVEL'])"
+    variables = {name: value for name, value in environment().items() if not name.startswith("TF_")}
+    done = run(sys.executable, "-c", program, env=variables | {"CUDA_VISIBLE_DEVICES": visible_gpus})
+    assert done.stdout.split()[-1] == level
