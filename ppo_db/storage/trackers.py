@@ -1,13 +1,14 @@
 """Copies progress.csv to Weights & Biases or MLflow, in a thread, so that no failure or delay there stops training."""
 
 import contextlib
+import fcntl
 import importlib.util
 import json
 import os
 import queue
 import threading
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from ppo_db.config.redaction import redacted
@@ -71,7 +72,8 @@ class Mlflow:
     def __init__(self, folder: RunFolder, settings: dict[str, Any], run_id: str | None) -> None:
         import mlflow
 
-        self._mlflow, self._client = mlflow, mlflow.MlflowClient()
+        with _one_job_at_a_time():  # The first client makes the tables of mlflow.db, and a second would disturb it.
+            self._mlflow, self._client = mlflow, mlflow.MlflowClient()
         if not (run := run_id and self._find_run(run_id)):
             run = self._client.create_run(self._experiment(), run_name=folder.path.resolve().name)
             parameters = [mlflow.entities.Param(name, str(value)) for name, value in settings.items()]
@@ -102,6 +104,18 @@ class Mlflow:
         with contextlib.suppress(self._mlflow.MlflowException):  # It may exist, or another run may be making it.
             self._client.create_experiment(name)
         return self._client.get_experiment_by_name(name).experiment_id  # type: ignore[union-attr]
+
+
+@contextlib.contextmanager
+def _one_job_at_a_time() -> Iterator[None]:
+    """Locks the current folder."""
+    folder = os.open(os.curdir, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some cluster file systems have no locks.
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 CLIENTS: dict[str, Callable[[RunFolder, dict[str, Any], str | None], Client]] = {"wandb": Wandb, "mlflow": Mlflow}

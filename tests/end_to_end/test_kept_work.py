@@ -116,9 +116,11 @@ def test_saves_take_a_hundredth_of_the_time_but_come_every_ten_minutes(save_seco
 def test_a_replay_of_4_mb_is_refused_on_a_disk_of_7(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=7e6))
     with pytest.raises(UsageError, match=r"12\.7 MB for the replay, but the disk .* has room for 7\.0 MB"):
-        ppo_db.train(tmp_path / "run", env="CartPole-v1", algo="dqn", replay_size=137_000, num_timesteps=500_000)
+        ppo_db.train(
+            tmp_path / "run", env="CartPole-v1", algo="dqn", replay_size=137_000, num_timesteps=5e5, max_time=1
+        )
     with pytest.raises(UsageError, match="MB for the weights, but the disk"):
-        ppo_db.train(tmp_path / "run", env="Pong")
+        ppo_db.train(tmp_path / "run", env="Pong", max_time=1)
     assert not (tmp_path / "run").exists()
 
 

@@ -92,8 +92,8 @@ def test_no_better_model_and_no_whole_row_is_ever_gone(seed, tmp_path, monkeypat
     names = ["train", *mishaps.rng.choices(["train", "kill", "delete", "export"], [3, 4, 3, 1], k=18), "train"]
     for number, name in enumerate(names):
         score, steps, rows = mishaps.work()
+        assert rows or number != 1, "the first job logged nothing"
         getattr(mishaps, name)()
         if name != "delete":
             score_now, steps_now, rows_now = mishaps.work()
             assert (score_now >= score, steps_now >= steps, rows - rows_now) == (True, True, set()), names[: number + 1]
-    assert mishaps.work()[2]

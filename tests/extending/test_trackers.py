@@ -3,6 +3,8 @@
 import importlib.util
 import json
 import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -10,7 +12,7 @@ import pytest
 import ppo_db
 from ppo_db.storage import trackers
 from tests.extending.wandb_server import WandbServer
-from tests.support import TINY_CARTPOLE, read_rows, rewound
+from tests.support import TINY_CARTPOLE, environment, read_rows, rewound
 
 TINY = TINY_CARTPOLE | {"nepochs": 1, "nminibatches": 1, "eager": True}
 
@@ -103,6 +105,14 @@ def test_mlflow_goes_on_from_what_its_store_has_in_the_experiment_that_is_asked_
         ppo_db.train(tmp_path / "run", resume=True)
         (tracked,) = client.search_runs([experiment])
         assert [point.step for point in client.get_metric_history(tracked.info.run_id, "opt_ent")] == [32, 64, 96]
+
+
+@pytest.mark.exhaustive
+def test_jobs_that_start_together_share_mlflows_new_default_store(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    program = "from ppo_db.storage.trackers import Mlflow, RunFolder; Mlflow(RunFolder('run'), {}, None)"
+    jobs = [subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=environment()) for _ in range(2)]
+    assert [job.wait(240) for job in jobs] == [0, 0]
 
 
 @pytest.fixture
