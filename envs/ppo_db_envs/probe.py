@@ -46,7 +46,8 @@ def _random_play(factory: EnvFactory, *, idle: bool = False) -> Iterator[_Outcom
             draws[:] = draws.min(axis=0)
         observation, _ = env.reset(seed=0)
         for step, noise in enumerate(draws, start=1):
-            observation, reward, terminated, truncated, info = env.step(random_choice(spec, observation, noise))
+            action: Any = random_choice(spec, observation, noise)
+            observation, reward, terminated, truncated, info = env.step(action)
             yield _Outcome(observation, reward, terminated or truncated, info)
             if terminated or truncated or (idle and step % _STEPS_OF_AN_OPENING == 0):
                 observation, _ = env.reset()

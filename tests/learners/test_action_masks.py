@@ -96,9 +96,9 @@ def q_rule(kind, online, target, **settings):
         (QLearning, {"algo": "dqn"}, [1, 1, 0], 1 + 0.5 * 4),
         (QLearning, {"algo": "dqn"}, [0, 0, 0], 1 + 0.5 * 2),
         (QLearning, {"algo": "double-dqn"}, [1, 1, 0], 1 + 0.5 * 2),
-        (AdvantageLearning, {"algo": "al", "action_gap": 0.5}, [1, 1, 0], 1 + 0.5 * 4 - 0.5 * 2),
-        (AdvantageLearning, {"algo": "pal", "action_gap": 0.5}, [1, 0, 0], 1 + 0.5 * 2),
-        (AdvantageLearning, {"algo": "pal", "action_gap": 0.5}, [0, 1, 0], 1 + 0.5 * 4 - 0.5 * 2),
+        (AdvantageLearning, {"algo": "al", "action_gap": 0.25}, [1, 1, 0], 1 + 0.5 * 4 - 0.25 * 2),
+        (AdvantageLearning, {"algo": "pal", "action_gap": 0.25}, [1, 0, 0], 1 + 0.5 * 2),
+        (AdvantageLearning, {"algo": "pal", "action_gap": 0.25}, [0, 1, 0], 1 + 0.5 * 4 - 0.25 * 2),
     ],
 )
 def test_q_targets_take_the_best_legal_action(kind, settings, next_mask, expected):

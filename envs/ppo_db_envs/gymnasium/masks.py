@@ -4,10 +4,12 @@ Wherever the env gives its mask, the mask becomes a part of the observation's ar
 checkpoints store it without knowing of it, and `ActionSpec.mask` says where in the array it lies.
 """
 
+import abc
 import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
@@ -19,6 +21,15 @@ MASK = "action_mask"
 """The mask's key, in a Dict observation or in `info`."""
 MaskSource = Literal["none", "observation", "info"]
 WITHOUT_MASK = "give --action_mask none to let the agent try illegal actions"
+
+
+class JoinsMasks(gymnasium.Env, abc.ABC):
+    """An env of several agents, which puts their masks into its flat observation itself."""
+
+    mask_columns: tuple[int, ...]
+
+    @abc.abstractmethod
+    def take_masks_from(self, source: MaskSource) -> None: ...
 
 
 def masked_specs(

@@ -10,10 +10,17 @@ import numpy as np
 
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
-from ppo_db_envs.gymnasium.masks import MASK, WITHOUT_MASK, MaskSource, masked_specs, with_mask, with_mask_at
+from ppo_db_envs.gymnasium.masks import (
+    MASK,
+    WITHOUT_MASK,
+    JoinsMasks,
+    MaskSource,
+    masked_specs,
+    with_mask,
+    with_mask_at,
+)
 from ppo_db_envs.gymnasium.spaces import ActionCodec, ObservationCodec
 from ppo_db_envs.spec import ActionSpec, ObservationSpec
-from ppo_db_envs.teams.joint import JointEnv
 
 LONGEST_REPLAY = 100_000
 _OLD_API = "as in the old Gym. Update it to Gymnasium's interface"
@@ -142,9 +149,9 @@ class GymnasiumAdapter:
 
 
 def _specs(env: gymnasium.Env, mask_source: MaskSource) -> tuple[ObservationSpec, ActionSpec]:
-    if isinstance(team := env.unwrapped, JointEnv):  # The joint observation holds the agents' masks already.
+    if isinstance(team := env.unwrapped, JoinsMasks):
         observation, action = masked_specs(env.observation_space, env.action_space, "none")
-        action = with_mask_at(team.layout.mask_columns(), action)
+        action = with_mask_at(team.mask_columns, action)
     else:
         observation, action = masked_specs(env.observation_space, env.action_space, mask_source)
     if mask_source != "none" and not action.mask:

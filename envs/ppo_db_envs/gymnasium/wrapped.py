@@ -9,9 +9,8 @@ import numpy as np
 
 from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
-from ppo_db_envs.gymnasium.masks import MaskSource
+from ppo_db_envs.gymnasium.masks import JoinsMasks, MaskSource
 from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter
-from ppo_db_envs.teams.joint import JointEnv
 
 
 def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
@@ -32,7 +31,7 @@ class Wrapped:
         env = self.factory()
         for wrap in self.wrappers:
             env = wrap(env)
-        if isinstance(team := getattr(env, "unwrapped", None), JointEnv):
+        if isinstance(team := getattr(env, "unwrapped", None), JoinsMasks):
             team.take_masks_from(self.mask_source)
         return env
 

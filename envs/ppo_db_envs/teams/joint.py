@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from ppo_db_envs.errors import UnusableEnv
-from ppo_db_envs.gymnasium.masks import MaskSource, masked_specs
+from ppo_db_envs.gymnasium.masks import JoinsMasks, MaskSource, masked_specs
 from ppo_db_envs.spec import Member
 from ppo_db_envs.teams.layout import TeamLayout
 
@@ -20,7 +20,7 @@ AGENT_SCORES = "agent scores"
 _INSTALL_HINT = 'Teams need PettingZoo. In your ppo-db checkout, run: pip install ".[teams]"'
 
 
-class JointEnv(gymnasium.Env):
+class JointEnv(JoinsMasks):
     """A team as one env. The reward is the mean over `possible_agents`. An episode ends when no agent is left.
 
     An agent has left once it has terminated or been truncated, even if the env keeps it in `agents`.
@@ -46,6 +46,7 @@ class JointEnv(gymnasium.Env):
             for agent in self._agents
         )
         self.layout = TeamLayout(self.team_members)
+        self.mask_columns = self.layout.mask_columns()
         self.observation_space, self.action_space = self.layout.observation_space(), self.layout.action_space()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
