@@ -94,6 +94,7 @@ def test_mlflow_gets_none(tmp_path):
 
 
 def test_wandb_gets_none_from_the_settings_or_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.delenv("WANDB_X_DISABLE_META")  # ppo-db itself must turn that off.
     monkeypatch.setattr(sys, "argv", ["ppo-db", "train", "--env_kwargs", '{"api_token": "hush-1"}'])
     ppo_db.train(tmp_path / "run", **TINY | SETTINGS, track="wandb", num_timesteps=32)
     (folder,) = tmp_path.glob("run/wandb/offline-run-*")
