@@ -65,6 +65,7 @@ _AS_IN_THE_FIRST_RELEASE = {
     **{"scale_momentum": 1.0, "reward_bound": 0.0, "coverage_key": "", "info_keys": ""},
 }
 """Values of later settings that describe what the first release did. Today's defaults may differ."""
+_Q_LEARNING_WITH_REPLAY = ("dqn", "double-dqn", "al", "pal", "c51")
 _STREAM_COLUMNS = re.compile(r"(ev|(adv|vpred)(mean|std))_(bonus|game)")
 _FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
 
@@ -88,6 +89,8 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
     defaults = _changed_defaults(ours)
     if ours.get("demos"):  # The run goes on with the dataset that it began with, whatever today's checks say.
         ours["check_demos"] = defaults["check_demos"] = False
+    if ours.get("algo") in _Q_LEARNING_WITH_REPLAY:
+        ours["lr_cycle"] = defaults["lr_cycle"] = 0
     if ours.get("algo") == "bail":
         ours["keep_good_episodes"] = defaults["keep_good_episodes"] = False
     if _is_from_first_release(values):
@@ -102,7 +105,7 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
 def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that a run of format 1 had, where today's are different."""
     preset, algo, bonus, is_off_policy = run.get("preset"), run.get("algo"), run.get("bonus"), "bonus_every" in run
-    replays_q_on_vectors = algo in ("dqn", "double-dqn", "al", "pal", "c51") and run.get("network") != "nature"
+    replays_q_on_vectors = algo in _Q_LEARNING_WITH_REPLAY and run.get("network") != "nature"
     has_bonus_on_atari = run["env_kind"] == "atari" and bonus != "none"
     layers: list[tuple[Any, dict[str, Any]]] = [
         (True, {"pad_images": False, "action_mask": "none"}),

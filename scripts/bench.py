@@ -122,7 +122,7 @@ def plain_ppo(peers: str) -> Figures:
 def off_policy(peers: str) -> Figures:
     common = {"hidden": [128, 128]}  # The usual widths, spelt out for the peer.
     cases: dict[str, dict[str, Any]] = {
-        "DQN on CartPole": {"updates": 20, "env": "CartPole-v1", "algo": "dqn", **common},
+        "DQN on CartPole": {"updates": 20, "env": "CartPole-v1", "algo": "dqn", "n_step": 1, **common},
         "SAC on Pendulum": {"updates": 3, "env": "Pendulum-v1", "algo": "sac", **common},
     }
     yield from beside_stable_baselines3(peers, "stable-baselines3-replay", cases)

@@ -248,19 +248,19 @@ _Q_ON_VECTORS = _rounds(envs=8, steps=16, per_update=1024) | {
 # Rewards are scaled. With large ones, the Huber loss lets many small errors outvote a terminal step's, and Q diverges.
 _DQN_ON_VECTORS = _Q_ON_VECTORS | {"norm_rew": True, "batch_size": 64, "replay_ratio": 0.5, "target_every": 128}
 _STABLE_Q_ON_VECTORS = _DQN_ON_VECTORS | {"activation": "tanh"}  # With ReLUs, al and nstep-q diverge on some seeds.
-_STEADY_TARGETS: Values = {"n_step": 3}
-"""With targets of one step, the greedy policy keeps losing what it has learned. al and pal are steady without this."""
-_Q_WITH_SPARSE_REWARDS: Values = {"n_step": 5, "replay_size": 20_000, "replay_ratio": 0.125}
+_STEADY_POLICY: Values = {"n_step": 3, "lr_cycle": 50_000}
+"""With targets of one step and a constant rate, the greedy policy keeps losing what it has learned."""
+_Q_WITH_SPARSE_REWARDS: Values = {"n_step": 5, "replay_size": 20_000, "replay_ratio": 0.125, "lr_cycle": 0}
 """Long targets pass a rare reward back quickly. In a small replay, the stored values of a bonus stay fresh."""
 _NSTEP_Q_ON_VECTORS = _rounds(envs=16, steps=5, per_update=1600) | {"target_every": 800, "epsilon_steps": 30_000}
 _SEQUENCES_ON_VECTORS = _SEQUENCES | _rounds(envs=8, steps=16, per_update=1024) | {"lr": 1e-3, "batch_size": 8}
 _SEQUENCES_ON_VECTORS |= {"replay_ratio": 1 / 16, "replay_size": 10_000}
 _TUNED_ON_VECTORS: dict[str, Values] = {
     **dict.fromkeys(("ippo", "mappo"), _TEAM),
-    **dict.fromkeys(("dqn", "double-dqn"), _DQN_ON_VECTORS | _STEADY_TARGETS),
+    **dict.fromkeys(("dqn", "double-dqn"), _DQN_ON_VECTORS | _STEADY_POLICY),
     "pal": _DQN_ON_VECTORS,
     "al": _STABLE_Q_ON_VECTORS,
-    "c51": _Q_ON_VECTORS | _STEADY_TARGETS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0},
+    "c51": _Q_ON_VECTORS | _STEADY_POLICY | {"atoms": 101, "v_min": -100.0, "v_max": 100.0},
     "nstep-q": _STABLE_Q_ON_VECTORS | _NSTEP_Q_ON_VECTORS,
     **dict.fromkeys(("ddpg", "td3", "sac"), _CONTROL | {"lr": 1e-3, "replay_ratio": 1.0, "replay_size": 1_000_000}),
     "acer": _SEQUENCES_ON_VECTORS | _ACER | {"truncation": 5.0},

@@ -5,6 +5,7 @@ from statistics import fmean
 import pytest
 
 import ppo_db
+from tests.support import TINY_REPLAY, read_rows
 
 MULTI_ROOM = "MiniGrid-MultiRoom-N4-S5-v1"
 SPARSE, DENSE = (5, 20_000, 0.125), (3, 100_000, 0.5)
@@ -36,10 +37,20 @@ def test_targets_have_three_steps_except_with_images_or_advantage_learning():
     assert n_step("Pong", "dqn") == 1
 
 
+@pytest.mark.parametrize(
+    ("settings", "shares"), [({}, [1, 0.75, 0.5, 0.25, 1, 0.75]), ({"anneal_steps": 160}, [1, 0.9, 0.8, 0.7, 0.6, 0.5])]
+)
+def test_the_learning_rate_falls_in_cycles_that_a_resume_for_more_steps_continues(settings, shares, tmp_path):
+    tiny = TINY_REPLAY | {"env": "CartPole-v1", "algo": "dqn", "learning_starts": 95, "eager": True}
+    ppo_db.train(tmp_path, **tiny, **settings, lr=0.01, lr_cycle=64, num_timesteps=48)
+    ppo_db.train(tmp_path, resume=True, num_timesteps=96)
+    assert [100 * float(row["lr"]) for row in read_rows(tmp_path / "progress.csv")] == pytest.approx(shares)
+
+
 @pytest.mark.exhaustive
 def test_the_last_model_of_dqn_balances_the_pole_in_four_of_five_seeds(tmp_path):
     def score(seed):
-        run = ppo_db.train(tmp_path / str(seed), env="CartPole-v1", algo="dqn", num_timesteps=49_152, seed=seed)
+        run = ppo_db.train(tmp_path / str(seed), env="CartPole-v1", algo="dqn", seed=seed)
         return fmean(episode.score for episode in ppo_db.evaluate(ppo_db.load_agent(run), 20, greedy=True))
 
     assert sorted(map(score, range(1, 6)))[1] >= 450

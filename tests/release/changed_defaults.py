@@ -4,7 +4,8 @@ CHANGED_DEFAULTS = [
     # A regular expression that finds the commands of freeze.py, and the values that those commands give today.
     ("", {"pad_images": False, "action_mask": "none", "check_demos": True}),
     ("RGBImgPartialObsWrapper", {"pad_images": True}),  # Its images have 56 × 56 pixels.
-    ("CartPole-v1 --algo (double-dqn|c51)", {"n_step": 3}),
+    ("", {"lr_cycle": 0}),
+    ("CartPole-v1 --algo (double-dqn|c51)", {"n_step": 3, "lr_cycle": 50_000}),
     ("--bonus count --algo dqn", {"n_step": 5, "replay_size": 20_000, "replay_ratio": 0.125}),
     ("--algo bail", {"keep_good_episodes": True}),
     ("", {"bonus_recipe": True}),

@@ -69,6 +69,10 @@ class QSettings(TargetSettings, OffPolicySettings):
 class DqnSettings(QSettings, WindowSettings):
     """Algorithms dqn and double-dqn"""
 
+    lr_cycle: Whole = 0
+    """Lower the learning rate linearly to zero over this many env steps, again and again. 0 keeps it constant.
+    The policy is steadiest at a cycle's end. --anneal_steps replaces the cycles with a single fall."""
+
 
 class ActionGapSettings(DqnSettings):
     """Algorithms al and pal"""

@@ -89,6 +89,12 @@ class ReplayOptimizer(RolloutLearner):
         columns |= self._finish_update(self.steps_per_update)
         return columns | self.rule.columns(self.steps) | terms
 
+    def _annealed(self) -> float:
+        """Cycles do not depend on the run's length, so a run that is resumed for more steps is the longer run."""
+        config = self.agent.config
+        cycle = 0 if config.anneal_steps else config.algo_settings.get("lr_cycle", 0)
+        return 1 - self.steps % cycle / cycle if cycle else super()._annealed()
+
     def _score_and_store(self, trajectory: Trajectory, rng: np.random.Generator) -> np.ndarray:
         """Adds a round to the replay, and returns its bonus."""
         bonus, extras = np.zeros(trajectory.game_rewards.shape), self.rule.extras(trajectory)
