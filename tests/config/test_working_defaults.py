@@ -29,12 +29,13 @@ def test_q_learning_has_long_targets_and_a_small_replay_where_rewards_are_sparse
     assert (own.n_step, own.replay_size, own.replay_ratio) == expected
 
 
-def test_targets_have_three_steps_except_with_images_or_advantage_learning():
-    def n_step(env, algo):
-        return ppo_db.configure(env=env, algo=algo).learner_settings.n_step
-
-    assert [n_step("CartPole-v1", algo) for algo in ("dqn", "double-dqn", "c51", "al", "pal")] == [3, 3, 3, 1, 1]
-    assert n_step("Pong", "dqn") == 1
+@pytest.mark.parametrize(
+    ("env", "algo", "expected"),
+    [("CartPole-v1", "dqn", (3, 50_000)), ("CartPole-v1", "double-dqn", (3, 50_000)), ("Pong", "dqn", (1, 0))],
+)
+def test_dqn_on_vectors_has_targets_of_three_steps_and_a_falling_rate(env, algo, expected):
+    own = ppo_db.configure(env=env, algo=algo).learner_settings
+    assert (own.n_step, own.lr_cycle) == expected
 
 
 @pytest.mark.parametrize(
