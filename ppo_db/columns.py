@@ -7,7 +7,7 @@ _OWN_COLUMNS = re.compile(
       n_updates | tcount | frames | tps | ups | total_secs | secs_.* | rank
     | ep(count|rew|len|rew_recent|rew_of_.*) | (recent_)?best_ext_ret | first_reward_step
     | coverage | info_.* | visited_rooms | pos_count | rooms_seen
-    | bonus_(mean|std|p\d\d|grad_norm|expert) | DB_rew(_norm)? | reward_scale | average_reward
+    | bonus_(mean|std|p\d\d|grad_norm|expert|at_deaths|elsewhere) | DB_rew(_norm)? | reward_scale | average_reward
     | ((adv|ret|vpred)(mean|std) | ev)(_bonus|_game)?
     | opt_.* | policy_(grad_norm|step_.*) | feature_(means|square) | gradient_steps | lr
     | subgoals_reached | replay_steps | epsilon

@@ -6,8 +6,8 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.compute.seeds import env_seeds
-from ppo_db.config.environment import env_factory
-from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
+from ppo_db.config.environment import env_factory, with_step_limit
+from ppo_db.config.sizes import ENDLESS_AFTER, MOST_EVALUATION_EPISODES
 from ppo_db.errors import UsageError
 from ppo_db.vector_envs import open_side_envs
 from ppo_db_envs.adapter import EnvFactory
@@ -15,8 +15,6 @@ from ppo_db_envs.vector.buffers import Episode, Step
 from ppo_db_rollouts.acting import ActingLoop
 
 MOST_ENVS = 16
-ENDLESS_AFTER = 100_000
-"""An episode of an env without a time limit is cut after this many steps, unless `max_steps` is given."""
 
 
 def evaluate(
@@ -31,8 +29,8 @@ def evaluate(
 ) -> list[Episode]:
     """Plays `episodes` episodes in the agent's training env, or in `env`. The agent is not changed.
 
-    Each env plays a fixed number of episodes, so that short ones are not favoured. An episode that reaches
-    `max_steps` keeps its score so far, and its `cut` is true.
+    Each env plays a fixed number of episodes, so that short ones are not favoured. `max_steps` replaces the
+    run's own step limit. An episode that reaches any limit keeps its score so far, and its `cut` is true.
     """
     if not 1 <= episodes <= MOST_EVALUATION_EPISODES:
         raise UsageError(f"episodes cannot be {episodes:,}. Give 1 to {MOST_EVALUATION_EPISODES:,}.")
@@ -47,7 +45,8 @@ def evaluate(
                 quotas[episode.env] -= 1
                 played.append(episode)
 
-    with open_side_envs(agent.config, env_factory(agent.config, given=env), agent.spec, count) as envs:
+    factory = env_factory(with_step_limit(agent.config, max_steps), given=env)
+    with open_side_envs(agent.config, factory, agent.spec, count) as envs:
         if (shape := envs.spec.observation.shape) != agent.spec.observation.shape:
             raise UsageError(
                 f"the env's observations have shape {shape}, but the agent's have {agent.spec.observation.shape}. "

@@ -86,6 +86,8 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
         return migrate_typed(values)
     of_bonus = {name: value for name, value in values.items() if _is_of_bonus(name, values)}
     ours = migrate_typed({name: value for name, value in values.items() if name not in of_bonus})
+    if ours.get("sticky"):  # Such a run played no no-ops, whatever number it stored.
+        ours["noop_max"] = 0
     defaults = _changed_defaults(ours)
     if ours.get("demos"):  # The run goes on with the dataset that it began with, whatever today's checks say.
         ours["check_demos"] = defaults["check_demos"] = False
@@ -110,6 +112,7 @@ def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
     layers: list[tuple[Any, dict[str, Any]]] = [
         (True, {"pad_images": False, "action_mask": "none"}),
         (preset, {"bonus_recipe": True}),
+        (str(run.get("env")).startswith(("Pitfall", "PrivateEye", "Venture", "Hero")), {"coverage_key": ""}),
         (has_bonus_on_atari and (is_off_policy or preset in ("minigrid", "random")), {"ext_coeff": 0.0}),
         (bonus == "cb" and preset != "cb", {"bonus.cb_game_rewards": False}),
         (replays_q_on_vectors, {"n_step": 1, "replay_size": 100_000, "replay_ratio": 0.25 if algo == "c51" else 0.5}),
@@ -243,6 +246,12 @@ def migrate_archive(content: dict[str, Any], version: int, path: Path) -> dict[s
     if "optimizer" in content:
         _migrate_checkpoint(content, path)
         content["files"] = sorted({name for of_rank in content["files"] for name in of_rank})
+        content["optimizer"]["episodes"]["visits"]["periods"] = _no_periods()
+        for rank in content["ranks"]:
+            for env in rank.get("rollout", {}).get("envs", []):
+                _migrate_game(env["env"], env["score"])
+    if content.keys() >= {"key", "values", "counts"}:  # It is visits.npz.
+        content["periods"] = _no_periods()
     if "weights" in content:
         content.setdefault("memories", {})
         _migrate_spec(content["spec"])
@@ -251,6 +260,21 @@ def migrate_archive(content: dict[str, Any], version: int, path: Path) -> dict[s
     if "config" in content:
         content["config"] = migrate_settings(content["config"], path)
     return content
+
+
+def _no_periods() -> dict[str, Any]:
+    """Format 1 counted only the visits of the whole run."""
+    return {"spans": [], "places": np.zeros(0, np.int32), "sums": np.zeros((0, 4))}
+
+
+def _migrate_game(state: dict[str, Any], score: float) -> None:
+    """Completes the state of an Atari game, or those within a wrapped game's. No tape was made of the game so far."""
+    if "emulator" in state:
+        rooms = np.zeros(0, np.int32) if state["rooms"] is None else state["rooms"]
+        state |= {"score": score, "is_dying": False, "tape": None, "rooms": rooms}
+    for key in ("origin", "witness"):
+        if state.get(key):
+            _migrate_game(state[key], 0.0)
 
 
 def _migrate_spec(spec: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_factory, env_spec, steps_slowly
 from ppo_db.config.run_config import Config
+from ppo_db.storage.start_states import find_start
 from ppo_db_envs import InProcessVecEnv, ShmemVecEnv, VecEnv
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
@@ -17,7 +18,8 @@ _SMALL_LUMP = 4
 def make_envs(config: Config, env: EnvFactory | None = None, communicator: Communicator | None = None) -> VecEnv:
     """Opens this rank's envs as `train` would, for your own loop. Pass `env` if the config was made from a factory."""
     communicator = communicator or Communicator()
-    factory = env_factory(config, given=env)
+    start = find_start(config, config.start_from).snapshot if config.start_from else None
+    factory = env_factory(config, given=env, start=start)
     count = config.envs_per_rank(communicator.size)
     cpus = place(communicator).cpus
     workers = count_workers(config, env_spec(config, factory), count, cpus)

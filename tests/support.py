@@ -14,6 +14,7 @@ import numpy as np
 
 from ppo_db.config.run_config import setting_names
 from ppo_db.storage.model import SavedModel
+from scripts.commits import python_path
 
 DATA = Path(__file__).parent / "data"
 ROOT = Path(__file__).parent.parent
@@ -47,7 +48,7 @@ def those_it_has(algo, **settings):
 
 
 def environment():
-    return os.environ | {"PYTHONPATH": str(ROOT)}
+    return os.environ | {"PYTHONPATH": python_path(ROOT)}
 
 
 def run(*command, timeout=240, **options):

@@ -1,6 +1,7 @@
 """Atari games, small tasks and vector envs. Workers import only this package, which needs no TensorFlow or MPI."""
 
-from ppo_db_envs.atari.env import AtariEnv, AtariOptions
+from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.options import AtariOptions
 from ppo_db_envs.errors import EnvFailure, UnusableEnv
 from ppo_db_envs.tasks import TASKS
 from ppo_db_envs.teams.joint import JointEnv

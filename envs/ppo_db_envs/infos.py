@@ -7,18 +7,37 @@ from typing import Any
 import numpy as np
 
 Info = dict[str, np.ndarray]
+_LARGEST_EXACT = 2**53
+
+
+def is_label(value: Any) -> bool:
+    """Whether a value holds text, or a whole number that float64 would confuse with its neighbours."""
+    if isinstance(value, tuple | list):
+        return any(map(is_label, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind not in "fb" and is_label(value.tolist())
+    return isinstance(value, str | bytes) or (isinstance(value, int) and abs(value) > _LARGEST_EXACT)
 
 
 def as_numbers(value: Any) -> np.ndarray:
-    """Converts a value to float64, keeping its shape. Text becomes a hash, so that different texts stay different."""
-    if isinstance(value, (str, bytes)):
-        data = value.encode() if isinstance(value, str) else value
-        return np.array(int.from_bytes(hashlib.blake2b(data, digest_size=6).digest()), np.float64)
-    return np.array(value, np.float64)
+    """Converts a value to float64, keeping its shape. A label becomes a hash, so that different ones stay different."""
+    if not is_label(value):
+        return np.array(value, np.float64)
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, tuple | list):
+        return np.array([as_numbers(element) for element in value])
+    data = value if isinstance(value, bytes) else str(value).encode()
+    return np.array(int.from_bytes(hashlib.blake2b(data, digest_size=6).digest()), np.float64)
 
 
-def chosen(info: Mapping[str, Any], keys: Sequence[str]) -> Info:
-    """Picks `keys` from one step's info, as numbers. Keys that the info lacks are left out."""
+def chosen(info: Mapping[str, Any], keys: Sequence[str], averaged: Sequence[str] = ()) -> Info:
+    """Picks those `keys` that one step's info has, as numbers. It refuses a label under an `averaged` key."""
+    for key in averaged:
+        if is_label(info.get(key)):
+            raise ValueError(
+                f"the info value {key!r} is {info[key]!r}, which has no mean. Let the env give a float there, with NaN "
+                "for no value, or take the key out of --info-keys"
+            )
     return {key: as_numbers(info[key]) for key in keys if key in info}
 
 

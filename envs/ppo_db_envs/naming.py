@@ -13,7 +13,9 @@ import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from ppo_db_envs.adapter import EnvFactory, open_env
-from ppo_db_envs.atari.env import AtariEnv, AtariOptions
+from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.games import Game
+from ppo_db_envs.atari.options import AtariOptions
 from ppo_db_envs.constructor_calls import ConstructorCalls, recording_constructors
 from ppo_db_envs.gymnasium.wrapped import wrappers_of
 from ppo_db_envs.teams.joint import JointEnv
@@ -47,7 +49,8 @@ def _layers_of(factory: EnvFactory) -> list[_Layer]:
 def _describe(env: gymnasium.Env, calls: ConstructorCalls) -> Iterator[_Layer]:
     core, wrappers, usual_limit = env.unwrapped, wrappers_of(env), None
     if isinstance(core, AtariEnv):
-        name, arguments = core.game.env_id, _differing(vars(core.options), vars(AtariOptions()))
+        usual_options = vars(AtariOptions(sticky=core.options.sticky).in_force(Game(core.game.rom))) | {"sticky": False}
+        name, arguments = core.game.env_id, _differing(vars(core.options), usual_options)
     elif core.spec is not None:
         usual = gymnasium.registry.get(core.spec.id, core.spec)
         name, arguments, usual_limit = core.spec.id, _differing(core.spec.kwargs, usual.kwargs), usual.max_episode_steps

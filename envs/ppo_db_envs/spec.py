@@ -193,6 +193,11 @@ class EnvSpec:
     members: tuple[Member, ...] = ()
     """The agents of a team, or empty for any other env. A team's observation and action join those of its agents."""
 
+    @property
+    def is_atari(self) -> bool:
+        """Whether the env is an `AtariEnv`, with or without the run's wrappers. No other env counts frames."""
+        return self.frames_per_step > 1
+
     def to_dict(self) -> dict[str, Any]:
         """Converts the spec for JSON. The observation's parts are left out if they have keys that JSON cannot hold."""
         fields = dataclasses.asdict(self)

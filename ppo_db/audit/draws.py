@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppo_db.compute.seeds import env_seeds, generator
-from ppo_db_envs.atari.env import FRAME_STACK, AtariEnv, AtariOptions
+from ppo_db_envs.atari.env import FRAME_STACK, AtariEnv
+from ppo_db_envs.atari.options import AtariOptions
 from ppo_db_envs.infos import Info, chosen, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
@@ -41,7 +42,7 @@ def play_clean(game: str, episodes: int, steps: int, seed: int, **rules: Any) ->
             actions.append(int(rng.integers(env.action_space.n)))
             _, _, terminated, truncated, info = env.step(actions[-1])
             ended = terminated or truncated
-            infos.append(chosen(info, ("room", "position")))
+            infos.append(chosen(info, ("room", "position", "lives", "died", "dying")))
             screens.append(env.screen)
         played.append(CleanEpisode(np.stack(screens), np.array(actions), infos))
     return played

@@ -65,11 +65,11 @@ def _write_folder(arguments: argparse.Namespace, score_options: dict) -> None:
     model = read_model(arguments.source, arguments.trust)
     score, summary = None, "It has no score, since the env came from a Python function."
     if model.config.env_kind != "factory":
-        score = measure_score(model, config_to_play(model), **score_options)
+        score = measure_score(model, config_to_play(model, max_steps=score_options["max_steps"]), **score_options)
         summary = describe_score(score)
     with drafted(path) as draft:
         write_folder(draft, model, score)
-    print(printable(f"Wrote {arguments.out}. {summary}"))
+    print(printable(f"Wrote {arguments.out}."), summary)
     for name in settings_with_paths(model.config):
         print(printable(f"A path in {name} was shortened to its last part."))
     for name in settings_with_secrets(model.config):

@@ -38,8 +38,10 @@ def add_figure_flags(parser: argparse.ArgumentParser) -> list[argparse.Action]:
         add("title", metavar="TEXT", help="A title. With one panel, it replaces the game's name."),
         add("xlabel", metavar="TEXT", help="The label of the x axis."),
         add("ylabel", metavar="TEXT", help="The label of the y axis."),
-        add("xlim", type=_limits, default=(None, None), metavar="LOW,HIGH", help="The x range, as in 0,1e6 or ,1e6."),
-        add("ylim", type=_limits, default=(None, None), metavar="LOW,HIGH", help="The y range."),
+        add(
+            "xlim", type=read_limits, default=(None, None), metavar="LOW,HIGH", help="The x range, as in 0,1e6 or ,1e6."
+        ),
+        add("ylim", type=read_limits, default=(None, None), metavar="LOW,HIGH", help="The y range."),
         add("colour", "--color", action="append", default=[], metavar="NAME=COLOUR", help="Colour a curve: db=teal."),
         add("no-footnote", action="store_true", help="Print the footnote for a caption, instead of drawing it."),
     ]
@@ -104,7 +106,7 @@ def _font_size(text: str) -> float:
     return points
 
 
-def _limits(text: str) -> Limits:
+def read_limits(text: str) -> Limits:
     if text.count(",") != 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not LOW,HIGH. Write it as 0,1e6 or ,1e6")
     low, high = (_number(end, "0,1e6") if end.strip() else None for end in text.split(","))

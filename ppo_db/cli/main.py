@@ -20,6 +20,7 @@ COMMANDS = {
     "stats": "summarise runs, and flag trouble",
     "eval": "score a trained agent",
     "video": "record an agent playing, with its bonus",
+    "episodes": "list the Atari games that a run has kept",
     "record": "store an agent's episodes as a Minari dataset, to learn from",
     "export": "write a policy as ONNX, or an agent as a folder to share",
     "plot": "draw any column of progress.csv",

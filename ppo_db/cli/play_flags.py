@@ -17,7 +17,7 @@ def add_episode_flags(parser: Parser, episodes: int, max_steps: str = "the run's
     count = at_least(1, MOST_EVALUATION_EPISODES)
     text = f"How many episodes the agent plays. [{episodes}]"
     parser.add_argument("--episodes", type=count, default=episodes, metavar="N", help=text)
-    text = f"Cut an episode short after N steps. [{max_steps}]"
+    text = f"Let an episode last up to N steps, in place of the run's --max_episode_steps. [{max_steps}]"
     parser.add_argument("--max-steps", "--max_steps", type=at_least(1), metavar="N", help=text)
 
 
@@ -29,3 +29,11 @@ def add_action_flags(parser: Parser) -> None:
 def add_variant_flag(parser: Parser) -> None:
     text = "The variant of an Atari game: clean, box, pixel, sticky, or a sum such as box+sticky. [as in training]"
     parser.add_argument("--variant", metavar="NAME", help=text)
+
+
+def add_atari_flags(parser: Parser) -> None:
+    add_variant_flag(parser)
+    text = "The rules of an Atari game: db, sticky or noop. [as in training]"
+    parser.add_argument("--protocol", metavar="NAME", help=text)
+    text = "Begin each Atari game at this step of a kept episode, as in runs/first:best@120. [the game's true start]"
+    parser.add_argument("--start-from", "--start_from", metavar="RUN:EPISODE@STEP", help=text)

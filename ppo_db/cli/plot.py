@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ppo_db.analysis.naming import read_naming
 from ppo_db.analysis.text import csv_text, printable
-from ppo_db.cli.figure_flags import add_figure_flags, check_figure_flags, read_look
+from ppo_db.cli.figure_flags import add_figure_flags, check_figure_flags, read_limits, read_look
 from ppo_db.cli.options import add_folders, add_naming, at_least, output_path, print_notes, writing
 from ppo_db.config.fields import as_list
 from ppo_db.errors import UsageError
@@ -13,6 +13,7 @@ from ppo_db.storage.atomic import replacing, write_text
 
 _DEFAULT_FILE, _DEFAULT_MAPS = "plot.png", "maps.png"
 _FORMATS = (".png", ".svg", ".pdf")
+_MEASURES = ("visits", "bonus", "deaths", "rewards")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help=f"Draw maps of the positions visited instead, to {_DEFAULT_MAPS} or --out.",
     )
+    parser.add_argument("--of", choices=_MEASURES, help="With --visits: what the maps show. [visits]")
+    text = "With --visits: map only this range of a run's steps, as in 1e6,2e6 or 1e6, for all from there on."
+    parser.add_argument("--steps", type=read_limits, metavar="LOW,HIGH", help=text)
     add_naming(parser)
     parser.add_argument(
         "--out", metavar="FILE", help=f"A .png, .svg or .pdf file. A .csv beside it gets the numbers. [{_DEFAULT_FILE}]"
@@ -46,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.visits:
         _plot_visits(arguments)
+    elif arguments.of or arguments.steps:
+        raise UsageError("--of and --steps are for maps. Add --visits, or limit a curve's steps with --xlim.")
     else:
         _plot_curves(arguments)
 
@@ -58,15 +64,14 @@ def _plot_visits(arguments: argparse.Namespace) -> None:
     if not arguments.out and path.exists():
         raise UsageError(f"{path} exists. Replace it with --out {path}, or choose another name.")
     from ppo_db.analysis.figures.visit_figure import draw_maps
-    from ppo_db.analysis.figures.visit_maps import make_maps
+    from ppo_db.analysis.figures.visit_maps import make_maps, why_no_map
     from ppo_db.analysis.reading.loading import read_runs
 
-    games, notes = make_maps(read_runs(arguments.folders, {"epcount"}))
+    runs, measure = read_runs(arguments.folders, {"epcount"}), arguments.of or "visits"
+    games, notes = make_maps(runs, measure, arguments.steps or (None, None))
     print_notes(notes)
     if not games:
-        raise UsageError(
-            "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is a position (x, y)."
-        )
+        raise UsageError(why_no_map(runs, measure))
 
     names = [maps.game for maps in games] + [one.method for maps in games for one in maps.maps]
     naming = read_naming(arguments.label, arguments.order, dict.fromkeys(names))

@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     sources, out = arguments.source, new_folder(arguments.out)
     require_minari()
     models = [read_model(source, arguments.trust) for source in sources]
-    configs = [config_to_play(model, arguments.variant) for model in models]
+    configs = [config_to_play(model, arguments.variant, max_steps=arguments.max_steps) for model in models]
     for source, config in zip(sources, configs, strict=True):
         for name in _TASK_SETTINGS:
             if getattr(config, name) != getattr(configs[0], name):

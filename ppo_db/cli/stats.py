@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Compare how the methods explore each game: the seeds that solve it, the steps they need, and coverage.",
     )
+    text = "With --by-method: compare the scores that ppo-db eval stored under this name, such as sticky."
+    parser.add_argument("--evaluation", metavar="NAME", help=text)
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="Print JSON. With --follow, print a line per refresh.")
     formats.add_argument("--csv", action="store_true", help="Print CSV, with a row per run or per game and method.")
@@ -40,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    arguments.by_method |= (arguments.markdown or arguments.latex) and not arguments.exploration
+    arguments.by_method |= (
+        bool(arguments.markdown or arguments.latex or arguments.evaluation) and not arguments.exploration
+    )
     _check_flags(arguments)
     if arguments.by_method or arguments.exploration:
         _show_methods(arguments)
@@ -56,8 +60,9 @@ def _check_flags(arguments: argparse.Namespace) -> None:
         raise UsageError("a table of methods is printed once, so it cannot --follow. Leave one out.")
     if (arguments.label or arguments.order or arguments.digits is not None) and not compares:
         raise UsageError("--label, --order and --digits are for tables of methods. Add --by-method or --exploration.")
-    if arguments.transpose and not arguments.by_method:
-        raise UsageError("--transpose is for the table of --by-method. Add that flag, or leave this one out.")
+    for name in ("transpose", "evaluation"):
+        if getattr(arguments, name) and not arguments.by_method:
+            raise UsageError(f"--{name} is for the table of --by-method. Add that flag, or leave this one out.")
     if (arguments.transpose or arguments.digits is not None) and (arguments.json or arguments.csv):
         raise UsageError("--json and --csv give unrounded numbers in fixed fields. Leave --digits and --transpose out.")
 
@@ -85,7 +90,7 @@ def _show_methods(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.tables.method_table import MethodTable, transposed
     from ppo_db.analysis.tables.text_tables import latex, markdown
 
-    runs = read_runs(arguments.folders, EXPLORATION_COLUMNS)
+    runs = read_runs(arguments.folders, EXPLORATION_COLUMNS, arguments.evaluation)
     print_notes(notes_of(runs))
     results = ExplorationTables(runs) if arguments.exploration else MethodTable(runs)
     naming = read_naming(arguments.label, arguments.order, results.names())

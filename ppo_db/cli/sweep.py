@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=at_least(1), default=1, metavar="N", help="Train N runs at a time. [1]")
     parser.add_argument("--dry-run", "--dry_run", action="store_true", help="Only list the runs and their cost.")
     parser.add_argument("--slurm", action="store_true", help="Write Slurm job arrays instead of training here.")
+    parser.add_argument("--protocol", metavar="NAME", help="Play Atari games by the rules db, sticky or noop.")
     for name in _LISTS:
         parser.add_argument(f"--{name}", action="append", metavar="A,B", help=f"Run only these of the study's {name}.")
     for flag, metavar, text in (
@@ -46,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.slurm and arguments.jobs > 1:
         raise UsageError("--jobs trains here, while --slurm gives each run a task of its own. Leave one out.")
     check_jobs(arguments.jobs)
-    changes = dict(arguments.set)
+    changes = dict(arguments.set) | ({"protocol": arguments.protocol} if arguments.protocol else {})
     wrappers = [value for name, value in arguments.set if name == "wrapper"]
     if len(wrappers) > 1:
         changes["wrapper"] = json.dumps(wrappers)  # All of them apply, as with a repeated --wrapper of train.

@@ -16,7 +16,7 @@ from ppo_db.config.sources import preset_names
 
 MOST_USED = {
     "What to train": ("env", "preset", "bonus", "algo", "seed", "num_timesteps", "max_time"),
-    "Atari": ("sticky", "box_noise", "pixel_noise"),
+    "Atari": ("protocol", "box_noise", "pixel_noise"),
     "Learning": ("int_coeff", "ext_coeff", "lr", "envs_per_process", "total_envs", "eval_every", "device"),
 }
 """With --out, --resume and --config, these are the twenty flags that most runs need."""

@@ -1,14 +1,22 @@
 """`ppo-db video`"""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ppo_db.analysis.text import counted, printable
 from ppo_db.cli.drafts import add_overwrite_flag, cleaning_up_on_signals, drafted, require_new_file
-from ppo_db.cli.options import at_least, output_path, print_notes
-from ppo_db.cli.play_flags import add_action_flags, add_source, add_variant_flag
+from ppo_db.cli.options import at_least, output_path, print_notes, writing
+from ppo_db.cli.play_flags import add_action_flags, add_atari_flags, add_source
+from ppo_db.errors import UsageError
 from ppo_db.playback.headless import draw_without_display
 from ppo_db.storage.archive import write_archive
 from ppo_db.storage.folder import RunFolder
+
+if TYPE_CHECKING:
+    from ppo_db.playback.recording import Recording
+
+_USUAL_STEPS = 1800
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,39 +24,90 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
     parser.add_argument("--out", metavar="FILE", help="The .webm, .mp4 or .gif to write. [RUN/video.webm]")
     add_overwrite_flag(parser)
-    parser.add_argument("--steps", type=at_least(1, 10**6), default=1800, metavar="N", help="Stop at step N. [1800]")
+    text = f"Stop at step N. [{_USUAL_STEPS}, or the end of an --episode]"
+    parser.add_argument("--steps", type=at_least(1, 10**6), metavar="N", help=text)
+    text = "Replay a game from training, such as best, in place of a new one. ppo-db episodes RUN lists them."
+    parser.add_argument("--episode", metavar="NAME", help=text)
     add_action_flags(parser)
-    add_variant_flag(parser)
+    add_atari_flags(parser)
 
 
 @cleaning_up_on_signals()
 def run(arguments: argparse.Namespace) -> None:
     draw_without_display()
-    from ppo_db.playback.film import HEIGHT, WIDTH, pictures
-    from ppo_db.playback.formats import SUFFIXES, check_encoder, encode
+    (_play if arguments.episode is None else _replay)(arguments)
+
+
+def _play(arguments: argparse.Namespace) -> None:
     from ppo_db.playback.loading import config_to_play, make_agent, read_model
     from ppo_db.playback.recording import record, why_no_screen
+    from ppo_db.storage.start_states import find_start
 
     model = read_model(arguments.source, arguments.trust)
-    config = config_to_play(model, arguments.variant)
+    config = config_to_play(model, arguments.variant, arguments.protocol)
+    start = find_start(config, arguments.start_from) if arguments.start_from else None
+    variant = None if config.variant == model.config.variant else config.variant
+    differences = filter(None, [arguments.protocol, variant, "from-state" if start else None])
+    path = _output(arguments, *dict.fromkeys(differences))
+    if cause := why_no_screen(config):
+        print_notes([f"the video shows only the agent's observations, since {config.env} cannot render: {cause}."])
+
+    options = {"seed": arguments.seed, "greedy": arguments.greedy, "most_steps": arguments.steps or _USUAL_STEPS}
+    snapshot = start.snapshot if start else None
+    recording = record(make_agent(model), config, screens=not cause, start=snapshot, **options)
+    remark = f" It is not a whole game, since it began at {start.address}." if start else ""
+    _write(path, recording, arguments, remark, is_complete=recording.ended)
+    if path == (folder := RunFolder(arguments.source)).video():
+        with writing(path):
+            write_archive(folder.highlights, {"steps": model.steps, "frames": recording.highlights()})
+
+
+def _replay(arguments: argparse.Namespace) -> None:
+    from ppo_db.playback.loading import agent_for_replay
+    from ppo_db.playback.recording import record_tape
+    from ppo_db.storage.kept_episodes import find_episode
+    from ppo_db.storage.start_states import replay_checked, why_unfaithful
+
+    for name in ("seed", "greedy", "variant", "protocol", "start_from"):
+        if getattr(arguments, name):
+            raise UsageError(
+                f"--episode replays a game as it was, so --{name.replace('_', '-')} cannot apply. Leave one out."
+            )
+    episode = find_episode(arguments.source, arguments.episode)
+    path = _output(arguments, "episode", str(episode.number))
+    cause = why_unfaithful(episode.tape, replay_checked(episode.tape))
+    agent = agent_for_replay(arguments.source, arguments.trust)
+    recording = record_tape(episode.tape, agent, arguments.steps or episode.steps)
+    remarks = {
+        f" This is not the game that was played: {cause}": cause,
+        " The game had not ended when it was kept.": not episode.has_ended,
+        " It is not a whole game, since it began at a stored state.": not episode.tape.is_whole_game,
+    }
+    remark = "".join(text for text, applies in remarks.items() if applies)
+    _write(path, recording, arguments, remark, is_complete=recording.ended or len(recording.rewards) == episode.steps)
+
+
+def _output(arguments: argparse.Namespace, *differences: str) -> Path:
+    from ppo_db.playback.formats import SUFFIXES, check_encoder
+
     folder = RunFolder(arguments.source)
-    default_path = folder.video("" if config.variant == model.config.variant else config.variant)
+    default_path = folder.video(*differences)
     if folder.path.is_file():
         default_path = folder.path.with_name(f"{folder.path.stem}-{default_path.name}")
     path = output_path(arguments.out or default_path, *SUFFIXES)
     require_new_file(path, arguments.overwrite)
     check_encoder(path)
-    if cause := why_no_screen(config):
-        print_notes([f"the video shows only the agent's observations, since {config.env} cannot render: {cause}."])
+    return path
 
-    agent = make_agent(model)
-    recording = record(
-        agent, config, seed=arguments.seed, greedy=arguments.greedy, most_steps=arguments.steps, screens=not cause
-    )
+
+def _write(
+    path: Path, recording: "Recording", arguments: argparse.Namespace, remark: str, *, is_complete: bool
+) -> None:
+    from ppo_db.playback.film import HEIGHT, WIDTH, pictures
+    from ppo_db.playback.formats import encode
+
     with drafted(path, arguments.overwrite) as draft:
-        encode(draft, pictures(recording, agent.spec.observation), (WIDTH, HEIGHT), recording.fps)
-        if path == folder.video():
-            write_archive(folder.highlights, {"steps": model.steps, "frames": recording.highlights()})
-    advice = "" if recording.ended else " The episode had not ended: raise --steps to see more."
+        encode(draft, pictures(recording), (WIDTH, HEIGHT), recording.fps)
+    advice = "" if is_complete else " The episode had not ended: raise --steps to see more."
     length = counted(len(recording.rewards), "step")
-    print(printable(f"Wrote {path}: {length}, score {sum(recording.rewards):g}.{advice}"))
+    print(printable(f"Wrote {path}: {length}, score {sum(recording.rewards):g}.{advice}{remark}"))

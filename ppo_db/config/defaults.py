@@ -15,6 +15,7 @@ from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.bonuses.learned import LearnedRewardSettings
 from ppo_db.config.bonuses.table import has_memory, is_learned_reward, loss_weights, settings_class
 from ppo_db.config.environment import steps_slowly
+from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.schema import AtariSettings
 from ppo_db_envs.atari.rooms import has_rooms
@@ -84,6 +85,8 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (imitates, _for_learned_reward(of_bonus)),
         (imitates and asked.bonus_recipe, _RECIPE_OF_LEARNED_REWARDS),
         # The user
+        (atari, protocol_settings(asked.protocol)),
+        (asked.sticky, {"noop_max": 0}),  # Sticky actions make games differ, which is all that no-ops are for.
         (True, choices.earlier_defaults),
         (True, choices.parent),
         (True, choices.file),

@@ -13,8 +13,10 @@ from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
 from ppo_db_envs.adapter import EnvFactory, describe
-from ppo_db_envs.atari.env import AtariEnv, AtariOptions
-from ppo_db_envs.atari.games import find_game
+from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.games import find_game, promises_random_skip
+from ppo_db_envs.atari.options import LONG_LIMIT, AtariOptions
+from ppo_db_envs.atari.tapes import Snapshot
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.wrapped import Wrapped
 from ppo_db_envs.naming import name_of
@@ -43,8 +45,26 @@ def identify(env: Any) -> dict[str, Any]:
     game = None if is_registered_by_others(env) else find_game(env)
     if game is None:
         return {"env": env, "env_kind": "gymnasium"}
+    if promises_random_skip(env):
+        usual = f"ALE/{game.name}-v5" if game.promises_sticky else game.name
+        raise UsageError(
+            f"{env} repeats each action for 2 to 4 frames at random, but ppo-db's games always take 4. "
+            f"For those, give {usual}. For ale-py's own env, give ale_py:{env}."
+        )
     implied = {"sticky": True} if game.promises_sticky else {}
     return {"env": game.env_id, "env_kind": "atari", **implied}
+
+
+def promised_limit(env: Any) -> dict[str, int]:
+    """An id such as ALE/Pong-v5 promises games of up to 108,000 frames, beside its sticky actions."""
+    return {"max_episode_steps": LONG_LIMIT} if isinstance(env, str) and "sticky" in identify(env) else {}
+
+
+def with_step_limit(config: Config, steps: int | None) -> Config:
+    """Replaces the step limit that the run has set. If it has set none, the env's own is part of the task, and stays."""
+    if steps and (config.max_episode_steps or "max_episode_steps" in config.env_kwargs):
+        return config.model_copy(update={"max_episode_steps": steps})
+    return config
 
 
 def plays_bare_games(config: Config) -> bool:
@@ -87,19 +107,24 @@ def atari_options(config: Config) -> AtariOptions:
     return AtariOptions(**{field.name: getattr(config, field.name) for field in dataclasses.fields(AtariOptions)})
 
 
-def env_factory(config: Config, render_mode: str | None = None, given: Any = None) -> EnvFactory:
-    """Returns the function that makes the run's env, with its wrappers. A `given` factory replaces the named env."""
-    factory = given if callable(given) else _named_env(config, render_mode)
+def env_factory(
+    config: Config, render_mode: str | None = None, given: Any = None, start: Snapshot | None = None
+) -> EnvFactory:
+    """Returns the function that makes the run's env, with its wrappers. A `given` factory replaces the named env.
+
+    Games begin at their true start, unless a `start` is passed.
+    """
+    factory = given if callable(given) else _named_env(config, render_mode, start)
     if isinstance(factory, Wrapped) or (not config.wrapper and config.action_mask == "none"):
         return factory
     return Wrapped(factory, tuple(map(load_wrapper, config.wrapper)), config.action_mask)
 
 
-def _named_env(config: Config, render_mode: str | None) -> EnvFactory:
+def _named_env(config: Config, render_mode: str | None, start: Snapshot | None) -> EnvFactory:
     if config.env_kind == "factory":
         raise UsageError(f"this run's env, {config.env}, came from a Python function. Pass it again as env=.")
     if config.env_kind == "atari":
-        return functools.partial(AtariEnv, config.env, atari_options(config), render_mode)
+        return functools.partial(AtariEnv, config.env, atari_options(config), render_mode, start)
     search_current_folder_for(config.env, config.env_kwargs)
     keywords = dict(config.env_kwargs)
     if config.max_episode_steps:

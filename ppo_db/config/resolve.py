@@ -10,11 +10,12 @@ from ppo_db.config.algorithms.table import algorithms_with
 from ppo_db.config.bonuses.table import SHIPPED, factor_settings, settings_class
 from ppo_db.config.checks import check_combination
 from ppo_db.config.defaults import Choices, Values, default_bonus, layers, preset_for_env
-from ppo_db.config.environment import identify, spec_for_defaults, with_mask_of_env
+from ppo_db.config.environment import identify, promised_limit, spec_for_defaults, with_mask_of_env
 from ppo_db.config.fields import validated
 from ppo_db.config.networks import network_settings
 from ppo_db.config.peers import our_name_for
 from ppo_db.config.plug_ins import is_plug_in, reference
+from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.reusing import is_another_experiment, own_settings
 from ppo_db.config.run_config import BONUS_PREFIX, PROVENANCE, SETTING_NAMES, Config
@@ -42,6 +43,11 @@ def read_choices(file: str | Path | None, settings: Mapping[str, Any]) -> Choice
     if stored := file and read_stored_config(file):
         from_file = own_settings(stored, from_file, flags.get("env"))
         earlier = {} if is_another_experiment(stored, flags) else stored.earlier_defaults
+    if flags.get("protocol", "") != from_file.get("protocol", ""):  # As a flag, it overrides the file's rules.
+        from_file = {
+            name: from_file[name] for name in from_file if name not in protocol_settings(flags.get("protocol", ""))
+        }
+    from_file = promised_limit((from_file | flags).get("env")) | from_file
     return Choices(read_preset((from_file | flags).get("preset", "")), {}, from_file, flags, earlier)
 
 
@@ -66,14 +72,15 @@ def _is_trusting(flags: Values) -> bool:
 def resolve(choices: Choices) -> Config:
     given = choices.file | choices.flags
     env = given.get("env", Config.model_fields["env"].default)
-    identity = _identity_of(env, given)
+    protocol = protocol_settings(given.get("protocol", ""))
+    identity = _identity_of(env, protocol | given)
     atari = identity["env_kind"] == "atari"
     preset = preset_for_env(choices.preset, atari=atari)
 
     # The defaults depend on what the user and the preset ask for, and on the env's spaces.
     wanted = {"algo": "ppo", "bonus": default_bonus(given, atari=atari), "max_episode_steps": 0, "find_images": True}
     wanted |= {"bonus_recipe": not given.get("preset")}
-    wanted |= preset | choices.earlier_defaults | choices.parent | given | identity
+    wanted |= preset | (protocol if atari else {}) | choices.earlier_defaults | choices.parent | given | identity
     names = RunNames.of(wanted["algo"], wanted["bonus"])
     asked = validated(Config, {name: value for name, value in names.marked(wanted).items() if name in SETTING_NAMES})
     if "action_mask" not in wanted:

@@ -78,14 +78,19 @@ class EnvSettings(Settings):
 class AtariSettings(Settings):
     """Atari"""
 
+    protocol: str = ""
+    """Play by the named rules db, sticky or noop. Each sets the step limit, sticky actions, no-ops, the signal at a
+    lost life and the action set. Their own flags override it."""
+    start_from: str = ""
+    """Begin every game at a step of a kept episode, given as RUN:EPISODE@STEP. ppo-db episodes RUN lists them."""
     sticky: bool = False
-    """Use sticky actions: each frame repeats the previous action with probability 0.25. Games start without no-ops."""
+    """Use sticky actions: each frame repeats the previous action with probability 0.25."""
     pixel_noise: bool = False
     """Fill the black parts of every screen with random noise."""
     box_noise: bool = False
     """Draw 3 to 12 boxes of random noise on every screen."""
     noop_max: Whole = 30
-    """Start each game with a random number of no-op frames, from 1 to this many."""
+    """Start each game with a random number of no-op frames, from 1 to this many. With --sticky, the default is 0."""
     resize: Literal["triangle", "area"] = "triangle"
     """The filter that shrinks screens to 84 × 84. The paper's code uses triangle, and most other libraries area."""
     stack_padding: Literal["repeat", "zeros"] = "repeat"

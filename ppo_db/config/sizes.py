@@ -5,6 +5,8 @@ import math
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, divisors_near
 
+ENDLESS_AFTER = 100_000
+"""An episode of an env without a time limit is cut after this many steps, unless `max_steps` is given."""
 MOST_EVALUATION_EPISODES = 1_000_000
 
 

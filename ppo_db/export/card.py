@@ -4,6 +4,7 @@ import re
 
 import ppo_db
 from ppo_db.analysis.text import counted, printable
+from ppo_db.config.protocols import Protocol
 from ppo_db.config.redaction import WITHHELD
 from ppo_db.export.privacy import public_config, settings_with_paths, settings_with_secrets
 from ppo_db.playback.scoring import Score, describe_score
@@ -31,6 +32,8 @@ def _facts(model: SavedModel) -> list[str]:
     config, spec = public_config(model.config), model.spec
     variant = f", variant {config.variant}" if config.env_kind == "atari" else ""
     facts = [f"Environment: {_code(config.env)}{variant}"]
+    if config.env_kind == "atari":
+        facts.append(f"Protocol of training: {Protocol.of(dict(model.config)).sentence()}")
     if config.env_kwargs:
         facts.append(f"Environment arguments: {_code(str(config.env_kwargs))}")
     if config.wrapper:
@@ -69,6 +72,10 @@ def _limits(model: SavedModel) -> list[str]:
     limits = ["The agent comes from one training run, so its score says nothing about other seeds."]
     if model.config.init_from:
         limits.append("Training started from another agent's weights, whose steps are not counted here.")
+    if model.config.start_from:
+        limits.append(
+            "Its training games began at a stored state, which is not in this folder. Its score is of whole games."
+        )
     if model.memories:
         limits.append("The bonus's memory of the states seen in training is left out. The policy does not need it.")
     if names := ", ".join(map(_code, settings_with_paths(model.config))):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ppo_db.compute.devices import has_bfloat16, missed_gpu
+from ppo_db.config.protocols import Protocol
 from ppo_db.jobs.job import Job
 from ppo_db.learners.base import Learner
 from ppo_db.learners.common.rewards import bonus_learns_from_game_rewards
@@ -57,4 +58,10 @@ def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
         *([f"Dataset  {job.demos_summary}"] if config.demos else []),
         f"Batch    {learner.describe_batch()}",
     ]
+    if config.env_kind == "atari":
+        lines.insert(1, f"Protocol {Protocol.of(dict(config)).sentence()}")
+    if job.start:
+        lines.insert(
+            2, f"Start    Every game begins at {job.start.address}. Its score counts only the points after that."
+        )
     return lines + [f"Warning: {warning}" for warning in _device_warnings(job, conditions["device"])]

@@ -55,6 +55,11 @@ def _heartbeat(job: Job) -> Callable[[], None]:
     return lambda: job.watchdog.progress("checkpoint")
 
 
+def write_visits(job: Job, visits: State, steps: int) -> None:
+    if job.config.coverage_key and job.communicator.is_root:
+        write_archive(job.folder.visits, visits | {"key": job.config.coverage_key, "steps": steps})
+
+
 def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
     """Writes the snapshot as a checkpoint, and also as model.npz and visits.npz. All ranks must call it."""
     files = job.communicator.gather(learner.write_files(snapshot.own, job.folder, _heartbeat(job)))
@@ -65,9 +70,7 @@ def save(job: Job, learner: Learner, snapshot: Snapshot) -> None:
             if not np.isfinite(weight).all():
                 raise TrainingFailure(f"the numbers broke down: the weight {name} holds NaN or infinity")
         SavedModel(job.config, job.spec, state["steps"], state["agent"], snapshot.memories).write(job.folder.model)
-        if job.config.coverage_key:
-            visits = state["episodes"]["visits"] | {"key": job.config.coverage_key, "steps": state["steps"]}
-            write_archive(job.folder.visits, visits)
+        write_visits(job, state["episodes"]["visits"], state["steps"])
         content = snapshot.common | {
             "ranks": ranks,
             "files": sorted(set().union(*files)),

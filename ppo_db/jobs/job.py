@@ -18,6 +18,7 @@ from ppo_db.jobs.callbacks import Callback
 from ppo_db.jobs.terminal import Terminal
 from ppo_db.storage.folder import RunFolder, State, Status
 from ppo_db.storage.records import Records
+from ppo_db.storage.start_states import StartState
 from ppo_db.storage.tables import append
 from ppo_db.storage.trackers import Tracker
 from ppo_db_envs.adapter import EnvFactory
@@ -47,6 +48,7 @@ class Job:
     tracker: Tracker | None = None
     callbacks: Sequence[Callback] = ()
     demos_summary: str = ""
+    start: StartState | None = None
     watchdog: Watchdog = dataclasses.field(init=False)
 
     def log(self, line: str) -> None:

@@ -15,7 +15,7 @@ from ppo_db.compute.cuda import sign_of_a_gpu
 from ppo_db.compute.launcher import connect, find_launcher
 from ppo_db.compute.machine import place
 from ppo_db.compute.signals import StopSignals
-from ppo_db.config.environment import plays_bare_games
+from ppo_db.config.environment import env_factory, plays_bare_games
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.jobs.job import Interrupted, Job
@@ -91,6 +91,9 @@ def train(
         signals.acknowledges = not quiet and communicator.is_root
         job = Job(resolved, spec, request.factory, folder, communicator, placement, signals, terminal, started)
         job.callbacks, job.demos_summary = request.callbacks, request.demos_summary
+        # On a live run, the ranks may have found different episodes under a name such as `best`.
+        if start := communicator.broadcast(request.start):
+            job.start, job.factory = start, env_factory(resolved, start=start.snapshot)
         try:
             checkpoint = communicator.agree(
                 lambda: open_run(job, resuming, request.demos_fingerprint, change_ranks), root_only=True

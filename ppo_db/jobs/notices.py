@@ -13,7 +13,6 @@ from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import BONUS_PREFIX, Config, setting_names
 from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
-from ppo_db_envs.atari.games import promises_random_skip
 from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
 from ppo_db_envs.probe import differing_missions, find_mask, is_repeatable, running_normalisers
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
@@ -25,15 +24,9 @@ _STEPS_PLAYED_TWICE = 100
 def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices, file: str | Path | None) -> list[str]:
     """The warnings for a run with these `choices`. `file` is the user's config file, if there is one."""
     typed = choices.file | choices.flags
-    asked_env = typed.get("env")
     found = [*_idle_settings(config, spec, choices), *_shared_names(config, typed)]
     if file and not read_toml(file):
         found.append(f"{file} holds no settings, so it changes nothing. Is it the right file, and saved?")
-    if config.env_kind == "atari" and isinstance(asked_env, str) and promises_random_skip(asked_env):
-        found.append(
-            f"{asked_env} repeats each action for 2 to 4 frames at random, but this run always takes 4, as "
-            f"{config.env} does. For the random skip, give --env ale_py:{asked_env}."
-        )
     if config.env_kind != "atari" and (missions := differing_missions(factory)):
         found.append(
             f"the mission is dropped, though it differs between episodes: {missions[0]!r}, {missions[1]!r}. If the "

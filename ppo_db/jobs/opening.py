@@ -28,7 +28,8 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str, change_ranks: boo
         reached = Reached(state["updates"], state["steps"], state["episodes"]["count"]) if state else Reached(0, 0, 0)
         if resuming:
             _check_resume(job, checkpoint, reached, change_ranks)
-        job.records = Records(folder, job.config.env, reached, job.warn)
+        env = f"{job.config.env} from {job.start.address}" if job.start else job.config.env
+        job.records = Records(folder, env, reached, job.warn)
         if checkpoint:
             _protect_work(job, checkpoint, reached)
         if resuming:
@@ -37,6 +38,9 @@ def open_run(job: Job, resuming: bool, demos_fingerprint: str, change_ranks: boo
             about = {"seed": job.config.seed, "ranks": job.communicator.size, "created": time.time()}
             about |= {"demos_fingerprint": demos_fingerprint} if demos_fingerprint else {}
             about |= {"versions": versions(), "commit": commit()}
+            if job.start:
+                about["start"] = job.start.address
+                job.start.write(folder)
         _own_the_code(job)
         # run.json states the format of the tables, so existing tables are rewritten before it is.
         if resuming:

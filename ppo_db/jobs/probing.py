@@ -12,7 +12,7 @@ from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.gymnasium.masks import WITHOUT_MASK
-from ppo_db_envs.infos import as_numbers
+from ppo_db_envs.infos import as_numbers, is_label
 from ppo_db_envs.probe import info_examples, is_continuous, is_noisy
 
 MOST_INFO_NUMBERS = 64
@@ -27,8 +27,9 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int, *, res
             _require_masks(config, factory)
         examples = require_info_keys(config, factory, keys)
         for key in config.logged_info_keys:
-            if isinstance(examples[key], str | bytes):
-                raise UsageError(f"the info value {key!r} is text, which has no mean. Take it out of --info-keys.")
+            if is_label(examples[key]):
+                kind = "text" if isinstance(examples[key], str | bytes) else "a label or a very large whole number"
+                raise UsageError(f"the info value {key!r} is {kind}, which has no mean. Take it out of --info-keys.")
         if config.coverage_key and is_continuous(factory, config.coverage_key):
             raise UsageError(
                 f"the info value {config.coverage_key!r} is continuous, so every step would add to the coverage. "

@@ -22,6 +22,7 @@ from ppo_db.jobs.notices import notices
 from ppo_db.jobs.probing import probe_env
 from ppo_db.learners.common.fine_tuning import inherited_settings, read_parent
 from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.start_states import StartState, find_start
 from ppo_db.storage.trackers import require_tracker
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.spec import EnvSpec
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     callbacks: list[Callback]
     demos_fingerprint: str
     demos_summary: str
+    start: StartState | None
 
 
 def checked_request(resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any]) -> Request:
@@ -60,7 +62,10 @@ def checked_request(resumed: RunFolder | None, file: str | Path | None, settings
     warnings = compare_with_env(config, factory) if demos else []
     warnings += probe_env(config, factory, math.prod(spec.observation.shape), resumes=resumed is not None)
     warnings += notices(config, spec, factory, read_choices(file, settings), file)
-    return Request(config, spec, factory, warnings, callbacks, fingerprint, summary)
+    start = None
+    if config.start_from:
+        start = StartState.read(resumed) if resumed else find_start(config, config.start_from)
+    return Request(config, spec, factory, warnings, callbacks, fingerprint, summary, start)
 
 
 def resolved_config(resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any]) -> Config:

@@ -15,11 +15,13 @@ from ppo_db.agent import Agent
 from ppo_db.compute.devices import describe_device, profiling
 from ppo_db.compute.engine import Engine
 from ppo_db.config.plug_ins import is_plug_in
-from ppo_db.evaluation import ENDLESS_AFTER, evaluate
+from ppo_db.config.sizes import ENDLESS_AFTER
+from ppo_db.evaluation import evaluate
 from ppo_db.jobs import checkpointing
 from ppo_db.jobs.banner import banner
 from ppo_db.jobs.callbacks import Update, call_back
 from ppo_db.jobs.job import Interrupted, Job
+from ppo_db.jobs.keeping import EpisodeKeeper
 from ppo_db.jobs.opening import how_to_resume
 from ppo_db.jobs.probing import require_info_keys
 from ppo_db.jobs.terminal import update_line
@@ -59,7 +61,8 @@ class Trainer:
         self._fallback: checkpointing.Snapshot | None = None
         """The state before the current update, to save if that is abandoned. None if a checkpoint already holds it."""
         self._callback_stops = False
-        self._saved_update, self._next_save_at = -1, 0.0
+        self._saved_update, self._next_save_at, self._next_map_at = -1, 0.0, 0.0
+        self._keeper = EpisodeKeeper(job.folder, envs, job.communicator) if job.spec.is_atari else None
         for line in banner(job, self._learner, self._totals.conditions):
             job.say(line)
 
@@ -118,6 +121,8 @@ class Trainer:
             updates_of_job += 1
             if self._checkpoint_is_due():
                 self._save()
+            elif self._config.coverage_key and time.monotonic() >= self._next_map_at:
+                self._update_map()
             # Start-up is over and every graph is traced, so the user's timeout applies from here on.
             job.watchdog.starting, self._envs.timeout = False, self._config.timeout
 
@@ -127,6 +132,8 @@ class Trainer:
         started, steps_before = time.perf_counter(), learner.steps
         with profiling(job.folder.profile) if profile else contextlib.nullcontext():
             row = learner.step()
+        if self._keeper and learner.latest:
+            self._keeper.add(learner.latest.trajectory, learner.episodes.discoveries, steps_before, self._finished())
         seconds = time.perf_counter() - started
         self._totals.seconds += seconds
         speed = {"tps": (learner.steps - steps_before) / seconds, "ups": 1 / seconds}
@@ -210,8 +217,9 @@ class Trainer:
         figures = {"score": fmean(scores), "score_std": pstdev(scores), "episodes": len(scores)}
         if self._records:
             self._records.add_evaluation({"n_updates": learner.updates, "tcount": learner.steps, **figures})
-        cut = sum(episode.cut for episode in played)
-        remark = f", with {cut} episode(s) cut at {ENDLESS_AFTER:,} steps" if cut else ""
+        limit = config.max_episode_steps or ENDLESS_AFTER  # An env's own limit is part of its task, and no news.
+        cut = sum(episode.cut and episode.length >= limit for episode in played)
+        remark = f", with {cut} episode(s) cut at {limit:,} steps" if cut else ""
         self._job.say(f"update {learner.updates}  evaluation score {fmean(scores):.2f}{remark}")
 
     def _save_unless_saved(self) -> None:
@@ -229,6 +237,12 @@ class Trainer:
         ended = time.monotonic()
         pause = min((ended - started) / SHARE_FOR_CHECKPOINTS, MOST_SECONDS_BETWEEN_CHECKPOINTS)
         self._saved_update, self._next_save_at = job.status.update, ended + pause
+
+    def _update_map(self) -> None:
+        """Keeps the map of a live run fresh. It is much quicker to write than a checkpoint."""
+        started = time.monotonic()
+        checkpointing.write_visits(self._job, self._learner.episodes.visits.get_state(), self._learner.steps)
+        self._next_map_at = started + (time.monotonic() - started) / SHARE_FOR_CHECKPOINTS
 
     def _model(self, score: float | None = None) -> SavedModel:
         weights, memories = self._agent.get_state(), self._agent.get_lifelong_memories()

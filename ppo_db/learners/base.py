@@ -13,6 +13,7 @@ from ppo_db.compute.communicator import Communicator
 from ppo_db.compute.seeds import generator
 from ppo_db.errors import UsageError
 from ppo_db.learners.common.curiosity import Curiosity
+from ppo_db.learners.common.places import bonus_by_fate, tally_places
 from ppo_db.learners.common.preparation import prepare, reset_envs
 from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.storage.folder import RunFolder
@@ -53,7 +54,7 @@ class Learner(abc.ABC):
         self.latest: Played | None = None
         """The rollout that this rank collected in the last update. The next update overwrites its observations."""
         if keys := [*agent.config.watched_info_keys, *agent.info_keys]:
-            envs.watch(keys)
+            envs.watch(keys, averaged=agent.config.logged_info_keys)
 
     @classmethod
     def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
@@ -137,16 +138,24 @@ class Learner(abc.ABC):
 
     def _record_episodes(self, trajectory: Trajectory) -> None:
         """Adds the episodes that all ranks finished in this rollout to the statistics."""
-        config = self.agent.config
-        reports = self.communicator.share(PlayReport.of(trajectory, config.logged_info_keys, config.coverage_key))
+        reports = self.communicator.share(PlayReport.of(trajectory, self.agent.config.logged_info_keys))
         self.episodes.add(reports, self.steps, len(trajectory.actions) * self.communicator.size)
 
     def _finish_update(self, steps: int) -> Columns:
         """Counts an update that took `steps` steps over all ranks, and returns the columns that every learner logs."""
+        columns = self._record_places(self.latest, steps) if self.latest else {}
         self.updates += 1
         self.steps += steps
         frames = self.steps * self.agent.spec.frames_per_step
-        return self.episodes.columns() | {"n_updates": self.updates, "tcount": self.steps, "frames": frames}
+        return columns | self.episodes.columns() | {"n_updates": self.updates, "tcount": self.steps, "frames": frames}
+
+    def _record_places(self, played: Played, steps: int) -> Columns:
+        """Adds the rollouts of all ranks to the coverage and the maps, and returns the columns about deaths."""
+        key = self.agent.config.coverage_key
+        if key and (tally := tally_places(*played, key, self.communicator)):
+            self.episodes.visits.add(tally, self.steps, self.steps + steps)
+        has_deaths = self.agent.spec.is_atari and self.agent.config.bonus != "none"
+        return bonus_by_fate(*played, self.communicator) if has_deaths else {}
 
     def _generator(self, purpose: str) -> np.random.Generator:
         """Returns a generator that depends only on the seed, the purpose, the rank and the update."""

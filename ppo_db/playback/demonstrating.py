@@ -10,9 +10,9 @@ import gymnasium
 import numpy as np
 
 from ppo_db.agent import Agent
+from ppo_db.config.sizes import ENDLESS_AFTER
 from ppo_db.datasets.writing import RawEpisode
 from ppo_db.errors import described
-from ppo_db.evaluation import ENDLESS_AFTER
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
 from ppo_db_envs.gymnasium.masks import MASK, masked_specs, with_mask

@@ -16,7 +16,7 @@ _CHART_TOP, _CHART_HEIGHT, _CHART_LEFT = 400, 104, 72
 _BACKGROUND, _TEXT, _DIM, _ACCENT = (24, 26, 30), (230, 230, 230), (92, 98, 108), (86, 180, 233)
 
 
-def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray]:
+def pictures(recording: Recording) -> Iterator[np.ndarray]:
     """Yields one picture for each step. If the agent has no bonus, the chart shows its score."""
     scores = np.cumsum([0.0, *recording.rewards[:-1]])
     name, series = ("bonus", np.array(recording.bonuses)) if recording.bonuses else ("score", scores)
@@ -33,7 +33,7 @@ def pictures(recording: Recording, spec: ObservationSpec) -> Iterator[np.ndarray
     _write(backdrop, number(series.min()), _MARGIN, _CHART_TOP + _CHART_HEIGHT, 0.4)
     cv2.polylines(backdrop, [points], False, _DIM, 1, cv2.LINE_AA)
 
-    for step, view in enumerate(_agents_views(recording.frames, spec)):
+    for step, view in enumerate(_agents_views(recording.frames, recording.spec)):
         picture = backdrop.copy()
         if (screen := recording.screen(step)) is not None:
             _paste(picture, screen, _MARGIN)

@@ -2,17 +2,19 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ppo_db.analysis.text import printable
 from ppo_db.compute.machine import place
-from ppo_db.config.environment import env_spec
+from ppo_db.config.environment import env_spec, with_step_limit
+from ppo_db.config.protocols import Protocol, protocol_settings
 from ppo_db.config.run_config import Config
 from ppo_db.config.trust import vet
 from ppo_db.config.variants import variant_switches
 from ppo_db.errors import UsageError
 from ppo_db.quiet import import_tensorflow
 from ppo_db.storage.model import SavedModel
+from ppo_db_envs.atari.options import USUAL_NOOPS
 from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
@@ -31,20 +33,31 @@ def announce(model: SavedModel, source: str | os.PathLike[str]) -> None:
     print(f"Note: {printable(model.describe(source))}", file=sys.stderr)
 
 
-def config_to_play(model: SavedModel, variant: str | None = None) -> Config:
-    """Returns the settings of the env to play on, which are the model's own unless another `variant` is asked for."""
+def config_to_play(
+    model: SavedModel, variant: str | None = None, protocol: str | None = None, max_steps: int | None = None
+) -> Config:
+    """Returns the settings of the env to play on. They are the model's own, apart from what the arguments change."""
     config = model.config
     if config.env_kind == "factory":
         raise UsageError(
             f"this run's env, {config.env}, came from a Python function, which a command cannot find. "
             "In Python, call ppo_db.evaluate(ppo_db.load_agent(folder), env=function)."
         )
-    if variant is not None:
-        config = config.model_copy(update=variant_switches(variant))
-        if config.env_kind != "atari" and variant != "clean":
-            raise UsageError(f"only Atari games have variants, and {config.env} is not one. Leave --variant out.")
+    changes: dict[str, Any] = {} if variant is None else variant_switches(variant)
+    rules = protocol_settings(protocol or "")
+    if config.env_kind != "atari" and (rules or any(changes.values())):
+        kind = "protocol" if rules else "variant"
+        raise UsageError(f"only Atari games have {kind}s, and {config.env} is not one. Leave --{kind} out.")
+    if rules:
+        rules = Protocol(**rules).in_evaluation_of(Protocol.of(dict(config))).settings()
+        rules["full_action_space"] = config.full_action_space  # The agent knows no other actions.
+        changes = rules | changes | {"sticky": rules["sticky"] or changes.get("sticky", False)}
+    elif config.protocol == "sticky":  # As in a study, a variant adds noise to the protocol's rules.
+        changes["sticky"] = changes.get("sticky") or config.sticky
+    if changes.get("sticky", config.sticky) != (rules or dict(config))["sticky"]:
+        changes["noop_max"] = 0 if changes["sticky"] else USUAL_NOOPS
     unchanged_spec(model)
-    return config
+    return with_step_limit(config.model_copy(update=changes), max_steps)
 
 
 def unchanged_spec(model: SavedModel) -> EnvSpec:
@@ -62,3 +75,16 @@ def make_agent(model: SavedModel) -> "Agent":
 
     set_up(model.config, model.spec.observation.has_images, place(), insist=False)
     return agent_of(model)
+
+
+def agent_for_replay(run: str, trust: bool) -> "Agent | None":
+    """Loads the run's latest agent, even an untrained one, if its bonus can score a replay of the bare game."""
+    model = SavedModel.read(run)
+    if model.config.bonus == "none":
+        return None
+    if model.config.wrapper:
+        print("Note: the video shows the game without its wrappers, and so without the bonus.", file=sys.stderr)
+        return None
+    vet(model.config, run, trust)
+    announce(model, run)
+    return make_agent(model)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -15,12 +16,14 @@ from ppo_db.config.run_config import Config
 from ppo_db.playback.headless import MUJOCO_ADVICE
 from ppo_db.playback.pixels import Levels, levels_of, rgb_bytes, shared_levels
 from ppo_db_envs import InProcessVecEnv
-from ppo_db_envs.adapter import open_env
+from ppo_db_envs.adapter import EnvFactory, describe, open_env
+from ppo_db_envs.atari.replaying import TapePlayer
+from ppo_db_envs.atari.tapes import Snapshot, Tape
 from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_envs.vector.buffers import Step
 from ppo_db_rollouts.acting import ActingLoop
-from ppo_db_rollouts.actor import Decision
+from ppo_db_rollouts.actor import Actor, Decision, UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
 
@@ -39,6 +42,7 @@ class Recording:
     """One episode. In each list, entry t belongs to the moment at which the agent chose action t."""
 
     fps: float
+    spec: ObservationSpec
     screens: list[np.ndarray] = dataclasses.field(default_factory=list)  # As PNG: raw ones would fill gigabytes.
     frames: list[np.ndarray] = dataclasses.field(default_factory=list)  # The newest frame of each observation.
     rewards: list[float] = dataclasses.field(default_factory=list)
@@ -84,19 +88,50 @@ def why_no_screen(config: Config) -> str:
         return f"{cause}. {MUJOCO_ADVICE}" if "mujoco" in sys.modules else cause
 
 
-def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_steps: int, screens: bool) -> Recording:
+def record(
+    agent: "Agent",
+    config: Config,
+    *,
+    seed: int,
+    greedy: bool,
+    most_steps: int,
+    screens: bool,
+    start: Snapshot | None = None,
+) -> Recording:
     """Plays the same episode as `evaluate` does with this seed. With `screens`, the env's own picture is kept too."""
     rng = agent.action_generator(seed, "evaluation actions", greedy)
-    channels = agent.spec.observation.frame.shape[-1]
-    factory = env_factory(config, "rgb_array" if screens else None)
+    factory = env_factory(config, "rgb_array" if screens else None, start=start)
+    noise = (agent.draw_noise(rng, (1, 1)) for _ in range(most_steps))
+    return _record(factory, agent.spec.observation, agent.actor, noise, agent, seed, screens)
+
+
+def record_tape(tape: Tape, agent: "Agent | None", most_steps: int) -> Recording:
+    """Plays a kept game again. The bonuses are those that `agent` gives its steps now."""
+    factory = functools.partial(TapePlayer, tape, "rgb_array")
+    spec = describe(factory)
+    actions = tape.actions[:most_steps].reshape(-1, 1, 1)  # A uniform actor takes its noise for its actions.
+    return _record(factory, spec.observation, UniformActor(spec.action), iter(actions), agent, 0, True)
+
+
+def _record(
+    factory: EnvFactory,
+    spec: ObservationSpec,
+    actor: Actor,
+    noise: Iterator[np.ndarray],
+    agent: "Agent | None",
+    seed: int,
+    screens: bool,
+) -> Recording:
+    """Plays until the episode or the actor's `noise` ends. `agent` scores the steps, if it has a bonus."""
+    channels = spec.frame.shape[-1]
     with contextlib.closing(factory()) as game:
-        recording = Recording(game.metadata.get("render_fps") or _DEFAULT_FPS)
-    memories = agent.memories_for_playing()
+        recording = Recording(game.metadata.get("render_fps") or _DEFAULT_FPS, spec)
+    memories = agent.memories_for_playing() if agent else {}
 
     with InProcessVecEnv(factory, 1) as envs:
-        envs.watch(agent.info_keys)
+        envs.watch(agent.info_keys if agent else ())
         envs.reset(env_seeds(seed, "evaluation envs", 1))
-        loop, unscored = ActingLoop(envs, agent.actor), _Unscored()
+        loop, unscored = ActingLoop(envs, actor), _Unscored()
 
         def note_decision(time: int, rows: slice, decision: Decision) -> None:
             if screens:
@@ -112,14 +147,14 @@ def record(agent: "Agent", config: Config, *, seed: int, greedy: bool, most_step
             if step.terminated[0] or step.truncated[0]:
                 unscored.finals.append(step.final_observations[0].copy())
 
-        is_over = False
-        while not is_over:
-            loop.play(agent.draw_noise(rng, (1, 1)), note_decision, note_outcome)
-            is_over = recording.ended or len(recording.rewards) >= most_steps
-            if is_over or len(unscored.actions) == _SCORING_BATCH:
+        upcoming = next(noise, None)
+        while upcoming is not None:
+            loop.play(upcoming, note_decision, note_outcome)
+            upcoming = None if recording.ended else next(noise, None)
+            if upcoming is None or len(unscored.actions) == _SCORING_BATCH:
                 unscored.add_observation(loop)
-                if agent.bonus is not None:
-                    recording.bonuses += agent.score_steps(unscored.steps(agent.spec.observation), memories)[0].tolist()
+                if agent and agent.bonus is not None:
+                    recording.bonuses += agent.score_steps(unscored.steps(spec), memories)[0].tolist()
                 unscored = _Unscored()
     return recording
 

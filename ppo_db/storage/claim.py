@@ -76,7 +76,7 @@ class Claim:
     def _require_empty(self) -> None:
         # A job that was killed while it made the folder leaves these behind, but no config.toml, which comes last.
         folder = self._folder
-        leftovers = (folder.lock, folder.about) if folder.lock.exists() else ()
+        leftovers = (folder.lock, folder.start, folder.about) if folder.lock.exists() else ()
         for path in folder.path.iterdir() if folder.path.exists() else ():
             if path not in leftovers and not (leftovers and path.name.endswith(UNFINISHED_SUFFIX)):
                 raise UsageError(f"{folder.path} is taken: it holds {path.name}, and no run. Choose another --out.")

@@ -54,6 +54,8 @@ class RunFolder:
         self.profile = self.path / "tensorboard"
         self.highlights = self.path / "highlights.npz"
         self.visits = self.path / "visits.npz"
+        self.episodes = self.path / "episodes"
+        self.start = self.path / "start.npz"
         self.rollouts = self.path / "rollouts"
         self.original_settings = self.path / "parameters.txt"
 
@@ -77,14 +79,24 @@ class RunFolder:
     def rollout(self, update: int, rank: int) -> Path:
         return self.rollouts / f"update-{update:09d}-rank{rank:03d}.npz"
 
+    def episode(self, number: int) -> Path:
+        return self.episodes / f"episode-{number:012d}.npz"
+
+    def room(self, number: int) -> Path:
+        return self.path / "rooms" / f"room-{number:03d}.png"
+
+    def evaluation(self, name: str) -> Path:
+        return self.path / f"eval-{name}.json"
+
     def tracker(self, name: str) -> Path:
         return self.path / f"tracker-{name}.json"
 
     def audit(self, noise: str) -> Path:
         return self.path / f"audit-{noise}.json"
 
-    def video(self, other_variant: str = "") -> Path:
-        return self.path / (f"video-{other_variant}.webm" if other_variant else "video.webm")
+    def video(self, *differences: str) -> Path:
+        """`differences` say how the video differs from the usual one, such as by its variant."""
+        return self.path / ("-".join(["video", *differences]) + ".webm")
 
     def holds_run(self) -> bool:
         return os.path.isfile(self.config) and os.path.isfile(self.about)  # noqa: PTH113

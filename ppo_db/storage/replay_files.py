@@ -51,6 +51,6 @@ class ReplayFiles:
             if len(paths) == self._ranks:
                 self._replay.append(read_archive(paths[self._rank]))
             else:
-                of_all_ranks = side_by_side([read_archive(path) for path in paths])
+                of_all_ranks = side_by_side(self._replay.spec, [read_archive(path) for path in paths])
                 self._replay.append(of_all_ranks, first_env=self._rank * self._replay.num_envs)
         self._names = list(names)

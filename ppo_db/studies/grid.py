@@ -17,6 +17,7 @@ from ppo_db.analysis.text import whole_number
 from ppo_db.config.bonuses.table import BUILT_IN, LEARNED_REWARDS
 from ppo_db.config.environment import identify
 from ppo_db.config.peers import our_name_for
+from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.sources import canonical
 from ppo_db.config.variants import game_name, variant_name, variant_switches
 from ppo_db.errors import UsageError, suggest
@@ -115,7 +116,9 @@ class Study:
 
     def settings_of(self, place: Place) -> dict[str, Any]:
         settings = self._layered(place.game, place.entry, place.point)
-        return {"env": settings["env"], "seed": place.seed} | settings | variant_switches(place.variant)
+        switches = variant_switches(place.variant)
+        switches["sticky"] |= protocol_settings(settings.get("protocol", "")).get("sticky", False)
+        return {"env": settings["env"], "seed": place.seed} | settings | switches
 
     def _layered(self, game: str, entry: str, point: Point) -> dict[str, Any]:
         """Merges [settings], [game.ID], --set, the axes, [bonus.NAME] and [game.ID.bonus.NAME]. The last one wins."""

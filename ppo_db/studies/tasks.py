@@ -23,9 +23,11 @@ from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.reusing import inferred_choices
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.sizes import check_sizes
+from ppo_db.config.variants import variant_name
 from ppo_db.datasets.checking import compare_with_env, fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.start_states import find_start
 from ppo_db.studies.axes import Point, folder_suffix, method_name
 from ppo_db.studies.disk import study_bytes
 from ppo_db.studies.grid import Study
@@ -81,8 +83,10 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         raise UsageError(f"{out} is a file or a single run, not a study's folder. Choose another --out.")
     tasks: dict[str, Task] = {}
     fingerprints: dict[Hashable, str] = {}
+    checked_starts: set[tuple[str, str]] = set()
     for place in study.grid():
-        game, variant, entry, seed, point = place
+        game, _, entry, seed, point = place
+        variant = variant_name(study.settings_of(place))  # A protocol may add sticky actions.
         name = f"{_folder_name(game)}/{variant}/{_folder_name(entry)}{folder_suffix(point)}-{seed}"
         method = method_name(entry, point)
         if other := tasks.get(name.casefold()):
@@ -95,6 +99,9 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
             config = _checked_config(config, settings, folder)
             if config.demos:
                 _check_demos(config, folder, fingerprints)
+            if config.start_from and not folder.holds_run() and (config.env, config.start_from) not in checked_starts:
+                find_start(config, config.start_from)
+                checked_starts.add((config.env, config.start_from))
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]

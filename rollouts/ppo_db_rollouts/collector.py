@@ -7,7 +7,7 @@ import numpy as np
 
 from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.vector.base import VecEnv
-from ppo_db_envs.vector.buffers import NO_ROOM, Step
+from ppo_db_envs.vector.buffers import Step
 from ppo_db_rollouts.acting import ActingLoop
 from ppo_db_rollouts.actor import Actor, Decision
 from ppo_db_rollouts.frame_store import FrameStore
@@ -60,7 +60,7 @@ class Rollout:
 
         def record_outcome(time: int, rows: slice, step: Step) -> None:
             trajectory.game_rewards[rows, time] = step.rewards
-            trajectory.rooms.update(step.rooms.tolist())  # The rooms of Montezuma's Revenge; NO_ROOM in other games
+            trajectory.rooms[rows, time], trajectory.fates[rows, time] = step.rooms, step.fates
             for env, info in step.infos.items():
                 infos[env].append(info)
             ended = (step.terminated | step.truncated).nonzero()[0]
@@ -80,7 +80,6 @@ class Rollout:
         in_order = [finals[env_and_time] for env_and_time in sorted(finals)]
         trajectory.final_observations = np.array(in_order, spec.dtype).reshape(-1, *spec.shape)
         trajectory.infos = tabulated(infos)
-        trajectory.rooms.discard(NO_ROOM)
         return trajectory
 
     def get_state(self) -> dict[str, Any]:
@@ -105,6 +104,8 @@ class Rollout:
             starts=np.zeros((count, steps + 1), bool),
             end_values=np.zeros((count, steps, self.actor.value_heads), np.float32),
             memory=np.zeros((count, steps, self.actor.memory_width), np.float32),
+            rooms=np.zeros((count, steps), np.int16),
+            fates=np.zeros((count, steps), np.int8),
             truncated=np.zeros((count, steps), bool),
             notes=np.zeros((count, steps, self.actor.note_width), np.float32),
         )
@@ -114,6 +115,7 @@ class Rollout:
         timed_out = step.truncated & ~step.terminated
         trajectory.truncated[rows, time] = timed_out
         trajectory.episodes += [(time, episode) for episode in step.episodes]
+        trajectory.tapes |= {(time, env): tape for env, tape in step.tapes.items()}
         if self.bootstrap_timeouts and timed_out.any():
             values = self.actor.decide(step.final_observations, self._loop.memory[rows], noise).values
             trajectory.end_values[rows, time][timed_out] = values[timed_out]

@@ -7,28 +7,46 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppo_db_envs.vector.buffers import Episode
+from ppo_db_envs.vector.buffers import NO_ROOM, Episode, Fate
 from ppo_db_rollouts.trajectory import Trajectory
 from ppo_db_rollouts.visits import Visits
 
 RECENT_EPISODES = 100
+Moment = tuple[int, int]
+"""A time within a rollout, and an env."""
+RECORD, FIRST_REWARD = "record", "first-reward"
 
 
 class PlayReport(NamedTuple):
     """What one rank tells the others about its rollout."""
 
     episodes: list[tuple[int, Episode]]  # Each with the time within the rollout at which it ended.
-    rooms: set[int]
-    first_reward_time: int | None
+    rooms: Mapping[int, Moment] = {}  # When each room was first entered in this rollout.
+    first_reward: Moment | None = None
     infos: Mapping[str, np.ndarray] = {}  # An [env, time, ...] array for each logged key.
-    visits: Visits | None = None
 
     @classmethod
-    def of(cls, trajectory: Trajectory, info_keys: Sequence[str] = (), coverage_key: str = "") -> "PlayReport":
-        rewarded = np.flatnonzero((trajectory.game_rewards > 0).any(axis=0))
+    def of(cls, trajectory: Trajectory, info_keys: Sequence[str] = ()) -> "PlayReport":
+        def first(happened: np.ndarray) -> Moment:
+            return divmod(int(happened.T.argmax()), len(happened))
+
+        rooms, rewarded = (
+            np.where(trajectory.fates == Fate.DYING, NO_ROOM, trajectory.rooms),
+            trajectory.game_rewards > 0,
+        )
+        entered = {room: first(rooms == room) for room in np.unique(rooms).tolist() if room != NO_ROOM}
         infos = {key: trajectory.infos[key] for key in info_keys if key in trajectory.infos}
-        visits = Visits.of(trajectory.infos[coverage_key]) if coverage_key in trajectory.infos else None
-        return cls(trajectory.episodes, trajectory.rooms, int(rewarded[0]) if rewarded.size else None, infos, visits)
+        return cls(trajectory.episodes, entered, first(rewarded) if rewarded.any() else None, infos)
+
+
+class Discovery(NamedTuple):
+    """Something that happened for the first time in a run."""
+
+    name: str  # `record` for the end of a game with a record score, `first-reward`, or `room-N`
+    step: int  # The run's total agent steps by then
+    time: int
+    rank: int
+    env: int
 
 
 class FinishedEpisode(NamedTuple):
@@ -70,6 +88,8 @@ class EpisodeStatistics:
         self.count = 0
         self.latest: list[FinishedEpisode] = []
         """The episodes of the last rollout, in the order in which they ended."""
+        self.discoveries: list[Discovery] = []
+        """What the last rollout did first."""
         self.visits = Visits()
         self._infos: dict[str, float | None] = {}
         self._limit = limit
@@ -85,38 +105,43 @@ class EpisodeStatistics:
         def step_at(time: int) -> int:
             return steps_before + (time + 1) * total_envs
 
-        finished = [
-            FinishedEpisode(
-                step_at(time), ended, _last_infos(part, ended.env, time) | _by_agent("r", ended.agent_scores)
-            )
-            for part in reports
-            for time, ended in part.episodes
-        ]
-        finished.sort(key=lambda entry: entry.step)
-        self.latest = finished if self._limit is None else finished[: max(0, self._limit - self.count)]
-        self.count += len(self.latest)
-        for _, episode, _ in self.latest:
+        def discover(name: str, time: int, rank: int, env: int) -> None:
+            self.discoveries.append(Discovery(name, step_at(time), time, rank, env))
+
+        self.latest, self.discoveries = [], []
+        ended = [(time, rank, episode) for rank, part in enumerate(reports) for time, episode in part.episodes]
+        ended.sort(key=lambda entry: entry[0])
+        for time, rank, episode in ended if self._limit is None else ended[: max(0, self._limit - self.count)]:
+            infos = _last_infos(reports[rank], episode.env, time) | _by_agent("r", episode.agent_scores)
+            self.latest.append(FinishedEpisode(step_at(time), episode, infos))
             self._recent.append((episode.score, episode.length, *episode.agent_scores))
-            self._best = episode.score if self._best is None else max(self._best, episode.score)
-        self._rooms.update(*(part.rooms for part in reports))
+            if self._best is None or episode.score > self._best:
+                self._best = episode.score
+                discover(RECORD, time, rank, episode.env)
+        self.count += len(self.latest)
+
+        ranked = list(enumerate(reports))
+        entries = [(time, rank, env, room) for rank, part in ranked for room, (time, env) in part.rooms.items()]
+        for time, rank, env, room in sorted(entries):
+            if room not in self._rooms:
+                self._rooms.add(room)
+                discover(f"room-{room}", time, rank, env)
+        rewards = [(part.first_reward[0], rank, part.first_reward[1]) for rank, part in ranked if part.first_reward]
+        if rewards and self._first_reward_step is None:
+            self._first_reward_step = step_at(min(rewards)[0])
+            discover(FIRST_REWARD, *min(rewards))
         self._add_infos(reports)
-        times = [part.first_reward_time for part in reports if part.first_reward_time is not None]
-        if times and self._first_reward_step is None:
-            self._first_reward_step = step_at(min(times))
 
     def replace_recent(self, episodes: Sequence[Episode], steps: int) -> None:
         """Adds the episodes of an evaluation at step `steps`. They replace all earlier ones in the recent means."""
         self._recent.clear()
-        self.add([PlayReport([(0, episode) for episode in episodes], set(), None)], steps, total_envs=0)
+        self.add([PlayReport([(0, episode) for episode in episodes])], steps, total_envs=0)
 
     def _add_infos(self, reports: Sequence[PlayReport]) -> None:
         self._infos = {}
         for key in dict.fromkeys(key for part in reports for key in part.infos):
             rows = [np.concatenate(part.infos[key]) for part in reports if key in part.infos]
             self._infos |= _info_columns(key, np.concatenate(rows))
-        for part in reports:
-            if part.visits:
-                self.visits.add(part.visits)
 
     def columns(self) -> dict[str, float | None]:
         """Returns the columns for progress.csv. A statistic is None while there is no episode to compute it from."""

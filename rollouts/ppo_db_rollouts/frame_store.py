@@ -18,6 +18,12 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return memory[-memory.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
+def padded(spec: ObservationSpec, newest: np.ndarray) -> np.ndarray:
+    """Returns the stacks with which episodes usually start, given their newest frames."""
+    padding = newest if spec.stack_padding == "repeat" else np.zeros_like(newest)
+    return np.concatenate([padding] * (spec.frame_stack - 1) + [newest], axis=-1)
+
+
 class FrameStore:
     """Observation (env, t), for t from 0 to `steps` inclusive, is the stack of `frames[index[env, t]]`.
 
@@ -28,6 +34,7 @@ class FrameStore:
         self.spec = spec
         self.frames = frames
         self.index = index
+        self._next_spare = 0  # The first unused row of `frames`, while a rollout is being recorded
 
     @classmethod
     def empty(cls, spec: ObservationSpec, num_envs: int, steps: int) -> "FrameStore":
@@ -56,7 +63,10 @@ class FrameStore:
         """Adds what `envs` see at `time`. `starts` marks the first observations of episodes."""
         stack = self.spec.frame_stack
         slots_per_env = self.index.shape[1] - 1 + stack
-        slots = self.frames[1:].reshape(-1, slots_per_env, *self.frames.shape[1:])[envs]
+        regular = 1 + len(self.index) * slots_per_env
+        if time == 0:
+            self._next_spare = regular
+        slots = self.frames[1:regular].reshape(-1, slots_per_env, *self.frames.shape[1:])[envs]
         oldest = 1 + np.arange(envs.start, envs.stop) * slots_per_env + time
         index = self.index[envs, time]
         if stack == 1:
@@ -70,6 +80,20 @@ class FrameStore:
             index[:, -1] = oldest + stack - 1
             padding = index[:, -1:] if self.spec.stack_padding == "repeat" else 0
             index[:, :-1] = np.where(starts[:, None], padding, self.index[envs, time - 1, 1:])
+            for row in starts.nonzero()[0]:  # An episode that starts from a stored state has real frames, not padding.
+                if not np.array_equal(observations[row], padded(self.spec, observations[row, ..., -1:])):
+                    index[row, :-1] = self._add_spares(np.moveaxis(observations[row, ..., :-1], -1, 0)[..., None])
+
+    def _add_spares(self, frames: np.ndarray) -> np.ndarray:
+        """Stores frames behind the regular ones, and returns their rows."""
+        rows = self._next_spare + np.arange(len(frames))
+        if rows[-1] >= len(self.frames):  # It grows in large steps, since graphs are traced again for each new shape.
+            grown = _aligned_zeros((rows[-1] + 1 + len(self.frames) // 4, *self.frames.shape[1:]), self.frames.dtype)
+            grown[: len(self.frames)] = self.frames
+            self.frames = grown
+        self.frames[rows] = frames
+        self._next_spare += len(frames)
+        return rows
 
     def observations(self, time: int) -> np.ndarray:
         """Returns every env's observation at `time`."""

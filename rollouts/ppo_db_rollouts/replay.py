@@ -1,7 +1,8 @@
 """The replay: each env's latest steps, in a ring that stores every frame once.
 
 A step holds the newest frame of the observation that it led to, which at an episode's end is the true final one.
-The first frame of each episode is kept beside the ring. So a stored step never changes, and can be saved just once.
+The first frame of each episode is kept beside the ring, or its whole first stack if it starts from a stored state.
+So a stored step never changes, and can be saved just once.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppo_db_envs.spec import ObservationSpec
-from ppo_db_rollouts.frame_store import FrameStore
+from ppo_db_rollouts.frame_store import FrameStore, padded
 from ppo_db_rollouts.trajectory import Trajectory
 
 Stretch = dict[str, Any]
@@ -28,10 +29,15 @@ class Sample(NamedTuple):
     """[B, L]: true where the sequence's next entry is the next step of the same episode."""
 
 
-def side_by_side(stretches: Sequence[Stretch]) -> Stretch:
+def _as_stacks(spec: ObservationSpec, first: np.ndarray) -> np.ndarray:
+    """Returns episodes' first observations, given those or only their newest frames."""
+    return first if first.shape[-1] == spec.shape[-1] else padded(spec, first)
+
+
+def side_by_side(spec: ObservationSpec, stretches: Sequence[Stretch]) -> Stretch:
     """Joins stretches of the same times into one that has all their envs."""
     fields = [stretch["fields"] for stretch in stretches]
-    frames = np.concatenate([stretch["first_frames"] for stretch in stretches])
+    frames = np.concatenate([_as_stacks(spec, stretch["first_frames"]) for stretch in stretches])
     frame_times = np.concatenate([np.nonzero(of_stretch["starts"])[0] for of_stretch in fields])
     return {
         "time": stretches[0]["time"],
@@ -51,7 +57,7 @@ class Replay:
         self.num_envs = num_envs
         self.time = 0
         """The time of the next step to be added."""
-        self._spec = spec
+        self.spec = spec
         self._slots = capacity + spec.frame_stack + spare
         self._held_since = 0
         self._ring: dict[str, np.ndarray] = {}  # [slots, envs, ...] each
@@ -78,7 +84,7 @@ class Replay:
             {
                 "time": self.time,
                 "fields": {name: np.swapaxes(array, 0, 1) for name, array in fields.items()},
-                "first_frames": store.frames[store.index[:, :-1, -1].T[starts.T]],
+                "first_frames": store.stacked(np.swapaxes(store.index[:, :-1], 0, 1)[starts.T]),
             }
         )
 
@@ -106,15 +112,17 @@ class Replay:
 
     def first_needed(self, time: int) -> int:
         """Returns the earliest step that a sample could read when the replay was at `time`."""
-        return max(self._held_since, time - self.capacity - self._spec.frame_stack)
+        return max(self._held_since, time - self.capacity - self.spec.frame_stack)
 
     def stretch(self, first: int, stop: int) -> Stretch:
-        """Copies the steps from `first` up to `stop`: `fields` [T, N, ...], and each new episode's first frame."""
+        """Copies the steps from `first` up to `stop`: `fields` [T, N, ...], and each new episode's first frames."""
         slots = np.arange(first, stop) % self._slots
         fields = {name: array[slots] for name, array in self._ring.items()}
         frames = [frame for time in range(first, stop) for frame in self._first_frames.get(time, {}).values()]
-        first_frames = np.array(frames, self._spec.dtype).reshape(-1, *self._spec.frame.shape)
-        return {"time": first, "fields": fields, "first_frames": first_frames}
+        is_whole = any(frame.shape != self.spec.frame.shape for frame in frames)
+        shape = self.spec.shape if is_whole else self.spec.frame.shape
+        first_frames = np.array([_as_stacks(self.spec, one) if is_whole else one for one in frames], self.spec.dtype)
+        return {"time": first, "fields": fields, "first_frames": first_frames.reshape(-1, *shape)}
 
     def append(self, stretch: Stretch, first_env: int = 0) -> None:
         """Adds the steps that `stretch` copied, from its env `first_env` on. If it has too few envs, they repeat."""
@@ -132,7 +140,7 @@ class Replay:
         frame_rows = np.cumsum(fields["starts"]).reshape(steps, their_envs) - 1
         for step, env in np.argwhere(fields["starts"][:, envs]).tolist():
             frame = stretch["first_frames"][frame_rows[step, envs[env]]]
-            self._first_frames.setdefault(first + step, {})[env] = frame.copy()
+            self._first_frames.setdefault(first + step, {})[env] = self._without_padding(frame).copy()
         for time in range(first, first + steps):
             self._first_frames.pop(time - self._slots, None)
         self.time = first + steps
@@ -150,7 +158,11 @@ class Replay:
     def _oldest(self) -> int:
         """The earliest step whose observation is whole, and which is among the latest `capacity`."""
         first = self.first_needed(self.time)
-        return max(first + self._spec.frame_stack if self._held_since else 0, self.time - self.capacity)
+        return max(first + self.spec.frame_stack if self._held_since else 0, self.time - self.capacity)
+
+    def _without_padding(self, first: np.ndarray) -> np.ndarray:
+        newest = first[..., -self.spec.frame.shape[-1] :]
+        return newest if np.array_equal(_as_stacks(self.spec, first), _as_stacks(self.spec, newest)) else first
 
     def _read(self, name: str, times: np.ndarray, envs: np.ndarray) -> np.ndarray:
         ring = self._ring[name]
@@ -158,15 +170,14 @@ class Replay:
 
     def _observations(self, times: np.ndarray, envs: np.ndarray) -> FrameStore:
         """Rebuilds each step's observation and the next one. They overlap in all frames but one."""
-        stack, count = self._spec.frame_stack, len(times)
+        stack, count = self.spec.frame_stack, len(times)
         # Frame k of a step is the newest one of the observation at `frame_times[:, k]`.
         frame_times = times[:, None] + np.arange(1 - stack, 2)
         frames = self._read("outcomes", frame_times - 1, envs[:, None])
         is_start = self._read("starts", frame_times[:, :-1], envs[:, None]) & (frame_times[:, :-1] >= 0)
         # If two episodes start within one stack, the later one is written last, and so wins.
         for row, place in np.argwhere(is_start).tolist():
-            first_frame = self._first_frames[int(frame_times[row, place])][int(envs[row])]
-            frames[row, place] = first_frame
-            frames[row, :place] = first_frame if self._spec.stack_padding == "repeat" else 0
+            first = _as_stacks(self.spec, self._first_frames[int(frame_times[row, place])][int(envs[row])])
+            frames[row, : place + 1] = np.split(first, stack, axis=-1)[-1 - place :]
         index = (stack + 1) * np.arange(count)[:, None, None] + np.arange(2)[:, None] + np.arange(stack)
-        return FrameStore(self._spec, frames.reshape(-1, *frames.shape[2:]), index.astype(np.int32))
+        return FrameStore(self.spec, frames.reshape(-1, *frames.shape[2:]), index.astype(np.int32))

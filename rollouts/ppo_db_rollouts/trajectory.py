@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.vector.buffers import Episode
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
@@ -23,7 +24,12 @@ class Trajectory:
     end_values: np.ndarray  # [N, T, value heads], the value beyond a bootstrapped time-out, else 0
     memory: np.ndarray  # [N, T, width], a recurrent policy's state before each step
     episodes: list[tuple[int, Episode]] = dataclasses.field(default_factory=list)  # Each with the time of its last step
-    rooms: set[int] = dataclasses.field(default_factory=set)  # The rooms of Montezuma's Revenge that were visited
+    rooms: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0), np.int16))
+    """[N, T], the player's room after each step, in an Atari game that reports rooms. Elsewhere it is NO_ROOM."""
+    fates: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 0), np.int8))
+    """[N, T], the player's `Fate` at each step."""
+    tapes: dict[tuple[int, int], Tape] = dataclasses.field(default_factory=dict)
+    """The tapes of the Atari games among `episodes`, by the time of their last step and their env."""
     truncated: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((1, 1), bool))
     """[N, T], true where a time limit cut an episode that would have gone on."""
     final_observations: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
@@ -57,10 +63,14 @@ class Trajectory:
         return cls(
             store=FrameStore.joined([part.store for part in parts]),
             episodes=[(n * length + time, episode) for n, part in enumerate(parts) for time, episode in part.episodes],
-            rooms=set().union(*(part.rooms for part in parts)),
+            tapes={
+                (n * length + time, env): tape
+                for n, part in enumerate(parts)
+                for (time, env), tape in part.tapes.items()
+            },
             final_observations=finals[np.argsort(envs_of_finals, kind="stable")],
             infos={key: info(key, example) for key, example in examples.items()},
-            **{name: along_time(name) for name in arrays},
+            **{name: along_time(name) for name in (*arrays, "rooms", "fates")},
         )
 
     def valid_steps(self, per_step: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from ppo_db.config.resolve import configure
 from ppo_db.storage.archive import write_archive
 from ppo_db.storage.folder import RunFolder, Status
 from ppo_db.storage.tables import Table
+from ppo_db_rollouts.visits import Tally, Visits
 
 STEPS_PER_ROW = 100
 
@@ -67,7 +68,10 @@ def store_settings(folder, settings):
     folder.config.write_text(tomli_w.dumps(tomllib.loads(folder.config.read_text()) | settings))
 
 
-def store_visits(folder, counts, steps=300):
-    """`counts` maps positions to their visits."""
-    arrays = {"values": np.array(list(counts), np.int64), "counts": np.array(list(counts.values()), np.int64)}
-    write_archive(folder.visits, {"key": "position", "steps": steps, **arrays})
+def store_visits(folder, *periods, key="position"):
+    """Each period of 300 steps maps positions to their visits, or to their visits, bonus, deaths and rewards."""
+    visits = Visits()
+    for number, period in enumerate(periods):
+        sums = [amount if isinstance(amount, tuple) else (amount, 0, 0, 0) for amount in period.values()]
+        visits.add(Tally(np.array(list(period)), np.array(sums, float)), 300 * number, 300 * number + 300)
+    write_archive(folder.visits, {"key": key, "steps": 300 * len(periods), **visits.get_state()})

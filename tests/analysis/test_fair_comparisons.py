@@ -42,6 +42,9 @@ def test_every_table_and_figure_marks_the_method_whose_learner_differs(tmp_path)
     assert note.startswith("Other learner settings, in int_coeff, ") and note.endswith("use_news (e3b).")
 
 
+RANDOM_PLAY_AS_DQN = {"preset": "random", "protocol": "noop", "fire_at_reset": True}
+
+
 @pytest.mark.parametrize(
     ("runs", "expected"),
     [
@@ -49,7 +52,7 @@ def test_every_table_and_figure_marks_the_method_whose_learner_differs(tmp_path)
         ([{"bonus": "icm", "algo": "vpg"}, {"bonus": "rnd"}], {"icm": "algo=vpg"}),
         ([{"bonus": "none"}, {"bonus": "icm"}, {"bonus": "rnd"}], {"ppo": "ext_coeff=1.0"}),
         ([{"env": "CartPole-v1"}, {"env": "CartPole-v1", "bonus": "rnd"}], {}),
-        ([{"algo": "dqn"}, {"algo": "dqn", "bonus": "rnd"}, {"algo": "c51"}, {"preset": "random"}], {}),
+        ([{"algo": "dqn"}, {"algo": "dqn", "bonus": "rnd"}, {"algo": "c51"}, RANDOM_PLAY_AS_DQN], {}),
         ([{"lr": 0.1}, {"lr": 0.2}], {}),
     ],
     ids=["a tie", "a hidden algo", "another objective", "no bonus", "named algos", "a named setting"],

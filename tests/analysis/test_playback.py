@@ -70,7 +70,7 @@ def test_eval_is_seeded_and_scores_whole_games(cartpole):
 def test_eval_plays_another_variant(breakout):
     result = evaluation(breakout, "--episodes", 4, "--variant", "sticky")
     agent = load_agent(breakout.path)
-    sticky = env_factory(agent.config.model_copy(update={"sticky": True}))
+    sticky = env_factory(agent.config.model_copy(update={"sticky": True, "noop_max": 0}))
     assert (result["variant"], result["trained_variant"]) == ("sticky", "clean")
     assert result["scores"] == [episode.score for episode in evaluate(agent, 4, env=sticky)]
     assert result["scores"] != [episode.score for episode in evaluate(agent, 4)]
@@ -86,7 +86,7 @@ def test_a_recording_is_the_evaluated_episode_with_each_steps_bonus(cartpole):
 
 
 def test_highlights_are_the_highest_steps_that_lie_apart():
-    recording = Recording(15, bonuses=[0, 1, 8, 9, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 5, 0, 0, 0, 0])
+    recording = Recording(15, None, bonuses=[0, 1, 8, 9, 8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 5, 0, 0, 0, 0])
     for step in range(20):
         recording.add_screen(np.full((210, 160, 3), step, np.uint8))
     highlights = recording.highlights()
@@ -109,7 +109,7 @@ def test_highlights_are_the_highest_steps_that_lie_apart():
 )
 @pytest.mark.parametrize("channels", [(), (3,), (4,)])
 def test_screens_of_any_range_share_one_scale(dtype, values, shown, channels):
-    recording = Recording(15)
+    recording = Recording(15, None)
     for value in values[1:]:
         screen = np.full((2, 2, *channels), value, dtype)
         screen[0] = values[0]
@@ -125,7 +125,7 @@ def test_screens_of_any_range_share_one_scale(dtype, values, shown, channels):
 def test_a_float_observation_shows_in_its_colours(shape, colour):
     spec = observation_spec(Box(0, 1, shape))
     frames = [np.broadcast_to(np.float32(colour), shape).ravel()]
-    (picture,) = pictures(Recording(15, frames=frames, rewards=[0]), spec)
+    (picture,) = pictures(Recording(15, spec, frames=frames, rewards=[0]))
     assert picture[100, 100].tolist() == [51, 102, 204]
 
 

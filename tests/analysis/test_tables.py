@@ -7,6 +7,7 @@ import pytest
 
 from ppo_db.analysis.tables.text_tables import TextTable, latex, markdown
 from ppo_db.analysis.text import decimals_for
+from ppo_db.config.protocols import PROTOCOLS
 from tests.analysis.synthetic import command, make_run
 from tests.analysis.test_report import report, table
 from tests.support import run
@@ -74,6 +75,7 @@ def test_a_game_with_gaps_is_flagged_and_has_no_winner(tmp_path):
         "| icm      |        20.0 (1) |",
         "",
         "- † Breakout, 1 failed: db.",
+        f"- {PROTOCOLS['db'].sentence()}",
     ]
 
 

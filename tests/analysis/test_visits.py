@@ -7,6 +7,7 @@ import pytest
 
 from ppo_db.analysis.figures.visit_maps import make_maps
 from ppo_db.analysis.reading.loading import read_runs
+from ppo_db.cli.figure_flags import read_limits
 from tests.analysis.synthetic import command, make_run, store_visits
 from tests.analysis.test_report import report
 
@@ -38,11 +39,40 @@ def test_methods_share_a_grid_and_show_their_median_seed(tmp_path):
 
 
 def test_montezumas_rooms_lie_as_in_the_game(tmp_path):
-    store_visits(make_run(tmp_path / "run", env="MontezumaRevenge"), {(0, 255, 1): 1, (159, 130, 1): 2, (3, 252, 6): 3})
+    store_visits(make_run(tmp_path / "run", env="MontezumaRevenge"), {(77, 235, 1): 1, (0, 235, 6): 3})
     game = only_game(tmp_path)
-    assert [room[:3] for room in game.rooms] == [(1, 0, 0), (6, 42, 54)]
+    assert [room[:3] for room in game.rooms] == [(1, 0, 0), (6, 54, 41)]
     cells = game.maps[0].cells
-    assert {(y, x): cells[y, x] for y, x in np.argwhere(cells).tolist()} == {(0, 0): 1, (41, 53): 2, (43, 55): 3}
+    assert {(y, x): cells[y, x] for y, x in np.argwhere(cells).tolist()} == {(20, 20): 1, (74, 41): 3}
+
+
+def test_any_key_with_a_room_gets_a_panel_for_each(tmp_path):
+    store_visits(make_run(tmp_path / "run"), {(0, 0, 7): 1, (2, 1, 30): 5}, key="place")
+    assert only_game(tmp_path).maps[0].cells.tolist() == [[1, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 5]]
+    store_visits(make_run(tmp_path / "run/many"), {(0, 0, room): 1 + room for room in range(100)}, key="place")
+    (game,), notes = make_maps(read_runs([tmp_path / "run/many"], None))
+    assert [room.number for room in game.rooms] == list(range(36, 100)) and "64 most visited of 100" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("measure", "steps", "cells", "heading"),
+    [
+        ("visits", "300,", [[0, 6]], "where each agent went in steps 300 to 900"),
+        ("bonus", ",", [[3, 0.5]], "where each agent was paid its bonus in 900 steps"),
+        ("deaths", ",400", [[1, 0]], "where each agent died in 600 steps"),
+        ("rewards", ",", [[0, -100]], "where each agent got rewards in 900 steps"),
+    ],
+)
+def test_other_measures_and_ranges_of_steps(tmp_path, measure, steps, cells, heading):
+    periods = {(0, 0): (2, 6, 1, 0), (1, 0): (2, 2, 0, 0)}, {(1, 0): (2, 2, 0, -100)}, {(1, 0): (4, 0, 3, 0)}
+    store_visits(make_run(tmp_path / "run"), *periods)
+    (game,), _ = make_maps(read_runs([tmp_path], None), measure, read_limits(steps))
+    assert game.maps[0].cells.tolist() == [cells[0][-game.known.shape[1] :]]
+    assert (
+        command("plot", tmp_path, "--visits", "--of", measure, "--steps", steps, "--out", tmp_path / "a.svg").status
+        == 0
+    )
+    assert heading in (tmp_path / "a.svg").read_text()
 
 
 @pytest.mark.parametrize(
@@ -57,7 +87,7 @@ def test_a_vast_world_is_drawn_in_larger_cells(tmp_path, name, start):
 
 
 def test_what_has_no_map_is_explained(tmp_path):
-    store_visits(make_run(tmp_path / "three"), {(1, 2, 3): 1})
+    store_visits(make_run(tmp_path / "four"), {(1, 2, 3, 4): 1})
     make_run(tmp_path / "damaged").visits.write_text("not an archive")
     result = command("plot", tmp_path, "--visits", "--out", tmp_path / "maps.png")
     assert result.status == 2

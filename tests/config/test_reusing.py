@@ -74,6 +74,7 @@ def test_a_config_of_4af9465_repeats_its_run_and_yields_no_choice_that_was_not_t
     before = SETTINGS_OF_4AF9465[command]
     config = configure(write(tmp_path, before))
     values = {name.removeprefix("ppo-db."): value for name, value in before.items()}
+    values |= {"noop_max": 0} if values["sticky"] else {}  # It played none, whatever it stored.
     assert {name: value for name, value in config.flat().items() if name in values}.items() <= values.items()
     implied_by_the_id = {"sticky"} if "ALE/" in command else set()
     assert set(config.chosen) <= {*configured(command).chosen, *implied_by_the_id}

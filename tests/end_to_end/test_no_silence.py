@@ -27,7 +27,6 @@ def warnings(file=None, **settings):
     [
         ({"env": "MiniGrid-GoToDoor-5x5-v0"}, "the mission is dropped, though it differs"),
         ({"env": "BabyAI-GoToLocal-v0"}, "the mission is dropped"),
-        ({"env": "Pong-v4"}, "2 to 4 frames at random"),
         ({"env": "CartPole-v1", "algo": "a2c", "nepochs": 3}, "a2c takes 3 unclipped gradient steps"),
         ({"env": "CartPole-v1", "wrapper": "NormalizeObservation"}, "keeps statistics that are not saved"),
         (odd("Heater") | {"scale_actions": False}, "does not suit their bounds"),

@@ -100,7 +100,7 @@ def test_sticky_actions_repeat_a_quarter_of_the_frames():
 def test_a_game_starts_with_1_to_noop_max_frames():
     env = AtariEnv("Breakout", AtariOptions(noop_max=3))
     env.reset(seed=0)
-    assert {env.reset() and env._ale.getEpisodeFrameNumber() for _ in range(20)} == {1, 2, 3}
+    assert {env.reset() and env.ale.getEpisodeFrameNumber() for _ in range(20)} == {1, 2, 3}
 
 
 def test_montezuma_reports_rooms_and_positions():
@@ -108,7 +108,12 @@ def test_montezuma_reports_rooms_and_positions():
     env.reset(seed=0)
     *_, still = play(env, [0] * 6)[-2]
     *_, walking = play(env, [3] * 6)[-2]
-    assert still == {"room": 1, "position": (77, 235, 1), "rooms": (1,), "positions": 1}
+    assert still == {"lives": 6, "died": False, "dying": False} | {
+        "room": 1,
+        "position": (77, 235, 1),
+        "rooms": (1,),
+        "positions": 1,
+    }
     assert walking["positions"] > 3
 
 
@@ -124,7 +129,9 @@ def test_a_lost_life_ends_the_episode_but_not_the_game():
     env = AtariEnv("Breakout", AtariOptions(end_on_life_loss=True, fire_at_reset=True))
     env.reset(seed=0)
     ends = [step[4] for step in play(env, [0] * 150) if isinstance(step, tuple) and step[2]]
-    assert ends[:5] == [{"game_continues": True}] * 4 + [{}]
+    assert [(info["lives"], info["died"], "game_continues" in info) for info in ends[:5]] == [
+        (lives, True, lives > 0) for lives in (4, 3, 2, 1, 0)
+    ]
 
 
 @pytest.mark.parametrize("game", ["Breakout", "Freeway"])  # Freeway keeps memory through a console reset.

@@ -10,6 +10,10 @@ CHANGED_DEFAULTS = [
     ("--algo bail", {"keep_good_episodes": True}),
     ("", {"bonus_recipe": True}),
     ("--preset", {"bonus_recipe": False}),
+    ("", {"protocol": "", "start_from": ""}),
+    ("--sticky|-v5 --bonus icm|--preset (rnd|cb|disagreement)", {"noop_max": 0}),
+    ("ALE/Pitfall-v5", {"max_episode_steps": 27_000}),
+    ("Pitfall|Venture", {"coverage_key": "position"}),
     ("--preset rnd --episodic", {"scale_momentum": 1, "true_final_observations": False}),
     ("--algo c51 --bonus db|--algo nstep-q --preset quick", {"ext_coeff": 1}),
 ]

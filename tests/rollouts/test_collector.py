@@ -77,15 +77,19 @@ def test_episode_statistics_pool_the_ranks():
     statistics = EpisodeStatistics()
     assert statistics.columns()["eprew"] is None
     reports = [
-        PlayReport([(3, Episode(0, 4.0, 10, (1,), 7))], {1}, 3),
-        PlayReport([(1, Episode(0, 2.0, 30, (1, 2), 9))], {1, 2, 5}, 1),
+        PlayReport([(3, Episode(0, 4.0, 10, (1,), 7))], {1: (0, 1)}, (3, 0)),
+        PlayReport([(1, Episode(0, 2.0, 30, (1, 2), 9))], {1: (0, 0), 2: (1, 1), 5: (3, 0)}, (1, 1)),
     ]
     statistics.add(reports, steps_before=100, total_envs=4)
     assert [finished.step for finished in statistics.latest] == [108, 116]
+    assert statistics.discoveries == [
+        *[("record", 108, 1, 1, 0), ("record", 116, 3, 0, 0), ("room-1", 104, 0, 0, 1)],
+        *[("room-2", 108, 1, 1, 1), ("room-5", 116, 3, 1, 0), ("first-reward", 108, 1, 1, 1)],
+    ]
     assert statistics.columns() == {
         **{"epcount": 2, "eprew": 3, "eplen": 20, "eprew_recent": 3, "recent_best_ext_ret": 4, "best_ext_ret": 4},
         **{"first_reward_step": 108, "visited_rooms": 2, "pos_count": 8, "rooms_seen": 3},
     }
-    statistics.add([PlayReport([(0, Episode(0, 1.0, 5))] * 100, set(), 0)], steps_before=200, total_envs=4)
+    statistics.add([PlayReport([(0, Episode(0, 1.0, 5))] * 100, {}, (0, 0))], steps_before=200, total_envs=4)
     columns = statistics.columns()
     assert (columns["eprew"], columns["best_ext_ret"], columns["first_reward_step"]) == (1, 4, 108)

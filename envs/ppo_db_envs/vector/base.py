@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ppo_db_envs.adapter import EnvFactory, describe
+from ppo_db_envs.atari.screenshots import Screenshot
+from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.vector.batch import EnvBatch
 from ppo_db_envs.vector.buffers import Step, StepBuffers, StepReport
@@ -47,9 +49,9 @@ class VecEnv(abc.ABC):
         self._call("reset", self.seeds)
         return self.observations
 
-    def watch(self, keys: Iterable[str]) -> None:
-        """Makes every later `Step` include these keys of the envs' `info`."""
-        self._call("watch", sorted(set(keys)))
+    def watch(self, keys: Iterable[str], averaged: Iterable[str] = ()) -> None:
+        """Makes every later `Step` include these keys of the envs' `info`. The `averaged` ones must hold numbers."""
+        self._call("watch", sorted(set(keys)), list(averaged))
 
     def limit_episodes(self, steps: int) -> None:
         """Ends every later episode after at most `steps` steps. Such an episode is marked as `cut`."""
@@ -68,6 +70,16 @@ class VecEnv(abc.ABC):
         self._buffers.actions[:] = actions
         self._start_step(everyone)
         return self._buffers.step(everyone, self._finish_step(everyone))
+
+    def games_in_progress(self, indices: Iterable[int]) -> dict[int, tuple[int, Tape | None]]:
+        """Returns the length so far and the tape of the Atari games in these envs."""
+        return {
+            index: game for batch in self._call("games_in_progress", sorted(indices)) for index, game in batch.items()
+        }
+
+    def new_screenshots(self) -> list[Screenshot]:
+        """Returns the screenshots of rooms that have been taken since the last call."""
+        return [screenshot for batch in self._call("new_screenshots") for screenshot in batch]
 
     def get_state(self) -> list[dict[str, Any]]:
         """Returns one state per env. Any vector env with the same envs can restore them, whatever its workers."""

@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
 from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.screenshots import RoomCamera, Screenshot
+from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.errors import EnvFailure
 from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
 from ppo_db_envs.teams.joint import AGENT_SCORES
-from ppo_db_envs.vector.buffers import NO_ROOM, Episode, StepBuffers, StepReport
+from ppo_db_envs.vector.buffers import NO_ROOM, Episode, Fate, StepBuffers, StepReport
 
 Result = TypeVar("Result")
 
@@ -30,14 +32,20 @@ class EnvBatch:
         # A subclass of AtariEnv may override `step`, so it does not take the faster path in two halves.
         self._games = {index: env for index, env in self._envs.items() if type(env) is AtariEnv}
         AtariEnv.step_together(self._games.values())
+        wrapped = {index: env.game for index, env in self._envs.items() if isinstance(env, WrappedGame)}
+        self._consoles = wrapped | {index: env for index, env in self._envs.items() if isinstance(env, AtariEnv)}
+        """Every Atari game, with or without wrappers around it."""
+        self._camera = RoomCamera()
         self._scores = dict.fromkeys(self._indices, 0.0)
         self._lengths = dict.fromkeys(self._indices, 0)
         self._watched: list[str] = []
+        self._averaged: list[str] = []
         self._infos: dict[int, Info] = {}
+        self._tapes: dict[int, Tape] = {}
         self._step_limit = math.inf
 
-    def watch(self, keys: list[str]) -> None:
-        self._watched = keys
+    def watch(self, keys: list[str], averaged: list[str]) -> None:
+        self._watched, self._averaged = keys, averaged
 
     def limit_episodes(self, steps: int) -> None:
         self._step_limit = steps
@@ -47,12 +55,19 @@ class EnvBatch:
 
     def step(self, first: int, stop: int) -> StepReport:
         """Steps this batch's envs from `first` up to `stop`."""
-        self._infos = {}
+        self._infos, self._tapes = {}, {}
         indices = [index for index in self._indices if first <= index < stop]
         games = [index for index in indices if index in self._games]
         self._each(lambda index: self._games[index].begin_step(self._buffers.actions[index]), games)
         outcomes = self._each(self._step, indices)
-        return StepReport([episode for episode in outcomes.values() if episode], self._infos)
+        return StepReport([episode for episode in outcomes.values() if episode], self._infos, self._tapes)
+
+    def games_in_progress(self, indices: list[int]) -> dict[int, tuple[int, Tape | None]]:
+        own = [index for index in indices if index in self._consoles]
+        return {index: (self._lengths[index], self._consoles[index].tape()) for index in own}
+
+    def new_screenshots(self) -> list[Screenshot]:
+        return self._camera.take_new()
 
     def get_state(self) -> dict[int, dict[str, Any]]:
         return self._each(
@@ -114,8 +129,12 @@ class EnvBatch:
         buffers.rewards[index] = reward
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
         buffers.rooms[index] = atari_info.get("room", NO_ROOM)
+        if env.plays_atari:
+            buffers.fates[index] = Fate.DIED if info.get("died") else Fate.DYING if info.get("dying") else Fate.ALIVE
+        if "room" in atari_info:
+            self._camera.watch(index, self._consoles[index], info["room"], info.get("dying", False))
         if self._watched:
-            self._infos[index] = chosen(info, self._watched)
+            self._infos[index] = chosen(info, self._watched, self._averaged)
         self._scores[index] += reward
         self._lengths[index] += 1
         if not (terminated or truncated or is_cut):
@@ -126,10 +145,14 @@ class EnvBatch:
         if not (is_over or is_cut):  # Only a life was lost, so the score keeps counting.
             buffers.observations[index] = env.reset()[0]
             return None
-        if is_cut and isinstance(env, AtariEnv | WrappedGame):
-            env.abandon_game()
+        if console := self._consoles.get(index):
+            if is_cut:
+                console.abandon_game()
+            if tape := console.tape():
+                self._tapes[index] = tape
         rooms, positions = atari_info.get("rooms", ()), atari_info.get("positions", 0)
         by_agent = info.get(AGENT_SCORES, ())
+        is_cut = is_cut or not terminated  # The env's own limit counts too.
         episode = Episode(index, self._scores[index], self._lengths[index], rooms, positions, is_cut, by_agent)
         self._restart(index, None)
         return episode

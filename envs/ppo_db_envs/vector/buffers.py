@@ -1,15 +1,25 @@
 """The arrays through which envs and their caller exchange one step."""
 
 import dataclasses
+import enum
 import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.infos import Info
 from ppo_db_envs.spec import EnvSpec
 
 NO_ROOM = -1
+
+
+class Fate(enum.IntEnum):
+    """How the player of an Atari game fares at a step. In any other env, it is always `ALIVE`."""
+
+    ALIVE = 0
+    DYING = 1  # The game is still showing a death.
+    DIED = 2  # A death began.
 
 
 class Episode(NamedTuple):
@@ -20,7 +30,7 @@ class Episode(NamedTuple):
     length: int
     rooms: tuple[int, ...] = ()  # The rooms visited, in an Atari game that reports them.
     positions: int = 0  # How many distinct positions were visited, in such a game.
-    cut: bool = False  # Whether the caller's step limit ended it, rather than the env.
+    cut: bool = False  # Whether a step limit ended it. It might have gone on to another score.
     agent_scores: tuple[tuple[str, float], ...] = ()  # In a team, each agent's name and its own score.
 
 
@@ -38,9 +48,12 @@ class Step:
     terminated: np.ndarray
     truncated: np.ndarray
     rooms: np.ndarray
+    fates: np.ndarray
     episodes: list[Episode]
     infos: dict[int, Info] = dataclasses.field(default_factory=dict)
     """The watched `info` values of this step, by the env's index. It is empty if no key is watched."""
+    tapes: dict[int, Tape] = dataclasses.field(default_factory=dict)
+    """The tapes of the Atari games that ended, by the env's index."""
 
 
 class StepReport(NamedTuple):
@@ -48,6 +61,7 @@ class StepReport(NamedTuple):
 
     episodes: list[Episode]
     infos: dict[int, Info]
+    tapes: dict[int, Tape]
 
 
 def _layout(spec: EnvSpec, count: int) -> np.dtype:
@@ -58,6 +72,7 @@ def _layout(spec: EnvSpec, count: int) -> np.dtype:
         ("observations", *observations),
         ("final_observations", *observations),
         ("rooms", np.int16, (count,)),
+        ("fates", np.int8, (count,)),
         ("terminated", np.bool_, (count,)),
         ("truncated", np.bool_, (count,)),
     ]
@@ -77,6 +92,7 @@ class StepBuffers:
         self.terminated = record["terminated"]
         self.truncated = record["truncated"]
         self.rooms = record["rooms"]
+        self.fates = record["fates"]
 
     @staticmethod
     def size(spec: EnvSpec, count: int) -> int:
@@ -90,6 +106,8 @@ class StepBuffers:
             self.terminated[rows],
             self.truncated[rows],
             self.rooms[rows],
+            self.fates[rows],
             sorted(episode for report in reports for episode in report.episodes),
             {env: info for report in reports for env, info in report.infos.items()},
+            {env: tape for report in reports for env, tape in report.tapes.items()},
         )

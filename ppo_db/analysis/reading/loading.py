@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ppo_db.analysis.reading.discovery import Folders, find_runs, writer_of
+from ppo_db.analysis.reading.evaluations import use_evaluations
 from ppo_db.analysis.reading.learners import compare_learners
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import name_methods
 from ppo_db.analysis.reading.own_runs import read_original_run, read_own_run
 from ppo_db.analysis.reading.peer_runs import read_peer_run
 from ppo_db.analysis.reading.progress import Wanted
+from ppo_db.analysis.reading.protocols import mark_mixtures
 from ppo_db.analysis.text import listed
 from ppo_db.errors import UsageError, suggest
 
@@ -21,14 +23,20 @@ _REFRESH_SECONDS = 2.0
 _READERS = {"ppo-db": read_own_run, "original": read_original_run, "peer": lambda run, _: read_peer_run(run)}
 
 
-def read_runs(folders: Folders, wanted: Wanted) -> list[Run]:
-    """Reads every run. A damaged run gets the state `unreadable`, and is an error only if no other run can be read."""
+def read_runs(folders: Folders, wanted: Wanted, evaluation: str | None = None) -> list[Run]:
+    """Reads every run. A damaged run gets the state `unreadable`, and is an error only if no other run can be read.
+
+    With the name of an `evaluation`, final scores are those that `ppo-db eval` has stored under it.
+    """
     runs = find_runs(folders)
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:  # The CSV parser releases the GIL.
         list(pool.map(lambda run: _read_files(run, wanted), runs))
     if all(run.state == "unreadable" for run in runs):
         raise UsageError(runs[0].notes[0])
+    if evaluation is not None:
+        use_evaluations(runs, evaluation)
     name_methods(runs)
+    mark_mixtures(runs)
     compare_learners(runs)
     return runs
 

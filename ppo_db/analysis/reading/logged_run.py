@@ -23,6 +23,8 @@ LENGTH_MARGIN = 0.1
 """Monitor files leave out unfinished episodes, so they give a run's length only to within about this share."""
 FLOOR = "random"
 """The method name of random play, which is the baseline in tables and figures."""
+FROM_STORED_STATE = "not whole games"
+"""The mark of scores that count only the points after a stored state."""
 SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent")
 
 
@@ -40,6 +42,8 @@ class Run:
     notes: list[str] = dataclasses.field(default_factory=list)
     caveats: dict[str, str] = dataclasses.field(default_factory=dict)  # From a mark in tables to its explanation.
     unusual_settings: dict[str, str] = dataclasses.field(default_factory=dict)  # Where its rivals' learners differ.
+    protocol: str = ""  # The sentence that states the rules of its Atari game, if they are known.
+    evaluation: dict[str, Any] | None = None  # If set, scores come from this result of `eval`. It is empty if missing.
     goal: Goal | None = None
     study_methods: frozenset[str] = frozenset()  # Every method of its study, including those that were not read.
     peer_episodes: pd.DataFrame | None = None  # Only another library's run has these. Lengths are in agent steps.
@@ -72,6 +76,11 @@ class Run:
         self.game = self.game or game_name(settings["env"])  # A study may have given the game a label.
         self.variant, self.seed = variant_name(settings), settings["seed"]
 
+    def mark_start(self, address: str) -> None:
+        """Makes the run's games a game of their own, so that no table or curve mixes them with whole ones."""
+        self.game = f"{self.game} from {address}"
+        self.caveats[FROM_STORED_STATE] = f"Its games began at {address}, and its scores count only the later points."
+
     def state_by_length(self) -> str:
         """Infers the state of a run that has no status file."""
         enough_episodes = 0 < self.settings.get("max_episodes", 0) <= (self.latest("epcount") or 0)
@@ -93,6 +102,8 @@ class Run:
 
     def final_score(self) -> float | None:
         """Averages the episodes that ended in the last tenth of the steps so far, or all episodes of random play."""
+        if self.evaluation is not None:
+            return self.evaluation.get("mean")
         ended = np.diff(np.fmax.accumulate(np.append(0, self.column("epcount"))))
         means = self.column("eprew_recent")
         late = self.column("tcount") > (0 if self.is_random_play else (1 - FINAL_SHARE) * self.steps)

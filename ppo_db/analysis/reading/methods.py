@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from ppo_db.analysis.reading.logged_run import FLOOR, Run
 from ppo_db.analysis.text import natural_order
 from ppo_db.config.bonuses.table import loss_weights
+from ppo_db.config.protocols import USUAL_NOOPS
 from ppo_db.config.resuming import CHANGEABLE_ON_RESUME
 from ppo_db.config.schema import AtariSettings, EnvSettings
-from ppo_db.config.variants import SWITCHES, game_name
+from ppo_db.config.variants import SWITCHES, game_name, variant_name
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -22,7 +23,7 @@ NO_EFFECT_ON_LEARNING = (
     (CHANGEABLE_ON_RESUME - {"demos"})
     | MEASURING_SETTINGS
     | {"nlumps", "eager", "skip_repeats", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
-    | {"bonus_recipe"}  # It acts only through the settings that it changes.
+    | {"bonus_recipe", "protocol"}  # They act only through the settings that they change.
 )
 _TUNED_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
@@ -59,6 +60,8 @@ def name_methods(runs: Sequence[Run]) -> None:
                 values = [
                     "" if _is_usual_for_game(run, name) else setting_text(run.settings[name]) for run in same_name
                 ]
+            if name == "noop_max":  # Its default belongs to the variant.
+                values = ["" if _has_usual_noops(run) else value for run, value in zip(same_name, values, strict=True)]
             if name == "init_from":
                 values = _without_own_seeds(same_name, values)
             if name == "demos":
@@ -88,5 +91,12 @@ def _tells_apart(runs: Sequence[Run], labels: Sequence[str], values: Sequence[st
     return len(set(zip(groups, values, strict=True))) > len(set(groups))
 
 
+def _has_usual_noops(run: Run) -> bool:
+    return run.settings.get("noop_max") == (0 if run.settings.get("sticky") else USUAL_NOOPS)
+
+
 def _is_usual_for_game(run: Run, name: str) -> bool:
-    return run.settings.get(name) in (None, loss_weights(game_name(run.settings["env"]), run.variant)[name])
+    return run.settings.get(name) in (
+        None,
+        loss_weights(game_name(run.settings["env"]), variant_name(run.settings))[name],
+    )

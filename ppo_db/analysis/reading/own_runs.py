@@ -8,12 +8,12 @@ from typing import Any
 from ppo_db.analysis.bonus_traits import traits_of
 from ppo_db.analysis.reading.logged_run import Run, has_episodic_factor, read_status, with_factor, with_learner
 from ppo_db.analysis.reading.progress import Progress, Wanted, is_wanted, read_progress
-from ppo_db.analysis.rooms import room_layout
 from ppo_db.analysis.text import counted, listed
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.offline import Offline
 from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.protocols import Protocol
 from ppo_db.config.run_config import Config
 from ppo_db.config.sources import ORIGINAL_SPELLINGS
 from ppo_db.errors import UsageError
@@ -41,6 +41,9 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     run.caveats = about.get("caveats", {})
     if config.bonus_settings.get("cb_game_rewards") and not config.ext_coeff and config.game_reward != "zero":
         run.caveats["reads game rewards"] = "Its bonus learns from game rewards, so the run is not reward-free."
+    if config.start_from:
+        run.mark_start(str(about.get("start", config.start_from)))
+    run.protocol = Protocol.of(run.settings).sentence() if config.env_kind == "atari" else ""
     run.notes += [*run.caveats.values(), *_notes_on_rank_changes(run.folder, about)]
     if isinstance(ALGORITHMS.get(config.algo), Offline):
         run.notes.append("Its steps count the samples that it trained on, and its scores come from evaluations.")
@@ -50,6 +53,8 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
 def read_original_run(run: Run, wanted: Wanted) -> None:
     run.set_settings({"bonus": "db"} | _original_settings(run.folder))
     run.method = "db (original)"
+    with contextlib.suppress(TypeError, ValueError):  # Its settings are not checked.
+        run.protocol = Protocol.of(run.settings | ({"noop_max": 0} if run.settings.get("sticky") else {})).sentence()
     table, names, notes = read_progress(run.folder.progress, None if wanted is None else {*wanted, "DB_rew"})
     added = {"frames": table["tcount"] * _ORIGINAL_FRAMES_PER_STEP}
     if "DB_rew" in table and run.settings.get("int_coeff") and not run.settings.get("ext_coeff"):
@@ -73,7 +78,7 @@ def expected_columns(config: Config) -> list[str]:
         expected.append("bonus_mean")
     if config.coverage_key:
         expected.append("coverage")
-    if config.env_kind == "atari" and room_layout(config.env):
+    if config.env_kind == "atari" and config.coverage_key == "position" and not config.wrapper:
         expected.append("rooms_seen")
     return expected
 

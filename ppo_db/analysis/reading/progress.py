@@ -16,7 +16,7 @@ Wanted = Collection[str] | None
 """The columns to read, or None for all. `info_*` stands for every column that starts with `info_`."""
 
 _FORMAT = CsvFormat(("tcount",), float, TABLE_FIX)
-_MAY_BE_BLANK = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev"}
+_MAY_BE_BLANK = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev", "bonus_at_deaths"}
 
 
 class Progress(NamedTuple):

@@ -1,4 +1,4 @@
-"""Collects the parts of a report that only some runs have: audits, videos, frames of high bonus, and rooms."""
+"""Collects the parts of a report that only some runs have: audits, videos, frames of high bonus, rooms, discoveries."""
 
 import base64
 import collections
@@ -16,15 +16,18 @@ from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import grouped
 from ppo_db.analysis.reading.monitors import read_episodes
 from ppo_db.analysis.results.aggregates import Estimate
+from ppo_db.analysis.results.discoveries import Event, timeline
 from ppo_db.analysis.results.summary import rooms_found
-from ppo_db.analysis.rooms import RoomLayout, room_layout
 from ppo_db.analysis.text import counted
 from ppo_db.migrations import check_format
 from ppo_db.storage.archive import read_archive
+from ppo_db.storage.kept_episodes import read_kept_episodes
+from ppo_db_envs.atari.rooms import world_of
 
 _AUDIT_MEASURES = ("noise_share", "mean_shift", "rank_correlation")
 
 _MOST_GALLERIES = 24
+_MOST_TIMELINES = 48
 _MOST_VIDEO_BYTES = 20_000_000
 _DAMAGE = (OSError, ValueError, KeyError, TypeError)
 
@@ -48,7 +51,7 @@ class Gallery(NamedTuple):
 class Rooms(NamedTuple):
     runs: list[Run]  # The seeds of one method.
     counts: list[int]  # The number of rooms that each run found.
-    layout: RoomLayout | None
+    floors: tuple[range, ...]  # How the rooms lie in the game, if that is known.
     visitors: dict[int, int]  # For each room, the number of runs in which a finished episode reached it.
 
 
@@ -94,13 +97,27 @@ class Exhibits:
         return found
 
     def rooms(self) -> list[Rooms]:
-        explorers = [run for run in self.runs if rooms_found(run)]
+        """Leaves out the games in which no run has left the first room."""
+        games = {run.game for run in self.runs if (rooms_found(run) or 0) > 1}
+        explorers = [run for run in self.runs if run.game in games and rooms_found(run)]
         found = []
         for runs in grouped(explorers, lambda run: (run.game, run.variant, run.method)).values():
             visitors = collections.Counter(room for run in runs for room in self._rooms_of(run))
             counts = [rooms_found(run) or 0 for run in runs]
-            found.append(Rooms(runs, counts, room_layout(runs[0].settings["env"]), visitors))
+            world = world_of(runs[0].settings["env"])
+            found.append(Rooms(runs, counts, world.floors if world else (), visitors))
         return found
+
+    def timelines(self) -> dict[Run, list[Event]]:
+        """Leaves out the runs that have discovered nothing."""
+        found, keeping = {}, [run for run in self.runs if run.folder.episodes.is_dir()]
+        if len(keeping) > _MOST_TIMELINES:
+            self.notes.append(f"Discoveries are shown for {_MOST_TIMELINES} of {counted(len(keeping), 'run')}.")
+        for run in keeping[:_MOST_TIMELINES]:
+            episodes, notes = read_kept_episodes(run.folder)
+            self.notes += notes
+            found[run] = timeline(episodes)
+        return {run: events for run, events in found.items() if events}
 
     def _rooms_of(self, run: Run) -> set[int]:
         try:

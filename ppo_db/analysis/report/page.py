@@ -15,9 +15,11 @@ from ppo_db.analysis.figures.visit_figure import draw_maps
 from ppo_db.analysis.figures.visit_maps import make_maps
 from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.reading.protocols import protocol_notes
 from ppo_db.analysis.report.exhibits import Exhibits, data_uri
 from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate
 from ppo_db.analysis.results.comparison import Comparison
+from ppo_db.analysis.results.discoveries import DEATH_COLUMNS, pay_for_dying
 from ppo_db.analysis.results.exploration import (
     COVERAGE,
     EXPLORATION_COLUMNS,
@@ -26,10 +28,11 @@ from ppo_db.analysis.results.exploration import (
     games_without_score,
 )
 from ppo_db.analysis.results.health import HEALTH_COLUMNS
-from ppo_db.analysis.results.summary import summarise
+from ppo_db.analysis.results.summary import rooms_found, summarise
 from ppo_db.analysis.tables.exploration_table import text_table
+from ppo_db_rollouts.visits import MEASURES
 
-REPORT_COLUMNS = EXPLORATION_COLUMNS.union(HEALTH_COLUMNS)
+REPORT_COLUMNS = EXPLORATION_COLUMNS.union(HEALTH_COLUMNS, DEATH_COLUMNS)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ppo_db.analysis.report", "templates"),
     autoescape=True,
@@ -43,15 +46,19 @@ _TEMPLATES.filters.update(
 
 
 def render_report(runs: Sequence[Run]) -> str:
-    without_score = games_without_score(runs)
+    without_score = games_without_score(runs) | _games_that_never_paid(runs)
     scored = [run for run in runs if run.game not in without_score]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
     sparse = games_with_sparse_rewards(runs)
     explored = [result for result in explore(runs) if result.has_exploration_measures or result.game in sparse]
-    mapped, map_notes = make_maps(runs)
-    maps = [(one.game, draw_maps([one], "png", Naming())) for one in mapped]
+    maps, map_notes = _maps(runs)
     colours = method_colours(runs)
-    aggregates = [one for one in comparison.aggregates() if one.games or len(comparison.tasks) > 1]
+    aggregates = [
+        one
+        for one in comparison.aggregates()
+        if len(comparison.tasks) > 1 or (one.games and len(comparison.methods) > 1)
+    ]
+    rooms = exhibits.rooms()
     with_bonus = [run for run in runs if run.values("bonus_mean").size]
     positive = all((run.values("bonus_mean") > 0).all() for run in with_bonus)
     return _TEMPLATES.get_template("report.html").render(
@@ -68,19 +75,43 @@ def render_report(runs: Sequence[Run]) -> str:
         methods=everything.methods,
         settings=everything.differing_settings(),
         exploration=[text_table(result, Naming()) for result in explored],
-        exploration_leads=bool(mapped or without_score) or any(result.is_exploration_task for result in explored),
-        maps=[(game, data_uri("image/png", drawing.data)) for game, drawing in maps],
+        exploration_leads=bool(maps or without_score) or any(result.is_exploration_task for result in explored),
+        maps=maps,
+        timelines=exhibits.timelines(),
+        dying=pay_for_dying(runs),
+        protocols=protocol_notes(runs),
         coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE, colours),
         without_score=sorted(without_score),
         has_scores=bool(comparison.tasks) or not without_score,
         score_curves=_picture(scored, SCORE, colours),
         bonus_curves=_picture(with_bonus, "bonus_mean", colours, log=positive),
-        room_curves=_picture([run for run in runs if "rooms_seen" in run.progress.columns], "rooms_seen", colours),
+        room_curves=_picture([run for entry in rooms for run in entry.runs], "rooms_seen", colours),
         audits=exhibits.audits(),
         galleries=exhibits.galleries(),
-        rooms=exhibits.rooms(),
-        notes=exhibits.notes + map_notes + [note for _, drawing in maps for note in drawing.notes],
+        rooms=rooms,
+        notes=exhibits.notes + map_notes,
     )
+
+
+def _games_that_never_paid(runs: Sequence[Run]) -> set[str]:
+    """Finds the games with rooms in which every score is 0, so that curves and tables of scores would say nothing."""
+    paying = {run.game for run in runs if run.values(SCORE).any() or run.values("first_reward_step").size}
+    return {run.game for run in runs if rooms_found(run)} - paying
+
+
+def _maps(runs: Sequence[Run]) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """Returns each game's pictures by their measure, and notes. A map without any death or reward is left out."""
+    pictures: dict[str, dict[str, str]] = collections.defaultdict(dict)
+    notes = []
+    for measure in MEASURES:
+        games, found = make_maps(runs, measure)
+        notes += found
+        for world in games:
+            if any(one.cells.any() for one in world.maps):
+                drawing = draw_maps([world], "png", Naming())
+                pictures[f"{world.game} {world.variant}"][measure] = data_uri("image/png", drawing.data)
+                notes += drawing.notes
+    return pictures, list(dict.fromkeys(notes))
 
 
 def _picture(runs: Sequence[Run], column: str, colours: dict[str, str], *, log: bool = False) -> str:

@@ -37,6 +37,7 @@ class Cell(NamedTuple):
     marks: list[str]
     is_random_play: bool
     learners: list[Run]  # The runs behind the scores, or none for random play, whose length does not matter.
+    protocol: str
 
     @property
     def mean(self) -> float | None:
@@ -93,8 +94,11 @@ def _cell(runs: Sequence[Run], score_of: Callable[[Run], float | None]) -> Cell:
     marks = ["single seed"] if len(scores) == 1 else []
     marks += marks_of(runs, scores, check_lengths=not is_random_play)
     if unscored := sum(run.state == "finished" for run in runs) - len(scores):
-        marks.append(f"{unscored} with no late episode")
-    return Cell(np.array(list(scores.values())), marks, is_random_play, [] if is_random_play else list(scores))
+        marks.append(f"{unscored} {'with no late episode' if runs[0].evaluation is None else 'not evaluated'}")
+    protocol = " ".join(dict.fromkeys(run.protocol for run in scores))
+    return Cell(
+        np.array(list(scores.values())), marks, is_random_play, [] if is_random_play else list(scores), protocol
+    )
 
 
 def _differ_in_length(cells: Iterable[Cell]) -> bool:

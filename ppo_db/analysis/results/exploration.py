@@ -10,6 +10,7 @@ import numpy as np
 from ppo_db.analysis.reading.goals import Goal
 from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run
 from ppo_db.analysis.reading.methods import grouped, method_order
+from ppo_db.analysis.reading.protocols import protocol_notes
 from ppo_db.analysis.results.summary import ROOM_COLUMNS, marks_of, rooms_found
 from ppo_db.analysis.text import natural_order
 from ppo_db.config.variants import variant_order
@@ -52,6 +53,7 @@ class GameResult(NamedTuple):
     variant: str
     goal: Goal | None
     methods: list[MethodResult]
+    protocols: list[str]
 
     @property
     def is_exploration_task(self) -> bool:
@@ -75,7 +77,7 @@ def explore(runs: Sequence[Run]) -> list[GameResult]:
             _method_result(seeds[method], goal, has_score=game not in without_score)
             for method in sorted(seeds, key=method_order)
         ]
-        results.append(GameResult(game, variant, goal, methods))
+        results.append(GameResult(game, variant, goal, methods, protocol_notes(members)))
     return [one for one in results if one.has_exploration_measures or any(method.rewarded for method in one.methods)]
 
 

@@ -45,6 +45,7 @@ class ExplorationTables:
                 **_fields(method.rooms, "rooms", "rooms_min", "rooms_max"),
                 **{name: method.infos.get(name) for name in infos},
                 "notes": ", ".join(method.marks),
+                "protocol": " ".join(result.protocols),
             }
             for result in naming.ordered(self._results, lambda result: result.game)
             for method in naming.ordered(result.methods, lambda method: method.method)
@@ -75,6 +76,7 @@ def text_table(result: GameResult, naming: Naming, digits: int | None = None) ->
         headings=list(filled),
         rows=list(map(list, zip(*filled.values(), strict=True))),
         marks=[", ".join(method.marks) for method in methods],
+        notes=result.protocols,
     )
 
 

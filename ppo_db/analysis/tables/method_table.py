@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.reading.logged_run import Run, differ_in_length
 from ppo_db.analysis.reading.methods import method_order
+from ppo_db.analysis.reading.protocols import protocol_notes
 from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate, mean_estimate
 from ppo_db.analysis.results.comparison import Aggregate, Cell, Comparison, decimals_of
 from ppo_db.analysis.results.exploration import COVERAGE, games_without_score
@@ -29,7 +30,10 @@ class MethodTable:
     """Compares methods by final score, or by coverage in games that give no reward, such as mazes."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
-        unpaid = games_without_score(runs)
+        games = sorted({run.evaluation["episodes"] for run in runs if run.evaluation})
+        unpaid = set() if games else games_without_score(runs)
+        self._title = f"Scores in {' or '.join(map(str, games))} evaluation episodes" if games else "Final scores"
+        self._protocols = protocol_notes(runs)
         self._comparisons = {
             _SCORE: Comparison([run for run in runs if run.game not in unpaid]),
             _COVERAGE: Comparison([run for run in runs if run.game in unpaid], lambda run: run.latest(COVERAGE)),
@@ -48,7 +52,7 @@ class MethodTable:
             for method, cell in cells.items():
                 estimate = mean_estimate(cell.scores.tolist()) if cell.scores.size else None
                 place = naming.label(game), naming.label(variant), naming.label(method), measure
-                rows.append(_record(place, cell.scores.size, estimate, cell.spread, cell.marks))
+                rows.append(_record(place, cell.scores.size, estimate, cell.spread, cell.marks, cell.protocol))
         for measure, aggregate in self._aggregates():
             by_place = self._comparisons[measure].cells
             for method in naming.ordered(aggregate.interquartile_means):
@@ -67,12 +71,12 @@ class MethodTable:
         methods = naming.ordered(self._methods)
         runs = counted(min(counts), "finished run") if len(counts) == 1 else "finished runs (their number)"
         table = TextTable(
-            title="Final scores" if self._comparisons[_SCORE].tasks else "Coverage",
+            title=self._title if self._comparisons[_SCORE].tasks else "Coverage",
             subtitle=f"mean ± standard deviation over {runs}" if max(counts, default=0) > 1 else f"of {runs}",
             headings=["method", *(column.heading for column in columns)],
             rows=[[naming.label(method), *(column.texts.get(method, "") for column in columns)] for method in methods],
             bold={(methods.index(method) + 1, index) for index, one in enumerate(columns, 1) for method in one.best},
-            notes=list(dict.fromkeys(note for column in columns for note in column.notes)),
+            notes=[*dict.fromkeys(note for column in columns for note in column.notes), *self._protocols],
         )
         return [transposed(table) if len(games) > len(methods) else table]
 
@@ -138,11 +142,17 @@ def transposed(table: TextTable) -> TextTable:
 
 
 def _record(
-    place: tuple[str, ...], runs: int, estimate: Estimate | None, spread: float | None, notes: list[str]
+    place: tuple[str, ...],
+    runs: int,
+    estimate: Estimate | None,
+    spread: float | None,
+    notes: list[str],
+    protocol: str = "",
 ) -> dict[str, Any]:
     value, low, high = estimate or (None, None, None)
     fields = dict(zip(("game", "variant", "method", "measure"), place, strict=True))
-    return fields | {"runs": runs, "value": value, "std": spread, "low": low, "high": high, "notes": ", ".join(notes)}
+    figures = {"runs": runs, "value": value, "std": spread, "low": low, "high": high}
+    return fields | figures | {"notes": ", ".join(notes), "protocol": protocol}
 
 
 def _cell_text(cell: Cell, decimals: int, with_count: bool) -> str:

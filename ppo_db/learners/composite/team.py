@@ -47,7 +47,7 @@ class TeamOptimizer(RolloutLearner):
     def __init__(self, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> None:
         super().__init__(agent, envs, communicator, progress)
         config = agent.config
-        envs.watch([*config.watched_info_keys, OUTCOMES])
+        envs.watch([*config.watched_info_keys, OUTCOMES], averaged=config.logged_info_keys)
         self.rollout = Rollout(envs, agent.actor, config.rollout_steps, bootstrap_timeouts=config.bootstrap_timeouts)
         data = communicator.agree(lambda: read_demonstrations(config, agent.spec)) if config.demos else None
         self._learners = [_GroupLearner(Group(agent.policy, n), self, data) for n in range(len(agent.policy.parts))]
