@@ -61,7 +61,7 @@ def promised_limit(env: Any) -> dict[str, int]:
 
 
 def with_step_limit(config: Config, steps: int | None) -> Config:
-    """Replaces the step limit that the run has set. If it has set none, the env's own is part of the task, and stays."""
+    """Replaces the step limit that the run has set. Without one, the env's own is part of the task, and stays."""
     if steps and (config.max_episode_steps or "max_episode_steps" in config.env_kwargs):
         return config.model_copy(update={"max_episode_steps": steps})
     return config

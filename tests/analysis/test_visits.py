@@ -58,7 +58,7 @@ def test_any_key_with_a_room_gets_a_panel_for_each(tmp_path):
     ("measure", "steps", "cells", "heading"),
     [
         ("visits", "300,", [[0, 6]], "where each agent went in steps 300 to 900"),
-        ("bonus", ",", [[3, 0.5]], "where each agent was paid its bonus in 900 steps"),
+        ("bonus", ",", [[3, 0.5]], "where the bonus was paid in 900 steps"),
         ("deaths", ",400", [[1, 0]], "where each agent died in 600 steps"),
         ("rewards", ",", [[0, -100]], "where each agent got rewards in 900 steps"),
     ],

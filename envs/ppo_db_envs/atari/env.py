@@ -229,7 +229,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return None if self.game.rom == _UNRESTORABLE_ROM else self._observation()
 
     def _emulator_state(self) -> np.ndarray:
-        return np.frombuffer(self.ale.cloneState(include_rng=True).serialize(), np.uint8)
+        """Leaves out the emulator's generator for sticky actions, which is unused, and would double the size."""
+        return np.frombuffer(self.ale.cloneState().serialize(), np.uint8)
 
     def _load_emulator(self, serialised: np.ndarray) -> None:
         state = ale_py.ALEState(serialised.tobytes())

@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import CenteredNorm, ListedColormap, LogNorm, Normalize, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from ppo_db.analysis.figures.rendering import Drawing, render
 from ppo_db.analysis.figures.visit_grids import PIXELS_PER_CELL
@@ -28,7 +29,7 @@ _MOST_TILES = 48
 _DOTS_PER_INCH = 200
 _WORDS = {
     "visits": ("where each agent went", "visits"),
-    "bonus": ("where each agent was paid its bonus", "mean bonus"),
+    "bonus": ("where the bonus was paid", "mean bonus"),
     "deaths": ("where each agent died", "deaths"),
     "rewards": ("where each agent got rewards", "points"),
 }
@@ -37,7 +38,7 @@ _RARE = ("deaths", "rewards")
 """These happen in few cells. On a screenshot they are drawn as dots, which are easier to find."""
 _SCREENSHOT_BRIGHTNESS = 0.5
 # In inches.
-_WIDEST, _NARROWEST = 12.5, 6.6
+_WIDEST, _NARROWEST, _NARROWEST_OF_SCREENS = 12.5, 6.6, 3.7  # Screenshots need a shorter legend.
 _MAP_SIDE, _ROOM_SIDE, _NARROWEST_MAP = 2.3, 2.0, 1.9
 _MARGIN, _GAP, _BORDER, _LETTER = 0.25, 0.18, 0.07, 0.105
 _HEADING, _TITLE, _CAPTION, _LEGEND = 0.42, 0.5, 0.34, 0.5  # Heights.
@@ -87,7 +88,8 @@ def _layout(world: GameMaps) -> _Layout:
 
 def _figure(games: Sequence[GameMaps]) -> Figure:
     layouts = [_layout(world) for world in games]
-    width = max(_NARROWEST, *(layout.width for layout in layouts)) + 2 * _MARGIN
+    narrowest = _NARROWEST_OF_SCREENS if all(world.screenshots for world in games) else _NARROWEST
+    width = max(narrowest, *(layout.width for layout in layouts)) + 2 * _MARGIN
     figure = Figure((width, sum(layout.height for layout in layouts) + _MARGIN))
     top = _MARGIN * 0.8
     for world, layout in zip(games, layouts, strict=True):
@@ -99,9 +101,11 @@ def _figure(games: Sequence[GameMaps]) -> Figure:
 def _draw_game(figure: Figure, world: GameMaps, layout: _Layout, top: float) -> None:
     scale, spans = _scale(world), {_span(one) for one in world.maps}
     name = world.game if world.variant == "clean" else f"{world.game} · {world.variant}"
-    heading = f"{name}: {_WORDS[world.measure][0]}" + (f" in {min(spans)}" if len(spans) == 1 else "")
-    room = figure.get_figwidth() - 2 * _MARGIN
-    _write(figure, _MARGIN, top + 0.14, heading, size=min(13, 13 * room / (_LETTER * len(heading))))
+    topic = _WORDS[world.measure][0] + (f" in {min(spans)}" if len(spans) == 1 else "")
+    if len(name + topic) * _LETTER < figure.get_figwidth():
+        _write(figure, _MARGIN, top + 0.14, f"{name}: {topic}", size=13)
+    else:
+        _write(figure, _MARGIN, top + 0.14, f"{name}:\n{topic}", size=9.5)
     for index, one in enumerate(world.maps):
         row, column = divmod(index, layout.columns)
         left, y = _MARGIN + column * (layout.map_width + _GAP), top + _HEADING + row * layout.row_height
@@ -226,6 +230,8 @@ def _draw_legend(figure: Figure, world: GameMaps, top: float, scale: ScalarMappa
         low, high = np.log10(scale.get_clim())
         ticks = [10.0**power for power in range(math.ceil(low), int(high) + 1)]
         bar.set_ticks(ticks, labels=list(map(compact, ticks)))
+    else:
+        bar.set_ticks(MaxNLocator(4))
     axes.minorticks_off()
     axes.grid(False)
     axes.spines["outline"].set_visible(False)

@@ -104,7 +104,9 @@ def _maps(runs: Sequence[Run]) -> tuple[dict[str, dict[str, str]], list[str]]:
     pictures: dict[str, dict[str, str]] = collections.defaultdict(dict)
     notes = []
     for measure in MEASURES:
-        games, found = make_maps(runs, measure)
+        # An untrained bonus is much larger, and would outweigh all that was paid later.
+        halfway = min((run.steps for run in runs if run.values("bonus_mean").size), default=0) / 2
+        games, found = make_maps(runs, measure, (halfway if measure == "bonus" else None, None))
         notes += found
         for world in games:
             if any(one.cells.any() for one in world.maps):
