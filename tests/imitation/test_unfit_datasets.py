@@ -97,6 +97,14 @@ def test_another_envs_id_is_named(tmp_path):
     assert warnings_of(demos, FIXED) == [f"the dataset {demos} was recorded on CartPole-v1, not on {FIXED}."]
 
 
+def test_and_so_are_other_arguments_of_the_same_id(tmp_path):
+    demos = dataset(tmp_path / "demos", gymnasium.make("FrozenLake-v1", is_slippery=False, render_mode="ansi"))
+    assert warnings_of(demos, "FrozenLake-v1") == [
+        f"the dataset {demos} was recorded on FrozenLake-v1 with is_slippery=False, not True."
+    ]
+    assert warnings_of(demos, "FrozenLake-v1", env_kwargs={"is_slippery": False, "success_rate": 1 / 3}) == []
+
+
 def test_and_so_is_another_atari_game(tmp_path):
     from ppo_db_envs import AtariEnv
 
