@@ -77,8 +77,8 @@ def find_mask(factory: EnvFactory) -> MaskSource:
 
 def _observes_mask(env: gymnasium.Env) -> bool:
     if isinstance(team := env.unwrapped, JointEnv):
-        return any(part.path[:1] == (MASK,) for member in team.team_members for part in member.observation.parts)
-    return any(path[:1] == (MASK,) for path, _ in leaves(env.observation_space))
+        return any(MASK in part.path for member in team.team_members for part in member.observation.parts)
+    return any(MASK in path for path, _ in leaves(env.observation_space))
 
 
 def _has_mask_in_info(env: gymnasium.Env) -> bool:
@@ -119,7 +119,7 @@ def running_normalisers(factory: EnvFactory) -> list[str]:
         return [
             type(layer).__name__
             for layer in wrappers_of(env)
-            if isinstance(layer, NormalizeObservation | NormalizeReward)
+            if isinstance(layer, NormalizeObservation | NormalizeReward) and layer.update_running_mean
         ]
 
 

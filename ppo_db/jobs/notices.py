@@ -14,7 +14,7 @@ from ppo_db.config.run_config import BONUS_PREFIX, Config, setting_names
 from ppo_db.config.sources import read_toml
 from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.gymnasium.spaces import SMALLEST_IMAGE
-from ppo_db_envs.probe import differing_missions, find_mask, is_repeatable, running_normalisers
+from ppo_db_envs.probe import differing_missions, find_mask, is_repeatable
 from ppo_db_envs.spec import EnvSpec, ObservationSpec
 
 _LARGE_ARRAY = 1000
@@ -34,11 +34,6 @@ def notices(config: Config, spec: EnvSpec, factory: EnvFactory, choices: Choices
             "as --wrapper minigrid.wrappers:DictObservationSpaceWrapper does."
         )
     if config.env_kind != "atari" or config.wrapper:
-        found += [
-            f"{name} keeps statistics that are not saved, so they start afresh in evaluations, videos and resumes. "
-            "Leave it out: ppo-db scales inputs and rewards itself, and saves those scales."
-            for name in running_normalisers(factory)
-        ]
         if config.action_mask == "none" and "action_mask" not in config.chosen and find_mask(factory) != "none":
             found.append(
                 f"{config.env} has an action mask, but these weights were trained without it, so the agent may take "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ppo_db.compute.launcher import count_ranks
 from ppo_db.compute.machine import Placement, memory_limit
-from ppo_db.config.environment import env_factory, env_spec
+from ppo_db.config.environment import env_factory, env_spec, plays_bare_games
 from ppo_db.config.fields import validated
 from ppo_db.config.plug_ins import load
 from ppo_db.config.resolve import read_choices, reconfigure, resolve, vet_resumed
@@ -25,6 +25,7 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.start_states import StartState, find_start
 from ppo_db.storage.trackers import require_tracker
 from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.probe import running_normalisers
 from ppo_db_envs.spec import EnvSpec
 
 
@@ -45,6 +46,7 @@ def checked_request(resumed: RunFolder | None, file: str | Path | None, settings
     factory = env_factory(config, given=settings.get("env"))
     spec = env_spec(config, factory)
 
+    warnings = [] if plays_bare_games(config) else _check_normalisers(factory, resumes=resumed is not None)
     require_tracker(config.track)
     if config.callback:
         callbacks.append(_named_callback(config.callback))
@@ -59,7 +61,7 @@ def checked_request(resumed: RunFolder | None, file: str | Path | None, settings
     fingerprint, summary = (demos.fingerprint, demos.summary()) if demos else ("", "")
     if fingerprint and resumed:
         require_same_episodes(resumed, config.demos, fingerprint)
-    warnings = compare_with_env(config, factory) if demos else []
+    warnings += compare_with_env(config, factory) if demos else []
     warnings += probe_env(config, factory, math.prod(spec.observation.shape), resumes=resumed is not None)
     warnings += notices(config, spec, factory, read_choices(file, settings), file)
     start = None
@@ -76,6 +78,19 @@ def resolved_config(resumed: RunFolder | None, file: str | Path | None, settings
     choices = read_choices(file, settings)
     parent = validated(PolicySettings, {"init_from": (choices.file | choices.flags).get("init_from", "")}).init_from
     return resolve(choices._replace(parent=inherited_settings(parent) if parent else {}))
+
+
+def _check_normalisers(factory: EnvFactory, resumes: bool) -> list[str]:
+    """Refuses a new run whose wrappers keep running statistics. A stored run goes on, with the returned warnings."""
+    problems = [
+        f"{name} keeps statistics that are not saved, so they start afresh in evaluations, videos and resumes, "
+        "and scores are wrong. Leave it out of a new run: --input_scaling running and --norm_rew do the same, "
+        "and their statistics are saved."
+        for name in running_normalisers(factory)
+    ]
+    if problems and not resumes:
+        raise UsageError(problems[0])
+    return problems
 
 
 def _without_functions(settings: dict[str, Any]) -> tuple[dict[str, Any], list[Callback]]:

@@ -28,7 +28,6 @@ def warnings(file=None, **settings):
         ({"env": "MiniGrid-GoToDoor-5x5-v0"}, "the mission is dropped, though it differs"),
         ({"env": "BabyAI-GoToLocal-v0"}, "the mission is dropped"),
         ({"env": "CartPole-v1", "algo": "a2c", "nepochs": 3}, "a2c takes 3 unclipped gradient steps"),
-        ({"env": "CartPole-v1", "wrapper": "NormalizeObservation"}, "keeps statistics that are not saved"),
         (odd("Heater") | {"scale_actions": False}, "does not suit their bounds"),
         (odd("Screen", shape=[32, 32, 3]), "shape (32, 32, 3) is flattened"),
     ],
@@ -40,6 +39,18 @@ def test_a_notice(settings, notice):
 @pytest.mark.parametrize("env", ["MiniGrid-DoorKey-5x5-v0", "ALE/Pong-v5", "PongNoFrameskip-v4", "CartPole-v1"])
 def test_no_notice_where_nothing_is_lost(env):
     assert not warnings(env=env, envs_per_process=8)
+
+
+@pytest.mark.parametrize("wrapper", ["NormalizeObservation", "NormalizeReward"])
+def test_a_normalising_wrapper_is_refused_unless_the_run_is_stored(wrapper, tmp_path):
+    with pytest.raises(
+        ppo_db.UsageError, match=f"{wrapper} keeps statistics .* --input_scaling running and --norm_rew"
+    ):
+        warnings(env="CartPole-v1", wrapper=wrapper)
+    folder = RunFolder(tmp_path)
+    folder.write_about({})
+    folder.write_config(ppo_db.configure(env="CartPole-v1", wrapper=wrapper))
+    assert f"{wrapper} keeps statistics that are not saved" in checked_request(folder, None, {}).warnings[0]
 
 
 def test_an_empty_config_file_is_noted(tmp_path):

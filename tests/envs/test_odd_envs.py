@@ -94,7 +94,8 @@ def test_a_factory_is_named_by_the_env_that_it_makes():
 
 
 def test_a_users_own_env_beats_the_game_of_that_name(monkeypatch):
-    assert ppo_db.configure(env="Tetris-v0").env_kind == "atari"
+    with pytest.raises(ppo_db.UsageError, match="give ALE/Tetris-v5"):  # So far, the id is the game's.
+        ppo_db.configure(env="Tetris-v0")
     monkeypatch.setitem(
         gymnasium.registry, "Tetris-v0", gymnasium.envs.registration.EnvSpec("Tetris-v0", odd_envs.Quiz)
     )

@@ -69,10 +69,12 @@ def with_mask_at(columns: tuple[int, ...], action: ActionSpec) -> ActionSpec:
 
 
 def _mask_columns(observation: ObservationSpec) -> tuple[int, ...]:
+    """A mask may lie at any depth of the observation. If there are several, the outermost count."""
+    depth = min((part.path.index(MASK) for part in observation.parts if MASK in part.path), default=0)
     columns: list[int] = []
     start = 0
     for number, part in enumerate(observation.parts):
-        if part.path[:1] == (MASK,):
+        if part.path[depth : depth + 1] == (MASK,):
             if observation.is_image or number < len(observation.embedded_images) or set(part.counts) - {2}:
                 raise UnusableEnv(f"declare the env's {MASK} as MultiBinary, or {WITHOUT_MASK}.")
             # A MultiDiscrete mask is encoded one-hot, so every second column stands for a 1.
