@@ -104,6 +104,16 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
     return ours | {"chosen": [], "earlier_defaults": in_force, "bonus_settings": of_bonus}
 
 
+def settings_of_model_beside(path: str | Path) -> dict[str, Any]:
+    """A config.toml of format 1 has no `defaults_for`, so only its run's model shows what has been edited in it."""
+    import numpy as np
+
+    unreadable = contextlib.suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile)
+    with unreadable, np.load(Path(path).with_name("model.npz"), allow_pickle=False) as arrays:
+        return json.loads(arrays["manifest"].tobytes())["content"]["config"]
+    return {}
+
+
 def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that a run of format 1 had, where today's are different."""
     preset, algo, bonus, is_off_policy = run.get("preset"), run.get("algo"), run.get("bonus"), "bonus_every" in run
@@ -195,14 +205,16 @@ def migrate_about(about: Mapping[str, Any], read_config: ConfigReader) -> dict[s
 def is_former_name_of(stored_name: str, factory: Any, name: str) -> bool:
     """Whether a run of format 1 knows the env that is called `name` today by another name.
 
-    The first release named it after its function. 4af9465 left out the arguments of classes that are not registered.
+    The first release named it after its function. 4af9465 left out the arguments of classes that are not registered,
+    and the checksum of what a function holds. It kept the seed of a `functools.partial`.
     """
 
     def is_same(then: str, now: str) -> bool:
         (kind, *arguments), (kind_now, *arguments_now) = (re.split(r"[()]|, ", text + ")") for text in (then, now))
         return then == now or (kind == kind_now and "-v" not in kind and set(arguments) <= set(arguments_now))
 
-    layers = stored_name.split("+"), name.split("+")
+    without_seeds = re.sub(r"(partial\(.*?), seed=[^,)]*", r"\1", stored_name)
+    layers = without_seeds.split("+"), re.sub(r"(?<!=)~[\da-f]{8}", "", name).split("+")
     is_shorter = len(layers[0]) == len(layers[1]) and all(map(is_same, *layers))
     return is_shorter or stored_name == getattr(factory, "__name__", type(factory).__name__)
 

@@ -1,6 +1,7 @@
 """Names an env that a Python function makes, so that runs on different envs are never grouped together."""
 
 import contextlib
+import functools
 import inspect
 import re
 import sys
@@ -16,6 +17,7 @@ from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.atari.games import Game
 from ppo_db_envs.atari.options import AtariOptions
+from ppo_db_envs.closures import held_by
 from ppo_db_envs.constructor_calls import ConstructorCalls, recording_constructors
 from ppo_db_envs.gymnasium.wrapped import wrappers_of
 from ppo_db_envs.teams.joint import JointEnv
@@ -94,7 +96,11 @@ def _in_brief(value: Any, calls: ConstructorCalls) -> str:
     else:
         with np.printoptions(threshold=sys.maxsize):
             text = _shown(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
-    return text if len(text) <= _LONGEST_VALUE else f"~{zlib.crc32(text.encode(errors='replace')):08x}"
+    return text if len(text) <= _LONGEST_VALUE else _checksum(text)
+
+
+def _checksum(text: str) -> str:
+    return f"~{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
 def _differing(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, str]:
@@ -108,5 +114,13 @@ def _with_arguments(name: str, arguments: dict[str, str]) -> str:
 
 
 def _shown(value: Any) -> str:
+    """A function is followed by a checksum of the values that it holds."""
+    text, held = _one_line(value), held_by(value)
+    if isinstance(value, functools.partial):
+        text = re.sub(r", seed=[^,)]*", "", text)
+    return text + _checksum(_one_line(held)) if held else text
+
+
+def _one_line(value: Any) -> str:
     """Returns the value's repr on one line, without memory addresses, which differ from run to run."""
     return re.sub(r" at 0x\w+|\n *", "", repr(value))

@@ -7,6 +7,7 @@ from ppo_db.agent.agent import Agent
 from ppo_db.compute.devices import engine_for
 from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_spec
+from ppo_db.config.redaction import refuse_withheld
 from ppo_db.config.run_config import Config
 from ppo_db.config.trust import vet
 from ppo_db.errors import UsageError
@@ -22,6 +23,7 @@ def guest_agent(config: Config, spec: EnvSpec, *, insist: bool = True) -> Agent:
 
 def agent_of(model: SavedModel) -> Agent:
     config = model.config.model_copy(update={"eager": False})
+    refuse_withheld(config.model_dump(include={"network_settings", "bonus_settings"}))
     agent = guest_agent(config, model.spec, insist=False)
     agent.set_state(model.weights)
     agent.set_lifelong_memories(model.memories)

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 
 from ppo_db.config.plug_ins import search_current_folder_for
+from ppo_db.config.redaction import refuse_withheld
 from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
@@ -117,6 +118,7 @@ def env_factory(
     factory = given if callable(given) else _named_env(config, render_mode, start)
     if isinstance(factory, Wrapped) or (not config.wrapper and config.action_mask == "none"):
         return factory
+    refuse_withheld({"wrapper": config.wrapper})
     return Wrapped(factory, tuple(map(load_wrapper, config.wrapper)), config.action_mask)
 
 
@@ -125,6 +127,7 @@ def _named_env(config: Config, render_mode: str | None, start: Snapshot | None) 
         raise UsageError(f"this run's env, {config.env}, came from a Python function. Pass it again as env=.")
     if config.env_kind == "atari":
         return functools.partial(AtariEnv, config.env, atari_options(config), render_mode, start)
+    refuse_withheld({"env_kwargs": config.env_kwargs})
     search_current_folder_for(config.env, config.env_kwargs)
     keywords = dict(config.env_kwargs)
     if config.max_episode_steps:

@@ -2,31 +2,45 @@
 
 import inspect
 import re
+from collections.abc import Mapping
 from typing import Any
 
-from ppo_db.config.plug_ins import is_plug_in
+from ppo_db.config.plug_ins import is_plug_in, texts_in
 from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import find_wrapper, parse_wrapper
+from ppo_db.errors import UsageError
 
 WITHHELD = "<withheld>"
+_ARGUMENTS = ("env_kwargs", "wrapper", "network_settings", "bonus_settings")
 
 _SECRET = r"secret|passw(or)?d|passphrase|token|credentials?|(api|access|private)_?keys?|authorization|cookies?"
-_PRIVATE_ENDING = re.compile(
-    rf"({_SECRET}|(^|_)(auth|pass|pwd|pin|login|user(_?name)?|e?mail|dsn|webhook"
-    r"|host(_?name)?s?|server|addr|address(es)?|ip|port|ur[il]s?|endpoint|proxy))$"
+_PRIVATE_WORD = r"(auth|jwt|bearer|pwd?|login|dsn|webhook|host(name)?|server|addr|address(es)?|ip|ur[il]|endpoint)s?"
+_PRIVATE_ENDING = re.compile(rf"({_SECRET}|(^|_)({_PRIVATE_WORD}|pass|pin|user(_?name)?|e?mail|port|proxy))[_\d]*$")
+"""The last word of a name says what a number is: `auth_token` is a token, but `token_width` is a width."""
+_NAME_OF_PRIVATE_TEXT = re.compile(rf"(({_SECRET})s?|(^|_){_PRIVATE_WORD})(_|\d|$)|key$")
+_HARMLESS_NAME = re.compile(
+    r"""^(num|n|max|min|has)_                                   # A count, or a yes or no
+    | ^(\w+_)?(obs|observation|state|image|goal|info|reward|action|mask|count|time|stats)_key$  # The key of a dict
+    | ^(door|room|chest|gate|exit|start|target)_key$            # A thing in a game""",
+    re.VERBOSE,
 )
-"""The last word of a name says what its value is: `auth_token` is a token, but `token_width` is a width."""
-_NAME_OF_SECRET_TEXT = re.compile(rf"({_SECRET})s?(_|\d|$)|key$")
-_KEY_OF_DATA = re.compile(r"(^|_)(obs|observation|state|image|goal|info|reward|action|mask|count|time|stats)_key$")
+_DOMAIN_ENDINGS = (
+    "com|org|net|edu|gov|io|ai|dev|cloud|local|internal|lan|ae|ar|at|au|be|br|ca|ch|cn|cz|de|dk|ee|es|eu|fi|fr|gr|hk"
+    "|hr|hu|ie|il|ir|it|jp|kr|lt|lu|lv|mx|nl|no|nz|ro|ru|se|sg|si|sk|tr|tw|ua|uk|us|vn|za"
+)
+"""Countries whose code also ends the names of files, such as `py` and `pt`, are left out."""
 _ADDRESS = re.compile(
-    r"""(?<!file)://                                            # A URL
+    rf"""(?<!file)://                                           # A URL
     | \w@\w                                                     # user@host
-    | \b\d{1,3}(\.\d{1,3}){3}\b                                 # IPv4
-    | (?<![\w:])(?=[\da-f:]*(::[\da-f]|(:[\da-f]+){5}))[\da-f:]+(?![\w:])  # IPv6
-    | [a-z]\d*:\d{2,5}\b                                        # host:port
-    | \w\.(com|org|net|edu|gov|io|ai|dev|cloud|local|internal|lan|(ac|co)\.[a-z]{2})(?![\w.])""",
+    | \b\d{{1,3}}(\.\d{{1,3}}){{3}}\b                           # IPv4
+    | (?<![\w:])(?=[\da-f:]*(::[\da-f]|(:[\da-f]+){{5}}))[\da-f:]+(?![\w:])  # IPv6
+    | [a-z]\d*:\d{{2,5}}\b                                      # host:port
+    | \w\.({_DOMAIN_ENDINGS}|(ac|co|com|edu|gov|org)\.(?!py)[a-z]{{2}}|[a-z\d-]+\.(in|pl))
+      (?![\w.]|:(?-i:[A-Z]))                                    # A domain, unless it is the module of module:Class""",
     re.IGNORECASE | re.VERBOSE,
 )
+_CREDENTIAL = re.compile(r"\b(?i:bearer) +\S|\bBasic \w[a-z]*[A-Z\d][\w+/]+|\beyJ[\w-]+\.[\w-]+\.")
+"""The value of an Authorization header, or a JSON Web Token."""
 _NAME_WITHIN_TEXT = re.compile(r"""([\w-]+)['"]?\s*[=:]|--([\w-]+)""")
 """Finds the names in a query, a command line or JSON, such as `token` in `mode=fast&token=123`."""
 
@@ -45,7 +59,10 @@ def redacted_value(value: Any, name: str = "") -> Any:
     """Withholds `value`, or the parts of it, whose name suggests a secret or whose text holds one or an address."""
     if isinstance(value, bool) or value is None or value == "":
         return value
-    if _is_private(name, is_number=isinstance(value, int | float)):
+    if name.lower().endswith("version") and re.fullmatch(r"[\d.]+", str(value)):  # It may look like an IP address.
+        return value
+    items = value if isinstance(value, list | tuple) else [value]
+    if _is_private(name, is_number=all(isinstance(item, int | float) for item in items)):
         return WITHHELD
     if isinstance(value, dict):
         if any(_ADDRESS.search(str(key)) for key in value):
@@ -58,14 +75,42 @@ def redacted_value(value: Any, name: str = "") -> Any:
     return WITHHELD if isinstance(value, str | bytes) and _gives_away(str(value)) else value
 
 
+def withheld_settings(config: Config) -> list[str]:
+    """Names the settings in which an env, a wrapper or a plug-in would receive `WITHHELD`."""
+    return [name for name in _ARGUMENTS if _holds_withheld(getattr(config, name))]
+
+
+def filled_in(config: Config, values: Mapping[str, Any]) -> Config:
+    """Returns the config with those of `values` that replace a setting in which something is withheld."""
+    supplied = {name: values[name] for name in withheld_settings(config) if name in values}
+    return Config.from_stored(config.stored() | supplied) if supplied else config
+
+
+def refuse_withheld(settings: Mapping[str, Any]) -> None:
+    """Code that received `WITHHELD` might run without an error, but not as it did in training."""
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            refuse_withheld({f"{name}.{key}": child for key, child in value.items()})
+        elif _holds_withheld(value):
+            raise UsageError(
+                f"{name} is {value!r}, since the export left out an address or a secret. "
+                f"Write the real value in place of {WITHHELD} in the exported folder's settings.toml."
+            )
+
+
+def _holds_withheld(value: Any) -> bool:
+    return any(WITHHELD in text for text in texts_in(value))
+
+
 def _is_private(name: str, is_number: bool = False) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
-    is_secret_text = not is_number and _NAME_OF_SECRET_TEXT.search(words) and not _KEY_OF_DATA.search(words)
-    return bool(is_secret_text or _PRIVATE_ENDING.search(words))
+    is_private = _PRIVATE_ENDING.search(words) or (not is_number and _NAME_OF_PRIVATE_TEXT.search(words))
+    return bool(is_private) and not _HARMLESS_NAME.search(words)
 
 
 def _gives_away(text: str) -> bool:
-    return bool(_ADDRESS.search(text)) or any(_is_private("".join(found)) for found in _NAME_WITHIN_TEXT.findall(text))
+    names = map("".join, _NAME_WITHIN_TEXT.findall(text))
+    return bool(_ADDRESS.search(text) or _CREDENTIAL.search(text)) or any(map(_is_private, names))
 
 
 def _redacted_wrapper(text: str) -> str:

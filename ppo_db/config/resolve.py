@@ -16,12 +16,20 @@ from ppo_db.config.networks import network_settings
 from ppo_db.config.peers import our_name_for
 from ppo_db.config.plug_ins import is_plug_in, reference
 from ppo_db.config.protocols import protocol_settings
+from ppo_db.config.redaction import filled_in, refuse_withheld
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.reusing import is_another_experiment, own_settings
-from ppo_db.config.run_config import BONUS_PREFIX, PROVENANCE, SETTING_NAMES, Config
+from ppo_db.config.run_config import BONUS_PREFIX, DECISIVE, ENV_SETTINGS, PROVENANCE, SETTING_NAMES, Config
 from ppo_db.config.run_names import RunNames
 from ppo_db.config.schema import AtariSettings, RunSettings
-from ppo_db.config.sources import ORIGINAL_SPELLINGS, canonical, read_config_file, read_preset, read_stored_config
+from ppo_db.config.sources import (
+    ORIGINAL_SPELLINGS,
+    canonical,
+    read_config_file,
+    read_preset,
+    read_stored_config,
+    read_unedited_config,
+)
 from ppo_db.config.trust import vet, vet_config_file
 from ppo_db.config.wrappers import wrapper_text
 from ppo_db.errors import UsageError, either, suggest
@@ -41,8 +49,17 @@ def read_choices(file: str | Path | None, settings: Mapping[str, Any]) -> Choice
     from_file, flags = _given(file, settings)
     earlier: Values = {}
     if stored := file and read_stored_config(file):
-        from_file = own_settings(stored, from_file, flags.get("env"))
-        earlier = {} if is_another_experiment(stored, flags) else stored.earlier_defaults
+        run = read_unedited_config(str(file))
+        edits = {name: getattr(stored, name) for name in DECISIVE if getattr(stored, name) != getattr(run, name)}
+        earlier = {} if is_another_experiment(run, edits | flags) else run.earlier_defaults
+        try:
+            from_file = own_settings(filled_in(run, from_file | flags), from_file, flags.get("env"))
+        except UsageError:
+            if not edits.keys() & ENV_SETTINGS:
+                raise
+            # The run's own env can no longer be made, as after its module was renamed. The edited one stands in.
+            run = run.model_copy(update=stored.model_dump(include=set(ENV_SETTINGS)))
+            from_file = own_settings(run, from_file, flags.get("env"))
     if flags.get("protocol", "") != from_file.get("protocol", ""):  # As a flag, it overrides the file's rules.
         from_file = {
             name: from_file[name] for name in from_file if name not in protocol_settings(flags.get("protocol", ""))
@@ -132,6 +149,7 @@ def _identity_of(env: Any, given: Values) -> Values:
 
 def _assemble(values: Values) -> Config:
     """Checks each value, and makes a `Config` of them. The bonus's settings must have their prefix."""
+    refuse_withheld({name: value for name, value in values.items() if name.startswith((BONUS_PREFIX, "network_"))})
     config = validated(Config, {name: value for name, value in values.items() if name in SETTING_NAMES})
     names = RunNames.of(config.algo, config.bonus)
     for name, value in values.items():

@@ -22,7 +22,9 @@ def own_settings(stored: Config, values: Values, env: Any = None) -> Values:
     implied, values = _implied_settings(stored, names, env), names.marked(values)
     # These two tables are stored with their defaults filled in.
     if stored.episodic != "none":
-        values["episodic_settings"] = factor_settings(stored).model_dump(mode="json", exclude_defaults=True)
+        usual = factor_settings(stored.model_copy(update={"episodic_settings": {}})).model_dump(mode="json")
+        table = stored.episodic_settings  # The user may have rewritten it for another factor.
+        values["episodic_settings"] = {name: value for name, value in table.items() if value != usual.get(name)}
     if is_plug_in(stored.network):
         values["network_settings"] = network_settings(stored).model_dump(mode="json", exclude_defaults=True)
     return {

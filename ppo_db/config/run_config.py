@@ -1,5 +1,6 @@
 """`Config`, which holds all the settings of one run, and the forms in which it is shown and stored."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -14,6 +15,11 @@ from ppo_db.migrations import FORMAT
 
 BONUS_PREFIX = "bonus."
 """Marks a setting as the bonus's. It is needed only if the run has another setting of that name."""
+DEFAULTS_FOR = "defaults_for"
+"""The line of config.toml that repeats the `DECISIVE` settings, so that an edit of one can be recognised."""
+ENV_SETTINGS = ("env", "env_kind", "env_kwargs", "wrapper")
+DECISIVE = (*ENV_SETTINGS, "preset", "algo", "bonus", "episodic", "recurrent", "box_noise", "pixel_noise", "sticky")
+"""The defaults of other settings depend on these."""
 
 
 class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
@@ -58,7 +64,9 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         """The content of config.toml. Its tables let a reader tell whose a setting is without importing a plug-in."""
         tables = {name: _with_values(getattr(self, name)) for name in ("algo_settings", "bonus_settings")}
         tables |= {"earlier_defaults": self.earlier_defaults} if self.earlier_defaults else {}
-        heading = {"format": FORMAT, "chosen": list(self.chosen)} | ({"run_id": self.run_id} if self.run_id else {})
+        heading: dict[str, Any] = {"format": FORMAT, "chosen": list(self.chosen)}
+        heading |= {"run_id": self.run_id} if self.run_id else {}
+        heading[DEFAULTS_FOR] = json.dumps({name: getattr(self, name) for name in DECISIVE}, default=str)
         return heading | _with_values(self._own_fields()) | tables
 
     @classmethod
@@ -67,7 +75,7 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         config = validated(cls, {name: value for name, value in stored.items() if name in cls.model_fields})
         # Wherever a setting stands in the file, a field of `Config` is validated and any other is the algorithm's.
         values = config.algo_settings | dict(stored)
-        others = {name: value for name, value in values.items() if name not in (*cls.model_fields, "format")}
+        others = {name: values[name] for name in values if name not in (*cls.model_fields, "format", DEFAULTS_FOR)}
         fields = {name: value for name, value in values.items() if name in cls.model_fields}
         return validated(cls, fields | {"algo_settings": others})
 

@@ -1,14 +1,15 @@
 """Reads settings from presets, config files and keywords, and gives each setting one spelling."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from ppo_db.config.run_config import BONUS_PREFIX, PROVENANCE, Config
+from ppo_db.config.run_config import BONUS_PREFIX, DECISIVE, DEFAULTS_FOR, PROVENANCE, Config
 from ppo_db.errors import UsageError, suggest
-from ppo_db.migrations import migrate_settings
+from ppo_db.migrations import migrate_settings, settings_of_model_beside
 
 LARGEST_FILE = 1_000_000
 ORIGINAL_SPELLINGS = {
@@ -57,15 +58,25 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 def read_config_file(path: str | Path) -> dict[str, Any]:
     """All the settings in a config file."""
     values = migrate_settings(read_toml(path), path)
-    return canonical(
-        {name: values[name] for name in values if name not in PROVENANCE or "bonus_settings" not in values}
-    )
+    no_settings = (*PROVENANCE, DEFAULTS_FOR) if "bonus_settings" in values else ()
+    return canonical({name: values[name] for name in values if name not in no_settings})
 
 
 def read_stored_config(path: str | Path) -> Config | None:
     """The run whose config.toml the file is, or None if a user wrote the file."""
     values = migrate_settings(read_toml(path), path)
     return Config.from_stored(values) if values.keys() >= {"chosen", "bonus_settings"} else None
+
+
+def read_unedited_config(path: str | Path) -> Config:
+    """Reads a run's config.toml with the `DECISIVE` settings that the run had, whatever has been written over them."""
+    values = read_toml(path)
+    try:
+        had = json.loads(values[DEFAULTS_FOR]) if DEFAULTS_FOR in values else settings_of_model_beside(path)
+        values |= {name: had[name] for name in DECISIVE if name in had}
+    except (TypeError, ValueError):
+        raise UsageError(f"cannot read {DEFAULTS_FOR} in {path}. Copy that line from the run again.") from None
+    return Config.from_stored(migrate_settings(values, path))
 
 
 def canonical(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 import gymnasium
 
 from ppo_db.config.plug_ins import lies_only_in_current_folder, origin_of, texts_in
-from ppo_db.config.run_config import BONUS_PREFIX, Config
-from ppo_db.config.sources import read_config_file, read_stored_config
+from ppo_db.config.run_config import BONUS_PREFIX, DEFAULTS_FOR, Config
+from ppo_db.config.sources import read_config_file, read_stored_config, read_unedited_config
 from ppo_db.errors import UsageError
 
 _FREE_TEXT = ("comments", "exp_name", "init_from", "start_from", "demos", "info_keys", "coverage_key", "count_key")
@@ -103,7 +103,7 @@ def vet_config_file(file: str | Path, trust: bool, typed: Mapping[str, Any]) -> 
     # A file can spell a setting in several ways, so each way of reading it is vetted.
     readings = [Config.from_stored(values | {"bonus_settings": of_bonus})]
     if stored := read_stored_config(file):
-        readings += [stored, Config.from_stored(stored.earlier_defaults)]
+        readings += [stored, read_unedited_config(file), Config.from_stored(stored.earlier_defaults)]
     for reading in readings:
         vet(reading.model_copy(update={"run_id": stored.run_id if stored else ""}), file, trust, typed)
 
@@ -124,7 +124,7 @@ def _code_in(config: Config) -> Iterator[_Code]:
     """Looks at every depth, since an env's arguments may name another env. A text that names no module is no code."""
     stored = config.stored()
     for setting, value in stored.items():
-        for text in texts_in(value) if setting not in _FREE_TEXT else ():
+        for text in texts_in(value) if setting not in (*_FREE_TEXT, DEFAULTS_FOR) else ():
             is_ours = _OURS_OR_OUR_LIBRARIES.fullmatch(text) and not lies_only_in_current_folder(text)
             if ":" in text and not is_ours and (origin := origin_of(text)):
                 yield _Code(setting, text, stored[_ARGUMENTS_OF.get(setting, setting)], origin)

@@ -83,7 +83,7 @@ def _limits(model: SavedModel) -> list[str]:
     if names := ", ".join(map(_code, settings_with_secrets(model.config))):
         limits.append(
             f"Addresses and secrets in {names} are left out, and read `{WITHHELD}`. "
-            f"Put your own into a copy of `{SHARED_SETTINGS}`."
+            f"Write the real values into `{SHARED_SETTINGS}`. Until then, ppo-db refuses to make what needs them."
         )
     return [*limits, f"The folder holds no code. Install any environment or class that `{SHARED_SETTINGS}` names."]
 

@@ -28,7 +28,7 @@ from ppo_db.jobs.terminal import update_line
 from ppo_db.learners.base import Columns, Learner, State
 from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.plugin_checks import check_agent_bonus, check_agent_network
-from ppo_db.storage.model import SavedModel
+from ppo_db.storage.model import SavedModel, replaces_best
 from ppo_db.storage.saved_rollouts import CopiedRollout, rollout_content, save_rollout
 from ppo_db.version import versions
 from ppo_db_envs import VecEnv
@@ -211,7 +211,7 @@ class Trainer:
         )
         row |= learner.note_evaluation(played)
         scores = [episode.score for episode in played]
-        if totals.best_evaluation is None or fmean(scores) > totals.best_evaluation:
+        if replaces_best(fmean(scores), totals.best_evaluation, self._job.spec):
             totals.best_evaluation = fmean(scores)
             self._model(totals.best_evaluation).write(self._job.folder.best_model)
         figures = {"score": fmean(scores), "score_std": pstdev(scores), "episodes": len(scores)}

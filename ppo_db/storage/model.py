@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from ppo_db.config.algorithms.off_policy import WindowSettings
+from ppo_db.config.redaction import filled_in, withheld_settings
 from ppo_db.config.run_config import Config
+from ppo_db.config.sources import read_toml
 from ppo_db.errors import UsageError
 from ppo_db.storage.archive import DamagedArchive, read_archive, read_outline, write_archive
 from ppo_db.storage.folder import RunFolder
@@ -17,6 +19,7 @@ from ppo_db_envs.spec import EnvSpec
 
 SHARED_SETTINGS = "settings.toml"
 """Marks a folder that `ppo-db export` wrote. It has no config.toml, so that nothing takes it for a run to resume."""
+_TIED_WITHIN = 1e-6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,12 +50,17 @@ class SavedModel:
 
     @classmethod
     def read(cls, source: str | os.PathLike[str]) -> Self:
-        """Reads a model file, or the latest model of a run folder or an exported folder."""
+        """Reads a model file, or the latest model of a run folder or an exported folder.
+
+        Settings that an export withheld are read from its settings.toml, where the user may have filled them in.
+        """
         path = _model_file(source)
         content = read_archive(path)
         if "weights" not in content:
             raise UsageError(f"{path} is not a model. Give a run folder, or a model.npz or best.npz in one.")
         config, spec = Config.from_stored(content["config"]), EnvSpec.from_dict(content["spec"])
+        if withheld_settings(config) and path.with_name(SHARED_SETTINGS).is_file():
+            config = filled_in(config, read_toml(path.with_name(SHARED_SETTINGS)))
         return cls(config, spec, content["steps"], content["weights"], content["memories"], content.get("score"))
 
     @classmethod
@@ -76,6 +84,11 @@ class SavedModel:
         return f"the model is {_model_file(source)}, saved after {self.steps:,} steps.{_better_choice(source, self)}"
 
 
+def replaces_best(score: float, best: float | None, spec: EnvSpec) -> bool:
+    """Whether a model with this score is the new best. All models of a zero-sum team tie, so its later one wins."""
+    return best is None or score > best - (_TIED_WITHIN if spec.members else 0)
+
+
 def _model_file(source: str | os.PathLike[str]) -> Path:
     folder = RunFolder(source)
     if os.path.isfile(folder.path):  # noqa: PTH113  (Path's may raise.)
@@ -97,7 +110,8 @@ def _better_choice(source: str | os.PathLike[str], model: SavedModel) -> str:
     path = RunFolder(source).best_model
     with contextlib.suppress(UsageError, KeyError):
         best = read_outline(path)
-        if best["steps"] != model.steps:
+        is_zero_sum = model.spec.members and abs(best.get("score") or 0) < _TIED_WITHIN
+        if best["steps"] != model.steps and not is_zero_sum:
             scored = "" if best.get("score") is None else f", which scored {best['score']:g}"
             return f" For the model after {best['steps']:,} steps{scored}, give {path}."
     return ""

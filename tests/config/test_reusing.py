@@ -8,7 +8,7 @@ import gymnasium
 import pytest
 import tomli_w
 
-from ppo_db import configure
+from ppo_db import UsageError, configure
 from ppo_db.cli.main import parse
 from ppo_db.cli.train import JOB_ARGUMENTS
 from ppo_db.config.resolve import reconfigure
@@ -44,6 +44,7 @@ def test_the_old_choice_leaves_nothing_behind(typed, flags, expected, tmp_path):
     config = configure(write(tmp_path, configure(**typed).stored()), **flags)
     assert expected.items() <= config.flat().items()
     assert (config, config.chosen) == (afresh := configure(**typed | flags), afresh.chosen)
+    assert configure(write(tmp_path, configure(**typed).stored() | flags)) == afresh  # The same, as an edit of the file
 
 
 def test_an_edit_by_hand_counts_as_a_choice(tmp_path):
@@ -107,3 +108,20 @@ def test_a_resumed_run_remembers_its_earlier_defaults(tmp_path):
     again, other = configure(folder.config, seed=5), configure(folder.config, algo="vpg")
     assert (again.bonus_settings["cb_game_rewards"], again.reward_bound) == (False, 0)
     assert (other.bonus_settings["cb_game_rewards"], other.reward_bound) == (True, 10)
+
+
+def test_an_edited_config_of_4af9465_is_compared_with_its_model(tmp_path):
+    folder = RunFolder(shutil.copytree(SECOND / "sac", tmp_path / "run"))
+    by_flag, stored = configure(folder.config, algo="ddpg"), folder.read_config()
+    folder.config.write_text(folder.config.read_text().replace('algo = "sac"', 'algo = "ddpg"'))
+    assert (edited := configure(folder.config)) == by_flag and edited.algo_settings["critics"] == 1
+    with pytest.raises(UsageError, match="cannot change algo from 'sac' to 'ddpg'"):
+        reconfigure(stored, folder.config)
+
+
+def test_an_env_that_is_gone_can_be_replaced_by_an_edit(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(gymnasium.registry, "Gone-v0", gymnasium.spec("Pendulum-v1"))
+        values = configure(env="Gone-v0", algo="td3").stored()
+    edits = {"env": "Pendulum-v1", "algo": "ddpg"}
+    assert configure(write(tmp_path, values | edits)) == configure(**edits)

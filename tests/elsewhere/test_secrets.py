@@ -43,7 +43,11 @@ def files_with_secrets(folder):
         *({name: "abc"} for name in ("password", "db_pass", "auth", "credentials", "host", "server", "username")),
         *({"to": text} for text in ("tcp://sim", "192.0.2.7", "node12:5555", "me@sim", "sim.example.org")),
         *({"to": text} for text in ("2001:db8::7", "a=1;Password=2", '{"token": "a"}', "run --api-key a")),
+        *({name: "abc"} for name in ("server_name", "auth_header", "jwt", "pw", "host_1", "hosts_list", "url_base")),
+        *({"to": text} for text in ("gpu7.cs.uni-bonn.de", "robot.example.fr", "sim.uw.edu.pl", "a.example.in/sim")),
+        *({"X": text} for text in ("Bearer abc", "Basic bWU6YWJj", "eyJhbGci.eyJzdWIi.c2ln")),
         {"port": 5555},
+        {"port_2": 5555},
         {"password": 1234},
         {"auth": ["me", "abc"]},
         {"command": ["run", "--token", "abc"]},
@@ -59,6 +63,9 @@ def test_what_stays():
     harmless = {"max_tokens": 5, "token_width": 8, "key_width": 32, "obs_key": "image", "has_key": True, "gravity": 9.8}
     harmless |= {"level": "mine:Maze-v0", "device": "cuda:0", "file": "maps/a.xml", "support": "wide", "at": "12:30:00"}
     harmless |= {"filter_keys": ["image"], "version": "1.2.3", "tokenizer": "bytes", "passes": 2, "skip": 4}
+    harmless |= {"door_key": "red", "npc": {"has_key": "yes"}, "num_hosts": 5, "sim_version": "1.2.3.4"}
+    harmless |= {"files": ["level.py", "map.txt", "model.best.pt", "rules.pl", "case.in"], "server_speeds": [1, 2.5]}
+    harmless |= {"modules": ["torch.nn", "my.envs.rl", "my.io:Reader"], "stage": "Basic training", "ghost": "red"}
     assert redacted_value(harmless) == harmless
 
 
@@ -70,7 +77,8 @@ def test_an_export_and_a_recording_hold_none_and_the_card_says_so(tmp_path, caps
     assert config.env_kwargs == PUBLIC_KEYWORDS
     assert config.wrapper == (f"{__name__}:Signed('<withheld>', scale=2, options={{'authKey': '<withheld>'}})",)
     assert "Addresses and secrets in `env_kwargs`, `wrapper` are left out" in (shared / "agent/README.md").read_text()
-    assert main(["eval", str(shared / "agent"), "--episodes", "1"]) == 0
+    assert main(["eval", str(shared / "agent"), "--episodes", "1"]) == 2
+    assert "env_kwargs.api_token is '<withheld>'" in capsys.readouterr().err
 
     source = str(saved(tmp_path / "model.npz", **SETTINGS | {"wrapper": []}))  # Minari cannot describe that wrapper.
     assert main(["record", source, "--episodes", "1", "--out", str(shared / "data")]) == 0
