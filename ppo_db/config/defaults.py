@@ -263,7 +263,7 @@ _TUNED_ON_VECTORS: dict[str, Values] = {
     **dict.fromkeys(("dqn", "double-dqn"), _DQN_ON_VECTORS | _STEADY_POLICY),
     "pal": _DQN_ON_VECTORS,
     "al": _STABLE_Q_ON_VECTORS,
-    "c51": _Q_ON_VECTORS | {"atoms": 101, "v_min": -100.0, "v_max": 100.0},
+    "c51": _Q_ON_VECTORS | _STEADY_POLICY | {"atoms": 101, "v_min": -100.0, "v_max": 100.0},
     "nstep-q": _STABLE_Q_ON_VECTORS | _NSTEP_Q_ON_VECTORS,
     **dict.fromkeys(("ddpg", "td3", "sac"), _CONTROL | {"lr": 1e-3, "replay_ratio": 1.0, "replay_size": 1_000_000}),
     "acer": _SEQUENCES_ON_VECTORS | _ACER | {"truncation": 5.0},

@@ -31,7 +31,7 @@ def test_q_learning_has_long_targets_and_a_small_replay_where_rewards_are_sparse
 
 @pytest.mark.parametrize(
     ("env", "algo", "expected"),
-    [("CartPole-v1", "dqn", (3, 50_000)), ("CartPole-v1", "double-dqn", (3, 50_000)), ("Pong", "dqn", (1, 0))],
+    [("CartPole-v1", "dqn", (3, 50_000)), ("CartPole-v1", "c51", (3, 50_000)), ("Pong", "dqn", (1, 0))],
 )
 def test_dqn_on_vectors_has_targets_of_three_steps_and_a_falling_rate(env, algo, expected):
     own = ppo_db.configure(env=env, algo=algo).learner_settings

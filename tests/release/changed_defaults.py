@@ -5,7 +5,7 @@ CHANGED_DEFAULTS = [
     ("", {"pad_images": False, "action_mask": "none", "check_demos": True}),
     ("RGBImgPartialObsWrapper", {"pad_images": True}),  # Its images have 56 × 56 pixels.
     ("", {"lr_cycle": 0}),
-    ("CartPole-v1 --algo double-dqn", {"n_step": 3, "lr_cycle": 50_000}),
+    ("CartPole-v1 --algo (double-dqn|c51)", {"n_step": 3, "lr_cycle": 50_000}),
     ("--bonus count --algo dqn", {"n_step": 5, "replay_size": 20_000, "replay_ratio": 0.125}),
     ("--algo bail", {"keep_good_episodes": True}),
     ("", {"bonus_recipe": True}),
