@@ -46,7 +46,10 @@ def write_arrays(tasks: Sequence[Task], out: Path) -> str:
 
 
 def _needs_gpu(task: Task) -> bool:
-    return task.config.device == "gpu" or (task.config.device == "auto" and task.config.env_kind == "atari")
+    config = task.config
+    return config.device == "gpu" or (
+        config.device == "auto" and config.env_kind == "atari" and config.algorithm.learns
+    )
 
 
 def _arrays(tasks: Sequence[Task]) -> Iterator[list[Task]]:

@@ -165,7 +165,7 @@ def test_a_room_is_kept_before_its_game_ends(tmp_path):
 
 
 def test_a_video_of_a_kept_episode_shows_its_bonus(tmp_path):
-    ppo_db.train(tmp_path, **TINY_ATARI, num_timesteps=16, quiet=True)
+    ppo_db.train(tmp_path, **TINY_ATARI, bonus="random-features", num_timesteps=16, quiet=True)
     episode, agent = find_episode(tmp_path, "latest"), ppo_db.load_agent(tmp_path)
     recording, env = record_tape(episode.tape, agent, 100), TapePlayer(episode.tape)
     before, after = env.reset()[0], env.step(episode.tape.actions[0])[0]

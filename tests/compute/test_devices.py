@@ -52,7 +52,7 @@ def warnings_of(device="auto", *, has_images=True, other_rank=None):
         communicator.share = lambda own: [own, other_rank]
     spec = SimpleNamespace(observation=SimpleNamespace(has_images=has_images))
     job = SimpleNamespace(
-        config=ppo_db.Config(device=device), spec=spec, communicator=communicator, placement=Placement(1)
+        config=ppo_db.Config(device=device), spec=spec, communicator=communicator, placement=Placement(1), start=None
     )
     lines = banner(job, SimpleNamespace(describe_batch=str), {"precision": "float32", "device": "Xeon"})
     return " ".join(line for line in lines if line.startswith("Warning"))

@@ -75,6 +75,7 @@ def test_no_module_compares_an_algorithms_name():
     found = [
         f"{path}:{node.lineno}"
         for path in (ROOT / "ppo_db").rglob("*.py")
+        if path.name != "migrations.py"  # It describes stored runs, and must not depend on today's table.
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Compare | ast.MatchValue) and names_in(node) & ALGORITHMS.keys()
     ]

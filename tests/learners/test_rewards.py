@@ -112,7 +112,7 @@ def test_game_rewards_change_no_weight_of_a_reward_free_run(settings, monkeypatc
 def new_seed_of_a_stored_study(folder):
     shutil.copytree(FIRST / "two-ranks", folder / "CartPole-v1/clean/mine-0")
     names = "bonus ext_coeff max_episode_steps total_envs nsteps_per_seg scaling_steps nepochs nminibatches"
-    stored = ppo_db.configure(FIRST / "two-ranks/config.toml")
+    stored = ppo_db.configure(FIRST / "two-ranks/config.toml", trust=True)
     entry = stored.model_dump(include=set(names.split())) | {"bonus_settings": stored.bonus_settings}
     study = {"games": ["CartPole-v1"], "bonuses": ["mine"], "seeds": [0, 1], "bonus": {"mine": entry}}
     (folder / "study.toml").write_text(tomli_w.dumps(study))
@@ -122,7 +122,7 @@ def new_seed_of_a_stored_study(folder):
 @pytest.mark.parametrize(
     "config_in",
     [
-        lambda _: ppo_db.configure(FIRST / "two-ranks/config.toml"),
+        lambda _: ppo_db.configure(FIRST / "two-ranks/config.toml", trust=True),
         new_seed_of_a_stored_study,
         lambda _: ppo_db.Config(two_streams=True, ext_coeff=0),
     ],

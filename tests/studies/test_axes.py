@@ -18,7 +18,9 @@ def planned(tmp_path, study):
 
 def folders(result):
     assert result.status == 0, result.err
-    return [line.split()[0].rpartition("/")[2] for line in result.out.splitlines()[:-2]]
+    return [
+        line.split()[0].rpartition("/")[2] for line in result.out.splitlines() if line.endswith(("steps", "at most"))
+    ]
 
 
 def test_an_axis_varies_only_the_runs_that_have_its_setting(tmp_path):

@@ -33,7 +33,7 @@ def study(tmp_path_factory):
             os.killpg(killed.pid, signal.SIGKILL)
     assert load_runs(out).summary.state.tolist() == ["running", "missing"]
 
-    assert command("sweep", "smoke", "--out", out, *PART, "--bonuses=random", "--slurm", "--set=device=cpu").status == 0
+    assert command("sweep", "smoke", "--out", out, *PART, "--bonuses=random", "--slurm").status == 0
     slurm = {"SLURM_JOB_ID": "8", "SLURM_ARRAY_JOB_ID": "7", "SLURM_ARRAY_TASK_ID": "0", "SLURM_NTASKS": "1"}
     task = run("bash", out / "slurm/array-1.sbatch", env=os.environ | slurm, cwd="/")
     assert task.returncode == 0, task.stderr
