@@ -42,7 +42,7 @@ def test_every_table_and_figure_marks_the_method_whose_learner_differs(tmp_path)
     assert note.startswith("Other learner settings, in int_coeff, ") and note.endswith("use_news (e3b).")
 
 
-RANDOM_PLAY_AS_DQN = {"preset": "random", "protocol": "noop", "fire_at_reset": True}
+RANDOM_PLAY_AS_DQN = {"preset": "random", "protocol": "noop"}
 
 
 @pytest.mark.parametrize(

@@ -113,7 +113,7 @@ def new_seed_of_a_stored_study(folder):
     shutil.copytree(FIRST / "two-ranks", folder / "CartPole-v1/clean/mine-0")
     names = "bonus ext_coeff max_episode_steps total_envs nsteps_per_seg scaling_steps nepochs nminibatches"
     stored = ppo_db.configure(FIRST / "two-ranks/config.toml", trust=True)
-    entry = stored.model_dump(include=set(names.split())) | {"bonus_settings": stored.bonus_settings}
+    entry = stored.model_dump(include=set(names.split())) | {"bonus_settings": stored.stored()["bonus_settings"]}
     study = {"games": ["CartPole-v1"], "bonuses": ["mine"], "seeds": [0, 1], "bonus": {"mine": entry}}
     (folder / "study.toml").write_text(tomli_w.dumps(study))
     return plan_tasks(read_study(str(folder / "study.toml")), folder)[1].config

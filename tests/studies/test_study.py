@@ -212,22 +212,23 @@ def test_a_dry_run_estimates_the_disk(study, gigabytes, tmp_path):
 
 def test_arrays_fit_slurms_limit_and_hold_every_run_once(tmp_path, monkeypatch):
     assert slurm.MOST_TASKS == 1001
-    monkeypatch.setattr(slurm, "MOST_TASKS", 100)
+    monkeypatch.setattr(slurm, "MOST_TASKS", 90)
     paper = "sweep", "paper", "--out", tmp_path, "--slurm"
     assert command(*paper, "--games", "Boxing,Zaxxon").status == 0
-    first, second = sorted((tmp_path / "slurm").glob("array-*"))
-    assert "#SBATCH --array=0-99\n" in first.read_text()
-    assert "#SBATCH --array=0-19\n" in second.read_text()
-    assert len(set(re.findall(r"--out=\S+", first.read_text() + second.read_text()))) == 120
-    assert arguments_of(second, 19)[0] == f"--out={tmp_path}/Zaxxon/sticky/random-2"
-    assert arguments_of(second, 20) == []
+    first, second, of_random_play = sorted((tmp_path / "slurm").glob("array-*"))
+    texts = [script.read_text() for script in (first, second, of_random_play)]
+    assert [re.search("--array=(.*)", text)[1] for text in texts] == ["0-89", "0-5", "0-23"]
+    assert ["--device=gpu" in text for text in texts] == [True, True, False]
+    assert len(set(re.findall(r"--out=\S+", "".join(texts)))) == 120
+    assert arguments_of(of_random_play, 23)[0] == f"--out={tmp_path}/Zaxxon/sticky/random-2"
+    assert arguments_of(of_random_play, 24) == []
 
     template = tmp_path / "slurm/template.sbatch"
     edited = template.read_bytes().replace(b"##SBATCH --gres=gpu:1", b"#SBATCH --gpus=a100:1")
     template.write_bytes(edited.replace(b"\n", b"\r\n"))
     assert command(*paper, "--games", "Boxing").status == 0
     assert re.findall(rb"\n#SBATCH (--g.*)", first.read_bytes()) == [b"--gpus=a100:1"]
-    assert not second.exists()
+    assert not of_random_play.exists()
 
 
 @pytest.mark.parametrize(

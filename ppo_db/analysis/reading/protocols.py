@@ -1,10 +1,11 @@
 """Says under which protocols runs were played, and marks those whose scores cannot be compared."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import grouped
 from ppo_db.analysis.text import listed
+from ppo_db.config.protocols import Protocol
 
 _MIXTURE = "mixed protocols"
 
@@ -18,10 +19,10 @@ def mark_mixtures(runs: Sequence[Run]) -> None:
                 run.caveats[_MIXTURE] = "Other runs on its game were played by other rules."
 
 
-def _rules_of(run: Run) -> str:
-    """Evaluations under one named protocol are comparable, though each agent keeps its own FIRE at a start."""
-    name = (run.evaluation or {}).get("protocol", "custom")
-    return run.protocol if name == "custom" else name
+def _rules_of(run: Run) -> Hashable:
+    """Scores under one named protocol are comparable, even if only some agents have FIRE pressed for them."""
+    name = run.evaluation.get("protocol", "custom") if run.evaluation else Protocol.of(run.settings).name()
+    return run.protocol if name == "custom" else (name, run.settings.get("mode"), run.settings.get("difficulty"))
 
 
 def protocol_notes(runs: Sequence[Run]) -> list[str]:
