@@ -16,6 +16,8 @@ from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, fla
 
 CUES = TINY_CARTPOLE | {"env": "tests.composite.teams:Cues", "nsteps_per_seg": 8, "hidden": "8"}
 UNEQUAL = {"env_kwargs": {"unequal": True}, "share_weights": False}
+SHARED = {"algo": "ippo", "hidden": "32,32", "lr": 0.003, "ent_coeff": 0.1, "num_timesteps": 128 * 28}
+"""One network must learn opposite answers. With one small layer, half of the seeds stop at one agent's answer."""
 ONE_EAGER_STEP = {"nepochs": 1, "nminibatches": 1, "eager": True}  # Tracing would take longer than these runs.
 
 
@@ -53,7 +55,7 @@ def test_an_agent_that_has_left_does_not_count_and_only_a_time_out_is_bootstrapp
 
 @pytest.mark.parametrize(
     "settings",
-    [pytest.param({"algo": "ippo"}, marks=pytest.mark.exhaustive), {"algo": "mappo", **UNEQUAL}, {"algo": "ppo"}],
+    [pytest.param(SHARED, marks=pytest.mark.exhaustive), {"algo": "mappo", **UNEQUAL}, {"algo": "ppo"}],
     ids=["shared", "unequal", "one policy"],
 )
 def test_each_agent_learns_its_own_task_and_predicts_by_name(settings, tmp_path):

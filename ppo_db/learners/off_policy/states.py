@@ -1,5 +1,6 @@
 """The state that DDPG's networks see at a step: features of its observation, or a GRU's memory of its episode."""
 
+import numpy as np
 import tensorflow as tf
 
 from ppo_db.learners.off_policy.sequences import Sequences
@@ -42,7 +43,7 @@ class RecurrentStates(States):
         self._follows_on = _one_step_later(steps.targets.continues[:, None])
         self._is_first = batch.by_sequence(1 - self._follows_on[:, 0])
         has_started = tf.cumsum(batch.by_sequence(steps.targets.starts), axis=1) > 0
-        self._weights = tf.reshape(float32(has_started | (tf.range(batch.length) >= burn_in)), [-1])
+        self._weights = tf.reshape(float32(has_started | (np.arange(batch.length) >= burn_in)), [-1])
 
     def before(self, tower: Tower) -> tf.Tensor:
         inputs = self._inputs(tower, self._seen, self._follows_on * _one_step_later(self.actions))
