@@ -10,6 +10,7 @@ _OWN_COLUMNS = re.compile(
     | bonus_(mean|std|p\d\d|grad_norm|expert|at_deaths|elsewhere) | DB_rew(_norm)? | reward_scale | average_reward
     | ((adv|ret|vpred)(mean|std) | ev)(_bonus|_game)?
     | opt_.* | policy_(grad_norm|step_.*) | feature_(means|square) | gradient_steps | lr
+    | best_(score|route_steps) | archive_(states|tiers) | shortening_steps
     | subgoals_reached | replay_steps | epsilon
     """,
     re.VERBOSE,

@@ -10,9 +10,9 @@ import numpy as np
 from ppo_db_envs.atari.env import FRAME_SKIP, FRAME_STACK, AtariEnv
 from ppo_db_envs.errors import UnusableEnv
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
-from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter
+from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter, wrappers_of
 from ppo_db_envs.gymnasium.spaces import action_spec, observation_spec
-from ppo_db_envs.gymnasium.wrapped import Wrapped, WrappedGame, wrappers_of
+from ppo_db_envs.gymnasium.wrapped import Wrapped, WrappedGame
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.teams.joint import members_of
 

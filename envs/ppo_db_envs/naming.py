@@ -19,7 +19,7 @@ from ppo_db_envs.atari.games import Game
 from ppo_db_envs.atari.options import AtariOptions
 from ppo_db_envs.closures import held_by
 from ppo_db_envs.constructor_calls import ConstructorCalls, recording_constructors
-from ppo_db_envs.gymnasium.wrapped import wrappers_of
+from ppo_db_envs.gymnasium.replaying import wrappers_of
 from ppo_db_envs.teams.joint import JointEnv
 
 _ADDED_BY_MAKE = (OrderEnforcing, PassiveEnvChecker, TimeLimit)

@@ -13,8 +13,8 @@ from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.gymnasium.global_random import OwnGenerators
 from ppo_db_envs.gymnasium.masks import MASK, MaskSource, mask_in
+from ppo_db_envs.gymnasium.replaying import wrappers_of
 from ppo_db_envs.gymnasium.spaces import ActionCodec, action_spec, is_mission, leaves, value_at
-from ppo_db_envs.gymnasium.wrapped import wrappers_of
 from ppo_db_envs.survey import random_choice, random_noise
 from ppo_db_envs.teams.joint import JointEnv
 from ppo_db_envs.teams.layout import has_masks

@@ -24,10 +24,10 @@ from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 from ppo_db.models.patches import RepeatCheck
 from ppo_db.models.scaling import Scaling
+from ppo_db_envs.packing import pack, unpack
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.actor import Actor, UniformActor
 from ppo_db_rollouts.frame_store import FrameStore
-from ppo_db_rollouts.packing import pack, unpack
 from ppo_db_rollouts.play import Steps
 
 

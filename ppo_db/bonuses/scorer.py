@@ -14,9 +14,9 @@ from ppo_db.compute.engine import Engine
 from ppo_db.errors import TrainingFailure
 from ppo_db.models.batch import Observations, RolloutTensors, Source, Transitions, to_device
 from ppo_db.models.scaling import Scaling
+from ppo_db_envs.packing import pack, unpack
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.frame_store import FrameStore
-from ppo_db_rollouts.packing import pack, unpack
 from ppo_db_rollouts.play import Codes, Memory, Play, Steps
 
 _OBSERVATIONS_AT_ONCE = 512
@@ -53,6 +53,8 @@ class Scorer:
         """The memories that training uses. Evaluations and recordings work on copies."""
         self.remembers = isinstance(bonus, MemoryBonus)
         self.info_keys = list(bonus.info_keys) if isinstance(bonus, MemoryBonus) else []
+        self.cells: np.ndarray | None = None
+        """The places that the bonus named for the steps that it scored last, if it names any. A search reads them."""
         self._spec = spec
         self._scaling = scaling
         self._engine = engine
@@ -83,6 +85,7 @@ class Scorer:
             scores = np.asarray(self.bonus.score_play(play), np.float64)
         if scores.shape != play.shape:
             raise TrainingFailure(f"score_play returned shape {scores.shape}, not {play.shape}")
+        self.cells = None if play.cells is None else np.asarray(play.cells, np.int64).reshape(play.shape)
         for name, note in play.notes.items():
             tensors.notes[name] = tf.identity(note.reshape(scores.size, *note.shape[2:]).astype(np.float32))
         return np.where(play.valid, scores, 0.0)

@@ -17,6 +17,7 @@ from ppo_db.version import __version__, commit
 # Only the module of the chosen command is imported, and it loads heavy libraries in `run`.
 COMMANDS = {
     "train": "train an agent, or resume a run",
+    "explore": "search a game from saved states, for routes to its rooms and rewards",
     "stats": "summarise runs, and flag trouble",
     "eval": "score a trained agent",
     "video": "record an agent playing, with its bonus",

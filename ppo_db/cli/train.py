@@ -37,17 +37,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def help_for(arguments: argparse.Namespace, *, everything: bool) -> str:
     """The text of `--help` or, with `everything`, of `--help-all`. It suits the run that `arguments` describe."""
-    config = _described_run(arguments)
+    config = described_run(arguments)
     about_defaults = _FOR_ONE.format(config=config).replace("%", "%%") if config else _FOR_ALL
     parser = Parser("ppo-db train", f"{_EXAMPLES}\n{about_defaults}")
     parser.usage = _USAGE
+    add_help_of_a_job(parser, everything=everything)
+    (add_all if everything else add_most_used)(parser, config)
+    return parser.format_help()
+
+
+def add_help_of_a_job(parser: argparse.ArgumentParser, *, everything: bool) -> None:
     parser.epilog = (
         _EPILOG if everything else f"These are the flags that most runs need. --help-all lists all.\n{_EPILOG}"
     )
     parser.add_argument("--help-all", action="store_true", help="show every flag and exit")
     _add_own_arguments(parser, with_rare=everything)
-    (add_all if everything else add_most_used)(parser, config)
-    return parser.format_help()
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -66,7 +70,7 @@ def _add_own_arguments(parser: argparse.ArgumentParser, *, with_rare: bool) -> N
         parser.add_argument("--quiet", action="store_true", help="Print nothing but errors.")
 
 
-def _described_run(arguments: argparse.Namespace) -> Config | None:
+def described_run(arguments: argparse.Namespace) -> Config | None:
     """The config that the other arguments would give, or None if they give no settings, or wrong ones."""
     settings = {name: value for name, value in vars(arguments).items() if name not in JOB_ARGUMENTS}
     folder = RunFolder(arguments.out or "")

@@ -1,7 +1,7 @@
 """The flags that `ppo-db train --help` and `--help-all` list."""
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ppo_db.cli.flags import add_flag, default_of
 from ppo_db.config.algorithms.table import ALGORITHMS
@@ -27,9 +27,11 @@ _CHOICES = {
 }
 
 
-def add_most_used(parser: argparse.ArgumentParser, config: Config | None) -> None:
+def add_most_used(
+    parser: argparse.ArgumentParser, config: Config | None, groups: Mapping[str, Collection[str]] = MOST_USED
+) -> None:
     """Lists the twenty flags. For a run's `config`, it adds those of the algorithm or bonus that the user named."""
-    for title, names in MOST_USED.items():
+    for title, names in groups.items():
         _add_group(parser, title, Config, names, config)
     if config and "algo" in config.chosen:
         _add_algorithm(parser, config)

@@ -19,7 +19,8 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
     for name, field in AtariSettings.model_fields.items():
         if not atari and getattr(config, name) != field.default:
             raise UsageError(f"{name} applies only to Atari games, not to {config.env}. Leave it out.")
-    check_network(config, observation)
+    if not config.algorithm.searches:
+        check_network(config, observation)
     _check_actions(config, spec)
     _check_use_of_demos(config, spec)
     _check_options(config, spec)
@@ -39,6 +40,9 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
         f"aug shifts images, which {config.env} does not give as one plain uint8 array. Leave it out.": (
             not is_plug_in(config.bonus) and config.bonus_settings.get("aug") and not observation.is_image
         ),
+        f"sprite-count reads Atari screens, which {config.env} does not give. Use --bonus db-episodic or count.": (
+            config.bonus == "sprite-count" and not (observation.is_image and spec.is_atari)
+        ),
         f"recurrent works with {recurrent_algos}, not with {config.algo}. Change --algo, or leave it out.": (
             config.recurrent and not algorithm.recurrent
         ),
@@ -49,7 +53,7 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
             config.target_kl and config.algo not in algorithms_with("target_kl")
         ),
         f"uniform play trains no bonus, so it cannot use {config.bonus}. Use --bonus none.": (
-            not algorithm.learns and config.bonus != "none"
+            algorithm.plays_at_random and config.bonus != "none"
         ),
         "episodic multiplies a bonus, and there is none. Give a --bonus; most factors are bonuses too.": (
             config.episodic != "none" and config.bonus == "none"

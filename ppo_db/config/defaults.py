@@ -13,7 +13,7 @@ from ppo_db.config.algorithms.offline import Offline
 from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.bonuses.learned import LearnedRewardSettings
-from ppo_db.config.bonuses.table import has_memory, is_learned_reward, loss_weights, settings_class
+from ppo_db.config.bonuses.table import WITHOUT_WEIGHTS, has_memory, is_learned_reward, loss_weights, settings_class
 from ppo_db.config.environment import steps_slowly
 from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.run_config import BONUS_PREFIX, Config
@@ -40,7 +40,7 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
     algorithm, of_bonus, images = asked.algorithm, settings_class(asked.bonus), spec.observation.has_images
     atari, has_bonus = asked.env_kind == "atari", asked.bonus != "none"
     # Whatever a bonus changes about the learner must depend on `bonus_recipe`, which presets and studies turn off.
-    remembers = asked.bonus_recipe and _remembers(asked)
+    remembers = asked.bonus_recipe and _remembers(asked) and not algorithm.searches
     imitates = issubclass(of_bonus, LearnedRewardSettings)
     off_policy, offline = isinstance(algorithm, OffPolicy), isinstance(algorithm, Offline)
     has_several_agents = isinstance(algorithm, Composite)  # A team, or a manager with its worker
@@ -84,6 +84,7 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (True, dict(algorithm.defining)),  # What makes it this algorithm, such as `double` for double-dqn
         (imitates, _for_learned_reward(of_bonus)),
         (imitates and asked.bonus_recipe, _RECIPE_OF_LEARNED_REWARDS),
+        (algorithm.searches, _for_search(asked, choices.file | choices.flags)),
         # The user
         (atari, protocol_settings(asked.protocol)),
         (asked.sticky, {"noop_max": 0}),  # Sticky actions make games differ, which is all that no-ops are for.
@@ -96,14 +97,17 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
 
 
 def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
-    """Returns db on Atari, and none elsewhere. Off-policy and offline algorithms get db only with a preset."""
-    has_no_usual_bonus = isinstance(ALGORITHMS.get(str(chosen.get("algo"))), OffPolicy | Offline)
+    """A learner gets db on Atari, and none elsewhere. An off-policy or offline one gets db only with a preset."""
+    algorithm = ALGORITHMS.get(str(chosen.get("algo")))
+    if algorithm and algorithm.searches:
+        return "none" if chosen.get("cells") else "sprite-count" if atari else "db-episodic"
+    has_no_usual_bonus = isinstance(algorithm, OffPolicy | Offline)
     return "db" if atari and (chosen.get("preset") or not has_no_usual_bonus) else "none"
 
 
 def has_recipe(config: Config) -> bool:
     """Whether the run's bonus is of a kind for which `bonus_recipe` changes the learner's defaults."""
-    return _remembers(config) or is_learned_reward(config.bonus)
+    return not config.algorithm.searches and (_remembers(config) or is_learned_reward(config.bonus))
 
 
 def preset_for_env(preset: Values, *, atari: bool) -> Values:
@@ -141,6 +145,14 @@ def _overlaps_env_steps(asked: Config) -> bool:
 def _paper_loss_weights(asked: Config) -> Values:
     weights = loss_weights(asked.env.removesuffix("NoFrameskip-v4"), asked.variant)
     return {BONUS_PREFIX + name: weight for name, weight in weights.items()}
+
+
+def _for_search(asked: Config, given: Values) -> Values:
+    values = _SEARCH | {"input_scaling": "none" if asked.bonus in WITHOUT_WEIGHTS else "fixed"}
+    if asked.env_kind != "atari":
+        return values | _SEARCH_OUTSIDE_ATARI
+    is_by_position = given.get("cells") == "position" and has_rooms(asked.env)
+    return values | protocol_settings("sticky") | ({"cell_size": (8, 8, 1)} if is_by_position else {})
 
 
 def _for_learned_reward(settings: Any) -> Values:
@@ -221,6 +233,16 @@ _ON_POLICY_ON_VECTORS: dict[str, Values] = {
     "npg": {"nsteps_per_seg": 256},
     "trpo": {"nsteps_per_seg": 256},
 }
+_SEARCH: Values = {
+    "num_timesteps": 1_000_000,
+    "envs_per_process": 24,
+    "scaling_steps": 2000,
+    "lr": 3e-4,
+    "nepochs": 1,
+    "nminibatches": 2,
+    BONUS_PREFIX + "lifelong_memory": 512,  # A bonus may encode all of it again for each small batch.
+}
+_SEARCH_OUTSIDE_ATARI: Values = {"num_timesteps": 100_000, "shortest_move": 1, "longest_move": 4, "steps_to_prove": 0}
 _OFFLINE: Values = {"num_timesteps": 512_000, "eval_every": 1, "envs_per_process": 1, "workers": 0}
 """Offline training never plays, so one idle env is enough. Evaluations open separate envs."""
 _OFF_POLICY: Values = {"norm_rew": False, "reward_bound": 10.0, "scale_momentum": 0.9, "anneal_steps": 0}

@@ -14,7 +14,7 @@ from ppo_db.config.run_config import Config
 from ppo_db.config.wrappers import load_wrapper
 from ppo_db.errors import UsageError
 from ppo_db_envs.adapter import EnvFactory, describe
-from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.env import FRAME_SKIP, AtariEnv
 from ppo_db_envs.atari.games import find_game, promises_random_skip
 from ppo_db_envs.atari.options import LONG_LIMIT, AtariOptions
 from ppo_db_envs.atari.tapes import Snapshot
@@ -25,7 +25,7 @@ from ppo_db_envs.probe import find_mask
 from ppo_db_envs.registry import FAMILIES, is_registered_by_others, make_gymnasium_env
 from ppo_db_envs.spec import ActionSpec, EnvSpec, ObservationSpec
 
-_ATARI_SPEC = EnvSpec(ObservationSpec((84, 84, 4)), ActionSpec(18))
+_ATARI_SPEC = EnvSpec(ObservationSpec((84, 84, 4)), ActionSpec(18), FRAME_SKIP)
 
 
 @contextlib.contextmanager

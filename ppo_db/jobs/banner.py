@@ -11,7 +11,7 @@ from ppo_db.learners.common.rewards import bonus_learns_from_game_rewards
 
 def _describe_rewards(job: Job) -> str:
     config = job.config
-    if not config.algorithm.learns:
+    if config.algorithm.plays_at_random:
         return "none: uniform play"
     if not config.algorithm.plays:
         return f"none: it learns from {config.demos}, and only evaluations play"
@@ -25,6 +25,18 @@ def _describe_rewards(job: Job) -> str:
     if bonus_learns_from_game_rewards(config) and config.game_reward != "zero":
         return f"{line} (not reward-free: the bonus learns from game rewards)"
     return line if config.ext_coeff else f"{line} (reward-free)"
+
+
+def _describe_method(job: Job, conditions: dict[str, Any]) -> list[str]:
+    config = job.config
+    device = f"{conditions['precision']} on {conditions['device']}, {job.placement.cpus} CPU(s) per rank"
+    if not config.algorithm.searches:
+        network = f"{config.network}{' with a GRU' if config.recurrent else ''}"
+        return [f"Learner  {config.algo}, {network}, {device}", f"Reward   {_describe_rewards(job)}"]
+    compass = "none: novelty is a random number" if config.bonus == "none" else f"the bonus {config.bonus}"
+    if key := config.algo_settings["cells"]:
+        compass = f"visits to the cells of the env's {key}, which is privileged knowledge"
+    return [f"Search   from saved states, so its score is not a policy's; {device}", f"Compass  {compass}"]
 
 
 def _device_warnings(job: Job, device: str) -> list[str]:
@@ -52,9 +64,7 @@ def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
     config = job.config
     lines = [
         f"Env      {config.env}{f', {config.variant}' if config.env_kind == 'atari' else ''}, seed {config.seed}",
-        f"Learner  {config.algo}, {config.network}{' with a GRU' if config.recurrent else ''}, "
-        f"{conditions['precision']} on {conditions['device']}, {job.placement.cpus} CPU(s) per rank",
-        f"Reward   {_describe_rewards(job)}",
+        *_describe_method(job, conditions),
         *([f"Dataset  {job.demos_summary}"] if config.demos else []),
         f"Batch    {learner.describe_batch()}",
     ]

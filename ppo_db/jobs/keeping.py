@@ -55,11 +55,9 @@ class EpisodeKeeper:
         games = self._games(trajectory, unfinished)
         picked = self._picked(games, own, steps_before)
         stored = dict(self._kept)
-        for episodes, screenshots in self._communicator.gather((picked, self._envs.new_screenshots())):
-            for episode in episodes:
-                self._merge(episode)
-            for screenshot in screenshots:
-                self._write_screenshot(screenshot)
+        for episode in itertools.chain(*self._communicator.gather(picked)):
+            self._merge(episode)
+        self.add_screenshots()
         self._kept = _worth_keeping(list(self._kept.values()))
         for number, episode in self._kept.items():
             if episode is not stored.get(number):
@@ -67,6 +65,10 @@ class EpisodeKeeper:
         for number in stored.keys() - self._kept.keys():
             self._folder.episode(number).unlink(missing_ok=True)
         self._unfinished = self._share_unfinished()
+
+    def add_screenshots(self) -> None:
+        for screenshot in itertools.chain(*self._communicator.gather(self._envs.new_screenshots())):
+            self._write_screenshot(screenshot)
 
     def _games(self, trajectory: Trajectory, unfinished: Iterable[int]) -> list[_Game]:
         """Lists the games that ended in the rollout, in that order, and those in progress in the envs `unfinished`."""

@@ -9,7 +9,7 @@ from ppo_db.compute.machine import Placement, memory_limit
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.replay_sizes import batch_bytes, replay_bytes
 from ppo_db.config.bonuses.memory import MemorySettings
-from ppo_db.config.bonuses.table import bonus_parts
+from ppo_db.config.bonuses.table import WITHOUT_WEIGHTS, bonus_parts
 from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import Config
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
@@ -18,6 +18,8 @@ from ppo_db.storage.checkpoints import KEPT, reusable_bytes
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.replay_files import file_bytes
 from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.vector.expeditions import move_type
+from ppo_db_rollouts.search.archive import MOST_TIERS
 
 LIMITS = {
     "envs_per_process": 65_536,
@@ -33,11 +35,12 @@ MOST_ACTION_OUTPUTS = 1_000_000
 # Sizes in bytes, measured on Breakout and rounded down, so that only a run that surely cannot fit is refused.
 _LEARNER, _WORKER, _EMULATOR, _OTHER_ENV = 600e6, 40e6, 0.5e6, 10e3
 _STEP_WITHOUT_FRAME = 100
+_STATE, _USUAL_EPISODE = 2000, 1000  # For a saved state without its observation, and an env that has its own limit
 _PER_WEIGHT = 16  # A weight, its gradient and Adam's two moments.
 _PER_SAVED_WEIGHT = 12  # A checkpoint has no gradients.
-_BONUSES_WITHOUT_WEIGHTS = ("none", "count", "episodic-count")
 _FIXES = {
     "the replay": "Lower --replay_size, or use an --algo without a replay, such as ppo.",
+    "the archive": "Lower --archive_size.",
     "a sample": "Lower --batch_size or --bonus_batch_size.",
     "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
     "the networks": "Wrap the env so that its observations or actions are smaller, or lower --hidden.",
@@ -64,8 +67,11 @@ def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict
     per_env = _EMULATOR if config.env_kind == "atari" else _OTHER_ENV
     needs: dict[str, float] = {}
     if memories := [settings for _, settings in bonus_parts(config) if isinstance(settings, MemorySettings)]:
+        episodes = MOST_TIERS if config.algorithm.searches else envs
         # A checkpoint makes a second copy.
-        needs["the bonus's memory"] = sum(2 * settings.memory_bytes(spec, envs) for settings in memories)
+        needs["the bonus's memory"] = sum(2 * settings.memory_bytes(spec, episodes) for settings in memories)
+    if config.algorithm.searches:
+        needs["the archive"] = 2 * archive_bytes(config, spec)
     if isinstance(config.algorithm, OffPolicy):
         needs |= _replay_needs(config, spec, envs)
     return needs | {
@@ -76,8 +82,16 @@ def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict
     }
 
 
+def archive_bytes(config: Config, spec: EnvSpec) -> float:
+    """Bounds a search's archive: no observation can be compressed, and every route is as long as a game may be."""
+    settings = config.algo_settings
+    observation = math.prod(spec.observation.shape) * spec.observation.dtype.itemsize
+    moves = (config.max_episode_steps or _USUAL_EPISODE) * 2 / (settings["shortest_move"] + settings["longest_move"])
+    return settings["archive_size"] * (observation + _STATE + moves * move_type(spec.action).itemsize)
+
+
 def _replay_needs(config: Config, spec: EnvSpec, envs: int) -> dict[str, float]:
-    bonus_batch = config.algo_settings["bonus_batch_size"] if config.bonus not in _BONUSES_WITHOUT_WEIGHTS else 0
+    bonus_batch = config.algo_settings["bonus_batch_size"] if config.bonus not in WITHOUT_WEIGHTS else 0
     as_floats = 2 * 4 * math.prod(spec.observation.shape) * max(config.algo_settings.get("batch_size", 0), bonus_batch)
     return {"the replay": replay_bytes(config, spec, envs), "a sample": batch_bytes(config, spec) + as_floats}
 
@@ -93,7 +107,7 @@ def _fewest_weights(config: Config, spec: EnvSpec) -> float:
     encoder = sum((height - 32) * (width - 32) for height, width in sides) * 512 + numbers * 128
     policy = math.prod(observation.shape) * 128 if config.network == "mlp" else encoder
     policy += sum(inputs * outputs for inputs, outputs in itertools.pairwise((64, *config.hidden)))
-    return policy + (0 if config.bonus in _BONUSES_WITHOUT_WEIGHTS else encoder) + spec.action.size * 64
+    return policy + (0 if config.bonus in WITHOUT_WEIGHTS else encoder) + spec.action.size * 64
 
 
 def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placement: Placement) -> None:
@@ -104,8 +118,9 @@ def check_memory(config: Config, spec: EnvSpec, envs: int, workers: int, placeme
         fix = _FIXES.get(max(needs, key=needs.__getitem__), "Lower --envs_per_process or --nsteps_per_seg.")
         if needs["the networks"] > limit:  # Then no smaller rollout helps.
             fix = _FIXES["the networks"]
+        steps = "" if config.algorithm.searches else f" × {config.rollout_steps} steps"
         raise UsageError(
-            f"{placement.local_ranks} × {envs} envs × {config.rollout_steps} steps, with observations of shape "
+            f"{placement.local_ranks} × {envs} envs{steps}, with observations of shape "
             f"{spec.observation.shape}, need more memory than the limit here of {limit / 1e9:.1f} GB: "
             f"{sizes}. {fix}"
         )

@@ -63,7 +63,8 @@ def how_to_resume(job: Job, ranks: int) -> str:
     if job.config.env_kind == "factory":
         where = f", on {ranks} ranks" if ranks > 1 else ""
         return f"To continue, call ppo_db.train again with its env and resume=True{where}."
-    command = [*launching_words(ranks), "ppo-db", "train", "--out", str(job.folder.path), "--resume"]
+    verb = "explore" if job.config.algorithm.searches else "train"
+    command = [*launching_words(ranks), "ppo-db", verb, "--out", str(job.folder.path), "--resume"]
     return f"Continue with: {shlex.join([*command, '--trust'] if job.config.trust else command)}"
 
 

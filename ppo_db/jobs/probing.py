@@ -14,6 +14,7 @@ from ppo_db_envs.adapter import EnvFactory
 from ppo_db_envs.gymnasium.masks import WITHOUT_MASK
 from ppo_db_envs.infos import as_numbers, is_label
 from ppo_db_envs.probe import info_examples, is_continuous, is_noisy
+from ppo_db_envs.restoring import why_not_restorable
 
 MOST_INFO_NUMBERS = 64
 
@@ -21,11 +22,16 @@ MOST_INFO_NUMBERS = 64
 def probe_env(config: Config, factory: EnvFactory, observation_size: int, *, resumes: bool = False) -> list[str]:
     """Raises UsageError for what would make the run meaningless, and returns warnings about lesser problems."""
     counting = [(name, settings) for name, settings in bonus_parts(config) if isinstance(settings, CountingSettings)]
-    keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting)} - {""}
+    cells = config.algo_settings.get("cells", "")
+    keys = {*config.watched_info_keys, *(settings.count_key for _, settings in counting), cells} - {""}
     try:
         if config.action_mask != "none":
             _require_masks(config, factory)
+        if config.algorithm.searches and (cause := why_not_restorable(factory)):
+            raise UsageError(f"a search must restore saved states of {config.env}, but {cause}.")
         examples = require_info_keys(config, factory, keys)
+        if cells:
+            _check_cells(factory, cells, config.algo_settings["cell_size"], np.size(examples[cells]))
         for key in config.logged_info_keys:
             if is_label(examples[key]):
                 kind = "text" if isinstance(examples[key], str | bytes) else "a label or a very large whole number"
@@ -75,6 +81,13 @@ def require_info_keys(config: Config, factory: EnvFactory, keys: Collection[str]
                 "Wrap the env so that it is, or choose another key."
             )
     return examples
+
+
+def _check_cells(factory: EnvFactory, key: str, sizes: list[float], elements: int) -> None:
+    if len(sizes) not in (0, 1, elements):
+        raise UsageError(f"cell_size has {len(sizes)} numbers. Give one, or one for each of {elements} elements.")
+    if not sizes and is_continuous(factory, key):
+        raise UsageError(f"the info value {key!r} is continuous, so no cell would be visited twice. Give --cell_size.")
 
 
 def _check_widths(settings: CountingSettings, elements: int) -> None:

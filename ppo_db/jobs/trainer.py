@@ -134,6 +134,9 @@ class Trainer:
             row = learner.step()
         if self._keeper and learner.latest:
             self._keeper.add(learner.latest.trajectory, learner.episodes.discoveries, steps_before, self._finished())
+        elif self._keeper:
+            self._keeper.add_screenshots()
+        learner.write_results(job.folder)
         seconds = time.perf_counter() - started
         self._totals.seconds += seconds
         speed = {"tps": (learner.steps - steps_before) / seconds, "ups": 1 / seconds}

@@ -84,6 +84,9 @@ class Learner(abc.ABC):
         """Runs on rank 0 after an evaluation. An offline learner returns the score columns that this changes."""
         return {}
 
+    def write_results(self, folder: RunFolder) -> None:  # noqa: B027
+        """Runs after each update. A search writes its routes here."""
+
     def common_state(self) -> State:
         """Returns the state that is equal on all ranks. A subclass adds its optimisers."""
         return {
@@ -144,10 +147,12 @@ class Learner(abc.ABC):
     def _finish_update(self, steps: int) -> Columns:
         """Counts an update that took `steps` steps over all ranks, and returns the columns that every learner logs."""
         columns = self._record_places(self.latest, steps) if self.latest else {}
+        return columns | self.episodes.columns() | self._count_update(steps)
+
+    def _count_update(self, steps: int) -> Columns:
         self.updates += 1
         self.steps += steps
-        frames = self.steps * self.agent.spec.frames_per_step
-        return columns | self.episodes.columns() | {"n_updates": self.updates, "tcount": self.steps, "frames": frames}
+        return {"n_updates": self.updates, "tcount": self.steps, "frames": self.steps * self.agent.spec.frames_per_step}
 
     def _record_places(self, played: Played, steps: int) -> Columns:
         """Adds the rollouts of all ranks to the coverage and the maps, and returns the columns about deaths."""

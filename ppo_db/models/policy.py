@@ -28,3 +28,8 @@ class Policy(Module, abc.ABC):
     @abc.abstractmethod
     def decide(self, observations: tf.Tensor, memory: tf.Tensor, noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Maps scaled observations [B, ...] to the parts of a `Decision`: actions, log_probs, values and memory."""
+
+
+def no_policy(*_: object) -> Module:
+    """Stands in for the policy of a search, which has none."""
+    return Module()

@@ -55,6 +55,7 @@ class RunFolder:
         self.highlights = self.path / "highlights.npz"
         self.visits = self.path / "visits.npz"
         self.episodes = self.path / "episodes"
+        self.route = self.path / "route.npz"
         self.start = self.path / "start.npz"
         self.rollouts = self.path / "rollouts"
         self.original_settings = self.path / "parameters.txt"

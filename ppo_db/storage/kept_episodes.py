@@ -70,7 +70,7 @@ def named(episodes: list[KeptEpisode]) -> dict[str, KeptEpisode]:
         return {}
     # An unfinished game with no points yet is not better than a whole game that lost some.
     contenders = [one for one in episodes if one.is_record or (not one.has_ended and one.tape.score > 0)]
-    if not any(episode.has_ended for episode in episodes):
+    if not any(episode.has_ended or episode.is_record for episode in episodes):
         contenders = episodes
     names = {"best": max(contenders, key=lambda one: (one.tape.score, one.has_ended))} if contenders else {}
     names["latest"] = max(episodes, key=lambda episode: (episode.has_ended, episode.ended_at))

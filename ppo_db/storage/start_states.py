@@ -65,7 +65,8 @@ def why_unfaithful(tape: Tape, played: Replayed) -> str:
     likely = "A wrapper may have changed the console's state."
     if played.score != tape.score:
         return f"its replay scores {played.score:,g}, and not the recorded {tape.score:,g}. {likely}"
-    return "" if played.last_frame in (None, tape.last_frame) else f"its replay ends on another frame. {likely}"
+    is_same = played.last_frame == tape.last_frame or None in (played.last_frame, tape.last_frame)
+    return "" if is_same else f"its replay ends on another frame. {likely}"
 
 
 def _step_of(episode: KeptEpisode, name: str, typed: str | None) -> int:

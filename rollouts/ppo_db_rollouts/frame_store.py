@@ -49,6 +49,16 @@ class FrameStore:
         return cls(spec, frames.reshape(-1, *spec.frame.shape).astype(spec.dtype), index)
 
     @classmethod
+    def of_steps(cls, spec: ObservationSpec, before: Sequence[np.ndarray], after: Sequence[np.ndarray]) -> "FrameStore":
+        """Stores one step for each env. Of a stack after a step, only the newest frame is new."""
+        stack = spec.frame_stack
+        frames = _aligned_zeros((len(before), stack + 1, *spec.frame.shape), spec.dtype)
+        for own, earlier, later in zip(frames, before, after, strict=True):
+            own[:-1], own[-1] = np.split(earlier, stack, axis=-1), later[..., -spec.frame.shape[-1] :]
+        index = (stack + 1) * np.arange(len(before))[:, None, None] + np.arange(2)[:, None] + np.arange(stack)
+        return cls(spec, frames.reshape(-1, *spec.frame.shape), index.astype(np.int32))
+
+    @classmethod
     def joined(cls, stores: Sequence["FrameStore"]) -> "FrameStore":
         """Concatenates the stores of consecutive rollouts."""
         offsets = np.cumsum([0, *(len(store.frames) for store in stores[:-1])], dtype=np.int32)

@@ -17,9 +17,10 @@ def lifelong_counts(memory: Memory, keys: np.ndarray, capacity: int) -> np.ndarr
     """
     known, counts = memory.get("keys", keys[:0]), memory.get("counts", np.zeros(0, np.int64))
     distinct, which, repeats = np.unique(keys, return_inverse=True, return_counts=True)
-    new = distinct[~np.isin(distinct, known)]
-    places = np.searchsorted(known, new)
-    known, counts = np.insert(known, places, new), np.insert(counts, places, 0)
+    places = np.searchsorted(known, distinct)
+    is_new = places == np.searchsorted(known, distinct, side="right")
+    if is_new.any():
+        known, counts = np.insert(known, places[is_new], distinct[is_new]), np.insert(counts, places[is_new], 0)
     rows = np.searchsorted(known, distinct)
 
     # Each key's rank among its equals in this batch.

@@ -28,6 +28,10 @@ class Steps(NamedTuple):
     def ends(self) -> np.ndarray:
         return self.starts[:, 1:]
 
+    def only_valid(self, per_step: np.ndarray) -> np.ndarray:
+        """Picks the valid steps from an [N, T, ...] array, as [steps, ...]."""
+        return per_step.reshape(-1, *per_step.shape[2:]) if self.valid is None else per_step[self.valid]
+
 
 class Codes(NamedTuple):
     """A network's encoding of the observations before and after each step: [N, T, ...]."""
@@ -79,6 +83,8 @@ class Play:
         self.rng = rng
         self.notes: dict[str, np.ndarray] = {}
         """[N, T, ...] arrays that the bonus leaves for its loss, which reads them with `batch.note(name)`."""
+        self.cells: np.ndarray | None = None
+        """A bonus may leave an [N, T] array of whole numbers here, which name the place that each step reached."""
         self._steps = steps
         self._find_codes = find_codes
         self._final_rows = np.cumsum(self.ends).reshape(self.shape) - 1

@@ -75,7 +75,7 @@ class Trajectory:
 
     def valid_steps(self, per_step: np.ndarray) -> np.ndarray:
         """Picks the valid steps from an [N, T, ...] array, as [steps, ...]."""
-        return per_step.reshape(-1, *per_step.shape[2:]) if self.valid is None else per_step[self.valid]
+        return self.steps().only_valid(per_step)
 
     def next_observations(self) -> np.ndarray:
         """Returns the observation after each step, [N, T, ...]. At an episode's end, that is its final observation."""

@@ -91,9 +91,9 @@ def test_sticky_actions_repeat_a_quarter_of_the_frames():
     env.reset(seed=0)
     repeats = []
     for _ in range(3000):
-        before = env._executed_action
+        before = env.executed_action
         env._emulate(2 if before != 2 else 3)
-        repeats.append(env._executed_action == before)
+        repeats.append(env.executed_action == before)
     assert np.mean(repeats) == pytest.approx(0.25, abs=0.025)
 
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from ppo_db.storage.archive import read_archive, write_archive
+from ppo_db_envs.packing import pack, unpack
 from ppo_db_rollouts.episodic import episodic_counts
 from ppo_db_rollouts.lifelong import distance_blocks, distinct_rows, lifelong_counts, uniform_sample
-from ppo_db_rollouts.packing import pack, unpack
 
 BATCHES = st.lists(st.lists(st.integers(0, 6), min_size=1, max_size=9), min_size=1, max_size=5)
 KEYS = (

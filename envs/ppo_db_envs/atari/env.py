@@ -25,7 +25,7 @@ FRAME_SKIP = 4
 FRAME_STACK = 4
 STICKY_PROBABILITY = 0.25
 _NOOP, _FIRE = 0, 1
-_UNRESTORABLE_ROM = "tic_tac_toe_3d"
+UNRESTORABLE_ROM = "tic_tac_toe_3d"
 """This game stops drawing while it thinks, so it shows old pixels that an emulator snapshot does not hold."""
 
 
@@ -81,7 +81,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._lives = 0
         self._is_dying = False
         self._score = 0.0  # Since the game's true start
-        self._executed_action = _NOOP
+        self.executed_action = _NOOP
+        self.stuck_frames = 0  # Counts the frames that repeated an earlier action in place of the chosen one.
         self._pending_reward = 0.0  # Earned, but not yet returned by a step.
         self._recorder: Recorder | None = None
         self._stepped_frame = np.zeros(0, np.uint8)  # The frame after the last step, even if a reset has followed.
@@ -177,7 +178,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return {
             "emulator": self._emulator_state(),
             "frames": np.stack(self._frames),  # The emulator's state does not hold the screen.
-            "held_action": self._actions[self._executed_action].name,
+            "held_action": self._actions[self.executed_action].name,
             "score": self._score,
             "is_dying": self._is_dying,
         }
@@ -196,9 +197,13 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._begin_game(snapshot)
         self._frames.extend(snapshot["frames"])
         meanings, held = self.get_action_meanings(), snapshot["held_action"]
-        self._executed_action = meanings.index(held) if held in meanings else _NOOP
+        self.executed_action = meanings.index(held) if held in meanings else _NOOP
         self._score, self._is_dying = snapshot["score"], snapshot["is_dying"]
         return self._observation()
+
+    def reseed(self, seed: int) -> None:
+        """Makes the sticky actions and the noise from here on depend on `seed` alone."""
+        self.np_random = np.random.default_rng(seed)
 
     def get_state(self) -> dict[str, Any]:
         return {
@@ -208,7 +213,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             "steps": self._steps,
             "score": self._score,
             "is_dying": self._is_dying,
-            "executed_action": self._executed_action,
+            "executed_action": self.executed_action,
             "unpaid_reward": self._pending_reward,
             "rooms": None if self._rooms is None else self._rooms.get_state(),
             "tape": self._recorder and self._recorder.get_state(),
@@ -220,13 +225,13 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._frames.extend(state["frames"])
         self.np_random.bit_generator.state = state["random"]
         self._steps, self._score, self._is_dying = state["steps"], state["score"], state["is_dying"]
-        self._executed_action = state["executed_action"]
+        self.executed_action = state["executed_action"]
         self._pending_reward = state["unpaid_reward"]
         self._recorder = state["tape"] and Recorder.from_state(state["tape"])
         self.game_continues = False
         if self._rooms is not None:
             self._rooms.set_state(state["rooms"])
-        return None if self.game.rom == _UNRESTORABLE_ROM else self._observation()
+        return None if self.game.rom == UNRESTORABLE_ROM else self._observation()
 
     def _emulator_state(self) -> np.ndarray:
         """Leaves out the emulator's generator for sticky actions, which is unused, and would double the size."""
@@ -278,7 +283,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         """Forgets the last game, and begins to record the next."""
         self._recorder = Recorder(start, dict(self.np_random.bit_generator.state))
         self._steps, self._score, self._pending_reward = 0, 0.0, 0.0
-        self._executed_action, self._is_dying, self.game_continues = _NOOP, False, False
+        self.executed_action, self._is_dying, self.game_continues = _NOOP, False, False
         if self._rooms is not None:
             self._rooms.clear()
 
@@ -304,11 +309,12 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return float(unrolled(reward, self._score))
 
     def _emulate(self, action: int) -> int:
-        self._executed_action = self._action_to_execute(action)
+        self.executed_action = self._action_to_execute(action)
+        self.stuck_frames += self.executed_action != action
         if self._recorder:
-            self._recorder.executed.append(self._executed_action)
-        return self.ale.act(self._actions[self._executed_action])
+            self._recorder.executed.append(self.executed_action)
+        return self.ale.act(self._actions[self.executed_action])
 
     def _action_to_execute(self, action: int) -> int:
         sticks = self.options.sticky and self.np_random.random() < STICKY_PROBABILITY
-        return self._executed_action if sticks else action
+        return self.executed_action if sticks else action

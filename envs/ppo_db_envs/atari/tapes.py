@@ -20,7 +20,7 @@ class Tape(NamedTuple):
     actions: np.ndarray  # The action that the agent chose at each step
     executed: np.ndarray  # The action that the console got in each frame. Sticky actions make it differ.
     score: float
-    last_frame: int  # A checksum of the frame after the last step
+    last_frame: int | None  # A checksum of the frame after the last step, or None if its noise cannot be drawn again
 
     @property
     def is_whole_game(self) -> bool:

@@ -1,5 +1,6 @@
 """Gives any Gymnasium env array observations, and a state that can be saved."""
 
+import copy
 import dataclasses
 import struct
 import zlib
@@ -55,6 +56,7 @@ class GymnasiumAdapter:
         self._observations, self._actions = ObservationCodec(self.observation_spec), ActionCodec(self.action_spec)
         self._mask_columns = np.array(self.action_spec.mask, np.intp)
         self._seed = 0
+        self._observation = np.zeros(0)  # The latest one
         self._replay = _Replay(0)
         self._last_rewarded_episode: _Replay | None = None
         """It is replayed too while the current episode has no reward, to notice rewards that depend on history."""
@@ -106,6 +108,29 @@ class GymnasiumAdapter:
         observation = self._play_again(state, may_end=False)
         return observation if is_same else None
 
+    def snapshot(self) -> dict[str, Any]:
+        """Returns the present moment. This needs an env with a `get_state` and a `set_state` of its own."""
+        elapsed = [limit._elapsed_steps for limit in self._time_limits()]  # Gymnasium has no public name for it.
+        own = copy.deepcopy(self.env.get_wrapper_attr("get_state")())
+        return {"env": own, "elapsed": elapsed, "observation": self._observation.copy()}
+
+    def restore(self, snapshot: dict[str, Any]) -> np.ndarray:
+        """Goes on from a snapshot, and returns the observation there. The env must have been reset once."""
+        self._generators.run(self.env.get_wrapper_attr("set_state"), copy.deepcopy(snapshot["env"]))
+        for limit, steps in zip(self._time_limits(), snapshot["elapsed"], strict=True):
+            limit._elapsed_steps = steps
+        self._replay = _Replay(self._replay.episode)
+        self._observation = snapshot["observation"]
+        return self._observation
+
+    def reseed(self, seed: int) -> None:
+        """Makes the env's random draws from here on depend on `seed` alone."""
+        self._generators.seed(seed)
+        self.env.unwrapped.np_random = np.random.default_rng(seed)
+
+    def _time_limits(self) -> list[gymnasium.wrappers.TimeLimit]:
+        return [layer for layer in wrappers_of(self.env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+
     def _play_again(self, saved: dict[str, Any], *, may_end: bool) -> np.ndarray | None:
         observation, replay = self._start_episode(saved["episode"], saved["origin"]), self._replay
         if saved["actions"] is None:
@@ -145,7 +170,13 @@ class GymnasiumAdapter:
         if self.action_spec.mask and not set(encoded[self._mask_columns].tolist()) <= {0, 1}:
             raise ValueError(f"its {MASK} holds other numbers than 1, for a legal action, and 0")
         self._replay.checksum = zlib.crc32(encoded.data, self._replay.checksum)
+        self._observation = encoded
         return encoded
+
+
+def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
+    """Lists the wrappers around an env, innermost first."""
+    return [*wrappers_of(env.env), env] if isinstance(env, gymnasium.Wrapper) else []
 
 
 def _specs(env: gymnasium.Env, mask_source: MaskSource) -> tuple[ObservationSpec, ActionSpec]:

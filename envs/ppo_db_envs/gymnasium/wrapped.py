@@ -13,11 +13,6 @@ from ppo_db_envs.gymnasium.masks import JoinsMasks, MaskSource
 from ppo_db_envs.gymnasium.replaying import GymnasiumAdapter
 
 
-def wrappers_of(env: gymnasium.Env) -> list[gymnasium.Wrapper]:
-    """Lists the wrappers around an env, innermost first."""
-    return [*wrappers_of(env.env), env] if isinstance(env, gymnasium.Wrapper) else []
-
-
 @dataclasses.dataclass(frozen=True)
 class Wrapped:
     """An env factory that puts `wrappers`, innermost first, around the env of another factory."""

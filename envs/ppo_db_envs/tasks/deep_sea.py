@@ -50,6 +50,13 @@ class DeepSea(gymnasium.Env):
         self._row += 1
         return self._observe(), reward, self._row == self.size, False, {"position": (self._column, self._row)}
 
+    def get_state(self) -> tuple[int, int]:
+        """Lets a search come back to this moment with `set_state`."""
+        return self._column, self._row
+
+    def set_state(self, state: tuple[int, int]) -> None:
+        self._column, self._row = state
+
     def render(self) -> Any:
         if not self.render_mode:
             return None

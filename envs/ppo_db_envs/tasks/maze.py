@@ -82,6 +82,13 @@ class Maze(gymnasium.Env):
         info = {"position": self._position, "tv": float(choice == TV_ACTION)}
         return self._observe(), self._goal_reward if won else 0.0, won, self._steps >= self.step_limit, info
 
+    def get_state(self) -> tuple[tuple[int, int], int]:
+        """Lets a search come back to this moment with `set_state`."""
+        return self._position, self._steps
+
+    def set_state(self, state: tuple[tuple[int, int], int]) -> None:
+        self._position, self._steps = state
+
     def render(self) -> Any:
         return self._draw(RENDERED_CELL) if self.render_mode else None
 

@@ -12,6 +12,7 @@ from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.vector.batch import EnvBatch
 from ppo_db_envs.vector.buffers import Step, StepBuffers, StepReport
+from ppo_db_envs.vector.expeditions import Expedition, Journey
 
 
 class VecEnv(abc.ABC):
@@ -70,6 +71,15 @@ class VecEnv(abc.ABC):
         self._buffers.actions[:] = actions
         self._start_step(everyone)
         return self._buffers.step(everyone, self._finish_step(everyone))
+
+    def snapshots(self, indices: Iterable[int]) -> dict[int, dict[str, Any]]:
+        """Returns the present moment of these envs, from which any env of their kind can go on."""
+        return {index: one for batch in self._call("snapshots", sorted(indices)) for index, one in batch.items()}
+
+    def set_out(self, expeditions: Sequence[Expedition]) -> list[Journey]:
+        """Plays up to `num_envs` expeditions of a search. It abandons the episodes that those envs were playing."""
+        journeys = {index: one for batch in self._call("set_out", expeditions) for index, one in batch.items()}
+        return [journeys[index] for index in range(len(expeditions))]
 
     def games_in_progress(self, indices: Iterable[int]) -> dict[int, tuple[int, Tape | None]]:
         """Returns the length so far and the tape of the Atari games in these envs."""

@@ -1,6 +1,7 @@
 """Steps many envs in one process, and keeps their scores."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
 from ppo_db_envs.teams.joint import AGENT_SCORES
 from ppo_db_envs.vector.buffers import NO_ROOM, Episode, Fate, StepBuffers, StepReport
+from ppo_db_envs.vector.expeditions import Expedition, Journey, travel
 
 Result = TypeVar("Result")
 
@@ -61,6 +63,18 @@ class EnvBatch:
         self._each(lambda index: self._games[index].begin_step(self._buffers.actions[index]), games)
         outcomes = self._each(self._step, indices)
         return StepReport([episode for episode in outcomes.values() if episode], self._infos, self._tapes)
+
+    def snapshots(self, indices: list[int]) -> dict[int, dict[str, Any]]:
+        return self._each(lambda index: self._envs[index].snapshot(), [one for one in indices if one in self._envs])
+
+    def set_out(self, expeditions: list[Expedition]) -> dict[int, Journey]:
+        """Lets each env play the expedition with its index, if there is one."""
+
+        def play(index: int) -> Journey:
+            watch_room = functools.partial(self._camera.watch, index)
+            return travel(self._envs[index], expeditions[index], self._watched, watch_room)
+
+        return self._each(play, [index for index in self._indices if index < len(expeditions)])
 
     def games_in_progress(self, indices: list[int]) -> dict[int, tuple[int, Tape | None]]:
         own = [index for index in indices if index in self._consoles]
@@ -130,7 +144,7 @@ class EnvBatch:
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
         buffers.rooms[index] = atari_info.get("room", NO_ROOM)
         if env.plays_atari:
-            buffers.fates[index] = Fate.DIED if info.get("died") else Fate.DYING if info.get("dying") else Fate.ALIVE
+            buffers.fates[index] = Fate.of(info)
         if "room" in atari_info:
             self._camera.watch(index, self._consoles[index], info["room"], info.get("dying", False))
         if self._watched:

@@ -21,6 +21,10 @@ class Fate(enum.IntEnum):
     DYING = 1  # The game is still showing a death.
     DIED = 2  # A death began.
 
+    @classmethod
+    def of(cls, atari_info: dict[str, Any]) -> "Fate":
+        return cls.DIED if atari_info.get("died") else cls.DYING if atari_info.get("dying") else cls.ALIVE
+
 
 class Episode(NamedTuple):
     """A finished episode, with its unclipped score. On Atari it is a whole game, with all its lives."""

@@ -65,7 +65,7 @@ class Run:
         if not self.settings:
             return self.method == FLOOR
         algorithm = ALGORITHMS.get(self.settings.get("algo", ""))
-        return algorithm is not None and not algorithm.learns
+        return algorithm is not None and algorithm.plays_at_random
 
     @property
     def seconds_since_heartbeat(self) -> float:

@@ -47,7 +47,9 @@ class Algorithm:
     recurrent: bool = False
     """Whether it can train a recurrent policy."""
     learns: bool = True
-    """False for random play, which reports show as the baseline."""
+    """False if it trains no policy: for random play, and for a search."""
+    searches: bool = False
+    """Whether it returns to saved states. Its score is then that of its best route, and not a policy's."""
     plays: bool = True
     """False if it learns from stored episodes alone, and takes no env steps."""
     needs_stored_rewards: bool = False
@@ -57,6 +59,11 @@ class Algorithm:
     """Whether its update is sound only for a single gradient step on each rollout."""
     bonus_is_in_parts: bool = False
     """Whether each agent inside its policy has a bonus of its own, as the agents of a team do."""
+
+    @property
+    def plays_at_random(self) -> bool:
+        """Whether it is the baseline that reports compare with."""
+        return not (self.learns or self.searches)
 
     def check_sizes(self, run: CommonSettings, own: Any, envs: int) -> None:
         """Raises UsageError if the run's sizes, with `envs` envs per rank, do not suit it. `own` are its settings."""

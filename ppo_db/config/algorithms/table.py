@@ -1,10 +1,16 @@
 """The table of algorithms."""
 
-from ppo_db.config.algorithms import composite, off_policy, offline, on_policy
+from ppo_db.config.algorithms import composite, off_policy, offline, on_policy, search
 from ppo_db.config.algorithms.row import Algorithm
 from ppo_db.errors import UsageError, suggest
 
-ALGORITHMS: dict[str, Algorithm] = {**on_policy.ROWS, **composite.ROWS, **off_policy.ROWS, **offline.ROWS}
+ALGORITHMS: dict[str, Algorithm] = {
+    **on_policy.ROWS,
+    **composite.ROWS,
+    **off_policy.ROWS,
+    **offline.ROWS,
+    **search.ROWS,
+}
 
 
 def find_algorithm(name: str) -> Algorithm:

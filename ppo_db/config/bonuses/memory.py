@@ -52,6 +52,20 @@ class CountSettings(PureCountSettings):
         return self.count_capacity * 2 * _FLOAT64
 
 
+class SpriteCountSettings(MemorySettings):
+    """Bonus sprite-count"""
+
+    scenes: Count = Field(512, le=100_000)
+    """The most backgrounds that are remembered. Beyond that, the one that has gone unseen for longest is forgotten."""
+    count_capacity: Count = 50_000
+    """The most sprites that are counted, in the run and in each episode. Beyond that, the rarest are forgotten."""
+    lifelong_power: Weight = 0.25
+    """The bonus is divided by a sprite's count in the whole run to this power. With 0, only the episode matters."""
+
+    def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
+        return (1 + envs) * self.count_capacity * 2 * _FLOAT64 + 2 * self.scenes * math.prod(spec.observation.shape[:2])
+
+
 class EpisodicCountingSettings(CountingSettings, EpisodicSettings):
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return envs * self.episodic_memory * _FLOAT64

@@ -36,6 +36,7 @@ BUILT_IN = {
     "cb": BuiltIn("distillation:CuriosityBottleneck", CuriosityBottleneckSettings),
     "db-episodic": BuiltIn("episodic_bottleneck:EpisodicBottleneck", memory.EpisodicBottleneckSettings),
     "count": BuiltIn("counts:Count", memory.CountSettings),
+    "sprite-count": BuiltIn("sprite_count:SpriteCount", memory.SpriteCountSettings),
     "episodic-count": BuiltIn("counts:EpisodicCount", memory.EpisodicCountSettings),
     "e3b": BuiltIn("e3b:E3b", memory.E3bSettings),
     "ride": BuiltIn("ride:Ride", memory.RideSettings),
@@ -56,6 +57,7 @@ LEARNED_REWARDS = {
 }
 """These bonuses pay the agent for playing as the run's `demos` do."""
 SHIPPED = BUILT_IN | LEARNED_REWARDS
+WITHOUT_WEIGHTS = ("none", "count", "sprite-count", "episodic-count")
 FACTORS = {
     "first-visit": BuiltIn("counts:EpisodicCount", memory.FirstVisitSettings),
     "episodic-count": BUILT_IN["episodic-count"],

@@ -15,6 +15,7 @@ from ppo_db.learners.common.gradient_step import require_finite
 from ppo_db.learners.common.imitation import Imitation
 from ppo_db.models.batch import RolloutTensors
 from ppo_db_rollouts import Moments, Trajectory
+from ppo_db_rollouts.play import Steps
 
 BONUS_PERCENTILES = (1, 10, 50, 90, 99)
 
@@ -48,23 +49,26 @@ class Curiosity:
         )
 
     def score(self, trajectory: Trajectory, rng: np.random.Generator) -> Scored:
-        agent, steps = self._agent, trajectory.steps()
+        return self.score_steps(trajectory.steps(), rng)
+
+    def score_steps(self, steps: Steps, rng: np.random.Generator) -> Scored:
+        agent = self._agent
         tensors = agent.steps_to_device(steps)
         if agent.bonus is None:
-            return Scored(np.zeros(trajectory.game_rewards.shape), tensors, {})
+            return Scored(np.zeros(steps.ends.shape), tensors, {})
         agent.embed(tensors, draw_seed(rng))
         if self._imitation:
-            rows = np.arange(trajectory.ends.size).reshape(trajectory.ends.shape)
-            self._imitation.refer_to(tensors, trajectory.valid_steps(rows), rng)
+            rows = np.arange(steps.ends.size).reshape(steps.ends.shape)
+            self._imitation.refer_to(tensors, steps.only_valid(rows), rng)
         factors = {}
         for name, scorer in agent.scorers.items():
             self._progress()
             factors[name] = scorer.score(steps, tensors, scorer.memories, draw_seed(rng))
         scores = np.prod(list(factors.values()), axis=0, dtype=np.float64)
         remembered = np.prod([factors[name] for name in self._remembering], axis=0) if self._remembering else None
-        columns = self.statistics(trajectory.valid_steps(scores))
+        columns = self.statistics(steps.only_valid(scores))
         if agent.bonus.observes_frames:
-            frames = trajectory.store.frames[trajectory.valid_steps(trajectory.store.index[:, :-1, -1])]
+            frames = steps.store.frames[steps.only_valid(steps.store.index[:, :-1, -1])]
             agent.bonus.observe(self._communicator.pool(Moments.of(frames)))
             agent.embed(tensors, draw_seed(rng))
         return Scored(scores, tensors, columns, remembered)

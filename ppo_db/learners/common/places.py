@@ -8,15 +8,21 @@ from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.visits import Tally
 
 
+def tally_steps(places: np.ndarray, bonus: np.ndarray, fates: np.ndarray, rewards: np.ndarray) -> Tally:
+    """Adds up what happened at each place. Steps that show a death after its first, or have no place, are left out."""
+    places = places.reshape(len(bonus), -1)
+    amounts = np.stack([np.ones(len(bonus)), bonus, fates == Fate.DIED, rewards], axis=1)
+    is_visit = ~np.isnan(places).any(axis=1) & (fates != Fate.DYING)
+    return Tally.of(places[is_visit], amounts[is_visit])
+
+
 def tally_places(trajectory: Trajectory, bonus: np.ndarray, key: str, communicator: Communicator) -> Tally | None:
     """Adds up what happened at each value of an `info` key, on all ranks. Returns None if no step had the key."""
     own = None
     if key in trajectory.infos:
-        places = trajectory.infos[key].reshape(bonus.size, -1)
-        fates = trajectory.fates.ravel()
-        amounts = np.stack([np.ones(bonus.size), bonus.ravel(), fates == Fate.DIED, trajectory.game_rewards.ravel()], 1)
-        is_visit = ~np.isnan(places).any(axis=1) & (fates != Fate.DYING)
-        own = Tally.of(places[is_visit], amounts[is_visit])
+        own = tally_steps(
+            trajectory.infos[key], bonus.ravel(), trajectory.fates.ravel(), trajectory.game_rewards.ravel()
+        )
     tallies = [tally for tally in communicator.share(own) if tally]
     return Tally.joined(tallies) if len(tallies) > 1 else next(iter(tallies), None)
 

@@ -1,6 +1,9 @@
-"""Copies a bonus's memory to and from the plain data that a checkpoint can hold."""
+"""Copies a bonus's memory, or an env's state, to and from the plain data that a checkpoint can hold."""
 
 import collections
+import io
+import json
+import zlib
 from typing import Any
 
 import numpy as np
@@ -43,3 +46,27 @@ def unpack(packed: Any) -> Any:
     if kind in _SEQUENCES:
         return _SEQUENCES[kind](unpack(item) for item in packed["items"])
     return _MAPPINGS[kind]({unpack(key): unpack(item) for key, item in packed["items"]})
+
+
+def compressed(value: Any) -> bytes:
+    """Packs a value into a few bytes: a line of JSON, followed by the content of its arrays."""
+    contents = []
+
+    def outline(array: np.ndarray) -> dict[str, Any]:
+        contents.append(array.tobytes())
+        return {"dtype": np.lib.format.dtype_to_descr(array.dtype), "shape": array.shape}
+
+    line = json.dumps(pack(value), default=outline).encode()
+    return zlib.compress(b"".join([line, b"\n", *contents]), level=1)
+
+
+def decompressed(data: bytes) -> Any:
+    stream = io.BytesIO(zlib.decompress(data))
+
+    def filled(node: dict[str, Any]) -> Any:
+        if "dtype" not in node:
+            return node
+        array = np.empty(node["shape"], np.lib.format.descr_to_dtype(node["dtype"]))
+        return np.frombuffer(stream.read(array.nbytes), array.dtype).reshape(array.shape)
+
+    return unpack(json.loads(stream.readline(), object_hook=filled))

@@ -1,0 +1,51 @@
+"""A route, which is the list of moves that leads from a game's start to some moment."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ppo_db_envs.vector.expeditions import Journey
+
+
+class Route(NamedTuple):
+    moves: np.ndarray
+    steps: int = 0
+    score: float = 0.0
+    gains: float = 0.0  # The sum of the positive rewards
+    setbacks: int = 0  # The number of moves that lost a life or met a penalty
+    moves_to_last_reward: int = 0
+    is_game_over: bool = False
+    frame_checksum: int = 0  # Of the last frame
+
+    def along(self, journey: Journey) -> list[Self]:
+        """Returns the routes that go on from this one to each stop of a journey."""
+        routes, route = [], self
+        moves = np.concatenate([self.moves, journey.moves])
+        for count, stop in enumerate(journey.stops, len(self.moves) + 1):
+            gains = rounded(self.gains + stop.gains)
+            route = self._replace(
+                moves=moves[:count],
+                steps=self.steps + stop.steps,
+                score=rounded(self.score + stop.score),
+                gains=gains,
+                setbacks=self.setbacks + stop.setbacks,
+                moves_to_last_reward=count if gains > route.gains else route.moves_to_last_reward,
+                is_game_over=stop.is_game_over,
+                frame_checksum=stop.frame_checksum,
+            )
+            routes.append(route)
+        return routes
+
+    @property
+    def ends_with_reward(self) -> bool:
+        return self.moves_to_last_reward == len(self.moves) > 0
+
+    @property
+    def merit(self) -> tuple[float, int, int]:
+        """Of two routes to one place, the better has the higher score, then fewer setbacks, then fewer steps."""
+        return self.score, -self.setbacks, -self.steps
+
+
+def rounded(points: float) -> float:
+    """The same rewards, added in another order, must give the same sum."""
+    return float(f"{points:.12g}")

@@ -1,0 +1,204 @@
+"""The search itself. In a round, it returns to saved states, plays random moves from them, and saves what it reaches.
+
+It knows nothing of what is on the screen. A compass tells it how novel each state is, and which states are one cell.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ppo_db_envs.spec import ActionSpec
+from ppo_db_envs.survey import random_actions
+from ppo_db_envs.vector.buffers import NO_ROOM
+from ppo_db_envs.vector.expeditions import Expedition, Journey, Sight, move_type
+from ppo_db_rollouts.play import Memory
+from ppo_db_rollouts.search.archive import Archive, SavedState
+from ppo_db_rollouts.search.finds import Finds
+from ppo_db_rollouts.search.routes import Route
+from ppo_db_rollouts.search.shortening import Moment, moments_of, shortened
+
+PATIENCE = 1000
+"""After this many tries of a state, half of its expeditions go on through a setback, which may be the only way on."""
+_FIRST_SHORTENING_STEPS = 100_000
+"""Shortening may take its share of this many steps from the start, since the first legs are part of every route."""
+_MOST_REPLAYS_OF_A_LEG, _FEWEST_REPLAYS_OF_A_LEG = 25, 4
+_MOST_MOVES_TO_SHORTEN = 200
+
+
+class SearchOptions(NamedTuple):
+    """`SearchSettings` explains the fields that it shares."""
+
+    expeditions: int  # In each round
+    step_limit: int  # Of a game
+    archive_size: int
+    moves_per_expedition: int
+    shortest_move: int
+    longest_move: int
+    steps_to_prove: int
+    shortening_share: float
+
+
+class Reading(NamedTuple):
+    novelty: float  # It is never negative.
+    cell: int  # States of one tier with the same cell count as one place.
+    bonus: float  # The score that the novelty was made from, for maps
+
+
+class Compass(Protocol):
+    def read(self, sights: list[Sight], memories: list[Memory], rng: np.random.Generator) -> list[Reading]:
+        """Judges the states that these steps reached. `memories` holds the memory of each state's tier."""
+
+
+class Played(NamedTuple):
+    journey: Journey
+    bonus: np.ndarray  # For each step. It is 0 at the steps that the compass did not see.
+
+
+class Search:
+    """`play` runs expeditions in the envs. Call `begin` or `set_state` before the first round."""
+
+    def __init__(
+        self,
+        options: SearchOptions,
+        action: ActionSpec,
+        compass: Compass,
+        play: Callable[[list[Expedition]], list[Journey]],
+    ) -> None:
+        self._options, self._action, self._compass, self._play_in_envs = options, action, compass, play
+        self.archive = Archive(options.archive_size)
+        self.finds = Finds()
+        self.steps = 0
+        self.shortening_steps = 0
+        self._penalties = 0
+        self._start = b""
+        self._no_route = Route(np.zeros(0, move_type(action)))
+        self._played: list[Played] = []
+
+    def begin(self, snapshot: bytes) -> None:
+        self._start = snapshot
+        self.archive.tier_of(self._no_route).offer(-1, SavedState(snapshot, self._no_route, novelty=1.0))
+
+    def play_round(self, rng: np.random.Generator) -> list[Played]:
+        self._played = []
+        origins = self.archive.choose(self._options.expeditions, rng)
+        journeys = self._play([(origin.route, self._random_expedition(origin, rng)) for origin in origins])
+        reached = [moments_of(origin.route, journey) for origin, journey in zip(origins, journeys, strict=True)]
+
+        # A new record is shortened before the search goes on from it, since a later cut would break all that follows.
+        top = max(self.archive.tiers)
+        if record := self._shortened_record(origins, journeys, reached):
+            reached = [*([moment for moment in moments if moment.route.gains <= top] for moments in reached), [record]]
+
+        readings = self._save(reached, rng)
+        for origin, moments, own, played in zip(origins, reached, readings, self._played, strict=False):
+            origin.note_expedition(max((reading.novelty for reading in own), default=None))
+            for moment, reading in zip(moments, own, strict=True):
+                played.bonus[moment.route.steps - origin.route.steps - 1] = reading.bonus
+        self.archive.trim()
+        return self._played
+
+    def get_state(self) -> dict[str, Any]:
+        counts = {"steps": self.steps, "shortening_steps": self.shortening_steps, "penalties": self._penalties}
+        start = np.frombuffer(self._start, np.uint8)
+        return counts | {"start": start, "archive": self.archive.get_state(), "finds": self.finds.get_state()}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.steps, self.shortening_steps = state["steps"], state["shortening_steps"]
+        self._penalties, self._start = state["penalties"], state["start"].tobytes()
+        self.archive.set_state(state["archive"])
+        self.finds.set_state(state["finds"])
+
+    @property
+    def _time_costs_points(self) -> bool:
+        """Whether penalties are so common that they are no setback, as in a race against the clock."""
+        return 3 * self._penalties >= self.steps
+
+    def _random_expedition(self, origin: SavedState, rng: np.random.Generator) -> Expedition:
+        options = self._options
+        moves = np.zeros(options.moves_per_expedition, self._no_route.moves.dtype)
+        moves["action"] = random_actions(self._action, rng, (len(moves),))
+        moves["steps"] = rng.integers(options.shortest_move, options.longest_move + 1, len(moves))
+        moves["seed"] = rng.integers(2**32, size=len(moves))
+        is_careful = rng.random() < PATIENCE / (PATIENCE + origin.tries)
+        return self._expedition(origin.snapshot, origin.route, moves, is_careful)
+
+    def _expedition(self, snapshot: bytes, route: Route, moves: np.ndarray, is_careful: bool) -> Expedition:
+        steps_left, avoids_penalties = (
+            self._options.step_limit - route.steps,
+            is_careful and not self._time_costs_points,
+        )
+        return Expedition(snapshot, moves, steps_left, is_careful, avoids_penalties, self._options.steps_to_prove)
+
+    def _play(self, trips: list[tuple[Route, Expedition]]) -> list[Journey]:
+        """Plays expeditions from the ends of these routes. Every step is counted, and may make a find."""
+        journeys = self._play_in_envs([expedition for _, expedition in trips])
+        for (start, _), journey in zip(trips, journeys, strict=True):
+            steps_before = self.steps
+            self.steps += len(journey.rewards)
+            self._penalties += int((journey.rewards < 0).sum())
+            self._played.append(Played(journey, np.zeros(len(journey.rewards))))
+            for route, stop in zip(start.along(journey), journey.stops, strict=True):
+                room = stop.room if stop.state else NO_ROOM
+                self.finds.offer(route, room, steps_before + stop.steps, self._time_costs_points)
+        return journeys
+
+    def _save(self, reached: list[list[Moment]], rng: np.random.Generator) -> list[list[Reading]]:
+        """Puts the moments into the archive, and returns the compass's reading of each."""
+        moments = [moment for group in reached for moment in group]
+        tiers = [self.archive.tier_of(moment.route) for moment in moments]
+        readings = self._compass.read([moment.sight for moment in moments], [tier.memory for tier in tiers], rng)
+        for moment, tier, reading in zip(moments, tiers, readings, strict=True):
+            tier.offer(reading.cell, SavedState(moment.snapshot, moment.route, reading.novelty))
+        in_order = iter(readings)
+        return [[next(in_order) for _ in group] for group in reached]
+
+    def _shortened_record(
+        self, origins: list[SavedState], journeys: list[Journey], reached: list[list[Moment]]
+    ) -> Moment | None:
+        """If an expedition has gained more than any before, returns the end of a shorter route to the same reward."""
+        top = max(self.archive.tiers)
+        records = [
+            (moment.route.gains, moment.route.steps, trip, move)
+            for trip, moments in enumerate(reached)
+            for move, moment in enumerate(moments)
+            if moment.route.gains > top
+        ]
+        if not records:
+            return None
+        *_, trip, move = min(records)
+        goal, before = reached[trip][move].route, reached[trip][move - 1].route if move else origins[trip].route
+        first_move = max(before.moves_to_last_reward - 1, len(goal.moves) - _MOST_MOVES_TO_SHORTEN, 0)
+        leg_steps = int(goal.moves["steps"][first_move:].sum())
+        budget = self._options.shortening_share * max(self.steps, _FIRST_SHORTENING_STEPS) - self.shortening_steps
+        budget = min(budget - goal.steps, _MOST_REPLAYS_OF_A_LEG * leg_steps)
+        if budget < _FEWEST_REPLAYS_OF_A_LEG * leg_steps or len(goal.moves) - first_move < 4:
+            return None
+
+        # The moves after the reward proved that its state is safe, so every shorter leg must survive them too.
+        later = journeys[trip].moves[move + 1 :]
+        proof = later[: np.count_nonzero(later["steps"].cumsum() - later["steps"] < self._options.steps_to_prove)]
+        steps_before = self.steps
+        end = self._shorten(goal, first_move, proof, int(budget))
+        self.shortening_steps += self.steps - steps_before
+        return end if end and end.route.merit > goal.merit else None
+
+    def _shorten(self, goal: Route, first_move: int, proof: np.ndarray, budget: int) -> Moment | None:
+        def replay(trials: list[tuple[Moment, np.ndarray]]) -> list[Journey]:
+            trips = []
+            for (route, snapshot, _), moves in trials:
+                moves_and_proof, is_careful = np.concatenate([moves, proof]), route.setbacks == goal.setbacks
+                trips.append((route, self._expedition(snapshot, route, moves_and_proof, is_careful)))
+            return self._play(trips)
+
+        # The archive may no longer hold the states along the leg, so the whole route is played again.
+        whole = self._expedition(self._start, self._no_route, np.concatenate([goal.moves, proof]), is_careful=False)
+        (journey,) = self._play([(self._no_route, whole._replace(unsaved_moves=first_move))])
+        leg = moments_of(self._no_route, journey)[: len(goal.moves) - first_move]
+        if not leg or leg[-1].route.merit != goal.merit:
+            raise Unrepeatable("the same moves from the start played out differently")
+        return shortened(leg, replay, budget)[-1]
+
+
+class Unrepeatable(Exception):
+    """The env's saved state misses something that matters, so the search's routes cannot be trusted."""
