@@ -17,7 +17,9 @@ _TRAITS = {
         kl_column="DB_KLLoss",
         remedy="Outside Atari the bottleneck often collapses like this. Try --bonus db-episodic.",
     ),
-    **dict.fromkeys(["count", "episodic-count"], BonusTraits(learns_features=False, is_often_zero=True)),
+    **dict.fromkeys(
+        ["count", "episodic-count", "sprite-count"], BonusTraits(learns_features=False, is_often_zero=True)
+    ),
     **dict.fromkeys(["db-episodic", "e3b", "ride", "noveld", "ngu", "deir"], BonusTraits(is_often_zero=True)),
 }
 

@@ -19,7 +19,9 @@ _MEASURES = ("visits", "bonus", "deaths", "rewards")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folders(parser)
     for_curves = [
-        parser.add_argument("--y", default="eprew", metavar="COLUMN", help="The column to draw. [eprew, the score]"),
+        parser.add_argument(
+            "--y", metavar="COLUMN", help="The column to draw. [eprew, the score, or best_score for searches]"
+        ),
         parser.add_argument("--x", default="steps", choices=("steps", "frames", "time"), help="The x axis. [steps]"),
         parser.add_argument(
             "--group-by",
@@ -87,19 +89,22 @@ def _plot_curves(arguments: argparse.Namespace) -> None:
     path = output_path(arguments.out or _DEFAULT_FILE, *_FORMATS)
     numbers = output_path(path.with_suffix(".csv"), ".csv")
     from ppo_db.analysis.figures.curve_figure import caption, draw
-    from ppo_db.analysis.figures.curves import AXES, CSV_COLUMNS, make_chart
+    from ppo_db.analysis.figures.curves import AXES, CSV_COLUMNS, SCORE, make_chart, usual_column
     from ppo_db.analysis.reading.loading import notes_of, read_runs, require_columns
     from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS
 
     if not _has_header(numbers, csv_text(CSV_COLUMNS, [])):
         for taken in filter(Path.exists, [numbers] if arguments.out else [numbers, path]):
             raise UsageError(f"{taken} exists, and is not from an earlier plot. Choose another name with --out.")
-    runs = read_runs(arguments.folders, {arguments.y, AXES[arguments.x], *SCORE_COLUMNS})
-    require_columns(runs, [arguments.y, AXES[arguments.x]])
+    runs = read_runs(arguments.folders, {arguments.y or SCORE, AXES[arguments.x], *SCORE_COLUMNS})
+    column = usual_column(runs) if arguments.y is None else arguments.y
+    if column == SCORE and all(run.is_search for run in runs):
+        raise UsageError(f"a search plays no episodes, so it has no {SCORE}. Leave --y out to draw its best route.")
+    require_columns(runs, [column, AXES[arguments.x]])
     options = {"axis": arguments.x, "bins": arguments.bins, "band": arguments.band, "log_x": arguments.log_x}
-    chart = make_chart(runs, arguments.y, arguments.group_by, last_x=arguments.xlim[1], **options)
+    chart = make_chart(runs, column, arguments.group_by, last_x=arguments.xlim[1], **options)
     if not chart.panels:
-        raise UsageError(f"no run has a value of {arguments.y} yet. Wait for more updates, or choose another --y.")
+        raise UsageError(f"no run has a value of {column} yet. Wait for more updates, or choose another --y.")
 
     drawing = draw(chart, path.suffix.lower()[1:], read_look(arguments, chart.names(), chart.groups()))
     with writing(path), replacing(path) as file:

@@ -87,12 +87,12 @@ def _show_methods(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.reading.loading import notes_of, read_runs
     from ppo_db.analysis.results.exploration import EXPLORATION_COLUMNS
     from ppo_db.analysis.tables.exploration_table import ExplorationTables
-    from ppo_db.analysis.tables.method_table import MethodTable, transposed
+    from ppo_db.analysis.tables.method_table import MethodTables, transposed
     from ppo_db.analysis.tables.text_tables import latex, markdown
 
     runs = read_runs(arguments.folders, EXPLORATION_COLUMNS, arguments.evaluation)
     print_notes(notes_of(runs))
-    results = ExplorationTables(runs) if arguments.exploration else MethodTable(runs)
+    results = ExplorationTables(runs) if arguments.exploration else MethodTables(runs)
     naming = read_naming(arguments.label, arguments.order, results.names())
     if arguments.json:
         print(json.dumps(results.records(naming), indent=2))

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ppo_db.config.algorithms.table import find_algorithm
+from ppo_db.config.algorithms.table import ALGORITHMS, find_algorithm
 from ppo_db.config.defaults import default_bonus
 from ppo_db.config.environment import identify
 from ppo_db.config.run_config import BONUS_PREFIX, Config
@@ -62,6 +62,12 @@ def folder_suffix(point: Point) -> str:
     """Returns such text as `,algo=a2c,lr=0.001`. It depends only on the point, so axes can grow or change order."""
     suffix = "".join(f",{_safe_name(name)}={_safe_name(value_text(point[name]))}" for name in sorted(point))
     return suffix if len(suffix) <= _LONGEST_SUFFIX else f"{suffix[:_LONGEST_SUFFIX]}~{_checksum(suffix)}"
+
+
+def is_atari_search(settings: Mapping[str, Any]) -> bool:
+    chosen = read_preset(str(settings.get("preset", ""))) | dict(settings)
+    algorithm = ALGORITHMS.get(str(chosen.get("algo")))
+    return bool(algorithm and algorithm.searches) and (identify(chosen["env"]) | chosen)["env_kind"] == "atari"
 
 
 def names_taken_by(settings: Mapping[str, Any]) -> set[str]:

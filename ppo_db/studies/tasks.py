@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 
 from ppo_db.analysis.reading.goals import Goal
-from ppo_db.analysis.reading.logged_run import read_status, with_factor, with_learner
+from ppo_db.analysis.reading.logged_run import read_status, with_cells, with_factor, with_learner
 from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.bonuses.learned import reads_actions
@@ -30,7 +30,7 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.start_states import find_start
 from ppo_db.studies.axes import Point, folder_suffix, method_name
 from ppo_db.studies.disk import study_bytes
-from ppo_db.studies.grid import Study
+from ppo_db.studies.grid import Place, Study
 from ppo_db_envs.atari.env import FRAME_SKIP
 
 _LONGEST_NAME = 100
@@ -84,14 +84,21 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
     tasks: dict[str, Task] = {}
     fingerprints: dict[Hashable, str] = {}
     checked_starts: set[tuple[str, str]] = set()
+    places: list[Place] = []
     for place in study.grid():
         game, _, entry, seed, point = place
         variant = variant_name(study.settings_of(place))  # A protocol may add sticky actions.
         name = f"{_folder_name(game)}/{variant}/{_folder_name(entry)}{folder_suffix(point)}-{seed}"
         method = method_name(entry, point)
         if other := tasks.get(name.casefold()):
+            if place._replace(variant=variant) in places:
+                raise UsageError(
+                    f"two variants of {game} are both {variant}, since its protocol has sticky actions, as a search's "
+                    'has by default. Remove one of them, or set protocol = "db".'
+                )
             one, another = (method, other.planned.method) if game == other.planned.game else (game, other.planned.game)
             raise UsageError(f"{one!r} and {another!r} would share the folder {name}. Rename one.")
+        places.append(place._replace(variant=variant))
         folder = RunFolder(out / name)
         try:
             given = {key: _flag_value(value) for key, value in study.settings_of(place).items()}
@@ -105,7 +112,7 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]
-        planned = Planned(name, game, variant, _method(entry, point, config), seed)
+        planned = Planned(name, game, variant, _method(entry, point, config), seed, config.algorithm.searches)
         tasks[name.casefold()] = Task(planned, folder, config, flags, study.games[game].goal)
     return list(tasks.values())
 
@@ -114,7 +121,8 @@ def _method(entry: str, point: Point, config: Config) -> str:
     """Returns the name that reports give the run. It shows the algo once, as in `dqn+rnd` or `rnd, algo=a2c`."""
     of_bonus = entry if "episodic" in point else with_factor(entry, config.flat())
     name = with_learner(of_bonus, config)
-    return method_name(name, {axis: point[axis] for axis in point if axis != "algo" or name == of_bonus})
+    shown = {axis: point[axis] for axis in point if axis != "algo" or name == of_bonus}
+    return method_name(name if "cells" in point else with_cells(name, config), shown)
 
 
 def record_plan(tasks: Sequence[Task], out: Path) -> None:

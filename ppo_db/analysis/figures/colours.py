@@ -21,6 +21,7 @@ _BUILT_IN = {
     "noveld": "#8C564B",
     "count": "#999933",
     "episodic-count": "#F4A582",
+    "sprite-count": "#6B4E00",
     "ride": "#0B5D2A",
     "ngu": "#AAA0F0",
     "deir": "#5C7080",

@@ -21,7 +21,12 @@ from ppo_db.config.variants import variant_order
 from ppo_db.errors import UsageError
 
 _AXIS_LABELS = {"steps": "agent steps", "frames": "frames", "time": "seconds of training"}
-_COLUMN_LABELS = {"eprew": "score (eprew)", "bonus_mean": "bonus (bonus_mean)", "rooms_seen": "rooms seen"}
+_COLUMN_LABELS = {
+    "eprew": "score (eprew)",
+    "best_score": "score of the search's best route",
+    "bonus_mean": "bonus (bonus_mean)",
+    "rooms_seen": "rooms seen",
+}
 _MOST_BY_COLOUR = 8
 """With more curves than this, colours alone are hard to tell apart, so the curves also get markers."""
 _MARKERS = "osD^vP<>Xh*"
@@ -32,8 +37,11 @@ def caption(chart: Chart) -> str:
     curves = [curve for panel in chart.panels for curve in panel.curves]
     fewest, most = min(curve.total_runs for curve in curves), max(curve.total_runs for curve in curves)
     scale = f"log {chart.axis}" if chart.log_x else chart.axis
+    stepped = [curve.is_stepped for curve in curves]
+    smoothed = "each policy's run" if any(stepped) else "each run"
     sentences = {
-        f"Smoothing: each run is averaged within {chart.bins} equal bins of {scale}.": True,
+        f"Smoothing: {smoothed} is averaged within {chart.bins} equal bins of {scale}.": not all(stepped),
+        "A search's curve shows what it had found by then, without smoothing.": any(stepped),
         BANDS[chart.band].format(most if fewest == most else f"{fewest} to {most}"): most > 1,
         "A line with no band is a single run.": fewest == 1 and chart.band not in ("seeds", "none"),
         "Dotted: only some of the runs get that far.": any((curve.runs < curve.total_runs).any() for curve in curves),
@@ -95,18 +103,20 @@ def _styles(chart: Chart, look: Look) -> dict[str, dict[str, Any]]:
 def _draw_curve(axes: Axes, curve: Curve, style: dict[str, Any], band: str) -> None:
     colour, width = style["color"], style["linewidth"]
     line, complete = curve.band.line, curve.runs == curve.total_runs
+    step: Any = "post" if curve.is_stepped else None
+    joined: dict[str, Any] = {"drawstyle": "steps-post"} if curve.is_stepped else {}
     if axes.get_yscale() == "log":
         line = np.where(line > 0, line, np.nan)
     if band == "seeds" and curve.total_runs > 1:
-        axes.plot(curve.x, curve.values.T, color=colour, linewidth=0.4 * width, alpha=0.45, zorder=1.9)
+        axes.plot(curve.x, curve.values.T, color=colour, linewidth=0.4 * width, alpha=0.45, zorder=1.9, **joined)
     if not complete.all():
-        axes.plot(curve.x, line, ":", color=colour, linewidth=0.85 * width)
+        axes.plot(curve.x, line, ":", color=colour, linewidth=0.85 * width, **joined)
     shown = np.where(complete, line, np.nan)
     points = np.count_nonzero(~np.isnan(shown))
     if points < 2:  # A single point makes no line.
         style = style | {"marker": style.get("marker", "."), "markevery": None}
-    axes.plot(curve.x, shown, **style)
-    axes.fill_between(curve.x, curve.band.low, curve.band.high, color=colour, alpha=0.16, lw=0)
+    axes.plot(curve.x, shown, **style, **joined)
+    axes.fill_between(curve.x, curve.band.low, curve.band.high, color=colour, alpha=0.16, lw=0, step=step)
 
 
 def _scale_axes(axes: Axes, look: Look, *, is_narrow: bool) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppo_db.analysis.figures.bands import Band, band_of
 from ppo_db.analysis.figures.colours import colours_of, method_colours
-from ppo_db.analysis.reading.logged_run import Run, differ_in_length
+from ppo_db.analysis.reading.logged_run import BEST_SCORE, Run, differ_in_length
 from ppo_db.analysis.reading.methods import grouped, method_order, setting_names, setting_text
 from ppo_db.analysis.results.summary import identity
 from ppo_db.analysis.text import counted, listed
@@ -19,6 +19,8 @@ from ppo_db.errors import UsageError, suggest
 AXES = {"steps": "tcount", "frames": "frames", "time": "total_secs"}
 CSV_COLUMNS = ("game", "variant", "group", "x_axis", "x", "column", "mean", "low", "high", "runs")
 SCORE = "eprew"
+_FINDS = (BEST_SCORE, "best_route_steps", "rooms_seen", "coverage")
+"""These columns say what a search has found so far. A mean over a bin would show values that it never had."""
 
 
 class Curve(NamedTuple):
@@ -28,6 +30,7 @@ class Curve(NamedTuple):
     names: list[str]  # The name of each run.
     band: Band
     is_random_play: bool
+    is_stepped: bool = False  # Each value holds until the next.
 
     @property
     def runs(self) -> np.ndarray:
@@ -89,31 +92,49 @@ def _point_rows(curve: Curve, *, with_runs: bool) -> Iterator[dict[str, Any]]:
                 yield {"x": x, "mean": value, "low": None, "high": None, "runs": 1, "run": name}
 
 
+def usual_column(runs: Sequence[Run]) -> str:
+    """Returns the column of the policies' scores, or that of the best routes if only searches have any."""
+    has_policies = any(run.values(SCORE).size for run in runs if not run.is_random_play)
+    return BEST_SCORE if any(run.is_search for run in runs) and not has_policies else SCORE
+
+
 def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("method",), **options: Any) -> Chart:
     """Makes a panel per game and variant, with a curve per group of runs. `options` are fields of `Chart`."""
     chart, group_by = Chart(column, **options), _known_settings(runs, group_by or ["method"])
     drawn = [run for run in runs if _points(run, chart)[0].size]
     one_panel = not {"variant", *SWITCHES.values()}.isdisjoint(group_by)
     places = grouped(drawn, lambda run: (run.game, "" if one_panel else run.variant))
+    searches = [run for run in drawn if run.is_search]
+    has_both_kinds = 0 < len(searches) < len(drawn)
+    # A method's name belongs to one kind of run, but the value of a setting may belong to both.
+    of_searches = " (search)" if has_both_kinds and "method" not in group_by else ""
     mixed, uneven = [], []
     for game, variant in sorted(places, key=lambda place: (place[0], variant_order(place[1]))):
         members = places[game, variant]
         span = _span([run for run in members if column != SCORE or not run.is_random_play] or members, chart)
         curves = []
-        for (group, is_level), seeds in grouped(members, lambda run: _group(run, group_by, column)).items():
-            x, values = _level(seeds, span) if is_level else _binned(seeds, chart, span)
-            curves.append(Curve(group, x, values, [run.name for run in seeds], band_of(values, chart.band), is_level))
+        groups = grouped(members, lambda run: (*_group(run, group_by, column), run.is_search))
+        for (label, is_level, is_search), seeds in groups.items():
+            group, is_stepped = label + of_searches if is_search else label, is_search and column in _FINDS
+            x, values = _level(seeds, span) if is_level else (_stepped if is_stepped else _binned)(seeds, chart, span)
+            band = band_of(values, chart.band)
+            curves.append(Curve(group, x, values, [run.name for run in seeds], band, is_level, is_stepped))
             where = " ".join(filter(None, (game, variant, group)))
             if not is_level and len({(run.method, run.variant) for run in seeds}) > 1:
                 mixed.append(where)
-            if not is_level and differ_in_length(seeds, lambda run: run.steps):
+            if not is_level and differ_in_length(seeds, _length):
                 uneven.append(where)
         chart.panels.append(Panel(game, variant, sorted(curves, key=lambda curve: method_order(curve.group))))
 
     unfinished = [run.name for run in drawn if run.state != "finished"]
     names = {run.name for run in drawn}
-    absent = [run.name for run in runs if run.name not in names]
+    apart = [run.name for run in runs if run.is_search and column == SCORE]
+    absent = [run.name for run in runs if run.name not in names and run.name not in apart]
     notes = {
+        "Searches, which return to saved states and are not policies": (
+            list(grouped(searches, lambda run: run.method)) if has_both_kinds else []
+        ),
+        f"Searches have no policy's score, so --y {BEST_SCORE} draws them apart": apart,
         f"Not drawn, for lack of {column}: {counted(len(absent), 'run')}": absent,
         f"Unfinished, and drawn as far as they go: {counted(len(unfinished), 'run')}": unfinished,
         f"Runs of unequal length share {counted(len(uneven), 'curve')}": uneven,
@@ -126,10 +147,15 @@ def make_chart(runs: Sequence[Run], column: str, group_by: Sequence[str] = ("met
     )
 
 
+def _length(run: Run) -> int:
+    """A search ends with its round, so each seed passes its budget by another few steps."""
+    return min(run.steps, run.settings["num_timesteps"]) if run.is_search else run.steps
+
+
 def _notes_on_methods(runs: Sequence[Run]) -> list[str]:
     """Names the methods that have a caveat, and those whose learner differs from their rivals'."""
     marked = {
-        mark.capitalize(): [run for run in runs if mark in run.caveats]
+        mark[:1].upper() + mark[1:]: [run for run in runs if mark in run.caveats]
         for mark in sorted({mark for run in runs for mark in run.caveats})
     }
     if differing := list(dict.fromkeys(name for run in runs for name in run.unusual_settings)):
@@ -190,6 +216,21 @@ def _binned(runs: Sequence[Run], chart: Chart, span: tuple[float, float]) -> tup
     values = [np.where((own[0] <= used) & (used <= own[-1]), np.interp(grid, x, y), np.nan) for own, x, y in binned]
     shown = np.searchsorted(grid, span[1]) + 1  # One point beyond a limit takes the line to the panel's edge.
     return grid[:shown], np.array(values)[:, :shown]
+
+
+def _stepped(runs: Sequence[Run], chart: Chart, span: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """Takes what each search had found by the last row of each bin. Seeds of one length all reach the curve's end."""
+    points = [_points(run, chart) for run in runs]
+    logged = np.unique(np.concatenate([x for x, _ in points]))
+    grid = logged[np.diff(_bin_numbers(logged, chart, span), append=np.inf) > 0]
+    all_begun = max(x[0] for x, _ in points)  # Seeds log their first rows at slightly different steps.
+    grid = grid[grid >= all_begun]
+    grid = grid[: np.searchsorted(grid, span[1]) + 1]
+    values = []
+    for run, (x, y) in zip(runs, points, strict=True):
+        ends = [own[-1] for other, (own, _) in zip(runs, points, strict=True) if _length(other) == _length(run)]
+        values.append(np.where(grid <= max(ends), y[np.searchsorted(x, grid, side="right") - 1], np.nan))
+    return grid, np.array(values)
 
 
 def _level(runs: Sequence[Run], span: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:

@@ -34,6 +34,13 @@ _WORDS = {
     "rewards": ("where each agent got rewards", "points"),
 }
 """Each measure's heading, and the label of its colour scale."""
+_WORDS_FOR_SEARCHES = {
+    "visits": ("where each search went", "visits"),
+    "bonus": ("searches' bonus (0 if unscored)", "bonus per step"),
+    "deaths": ("where each search died", "deaths"),
+    "rewards": ("where each search got rewards", "points"),
+}
+"""A search's bonus scores only the last step of a move, so its mean over all steps is far below `bonus_mean`."""
 _RARE = ("deaths", "rewards")
 """These happen in few cells. On a screenshot they are drawn as dots, which are easier to find."""
 _SCREENSHOT_BRIGHTNESS = 0.5
@@ -101,7 +108,7 @@ def _figure(games: Sequence[GameMaps]) -> Figure:
 def _draw_game(figure: Figure, world: GameMaps, layout: _Layout, top: float) -> None:
     scale, spans = _scale(world), {_span(one) for one in world.maps}
     name = world.game if world.variant == "clean" else f"{world.game} · {world.variant}"
-    topic = _WORDS[world.measure][0] + (f" in {min(spans)}" if len(spans) == 1 else "")
+    topic = _words(world)[0] + (f" in {min(spans)}" if len(spans) == 1 else "")
     if len(name + topic) * _LETTER < figure.get_figwidth():
         _write(figure, _MARGIN, top + 0.14, f"{name}: {topic}", size=13)
     else:
@@ -114,6 +121,10 @@ def _draw_game(figure: Figure, world: GameMaps, layout: _Layout, top: float) -> 
         inside = layout.map_width - 2 * _BORDER, layout.map_height - 2 * _BORDER
         _draw_map(_axes(figure, left + _BORDER, y + _TITLE + _BORDER, *inside), world, one, scale)
     _draw_legend(figure, world, top + layout.height - _LEGEND + 0.04, scale)
+
+
+def _words(world: GameMaps) -> tuple[str, str]:
+    return (_WORDS_FOR_SEARCHES if world.is_of_searches else _WORDS)[world.measure]
 
 
 def _span(one: VisitMap) -> str:
@@ -141,7 +152,9 @@ def _summary(world: GameMaps, one: VisitMap) -> str:
         return counted(len(one.visits.counts), "position" if world.rooms else "cell")
     if world.measure == "bonus":
         return f"{number(total / one.visits.counts.sum())} per step"
-    return counted(int(total), "death") if world.measure == "deaths" else f"{number(total)} points"
+    if world.measure == "deaths":
+        return counted(int(total), "death")
+    return f"{number(total)} points" + (" over all tries" if world.is_of_searches else "")
 
 
 def _draw_titles(
@@ -158,6 +171,7 @@ def _draw_titles(
         f"median of {one.runs}": one.runs > 1,
         _span(one): with_steps,
         "unfinished": one.run.state != "finished",
+        f"privileged: {one.run.cells}": bool(one.run.cells),
         "other settings": bool(one.run.unusual_settings),
     }
     caption = ", ".join(fact for fact, applies in facts.items() if applies)
@@ -221,7 +235,7 @@ def _draw_on_screenshots(axes: Axes, world: GameMaps, one: VisitMap, scale: Scal
 
 
 def _draw_legend(figure: Figure, world: GameMaps, top: float, scale: ScalarMappable) -> None:
-    side, label = 0.13, _WORDS[world.measure][1]
+    side, label = 0.13, _words(world)[1]
     left = _MARGIN + 0.1 + 0.65 * _LETTER * len(label)
     _write(figure, _MARGIN, top + side / 2, label, size=8.5, color=_FAINT_INK)
     axes = _axes(figure, left, top, 2.2, side)

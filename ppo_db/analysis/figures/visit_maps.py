@@ -9,7 +9,7 @@ from PIL import Image
 
 from ppo_db.analysis.figures.visit_grids import Room, grid_for
 from ppo_db.analysis.reading.logged_run import Run
-from ppo_db.analysis.reading.methods import grouped, method_order
+from ppo_db.analysis.reading.methods import contest_of, grouped, method_order
 from ppo_db.analysis.text import counted, listed, natural_order
 from ppo_db.config.variants import variant_order
 from ppo_db.storage.archive import read_archive
@@ -56,11 +56,15 @@ class GameMaps(NamedTuple):
     rooms: list[Room]  # Empty unless positions have a room.
     screenshots: dict[int, np.ndarray]  # By room
 
+    @property
+    def is_of_searches(self) -> bool:
+        return self.maps[0].run.is_search
+
 
 def make_maps(
     runs: Sequence[Run], measure: str = "visits", steps: StepRange = (None, None)
 ) -> tuple[list[GameMaps], list[str]]:
-    """Returns the maps of each game and variant, and notes on what is left out."""
+    """Returns the maps of each game and variant, and notes on what is left out. Searches get maps of their own."""
     visits, notes, unmapped = {}, [], []
     for run in runs:
         if not run.settings or not run.folder.visits.exists():
@@ -79,8 +83,8 @@ def make_maps(
             f"No map for {counted(len(unmapped), 'run')}, whose coverage key is neither (x, y) nor (x, y, room): "
             f"{listed(unmapped, 3)}."
         )
-    worlds = grouped(visits, lambda run: (run.game, run.variant, visits[run].key, visits[run].values.shape[1]))
-    order = sorted(worlds, key=lambda world: (natural_order(world[0]), variant_order(world[1])))
+    worlds = grouped(visits, lambda run: (*contest_of(run), visits[run].key, visits[run].values.shape[1]))
+    order = sorted(worlds, key=lambda world: (natural_order(world[0]), variant_order(world[1]), world[2]))
     return [_game_maps({run: visits[run] for run in worlds[world]}, measure, notes) for world in order], notes
 
 

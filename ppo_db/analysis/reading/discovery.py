@@ -37,7 +37,7 @@ def find_runs(folders: Folders) -> list[Run]:
             study = whole.parents[DEPTH - 1]
             plan = plan_of(study)
             if planned := plan.runs.get(whole.relative_to(study).as_posix()):
-                labels = planned.game, planned.variant, planned.method, planned.seed
+                labels = planned.game, planned.variant, planned.method, planned.seed, planned.is_search
                 return Run(RunFolder(path), *labels, goal=plan.goals.get(planned.game), study_methods=plan.methods)
         return Run(RunFolder(path))
 

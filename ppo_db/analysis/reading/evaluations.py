@@ -12,6 +12,7 @@ def use_evaluations(runs: Sequence[Run], name: str) -> None:
     known = sorted({found for run in runs for found in evaluation_names(run.folder)})
     if name not in known:
         hint = suggest(name, known) if known else "Run ppo-db eval on the study's folder first."
+        hint = hint if runs else "A search has no policy to evaluate. Leave --evaluation out."
         raise UsageError(f"no run has the evaluation {name!r}. {hint}")
     for run in runs:
         stored = read_evaluation(run.folder.evaluation(name))

@@ -7,7 +7,9 @@ from typing import Any
 from ppo_db.analysis.text import whole_number
 from ppo_db.errors import UsageError, suggest
 
-_COLUMNS = ("eprew", "best_ext_ret", "coverage", "rooms_seen")
+_OF_BOTH_KINDS = ("coverage", "rooms_seen")
+_OF_SEARCHES = ("best_score",)
+_COLUMNS = ("eprew", "best_ext_ret", *_OF_SEARCHES, *_OF_BOTH_KINDS)
 _EPISODES_IN_EPREW = 100
 
 
@@ -19,6 +21,12 @@ class Goal:
 
     def __str__(self) -> str:
         return f"{self.column} reaches {self.at:g}" + (f", after {self.episodes:,} episodes" if self.episodes else "")
+
+    def can_be_met(self, *, by_search: bool) -> bool:
+        """A policy has no best route, and a search has no episodes."""
+        if by_search:
+            return self.column in (*_OF_SEARCHES, *_OF_BOTH_KINDS) and not self.episodes
+        return self.column not in _OF_SEARCHES
 
 
 def read_goal(table: Any) -> Goal:

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 
 from ppo_db.analysis.reading.logged_run import Run
-from ppo_db.analysis.reading.methods import GRID_SETTINGS, NO_EFFECT_ON_LEARNING, grouped, setting_text
+from ppo_db.analysis.reading.methods import GRID_SETTINGS, NO_EFFECT_ON_LEARNING, contest_of, grouped, setting_text
 from ppo_db.config.resuming import CHANGEABLE_WITH_NOTICE
 from ppo_db.config.run_config import Config, setting_names
 
@@ -15,12 +15,13 @@ _IDLE_WITHOUT_A_BONUS = frozenset(
     {"int_coeff", "standardise_bonus", "scale_momentum", "true_final_observations", "two_streams", "norm_ext_rew"}
     | {"bonus_every", "bonus_batch_size"}
 )
+_OF_THE_COMPASS = frozenset({"cells", "cell_size", "input_scaling"})  # In a search, only the bonus has inputs.
 
 
 def compare_learners(runs: Sequence[Run]) -> None:
     """Fills in each run's `unusual_settings`. Each algorithm has its own settings, so only its methods are compared."""
     ours = [run for run in runs if "algo" in run.settings and not run.is_random_play]
-    for rivals in grouped(ours, lambda run: (run.game, run.variant)).values():
+    for rivals in grouped(ours, contest_of).values():
         algos = grouped(rivals, lambda run: run.settings["algo"])
         for algo, same_algo in algos.items():
             methods = grouped(same_algo, lambda run: run.method)
@@ -40,9 +41,10 @@ def compare_learners(runs: Sequence[Run]) -> None:
 
 
 def _learner_settings(run: Run) -> dict[str, str]:
-    settings = run.settings | {"init_from": "a run" if run.settings["init_from"] else ""}  # Each seed has its parent.
+    settings = run.settings | {"init_from": "a run" if run.settings.get("init_from") else ""}  # Each has its parent.
     names = [name for name in setting_names(settings["algo"]) if name not in _NOT_OF_THE_LEARNER] + ["ranks", "dataset"]
-    idle = _IDLE_WITHOUT_A_BONUS if settings["bonus"] == "none" else ()
+    idle = _IDLE_WITHOUT_A_BONUS if settings["bonus"] == "none" else frozenset()
+    idle |= _OF_THE_COMPASS if run.is_search else frozenset()
     return {name: setting_text(settings.get(name)) or _UNSET for name in names if name not in idle}
 
 

@@ -34,7 +34,7 @@ def read_runs(folders: Folders, wanted: Wanted, evaluation: str | None = None) -
     if all(run.state == "unreadable" for run in runs):
         raise UsageError(runs[0].notes[0])
     if evaluation is not None:
-        use_evaluations(runs, evaluation)
+        use_evaluations([run for run in runs if not run.is_search], evaluation)
     name_methods(runs)
     mark_mixtures(runs)
     compare_learners(runs)
@@ -57,6 +57,10 @@ def follow_runs(folders: Folders, wanted: Wanted) -> Iterator[list[Run]]:
 
 
 def _read_files(run: Run, wanted: Wanted) -> None:
+    if run.goal and not run.goal.can_be_met(by_search=run.is_search):
+        reason = "a search has no episodes, but a best_score" if run.is_search else "only a search has a best_score"
+        run.notes.append(f"Its game's goal ({run.goal}) does not apply to it, since {reason}.")
+        run.goal = None
     writer = writer_of(run.folder)
     if writer is None:  # A study plans this run, but it has not started.
         return

@@ -25,7 +25,9 @@ FLOOR = "random"
 """The method name of random play, which is the baseline in tables and figures."""
 FROM_STORED_STATE = "not whole games"
 """The mark of scores that count only the points after a stored state."""
-SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent")
+BEST_SCORE = "best_score"
+"""The column of the score of a search's best route. Nothing may mix it with a policy's score."""
+SCORE_COLUMNS = ("epcount", "eprew", "eprew_recent", BEST_SCORE)
 
 
 @dataclasses.dataclass(eq=False)
@@ -35,6 +37,7 @@ class Run:
     variant: str = ""
     method: str = ""
     seed: int | None = None
+    is_search: bool = False
     state: str = "missing"
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     status: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -66,6 +69,11 @@ class Run:
             return self.method == FLOOR
         algorithm = ALGORITHMS.get(self.settings.get("algo", ""))
         return algorithm is not None and algorithm.plays_at_random
+
+    @property
+    def cells(self) -> str:
+        """The key of the env's info that steered this search in place of a bonus, if one did."""
+        return self.settings.get("cells", "") if self.is_search else ""
 
     @property
     def seconds_since_heartbeat(self) -> float:
@@ -102,6 +110,8 @@ class Run:
 
     def final_score(self) -> float | None:
         """Averages the episodes that ended in the last tenth of the steps so far, or all episodes of random play."""
+        if self.is_search:
+            return None
         if self.evaluation is not None:
             return self.evaluation.get("mean")
         ended = np.diff(np.fmax.accumulate(np.append(0, self.column("epcount"))))
@@ -109,6 +119,10 @@ class Run:
         late = self.column("tcount") > (0 if self.is_random_play else (1 - FINAL_SHARE) * self.steps)
         used = late & (ended > 0) & ~np.isnan(means)
         return float(np.average(means[used], weights=ended[used])) if used.any() else None
+
+    def best_score(self) -> float | None:
+        """Returns the score of a search's best route so far."""
+        return self.latest(BEST_SCORE) if self.is_search else None
 
 
 def differ_in_length(
@@ -137,6 +151,12 @@ def with_learner(method: str, config: Config) -> str:
     if algorithm is None or isinstance(algorithm, OnPolicy) or method.split(" × ")[0] != config.bonus:
         return method
     return config.algo if config.bonus == "none" else f"{config.algo}+{method}"
+
+
+def with_cells(method: str, config: Config) -> str:
+    """Adds its key to a search that is named after its algorithm, which would otherwise pass for the control."""
+    cells = config.algo_settings.get("cells")
+    return f"{method}, cells={cells}" if cells and method == config.algo else method
 
 
 def read_status(folder: RunFolder) -> dict[str, Any]:

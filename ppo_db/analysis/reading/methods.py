@@ -35,6 +35,11 @@ def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Ru
     return dict(groups)
 
 
+def contest_of(run: Run) -> tuple[str, str, bool]:
+    """Runs are rivals if this is the same for them. A search is no rival of a policy."""
+    return run.game, run.variant, run.is_search
+
+
 def setting_names(runs: Iterable[Run]) -> list[str]:
     return list(dict.fromkeys(name for run in runs for name in run.settings))
 

@@ -6,7 +6,15 @@ from collections.abc import Collection
 from typing import Any
 
 from ppo_db.analysis.bonus_traits import traits_of
-from ppo_db.analysis.reading.logged_run import Run, has_episodic_factor, read_status, with_factor, with_learner
+from ppo_db.analysis.reading.logged_run import (
+    BEST_SCORE,
+    Run,
+    has_episodic_factor,
+    read_status,
+    with_cells,
+    with_factor,
+    with_learner,
+)
 from ppo_db.analysis.reading.progress import Progress, Wanted, is_wanted, read_progress
 from ppo_db.analysis.text import counted, listed
 from ppo_db.config.algorithms.off_policy import OffPolicy
@@ -24,15 +32,19 @@ _STALLED_SECONDS = 60
 _ORIGINAL_FRAMES_PER_STEP = 4
 _COMMON_COLUMNS = ("epcount", "eprew", "eprew_recent", "total_secs", "tps")
 _LOSS_COLUMNS = ("opt_pg", "opt_vf", "opt_ent")
+_SEARCH_COLUMNS = (BEST_SCORE, "best_route_steps", "first_reward_step", "frames", "total_secs", "tps")
 
 
 def read_own_run(run: Run, wanted: Wanted) -> None:
     config, about = run.folder.read_config(), run.folder.read_about()
     dataset = {"dataset": str(about["demos_fingerprint"])[:8]} if "demos_fingerprint" in about else {}
     run.set_settings(config.flat() | {"ranks": about.get("ranks", 1)} | dataset)
+    algorithm = ALGORITHMS.get(config.algo)
+    run.is_search = algorithm is not None and algorithm.searches
     if not run.method:
         has_bonus = config.bonus != "none" or has_episodic_factor(run.settings)
         run.method = with_learner(with_factor(config.bonus, run.settings), config) if has_bonus else config.algo
+        run.method = with_cells(run.method, config)
     run.status = read_status(run.folder)  # The status comes first, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, wanted, run.folder.column_names)
     run.state = run.status.get("state") or run.state_by_length()
@@ -41,11 +53,15 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     run.caveats = about.get("caveats", {})
     if config.bonus_settings.get("cb_game_rewards") and not config.ext_coeff and config.game_reward != "zero":
         run.caveats["reads game rewards"] = "Its bonus learns from game rewards, so the run is not reward-free."
+    if run.cells:
+        run.caveats[f"privileged knowledge of {run.cells}"] = (
+            f"The key {run.cells} of the env's info steered it, which is privileged knowledge."
+        )
     if config.start_from:
         run.mark_start(str(about.get("start", config.start_from)))
     run.protocol = Protocol.of(run.settings).sentence() if config.env_kind == "atari" else ""
     run.notes += [*run.caveats.values(), *_notes_on_rank_changes(run.folder, about)]
-    if isinstance(ALGORITHMS.get(config.algo), Offline):
+    if isinstance(algorithm, Offline):
         run.notes.append("Its steps count the samples that it trained on, and its scores come from evaluations.")
     _note_missing_columns(run, expected_columns(config), wanted)
 
@@ -70,6 +86,8 @@ def expected_columns(config: Config) -> list[str]:
     """Lists the columns that training writes with these settings, and that a summary, a goal or an axis may need."""
     algorithm = ALGORITHMS.get(config.algo)
     expected = [*_COMMON_COLUMNS, "best_ext_ret", "first_reward_step", "frames"]
+    if algorithm and algorithm.searches:
+        expected = [*_SEARCH_COLUMNS]
     if isinstance(algorithm, OnPolicy) and algorithm.learns:
         expected += _LOSS_COLUMNS
         if config.bonus != "none":

@@ -25,6 +25,11 @@ class Planned:
     variant: str
     method: str
     seed: int
+    is_search: bool = False
+
+    def entry(self) -> dict[str, object]:
+        """Only a search's entry has `is_search`, so earlier versions can still read a study of policies."""
+        return {name: value for name, value in vars(self).items() if name != "is_search" or value}
 
 
 @dataclasses.dataclass
@@ -63,7 +68,7 @@ def extend_plan(study: Path, runs: Iterable[Planned], goals: Mapping[str, Goal |
             {game: goal for game, goal in {**before.goals, **(goals or {})}.items() if goal},
         )
         if after != before:
-            content = {"format": FORMAT, "runs": [dataclasses.asdict(run) for run in after.runs.values()]}
+            content = {"format": FORMAT, "runs": [run.entry() for run in after.runs.values()]}
             if after.goals:
                 content["goals"] = {game: dataclasses.asdict(goal) for game, goal in after.goals.items()}
             write_text(study / PLAN_FILE, json.dumps(content, indent=1) + "\n")

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from ppo_db.analysis.reading.logged_run import Run
-from ppo_db.analysis.reading.methods import grouped
+from ppo_db.analysis.reading.methods import contest_of, grouped
 from ppo_db.analysis.text import listed
 from ppo_db.config.protocols import Protocol
 
@@ -12,7 +12,7 @@ _MIXTURE = "mixed protocols"
 
 def mark_mixtures(runs: Sequence[Run]) -> None:
     """Marks the runs on a game whose rivals played by other rules. Random play alone does not mark the others."""
-    for rivals in grouped((run for run in runs if run.protocol), lambda run: (run.game, run.variant)).values():
+    for rivals in grouped((run for run in runs if run.protocol), contest_of).values():
         of_learners = {_rules_of(run) for run in rivals if not run.is_random_play}
         for run in rivals:
             if of_learners - {_rules_of(run)}:

@@ -52,7 +52,7 @@ class Rooms(NamedTuple):
     runs: list[Run]  # The seeds of one method.
     counts: list[int]  # The number of rooms that each run found.
     floors: tuple[range, ...]  # How the rooms lie in the game, if that is known.
-    visitors: dict[int, int]  # For each room, the number of runs in which a finished episode reached it.
+    visitors: dict[int, int]  # For each room, the number of runs in which a finished episode or a route reached it.
 
 
 def data_uri(kind: str, data: bytes) -> str:
@@ -116,10 +116,13 @@ class Exhibits:
         for run in keeping[:_MOST_TIMELINES]:
             episodes, notes = read_kept_episodes(run.folder)
             self.notes += notes
-            found[run] = timeline(episodes)
+            found[run] = timeline(episodes, of_search=run.is_search)
         return {run: events for run, events in found.items() if events}
 
     def _rooms_of(self, run: Run) -> set[int]:
+        if run.is_search:
+            names = [one.name for episode in read_kept_episodes(run.folder)[0] for one in episode.milestones]
+            return {int(name.removeprefix("room-")) for name in names if name.startswith("room-")}
         try:
             episodes = read_episodes(run.folder.path)
             routes = episodes["rooms"].dropna().unique() if "rooms" in episodes else ()

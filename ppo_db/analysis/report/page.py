@@ -14,7 +14,7 @@ from ppo_db.analysis.figures.look import Look
 from ppo_db.analysis.figures.visit_figure import draw_maps
 from ppo_db.analysis.figures.visit_maps import make_maps
 from ppo_db.analysis.naming import Naming
-from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.reading.logged_run import BEST_SCORE, Run
 from ppo_db.analysis.reading.protocols import protocol_notes
 from ppo_db.analysis.report.exhibits import Exhibits, data_uri
 from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate
@@ -26,6 +26,7 @@ from ppo_db.analysis.results.exploration import (
     explore,
     games_with_sparse_rewards,
     games_without_score,
+    has_been_paid,
 )
 from ppo_db.analysis.results.health import HEALTH_COLUMNS
 from ppo_db.analysis.results.summary import rooms_found, summarise
@@ -47,7 +48,8 @@ _TEMPLATES.filters.update(
 
 def render_report(runs: Sequence[Run]) -> str:
     without_score = games_without_score(runs) | _games_that_never_paid(runs)
-    scored = [run for run in runs if run.game not in without_score]
+    scored = [run for run in runs if run.game not in without_score and not run.is_search]
+    searches = [run for run in runs if run.game not in without_score and run.is_search]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
     sparse = games_with_sparse_rewards(runs)
     explored = [result for result in explore(runs) if result.has_exploration_measures or result.game in sparse]
@@ -82,7 +84,10 @@ def render_report(runs: Sequence[Run]) -> str:
         protocols=protocol_notes(runs),
         coverage_curves=_picture([run for run in runs if run.values(COVERAGE).size], COVERAGE, colours),
         without_score=sorted(without_score),
-        has_scores=bool(comparison.tasks) or not without_score,
+        has_scores=bool(comparison.tasks) or not (without_score or searches),
+        has_searches=any(run.is_search for run in runs),
+        searches=Comparison(searches, Run.best_score),
+        search_curves=_picture(searches, BEST_SCORE, colours),
         score_curves=_picture(scored, SCORE, colours),
         bonus_curves=_picture(with_bonus, "bonus_mean", colours, log=positive),
         room_curves=_picture([run for entry in rooms for run in entry.runs], "rooms_seen", colours),
@@ -95,7 +100,7 @@ def render_report(runs: Sequence[Run]) -> str:
 
 def _games_that_never_paid(runs: Sequence[Run]) -> set[str]:
     """Finds the games with rooms in which every score is 0, so that curves and tables of scores would say nothing."""
-    paying = {run.game for run in runs if run.values(SCORE).any() or run.values("first_reward_step").size}
+    paying = {run.game for run in runs if has_been_paid(run)}
     return {run.game for run in runs if rooms_found(run)} - paying
 
 
@@ -111,7 +116,8 @@ def _maps(runs: Sequence[Run]) -> tuple[dict[str, dict[str, str]], list[str]]:
         for world in games:
             if any(one.cells.any() for one in world.maps):
                 drawing = draw_maps([world], "png", Naming())
-                pictures[f"{world.game} {world.variant}"][measure] = data_uri("image/png", drawing.data)
+                place = f"{world.game} {world.variant}" + (", for searches" if world.is_of_searches else "")
+                pictures[place][measure] = data_uri("image/png", drawing.data)
                 notes += drawing.notes
     return pictures, list(dict.fromkeys(notes))
 

@@ -94,7 +94,8 @@ def _cell(runs: Sequence[Run], score_of: Callable[[Run], float | None]) -> Cell:
     marks = ["single seed"] if len(scores) == 1 else []
     marks += marks_of(runs, scores, check_lengths=not is_random_play)
     if unscored := sum(run.state == "finished" for run in runs) - len(scores):
-        marks.append(f"{unscored} {'with no late episode' if runs[0].evaluation is None else 'not evaluated'}")
+        lack = "with no result" if runs[0].is_search else "with no late episode"
+        marks.append(f"{unscored} {lack if runs[0].evaluation is None else 'not evaluated'}")
     protocol = " ".join(dict.fromkeys(run.protocol for run in scores))
     return Cell(
         np.array(list(scores.values())), marks, is_random_play, [] if is_random_play else list(scores), protocol
@@ -115,6 +116,8 @@ class Comparison:
 
     def aggregates(self) -> list[Aggregate]:
         """Aggregates each variant. Envs with no human score are kept apart, and need at least two methods."""
+        if any(run.is_search for run in self._runs):  # Humans and random play could not restore states.
+            return []
         variants = sorted({variant for _, variant in self.tasks}, key=variant_order)
         aggregates = (self._aggregate(variant, human) for human in (True, False) for variant in variants)
         return [one for one in aggregates if len(one.methods) >= (1 if one.has_human_scores else 2)]

@@ -29,17 +29,24 @@ class PayForDying(NamedTuple):
     elsewhere: float
 
 
-def timeline(episodes: Sequence[KeptEpisode]) -> list[Event]:
-    """Lists the first reward, new rooms and the highest records. The first room and the first score are no news."""
+def timeline(episodes: Sequence[KeptEpisode], *, of_search: bool = False) -> list[Event]:
+    """Lists the first reward, new rooms and the highest records. The first room and the first score are no news.
+
+    A search keeps no record of its first score, unless that is 0 and still the best.
+    """
     rewards: list[Event] = []
     rooms: list[Event] = []
     records: list[Event] = []
     for episode in episodes:
         for name, run_step, step in episode.milestones:
-            text = f"record score {episode.tape.score:,g}" if name == RECORD else name.replace("-", " ")
+            score = episode.tape.score
+            if of_search and name == RECORD and not score:
+                continue
+            record = f"route to {score:,g} points" if of_search else f"record score {score:,g}"
+            text = record if name == RECORD else name.replace("-", " ")
             kind = records if name == RECORD else rewards if name == FIRST_REWARD else rooms
             kind.append(Event(run_step, text, episode.number, step))
-    return sorted([*rewards, *sorted(rooms)[1:], *sorted(records)[1:][-_RECORDS_SHOWN:]])
+    return sorted([*rewards, *sorted(rooms)[1:], *sorted(records)[0 if of_search else 1 :][-_RECORDS_SHOWN:]])
 
 
 def pay_for_dying(runs: Sequence[Run]) -> list[PayForDying]:

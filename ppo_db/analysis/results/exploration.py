@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ppo_db.analysis.reading.goals import Goal
-from ppo_db.analysis.reading.logged_run import FINAL_SHARE, SCORE_COLUMNS, Run
-from ppo_db.analysis.reading.methods import grouped, method_order
+from ppo_db.analysis.reading.logged_run import BEST_SCORE, FINAL_SHARE, SCORE_COLUMNS, Run
+from ppo_db.analysis.reading.methods import contest_of, grouped, method_order
 from ppo_db.analysis.reading.protocols import protocol_notes
 from ppo_db.analysis.results.summary import ROOM_COLUMNS, marks_of, rooms_found
 from ppo_db.analysis.text import natural_order
@@ -18,7 +18,7 @@ from ppo_db.config.variants import variant_order
 COVERAGE = "coverage"
 EXPLORATION_COLUMNS = frozenset({*SCORE_COLUMNS, *ROOM_COLUMNS, "first_reward_step", COVERAGE, "info_*"})
 
-_SCORE_GOALS = ("eprew", "best_ext_ret")
+_SCORE_GOALS = ("eprew", "best_ext_ret", BEST_SCORE)
 
 
 class Arrival(NamedTuple):
@@ -40,8 +40,9 @@ class MethodResult(NamedTuple):
     seeds: int
     solved: Arrival | None
     rewarded: Arrival | None
-    # The next four count only finished runs.
+    # The next five count only finished runs.
     final_score: Spread | None
+    best_score: Spread | None
     coverage: Spread | None
     rooms: Spread | None
     infos: dict[str, float]
@@ -51,6 +52,7 @@ class MethodResult(NamedTuple):
 class GameResult(NamedTuple):
     game: str
     variant: str
+    is_of_searches: bool
     goal: Goal | None
     methods: list[MethodResult]
     protocols: list[str]
@@ -65,28 +67,31 @@ class GameResult(NamedTuple):
 
 
 def explore(runs: Sequence[Run]) -> list[GameResult]:
-    """Returns a result for each game and variant that has a goal, or anything else to show."""
+    """Returns a result for each game and variant that has a goal, or anything else to show. Searches get their own."""
     without_score = games_without_score(runs)
-    places = grouped((run for run in runs if run.game), lambda run: (run.game, run.variant))
+    places = grouped((run for run in runs if run.game), contest_of)
     results = []
-    for game, variant in sorted(places, key=lambda place: (natural_order(place[0]), variant_order(place[1]))):
-        members = places[game, variant]
+    for place in sorted(places, key=lambda place: (natural_order(place[0]), variant_order(place[1]), place[2])):
+        members, game = places[place], place[0]
         goal = next((run.goal for run in members if run.goal), None)
         seeds = grouped(members, lambda run: run.method)
         methods = [
             _method_result(seeds[method], goal, has_score=game not in without_score)
             for method in sorted(seeds, key=method_order)
         ]
-        results.append(GameResult(game, variant, goal, methods, protocol_notes(members)))
+        results.append(GameResult(*place, goal, methods, protocol_notes(members)))
     return [one for one in results if one.has_exploration_measures or any(method.rewarded for method in one.methods)]
+
+
+def has_been_paid(run: Run) -> bool:
+    return bool(run.values("eprew").any() or run.values(BEST_SCORE).any() or run.values("first_reward_step").size)
 
 
 def games_without_score(runs: Sequence[Run]) -> set[str]:
     """Finds the games, such as mazes, that are measured by coverage and have never paid anything."""
 
     def is_about_score(run: Run) -> bool:
-        has_paid = run.values("eprew").any() or run.values("first_reward_step").size
-        return bool(has_paid or rooms_found(run) or (run.goal and run.goal.column in _SCORE_GOALS))
+        return bool(has_been_paid(run) or rooms_found(run) or (run.goal and run.goal.column in _SCORE_GOALS))
 
     covered = {run.game for run in runs if run.values(COVERAGE).size}
     return covered - {run.game for run in runs if is_about_score(run)}
@@ -121,6 +126,7 @@ def _method_result(runs: Sequence[Run], goal: Goal | None, *, has_score: bool) -
         solved=_arrival(runs, lambda run: steps_to_solve(run, goal)) if goal else None,
         rewarded=_arrival(runs, lambda run: run.latest("first_reward_step")) if logs_first_reward else None,
         final_score=_spread(run.final_score() for run in finished) if has_score else None,
+        best_score=_spread(run.best_score() for run in finished) if has_score else None,
         coverage=_spread(run.latest(COVERAGE) for run in finished),
         rooms=_spread(map(rooms_found, finished)),
         infos={name: spread.mean for name, spread in infos.items() if spread},

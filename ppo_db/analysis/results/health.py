@@ -47,7 +47,8 @@ def warnings_about(run: Run) -> list[str]:
             "observation. Try other loss weights or a lower --lr."
         )
     is_often_zero = traits.is_often_zero or has_episodic_factor(run.settings) or _has_recovered_from_zero(run)
-    if fall := _long_idle(run) if is_often_zero else _fall_to_nothing(run, "bonus_mean"):
+    # A search only ranks states by their bonus, so a small one steers it as well as a large one.
+    if fall := _long_idle(run) if is_often_zero or run.is_search else _fall_to_nothing(run, "bonus_mean"):
         found.append(f"Vanished bonus ({fall}): curiosity no longer rewards anything. {traits.remedy}".strip())
     elif traits.kl_column and (fall := _fall_to_nothing(run, traits.kl_column)):
         found.append(f"Collapsed KL ({fall}): the latent no longer depends on the observation. {traits.remedy}")
@@ -80,9 +81,10 @@ def _long_idle(run: Run) -> str:
     """A bonus that is often zero has vanished only if it paid nothing for half the run, while new episodes began."""
     values, episodes = abs(run.values("bonus_mean")), run.values("epcount")
     idle = max(_FEWEST_IDLE_UPDATES, values.size // 2)
-    if min(values.size, episodes.size) < idle or values[-idle:].max() >= _NEARLY_ZERO:
+    if values.size < idle or values[-idle:].max() >= _NEARLY_ZERO:
         return ""
-    return f"0 for the last {idle} updates" if np.ptp(episodes[-idle:-1]) else ""
+    has_had_chances = run.is_search or (episodes.size >= idle and np.ptp(episodes[-idle:-1]))
+    return f"0 for the last {idle} updates" if has_had_chances else ""
 
 
 def _fall_to_nothing(run: Run, column: str) -> str:

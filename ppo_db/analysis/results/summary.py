@@ -4,12 +4,14 @@ import collections
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ppo_db.analysis.reading.logged_run import SCORE_COLUMNS, Run, differ_in_length
+from ppo_db.analysis.reading.logged_run import BEST_SCORE, SCORE_COLUMNS, Run, differ_in_length
 from ppo_db.analysis.results.health import HEALTH_COLUMNS, warnings_about
 from ppo_db.analysis.text import listed
 
 LATEST = {
     "score": "eprew",
+    "best_score": BEST_SCORE,
+    "best_route_steps": "best_route_steps",
     "bonus": "bonus_mean",
     "policy_loss": "opt_pg",
     "value_loss": "opt_vf",

@@ -35,12 +35,14 @@ class ExplorationTables:
                 "game": naming.labels.get(result.game, result.game),
                 "variant": naming.labels.get(result.variant, result.variant),
                 "method": naming.labels.get(method.method, method.method),
+                "search": result.is_of_searches,
                 "goal": str(result.goal or ""),
                 "seeds": method.seeds,
                 **_fields(method.solved, "solved", "steps_to_solve", "steps_to_solve_is_lower_bound"),
                 "share_solved": method.solved.seeds / method.seeds if method.solved else None,
                 **_fields(method.rewarded, "rewarded", "steps_to_first_reward", "steps_to_first_reward_is_lower_bound"),
                 **_fields(method.final_score, "final_score", "final_score_min", "final_score_max"),
+                **_fields(method.best_score, "best_score", "best_score_min", "best_score_max"),
                 **_fields(method.coverage, "coverage", "coverage_min", "coverage_max"),
                 **_fields(method.rooms, "rooms", "rooms_min", "rooms_max"),
                 **{name: method.infos.get(name) for name in infos},
@@ -55,13 +57,15 @@ class ExplorationTables:
 def text_table(result: GameResult, naming: Naming, digits: int | None = None) -> TextTable:
     """Formats one game's results, and leaves out the columns that no method fills."""
     methods = naming.ordered(result.methods, lambda method: method.method)
+    kind = "search" if result.is_of_searches else "method"
     columns = {
-        "method": [naming.label(method.method) for method in methods],
+        kind: [naming.label(method.method) for method in methods],
         "solved": [f"{method.solved.seeds}/{method.seeds}" if method.solved else "" for method in methods],
         "seeds": ["" if method.solved else str(method.seeds) for method in methods],
         "steps to solve": [_steps(method.solved) for method in methods],
         "first reward": list(map(_first_reward, methods)),
         "final score": _means_and_ranges([method.final_score for method in methods], digits),
+        "best route's score": _means_and_ranges([method.best_score for method in methods], digits),
         "coverage": _means_and_ranges([method.coverage for method in methods], digits),
         "rooms": _means_and_ranges([method.rooms for method in methods], digits),
     }
@@ -69,9 +73,10 @@ def text_table(result: GameResult, naming: Naming, digits: int | None = None) ->
         columns[name] = _means_and_ranges(
             [(one.infos[name],) if name in one.infos else None for one in methods], digits
         )
-    filled = {heading: cells for heading, cells in columns.items() if any(cells) or heading == "method"}
+    filled = {heading: cells for heading, cells in columns.items() if any(cells) or heading == kind}
+    place = naming.place(result.game, "" if result.variant == "clean" else result.variant)
     return TextTable(
-        title=naming.place(result.game, "" if result.variant == "clean" else result.variant),
+        title=f"Searches of {place}" if result.is_of_searches else place,
         subtitle=f"solved when {result.goal}" if result.goal else "",
         headings=list(filled),
         rows=list(map(list, zip(*filled.values(), strict=True))),

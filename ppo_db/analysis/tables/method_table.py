@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ppo_db.analysis.naming import Naming
-from ppo_db.analysis.reading.logged_run import Run, differ_in_length
-from ppo_db.analysis.reading.methods import method_order
+from ppo_db.analysis.reading.logged_run import BEST_SCORE, Run, differ_in_length
+from ppo_db.analysis.reading.methods import grouped, method_order
 from ppo_db.analysis.reading.protocols import protocol_notes
 from ppo_db.analysis.results.aggregates import RESAMPLES, Estimate, mean_estimate
 from ppo_db.analysis.results.comparison import Aggregate, Cell, Comparison, decimals_of
@@ -15,8 +15,10 @@ from ppo_db.analysis.tables.text_tables import TextTable
 from ppo_db.analysis.text import counted, fixed, listed
 
 _SCORE, _COVERAGE = "final_score", "coverage"
+_OF_SEARCHES = {_SCORE: BEST_SCORE, _COVERAGE: "search_coverage"}
 _FLAG = "†"
 _HUMAN_SCALE = "random play is 0 and a human 1, by published scores of games that may last 108,000 frames"
+_ABOUT_SEARCHES = "A search returns to saved states, so its results cannot be compared with a policy's."
 
 
 class _Column(NamedTuple):
@@ -26,18 +28,41 @@ class _Column(NamedTuple):
     notes: list[str]
 
 
-class MethodTable:
-    """Compares methods by final score, or by coverage in games that give no reward, such as mazes."""
+class MethodTables:
+    """Makes one table of the policies and another of the searches, so that nothing ranks them together."""
 
     def __init__(self, runs: Sequence[Run]) -> None:
+        kinds, unpaid = grouped(runs, lambda run: run.is_search), games_without_score(runs)
+        self._tables = [_MethodTable(kinds[is_search], unpaid) for is_search in sorted(kinds)]
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for table in self._tables for name in table.names()))
+
+    def records(self, naming: Naming) -> list[dict[str, Any]]:
+        return [row for table in self._tables for row in table.records(naming)]
+
+    def texts(self, naming: Naming, digits: int | None) -> list[TextTable]:
+        return [table.text(naming, digits) for table in self._tables]
+
+
+class _MethodTable:
+    """Compares methods by score, or by coverage in the `unpaid` games, which give no reward, such as mazes."""
+
+    def __init__(self, runs: Sequence[Run], unpaid: set[str]) -> None:
         games = sorted({run.evaluation["episodes"] for run in runs if run.evaluation})
-        unpaid = set() if games else games_without_score(runs)
+        unpaid = set() if games else unpaid
+        self._has_searches = runs[0].is_search
+        score_of = Run.best_score if self._has_searches else Run.final_score
         self._title = f"Scores in {' or '.join(map(str, games))} evaluation episodes" if games else "Final scores"
         self._protocols = protocol_notes(runs)
         self._comparisons = {
-            _SCORE: Comparison([run for run in runs if run.game not in unpaid]),
+            _SCORE: Comparison([run for run in runs if run.game not in unpaid], score_of),
             _COVERAGE: Comparison([run for run in runs if run.game in unpaid], lambda run: run.latest(COVERAGE)),
         }
+        if self._has_searches:
+            self._title = "Scores of searches' best routes" if self._comparisons[_SCORE].tasks else "Searches' coverage"
+        elif not self._comparisons[_SCORE].tasks:
+            self._title = "Coverage"
         self._methods = sorted({run.method for run in runs if run.game}, key=method_order)
         self._places = [place for comparison in self._comparisons.values() for place in comparison.tasks]
         self._has_variants = any(variant != "clean" for _, variant in self._places)
@@ -51,7 +76,8 @@ class MethodTable:
         for measure, game, variant, cells in self._games(naming):
             for method, cell in cells.items():
                 estimate = mean_estimate(cell.scores.tolist()) if cell.scores.size else None
-                place = naming.label(game), naming.label(variant), naming.label(method), measure
+                name = _OF_SEARCHES[measure] if self._has_searches else measure
+                place = naming.label(game), naming.label(variant), naming.label(method), name
                 rows.append(_record(place, cell.scores.size, estimate, cell.spread, cell.marks, cell.protocol))
         for measure, aggregate in self._aggregates():
             by_place = self._comparisons[measure].cells
@@ -62,23 +88,24 @@ class MethodTable:
                 rows.append(_record(place, runs, aggregate.interquartile_means[method], None, aggregate.notes))
         return rows
 
-    def texts(self, naming: Naming, digits: int | None) -> list[TextTable]:
-        """Returns one table. It has a row per method, unless there are more games than methods."""
+    def text(self, naming: Naming, digits: int | None) -> TextTable:
+        """The table has a row per method, unless there are more games than methods."""
         games = list(self._games(naming))
         counts = {cell.scores.size for *_, cells in games for cell in cells.values()} - {0}
         columns = [self._game_column(*game, naming, digits, with_counts=len(counts) > 1) for game in games]
         columns += [self._aggregate_column(*one, naming, digits) for one in self._aggregates()]
         methods = naming.ordered(self._methods)
         runs = counted(min(counts), "finished run") if len(counts) == 1 else "finished runs (their number)"
+        notes = [*dict.fromkeys(note for column in columns for note in column.notes), *self._protocols]
         table = TextTable(
-            title=self._title if self._comparisons[_SCORE].tasks else "Coverage",
+            title=self._title,
             subtitle=f"mean ± standard deviation over {runs}" if max(counts, default=0) > 1 else f"of {runs}",
             headings=["method", *(column.heading for column in columns)],
             rows=[[naming.label(method), *(column.texts.get(method, "") for column in columns)] for method in methods],
             bold={(methods.index(method) + 1, index) for index, one in enumerate(columns, 1) for method in one.best},
-            notes=[*dict.fromkeys(note for column in columns for note in column.notes), *self._protocols],
+            notes=[_ABOUT_SEARCHES, *notes] if self._has_searches else notes,
         )
-        return [transposed(table) if len(games) > len(methods) else table]
+        return transposed(table) if len(games) > len(methods) else table
 
     def _games(self, naming: Naming) -> Iterator[tuple[str, str, str, dict[str, Cell]]]:
         """Yields each game's measure, its name, its variant and the cell of each method."""

@@ -17,7 +17,11 @@ from ppo_db.analysis.text import compact, number, printable
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_WIDTH = 6
 _PIPE_WIDTH = 1000
-_FIELDS = ("score", "bonus", "policy_loss", "value_loss", "bonus_loss", "entropy", "rooms", "steps_per_second")
+_FIELDS = (
+    *("score", "best_score", "best_route_steps", "bonus"),
+    *("policy_loss", "value_loss", "bonus_loss", "entropy", "rooms", "steps_per_second"),
+)
+_HEADINGS = {"best_score": "search's\nbest score", "best_route_steps": "route\nsteps", "steps_per_second": "steps/s"}
 _TREND_COLUMNS = LATEST | {"rooms": "rooms_seen"}
 _STYLES = {"finished": "green", "running": "cyan", "starting": "cyan", "failed": "red", "stalled": "red"}
 
@@ -51,7 +55,7 @@ def _table(runs: Sequence[Run], *, trends: bool) -> Group:
     table.add_column("run", overflow="fold")
     table.add_column("state\nsteps", overflow="fold")
     for name in fields:
-        table.add_column(name.replace("_per_second", "/s").replace("_", "\n"), justify="right", overflow="fold")
+        table.add_column(_HEADINGS.get(name, name.replace("_", "\n")), justify="right", overflow="fold")
     remarks = []
     for run, row in zip(runs, rows, strict=True):
         series = {name: run.values(column_of_learner(run, _TREND_COLUMNS[name])) for name in fields}
