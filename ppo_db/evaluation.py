@@ -37,6 +37,7 @@ def evaluate(
     count = min(episodes, MOST_ENVS)
     quotas = episodes // count + (np.arange(count) < episodes % count)
     rng = agent.action_generator(seed, "evaluation actions", greedy)
+    noise = agent.draw_noise(rng, (1, count))  # An agent that cannot act says so here, before any env is opened.
     played: list[Episode] = []
 
     def record_episodes(time: int, rows: slice, step: Step) -> None:
@@ -59,5 +60,6 @@ def evaluate(
         while quotas.any():
             steps += 1
             on_step(steps)
-            loop.play(agent.draw_noise(rng, (1, count)), after_step=record_episodes)
+            loop.play(noise, after_step=record_episodes)
+            noise = agent.draw_noise(rng, (1, count))
     return played

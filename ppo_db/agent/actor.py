@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import NoReturn
 
 import numpy as np
 import tensorflow as tf
@@ -9,11 +10,24 @@ import tensorflow as tf
 from ppo_db.compute.engine import Engine, rows_of
 from ppo_db.models.policy import Policy
 from ppo_db.models.scaling import Scaling
+from ppo_db.storage.model import NoPolicy
 from ppo_db_rollouts.actor import Decision
 
 _LARGEST_ACTING_SLICE = 64
 _LARGEST_SMALL_BATCH = 16
 """Up to this many images, one core is faster than two, since each core has to read all the weights."""
+
+
+class NoActor:
+    """The `Actor` of a search, which refuses to act."""
+
+    value_heads, memory_width, note_width = 1, 0, 0
+
+    def decide(self, *_: object, **__: object) -> NoReturn:
+        raise NoPolicy
+
+    def draw_noise(self, *_: object) -> NoReturn:
+        raise NoPolicy
 
 
 class PolicyActor:

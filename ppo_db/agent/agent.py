@@ -12,6 +12,7 @@ from ppo_db.bonuses.scorer import Memories
 from ppo_db.compute.engine import on_own_device
 from ppo_db.compute.seeds import generator
 from ppo_db.errors import UsageError
+from ppo_db.storage.model import NoPolicy
 from ppo_db_envs.gymnasium.spaces import require_bytes
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.play import Steps
@@ -67,6 +68,8 @@ class Agent(TrainableAgent):
     @on_own_device
     def logits(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """Returns the parameters of the policy's distribution side by side: logits, Q values or a Gaussian's."""
+        if self.config.algorithm.searches:
+            raise NoPolicy
         observations = self._checked(observations)
         if memory is None:
             memory = np.zeros((len(observations), self.policy.memory_width), np.float32)

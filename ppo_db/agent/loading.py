@@ -36,7 +36,7 @@ def load_agent(source: str | os.PathLike[str], *, trust: bool = False, env: EnvF
     With `trust`, loading may run the code that someone else's run names. `env` is the env factory that the run
     was trained with. `predict` needs it only if the model does not store the env's spaces.
     """
-    model = SavedModel.read_trained(source)
+    model = SavedModel.read_trained(source, needs_policy=False)  # The agent of a search can still score steps.
     vet(model.config, source, trust)
     if env is not None:
         spec = env_spec(model.config, env)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ppo_db.agent.actor import PolicyActor
+from ppo_db.agent.actor import NoActor, PolicyActor
 from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.scorer import Memories, Scorer
 from ppo_db.compute.devices import set_up
@@ -83,6 +83,8 @@ class TrainableAgent(Module):
         self.actor: Actor = UniformActor(spec.action, config.value_heads)
         if config.algorithm.learns:
             self.actor = PolicyActor(self.policy, self.scaling, engine)
+        elif config.algorithm.searches:
+            self.actor = NoActor()
 
     def layers(self, purpose: str) -> Layers:
         """Returns a maker of layers whose initial weights depend only on the run's seed and on `purpose`."""

@@ -12,7 +12,7 @@ from ppo_db.migrations import FORMAT
 from ppo_db.playback.loading import make_agent, read_model
 from ppo_db.storage.atomic import write_text
 from ppo_db.storage.folder import RunFolder
-from ppo_db.storage.model import SavedModel
+from ppo_db.storage.model import NoPolicy, SavedModel
 
 MOST_TRANSITIONS = 20_000
 """The screens of all transitions stay in memory, and this many take 2 GB."""
@@ -23,6 +23,8 @@ def _shared_game(folders: Sequence[RunFolder]) -> tuple[str, dict[str, Any]]:
     """Returns the game that all the runs played, and the settings that fix its rules."""
     configs = {folder.path: folder.read_config() for folder in folders}
     for path, config in configs.items():
+        if config.algorithm.searches:  # This comes first, since the advice below would be about training.
+            raise NoPolicy(path)
         if config.bonus == "none":
             raise UsageError(f"{path} has no bonus to audit: it was trained with --bonus none. Leave it out.")
         if config.env_kind != "atari":

@@ -58,27 +58,36 @@ def _name_of_evaluation(arguments: argparse.Namespace) -> str:
 
 def _evaluate_all(arguments: argparse.Namespace, name: str) -> int:
     from ppo_db.analysis.reading.loading import read_runs
+    from ppo_db.storage.model import NoPolicy
 
     runs = [run for run in read_runs([arguments.source], ()) if run.folder.holds_run()]
     finished, results = [run for run in runs if run.state == "finished"], []
     if not finished:
         raise UsageError(f"{arguments.source} holds no finished run of ppo-db. Wait for one, or give a single run.")
     print_notes(f"{run.name} is left out, since it is {run.state}." for run in runs if run.state != "finished")
+    searches = 0
     for run in finished:
         try:
             result = _evaluate(run.name, arguments, run.folder.evaluation(name), reuse=True)
+        except NoPolicy:
+            print_notes([f"{run.name} is left out, since it is a search, which has no policy."])
+            searches += 1
+            continue
         except UsageError as error:
             print_notes([f"{run.name} is left out: {error}"])
             continue
         results.append({"run": run.name} | result)
         if not arguments.json:
             print(printable(run.name), *(f"  {line}" for line in _lines(result)), sep="\n", flush=True)
+    if searches == len(finished):
+        scores = shlex.join(["ppo-db", "stats", arguments.source])
+        raise UsageError(f"every finished run in {arguments.source} is a search. For their best scores, run: {scores}")
     if not results:
         raise UsageError(f"no run in {arguments.source} could be evaluated, for the reasons above.")
     table = shlex.join(["ppo-db", "stats", arguments.source, "--by-method", "--evaluation", name])
     summary = f"Evaluated {counted(len(results), 'run')}. Compare them with: {table}"
     print(json.dumps(results) if arguments.json else printable(summary))
-    return 0 if len(results) == len(finished) else FAILED
+    return 0 if len(results) + searches == len(finished) else FAILED
 
 
 def _evaluate(source: str, arguments: argparse.Namespace, path: Path | None, reuse: bool = False) -> dict[str, Any]:

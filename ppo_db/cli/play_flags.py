@@ -1,9 +1,15 @@
 """The arguments that `eval`, `video`, `record` and `export` share."""
 
+import contextlib
+from argparse import Namespace
 from argparse import _ActionsContainer as Parser
 
 from ppo_db.cli.options import at_least
 from ppo_db.config.sizes import MOST_EVALUATION_EPISODES
+from ppo_db.errors import UsageError
+from ppo_db.storage.folder import RunFolder
+
+_FLAGS_OF_NEW_PLAY = ("episodes", "max_steps", "seed", "greedy", "variant", "protocol", "start_from")
 
 
 def add_source(parser: Parser, nargs: str | None = None) -> None:
@@ -37,3 +43,20 @@ def add_atari_flags(parser: Parser) -> None:
     parser.add_argument("--protocol", metavar="NAME", help=text)
     text = "Begin each Atari game at this step of a kept episode, as in runs/first:best@120. [the game's true start]"
     parser.add_argument("--start-from", "--start_from", metavar="RUN:EPISODE@STEP", help=text)
+
+
+def is_replay(source: str, arguments: Namespace) -> bool:
+    """Whether the command repeats stored play, as it does for --episode and for a search. That takes fewer flags."""
+    is_search = False
+    with contextlib.suppress(UsageError):  # The source may be a model file, or an exported folder.
+        is_search = RunFolder(source).read_config().algorithm.searches
+    if arguments.episode is None and not is_search:
+        return False
+    for flag in (f"--{name.replace('_', '-')}" for name in _FLAGS_OF_NEW_PLAY if vars(arguments).get(name)):
+        if is_search:
+            raise UsageError(
+                f"{source} is a search, which has no policy to play anew, so {flag} cannot apply. "
+                "Leave it out, and choose a route with --episode NAME."
+            )
+        raise UsageError(f"--episode replays a game as it was, so {flag} cannot apply. Leave one out.")
+    return True

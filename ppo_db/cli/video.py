@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from ppo_db.analysis.text import counted, printable
 from ppo_db.cli.drafts import add_overwrite_flag, cleaning_up_on_signals, drafted, require_new_file
 from ppo_db.cli.options import at_least, output_path, print_notes, writing
-from ppo_db.cli.play_flags import add_action_flags, add_atari_flags, add_source
-from ppo_db.errors import UsageError
+from ppo_db.cli.play_flags import add_action_flags, add_atari_flags, add_source, is_replay
+from ppo_db.config.run_config import Config
 from ppo_db.playback.headless import draw_without_display
 from ppo_db.storage.archive import write_archive
 from ppo_db.storage.folder import RunFolder
@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
     parser.add_argument("--out", metavar="FILE", help="The .webm, .mp4 or .gif to write. [RUN/video.webm]")
     add_overwrite_flag(parser)
-    text = f"Stop at step N. [{_USUAL_STEPS}, or the end of an --episode]"
+    text = f"Stop at step N. [{_USUAL_STEPS}, or the end of a replay]"
     parser.add_argument("--steps", type=at_least(1, 10**6), metavar="N", help=text)
-    text = "Replay a game from training, such as best, in place of a new one. ppo-db episodes RUN lists them."
+    text = "Replay a kept game or a route, in place of a new game. ppo-db episodes RUN lists them. [a search's best]"
     parser.add_argument("--episode", metavar="NAME", help=text)
     add_action_flags(parser)
     add_atari_flags(parser)
@@ -35,12 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @cleaning_up_on_signals()
 def run(arguments: argparse.Namespace) -> None:
     draw_without_display()
-    (_play if arguments.episode is None else _replay)(arguments)
+    (_replay if is_replay(arguments.source, arguments) else _play)(arguments)
 
 
 def _play(arguments: argparse.Namespace) -> None:
     from ppo_db.playback.loading import config_to_play, make_agent, read_model
-    from ppo_db.playback.recording import record, why_no_screen
+    from ppo_db.playback.recording import record
     from ppo_db.storage.start_states import find_start
 
     model = read_model(arguments.source, arguments.trust)
@@ -49,42 +49,48 @@ def _play(arguments: argparse.Namespace) -> None:
     variant = None if config.variant == model.config.variant else config.variant
     differences = filter(None, [arguments.protocol, variant, "from-state" if start else None])
     path = _output(arguments, *dict.fromkeys(differences))
-    if cause := why_no_screen(config):
-        print_notes([f"the video shows only the agent's observations, since {config.env} cannot render: {cause}."])
+    screens = _has_screen(config)
 
     options = {"seed": arguments.seed, "greedy": arguments.greedy, "most_steps": arguments.steps or _USUAL_STEPS}
     snapshot = start.snapshot if start else None
-    recording = record(make_agent(model), config, screens=not cause, start=snapshot, **options)
+    recording = record(make_agent(model), config, screens=screens, start=snapshot, **options)
     remark = f" It is not a whole game, since it began at {start.address}." if start else ""
     _write(path, recording, arguments, remark, is_complete=recording.ended)
-    if path == (folder := RunFolder(arguments.source)).video():
-        with writing(path):
-            write_archive(folder.highlights, {"steps": model.steps, "frames": recording.highlights()})
+    _store_highlights(path, arguments.source, recording, model.steps)
 
 
 def _replay(arguments: argparse.Namespace) -> None:
-    from ppo_db.playback.loading import agent_for_replay
-    from ppo_db.playback.recording import record_tape
-    from ppo_db.storage.kept_episodes import find_episode
-    from ppo_db.storage.start_states import replay_checked, why_unfaithful
+    from ppo_db.playback.loading import make_agent, model_for_replay
+    from ppo_db.playback.recording import record_script
+    from ppo_db.playback.scripts import find_script
+    from ppo_db.storage.kept_episodes import BEST
 
-    for name in ("seed", "greedy", "variant", "protocol", "start_from"):
-        if getattr(arguments, name):
-            raise UsageError(
-                f"--episode replays a game as it was, so --{name.replace('_', '-')} cannot apply. Leave one out."
-            )
-    episode = find_episode(arguments.source, arguments.episode)
-    path = _output(arguments, "episode", str(episode.number))
-    cause = why_unfaithful(episode.tape, replay_checked(episode.tape))
-    agent = agent_for_replay(arguments.source, arguments.trust)
-    recording = record_tape(episode.tape, agent, arguments.steps or episode.steps)
-    remarks = {
-        f" This is not the game that was played: {cause}": cause,
-        " The game had not ended when it was kept.": not episode.has_ended,
-        " It is not a whole game, since it began at a stored state.": not episode.tape.is_whole_game,
-    }
-    remark = "".join(text for text, applies in remarks.items() if applies)
-    _write(path, recording, arguments, remark, is_complete=recording.ended or len(recording.rewards) == episode.steps)
+    source, is_usual = arguments.source, arguments.episode is None
+    script = find_script(source, BEST if is_usual else arguments.episode, arguments.trust)
+    path = _output(arguments) if is_usual else _output(arguments, "episode", script.name)
+    screens = _has_screen(script.config)
+    model = model_for_replay(source, script.config, arguments.trust)
+    recording = record_script(script, make_agent(model) if model else None, arguments.steps, screens)
+    fault = f" This is not the game that was played: {script.fault}" if script.fault else ""
+    is_complete = recording.ended or len(recording.rewards) == len(script.actions)
+    _write(path, recording, arguments, fault + script.remark, is_complete=is_complete)
+    if model:
+        _store_highlights(path, source, recording, model.steps)
+
+
+def _has_screen(config: Config) -> bool:
+    from ppo_db.playback.recording import why_no_screen
+
+    if cause := why_no_screen(config):
+        print_notes([f"the video shows only the agent's observations, since {config.env} cannot render: {cause}."])
+    return not cause
+
+
+def _store_highlights(path: Path, source: str, recording: "Recording", steps: int) -> None:
+    """The report shows them beside the run's usual video."""
+    if path == (folder := RunFolder(source)).video():
+        with writing(path):
+            write_archive(folder.highlights, {"steps": steps, "frames": recording.highlights()})
 
 
 def _output(arguments: argparse.Namespace, *differences: str) -> Path:

@@ -76,3 +76,20 @@ def protocol_settings(name: Any) -> dict[str, Any]:
     if not isinstance(name, str) or name not in PROTOCOLS:
         raise UsageError(f"unknown protocol {name!r}. {suggest(str(name), PROTOCOLS)}")
     return PROTOCOLS[name].settings()
+
+
+def changes_for_play(trained: Mapping[str, Any], rules: dict[str, Any], switches: Mapping[str, bool]) -> dict[str, Any]:
+    """Returns the settings that change when a `trained` agent plays under a protocol's `rules` and a variant.
+
+    Either may be empty. As in a study, a variant adds noise to a protocol's rules, and takes none away.
+    """
+    changes: dict[str, Any] = dict(switches)
+    if rules:
+        rules = Protocol(**rules).in_evaluation_of(Protocol.of(trained)).settings()
+        rules["full_action_space"] = trained["full_action_space"]  # The agent knows no other actions.
+        changes = rules | changes | {"sticky": rules["sticky"] or changes.get("sticky", False)}
+    elif trained["protocol"] == "sticky":
+        changes["sticky"] = changes.get("sticky") or trained["sticky"]
+    if changes.get("sticky", trained["sticky"]) != (rules or trained)["sticky"]:
+        changes["noop_max"] = 0 if changes["sticky"] else USUAL_NOOPS  # Sticky actions take the place of no-ops.
+    return changes

@@ -31,7 +31,7 @@ PLAYED_BY = ", played by ppo-db's "
 class RawEpisode(NamedTuple):
     """An episode with its observations and actions in the env's own form."""
 
-    seed: int
+    seed: int | None
     observations: list[Any]  # One more than there are actions
     actions: list[Any]
     rewards: list[float]

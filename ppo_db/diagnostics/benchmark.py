@@ -42,6 +42,10 @@ def timed_config(updates: int, ranks: int, **settings: Any) -> Config:
     config = configure(**settings)
     if not config.algorithm.plays:
         raise UsageError(f"{config.algo} takes no env steps to time. A run's progress.csv has its samples/s as tps.")
+    if config.algorithm.searches:
+        raise UsageError(
+            "a search has no training updates to time. Run it, and read its steps/s as tps in progress.csv."
+        )
     if "learning_starts" in config.algo_settings and "learning_starts" not in canonical(settings):
         config = config.model_copy(update={"algo_settings": config.algo_settings | {"learning_starts": 0}})
     check_sizes(config, ranks)

@@ -2,19 +2,18 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ppo_db.analysis.text import printable
 from ppo_db.compute.machine import place
 from ppo_db.config.environment import env_spec, with_step_limit
-from ppo_db.config.protocols import Protocol, protocol_settings
+from ppo_db.config.protocols import changes_for_play, protocol_settings
 from ppo_db.config.run_config import Config
 from ppo_db.config.trust import vet
 from ppo_db.config.variants import variant_switches
 from ppo_db.errors import UsageError
 from ppo_db.quiet import import_tensorflow
 from ppo_db.storage.model import SavedModel
-from ppo_db_envs.atari.options import USUAL_NOOPS
 from ppo_db_envs.spec import EnvSpec
 
 if TYPE_CHECKING:
@@ -43,21 +42,13 @@ def config_to_play(
             f"this run's env, {config.env}, came from a Python function, which a command cannot find. "
             "In Python, call ppo_db.evaluate(ppo_db.load_agent(folder), env=function)."
         )
-    changes: dict[str, Any] = {} if variant is None else variant_switches(variant)
+    switches = {} if variant is None else variant_switches(variant)
     rules = protocol_settings(protocol or "")
-    if config.env_kind != "atari" and (rules or any(changes.values())):
+    if config.env_kind != "atari" and (rules or any(switches.values())):
         kind = "protocol" if rules else "variant"
         raise UsageError(f"only Atari games have {kind}s, and {config.env} is not one. Leave --{kind} out.")
-    if rules:
-        rules = Protocol(**rules).in_evaluation_of(Protocol.of(dict(config))).settings()
-        rules["full_action_space"] = config.full_action_space  # The agent knows no other actions.
-        changes = rules | changes | {"sticky": rules["sticky"] or changes.get("sticky", False)}
-    elif config.protocol == "sticky":  # As in a study, a variant adds noise to the protocol's rules.
-        changes["sticky"] = changes.get("sticky") or config.sticky
-    if changes.get("sticky", config.sticky) != (rules or dict(config))["sticky"]:
-        changes["noop_max"] = 0 if changes["sticky"] else USUAL_NOOPS
     unchanged_spec(model)
-    return with_step_limit(config.model_copy(update=changes), max_steps)
+    return with_step_limit(config.model_copy(update=changes_for_play(dict(config), rules, switches)), max_steps)
 
 
 def unchanged_spec(model: SavedModel) -> EnvSpec:
@@ -77,14 +68,14 @@ def make_agent(model: SavedModel) -> "Agent":
     return agent_of(model)
 
 
-def agent_for_replay(run: str, trust: bool) -> "Agent | None":
-    """Loads the run's latest agent, even an untrained one, if its bonus can score a replay of the bare game."""
+def model_for_replay(run: str, played: Config, trust: bool) -> SavedModel | None:
+    """Reads the run's latest model, even an untrained one, if its bonus can score a replay in the env `played`."""
     model = SavedModel.read(run)
     if model.config.bonus == "none":
         return None
-    if model.config.wrapper:
+    if model.config.wrapper != played.wrapper:
         print("Note: the video shows the game without its wrappers, and so without the bonus.", file=sys.stderr)
         return None
     vet(model.config, run, trust)
     announce(model, run)
-    return make_agent(model)
+    return model

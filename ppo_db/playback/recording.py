@@ -15,10 +15,10 @@ from ppo_db.config.environment import env_factory
 from ppo_db.config.run_config import Config
 from ppo_db.playback.headless import MUJOCO_ADVICE
 from ppo_db.playback.pixels import Levels, levels_of, rgb_bytes, shared_levels
+from ppo_db.playback.scripts import Script
 from ppo_db_envs import InProcessVecEnv
 from ppo_db_envs.adapter import EnvFactory, describe, open_env
-from ppo_db_envs.atari.replaying import TapePlayer
-from ppo_db_envs.atari.tapes import Snapshot, Tape
+from ppo_db_envs.atari.tapes import Snapshot
 from ppo_db_envs.infos import Info, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_envs.vector.buffers import Step
@@ -105,12 +105,12 @@ def record(
     return _record(factory, agent.spec.observation, agent.actor, noise, agent, seed, screens)
 
 
-def record_tape(tape: Tape, agent: "Agent | None", most_steps: int) -> Recording:
-    """Plays a kept game again. The bonuses are those that `agent` gives its steps now."""
-    factory = functools.partial(TapePlayer, tape, "rgb_array")
+def record_script(script: Script, agent: "Agent | None", most_steps: int | None, screens: bool = True) -> Recording:
+    """Plays a kept game or a route again. The bonuses are those that `agent` gives its steps now."""
+    factory = script.factory("rgb_array" if screens else None)
     spec = describe(factory)
-    actions = tape.actions[:most_steps].reshape(-1, 1, 1)  # A uniform actor takes its noise for its actions.
-    return _record(factory, spec.observation, UniformActor(spec.action), iter(actions), agent, 0, True)
+    actor = UniformActor(dataclasses.replace(spec.action, mask=()))  # Without a mask, its noise is its actions.
+    return _record(factory, spec.observation, actor, iter(script.actions[:most_steps, None, None]), agent, 0, screens)
 
 
 def _record(

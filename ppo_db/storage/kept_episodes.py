@@ -11,6 +11,8 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db_envs.atari.tapes import Tape
 from ppo_db_rollouts.episodes import RECORD
 
+BEST = "best"
+
 
 class Milestone(NamedTuple):
     """Something that a game did first in its run."""
@@ -72,7 +74,7 @@ def named(episodes: list[KeptEpisode]) -> dict[str, KeptEpisode]:
     contenders = [one for one in episodes if one.is_record or (not one.has_ended and one.tape.score > 0)]
     if not any(episode.has_ended or episode.is_record for episode in episodes):
         contenders = episodes
-    names = {"best": max(contenders, key=lambda one: (one.tape.score, one.has_ended))} if contenders else {}
+    names = {BEST: max(contenders, key=lambda one: (one.tape.score, one.has_ended))} if contenders else {}
     names["latest"] = max(episodes, key=lambda episode: (episode.has_ended, episode.ended_at))
     firsts = [(milestone, episode) for episode in episodes for milestone in episode.milestones]
     for milestone, episode in sorted(firsts, key=lambda pair: pair[0].run_step):
@@ -81,8 +83,15 @@ def named(episodes: list[KeptEpisode]) -> dict[str, KeptEpisode]:
     return names
 
 
-def episodes_of(run: str) -> tuple[list[KeptEpisode], list[str]]:
-    """Works like `read_kept_episodes`, but explains why a run has no episode."""
+def named_routes(routes: list[KeptEpisode]) -> dict[str, KeptEpisode]:
+    """Names a search's routes: `best`, `first-reward` and `room-N`. Of two for one goal, the later is the better."""
+    records = [route for route in routes if route.is_record]
+    names = {BEST: max(records, key=lambda route: (route.tape.score, route.number))} if records else {}
+    return names | {one.name: route for route in routes for one in route.milestones if one.name != RECORD}
+
+
+def episodes_of(run: str) -> tuple[list[KeptEpisode], dict[str, KeptEpisode], list[str]]:
+    """Works like `read_kept_episodes`, but also returns the episodes by name, and explains why a run has none."""
     folder = RunFolder(run)
     config = folder.read_config()
     episodes, notes = read_kept_episodes(folder)
@@ -92,10 +101,12 @@ def episodes_of(run: str) -> tuple[list[KeptEpisode], list[str]]:
         )
     if not episodes:
         fix = "Train or resume it until a new game has been played to its end."
-        if config.env_kind == "factory":
+        if config.algorithm.searches:
+            fix = "Wait for the search's next update, or resume it."
+        elif config.env_kind == "factory":
             fix += " Its env's function must return a bare AtariEnv, whose wrappers you pass as wrapper=."
         raise UsageError(f"{run} has kept no episode so far. {' '.join(notes) or fix}")
-    return episodes, notes
+    return episodes, (named_routes if config.algorithm.searches else named)(episodes), notes
 
 
 def usual_spelling(name: str) -> str:
@@ -104,8 +115,8 @@ def usual_spelling(name: str) -> str:
 
 def find_episode(run: str, name: str) -> KeptEpisode:
     """Finds a run's episode by its name or its number."""
-    episodes, notes = episodes_of(run)
-    known = named(episodes) | {str(episode.number): episode for episode in episodes}
+    episodes, names, notes = episodes_of(run)
+    known = names | {str(episode.number): episode for episode in episodes}
     spelling = usual_spelling(name)
     if spelling not in known:
         listing = f"ppo-db episodes {run} lists them."

@@ -22,6 +22,16 @@ SHARED_SETTINGS = "settings.toml"
 _TIED_WITHIN = 1e-6
 
 
+class NoPolicy(UsageError):
+    """A search was given where a policy is needed. Playing on regardless would pass random play off as its own."""
+
+    def __init__(self, subject: object = "this agent's run") -> None:
+        super().__init__(
+            f"{subject} is a search, which finds routes but trains no policy. Give a run of ppo-db train. "
+            "To use the routes, see ppo-db episodes, video, record and --start-from."
+        )
+
+
 @dataclasses.dataclass(frozen=True)
 class SavedModel:
     config: Config
@@ -64,10 +74,12 @@ class SavedModel:
         return cls(config, spec, content["steps"], content["weights"], content["memories"], content.get("score"))
 
     @classmethod
-    def read_trained(cls, source: str | os.PathLike[str]) -> Self:
+    def read_trained(cls, source: str | os.PathLike[str], *, needs_policy: bool = True) -> Self:
         """Reads a model for a user to play, share or build on, and so refuses one that has learned nothing yet."""
         model = cls.read(source)
         config = model.config
+        if needs_policy and config.algorithm.searches:
+            raise NoPolicy(source)
         # These algorithms learn only from their replay. A run that began from another's weights is trained anyway.
         waits = issubclass(config.algorithm.settings, WindowSettings) and not config.init_from
         starts = config.algo_settings["learning_starts"] if waits else 0

@@ -10,7 +10,8 @@ import pytest
 import ppo_db
 from ppo_db.compute.communicator import Communicator
 from ppo_db.jobs import keeping
-from ppo_db.playback.recording import record_tape
+from ppo_db.playback.recording import record_script
+from ppo_db.playback.scripts import find_script
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.kept_episodes import find_episode, read_kept_episodes
 from ppo_db.storage.start_states import find_start
@@ -100,7 +101,8 @@ def test_a_run_keeps_its_records_its_first_reward_and_its_latest_game(breakout):
     first = find_episode(breakout, "first-reward")
     (milestone,) = (one for one in first.milestones if one.name == "first-reward")
     assert first.has_ended and milestone.run_step == int(read_rows(breakout / "progress.csv")[-1]["first_reward_step"])
-    assert np.flatnonzero(record_tape(first.tape, None, 10**6).rewards)[0] + 1 == milestone.step
+    rewards = record_script(find_script(breakout, "first-reward", False), None, None).rewards
+    assert np.flatnonzero(rewards)[0] + 1 == milestone.step
     assert max(path.stat().st_size for path in (breakout / "episodes").iterdir()) < 10_000
 
 
@@ -167,7 +169,7 @@ def test_a_room_is_kept_before_its_game_ends(tmp_path):
 def test_a_video_of_a_kept_episode_shows_its_bonus(tmp_path):
     ppo_db.train(tmp_path, **TINY_ATARI, bonus="random-features", num_timesteps=16, quiet=True)
     episode, agent = find_episode(tmp_path, "latest"), ppo_db.load_agent(tmp_path)
-    recording, env = record_tape(episode.tape, agent, 100), TapePlayer(episode.tape)
+    recording, env = record_script(find_script(tmp_path, "latest", False), agent, 100), TapePlayer(episode.tape)
     before, after = env.reset()[0], env.step(episode.tape.actions[0])[0]
     assert recording.bonuses[0] == pytest.approx(
         agent.score(before[None], episode.tape.actions[:1], after[None])[0], rel=1e-4
