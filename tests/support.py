@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.config.run_config import setting_names
 from ppo_db.storage.model import SavedModel
 from scripts.commits import python_path
@@ -37,6 +38,9 @@ TINY_REPLAY = {"envs_per_process": 2, "nsteps_per_seg": 4, "nsegs_per_env": 2, "
     "learning_starts": 16,
     "batch_size": 4,
 }
+
+ATARI_BONUSES = ("sprite-count",)
+ANY_ENV_BONUSES = [name for name in BUILT_IN if name not in ATARI_BONUSES]
 
 
 def flags(**settings):

@@ -32,18 +32,18 @@ def demonstrate(agent: "Agent", env: gymnasium.Env, seed: int, greedy: bool, max
         memory = decision.memory
         return decision.actions[0]
 
-    return _play(env, seed, agent.spec.observation.has_mask_of_info, choose, max_steps or ENDLESS_AFTER)
+    return _play(env, seed, choose, max_steps or ENDLESS_AFTER, agent.spec.observation.has_mask_of_info)
 
 
 def demonstrate_script(script: Script) -> RawEpisode:
-    actions, has_mask_of_info = iter(script.actions), script.config.action_mask == "info"
+    actions = iter(script.actions)
     with contextlib.closing(script.factory(None)()) as env:
-        episode = _play(env, 0, has_mask_of_info, lambda _: next(actions), len(script.actions))
+        episode = _play(env, 0, lambda _: next(actions), len(script.actions))
     return episode._replace(seed=None)  # No single seed makes the usual env play it again.
 
 
 def _play(
-    env: gymnasium.Env, seed: int, has_mask_of_info: bool, choose: Callable[[np.ndarray], Any], most_steps: int
+    env: gymnasium.Env, seed: int, choose: Callable[[np.ndarray], Any], most_steps: int, has_mask_of_info: bool = False
 ) -> RawEpisode:
     seen, acted = masked_specs(env.observation_space, env.action_space, "info" if has_mask_of_info else "none")
     observation_codec, action_codec = ObservationCodec(seen), ActionCodec(acted)

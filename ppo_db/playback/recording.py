@@ -109,8 +109,8 @@ def record_script(script: Script, agent: "Agent | None", most_steps: int | None,
     """Plays a kept game or a route again. The bonuses are those that `agent` gives its steps now."""
     factory = script.factory("rgb_array" if screens else None)
     spec = describe(factory)
-    actor = UniformActor(dataclasses.replace(spec.action, mask=()))  # Without a mask, its noise is its actions.
-    return _record(factory, spec.observation, actor, iter(script.actions[:most_steps, None, None]), agent, 0, screens)
+    actions = script.actions[:most_steps, None, None]  # A uniform actor takes its noise for its actions.
+    return _record(factory, spec.observation, UniformActor(spec.action), iter(actions), agent, 0, screens)
 
 
 def _record(

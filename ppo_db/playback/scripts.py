@@ -22,7 +22,6 @@ from ppo_db.storage.start_states import replay_checked, why_unfaithful
 from ppo_db_envs.adapter import EnvFactory, open_env
 from ppo_db_envs.atari.games import Game
 from ppo_db_envs.atari.replaying import TapePlayer
-from ppo_db_envs.gymnasium.wrapped import Wrapped
 
 
 class Script(NamedTuple):
@@ -72,7 +71,7 @@ def _of_route_file(run: str, name: str, trust: bool) -> Script:
     config, route = config_to_play(model), StoredRoute.read(RunFolder(run))
 
     def factory(render_mode: str | None) -> EnvFactory:
-        return Wrapped(functools.partial(RoutePlayer, env_factory(config, render_mode), route), (), config.action_mask)
+        return functools.partial(RoutePlayer, env_factory(config, render_mode), route)
 
     return Script(BEST, config, factory, route.actions, _why_unrepeated(route, factory(None)))
 

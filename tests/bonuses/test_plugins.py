@@ -8,7 +8,17 @@ from ppo_db.columns import column_for
 from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.storage.model import SavedModel
 from tests.bonuses.sweeps import sweep
-from tests.support import TINY_CARTPOLE, assert_documented, assert_same_run, flags, read_rows, rewound
+from tests.support import (
+    ANY_ENV_BONUSES,
+    ATARI_BONUSES,
+    TINY_ATARI,
+    TINY_CARTPOLE,
+    assert_documented,
+    assert_same_run,
+    flags,
+    read_rows,
+    rewound,
+)
 from tests.toy_bonuses import Typo
 
 
@@ -24,7 +34,7 @@ def on_pendulum(bonus):
     return settings | {name: value for name, value in small.items() if name in BUILT_IN[bonus].settings.model_fields}
 
 
-@pytest.mark.parametrize("bonus", BUILT_IN)
+@pytest.mark.parametrize("bonus", ANY_ENV_BONUSES)
 def test_every_bonus_trains_on_continuous_actions(bonus, tmp_path):
     one_step = {"nsteps_per_seg": 10, "nepochs": 1, "nminibatches": 1, "eager": True, "num_timesteps": 1}
     model = SavedModel.read(ppo_db.train(tmp_path, **on_pendulum(bonus) | one_step))
@@ -38,7 +48,8 @@ def test_every_bonus_trains_on_continuous_actions(bonus, tmp_path):
 
 @pytest.mark.parametrize("bonus", sweep(BUILT_IN, quick=["rnd"]))
 def test_a_bonus_resumes_exactly(bonus, tmp_path):
-    ppo_db.train(tmp_path / "whole", **on_pendulum(bonus), checkpoint_every=1, num_timesteps=64)
+    settings = TINY_ATARI | {"bonus": bonus, "network": "mlp"} if bonus in ATARI_BONUSES else on_pendulum(bonus)
+    ppo_db.train(tmp_path / "whole", **settings, checkpoint_every=1, num_timesteps=64)
     ppo_db.train(rewound(tmp_path / "whole", tmp_path / "broken"), resume=True)
     assert_same_run(tmp_path / "whole", tmp_path / "broken")
 

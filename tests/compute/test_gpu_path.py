@@ -23,7 +23,7 @@ from tests.bonuses.sweeps import sweep
 from tests.compute.gpu_kernels import FAKE_GPU, Tracer, lists_gpu_kernels, nodes_of, off_the_gpu
 from tests.compute.host_waits import copies
 from tests.imitation.datasets import dataset
-from tests.support import relative_error, those_it_has
+from tests.support import ANY_ENV_BONUSES, ATARI_BONUSES, relative_error, those_it_has
 from tests.toys import AnySpaces
 
 needs_kernels = pytest.mark.skipif(not lists_gpu_kernels(), reason="this TensorFlow is built without CUDA")
@@ -68,7 +68,8 @@ IMAGE_SPACES = ["image, choice", "image, continuous"]
 BONUS_CLASSES = {bonus.location for bonus in BUILT_IN.values()}
 LEARNING = [name for name, algorithm in ALGORITHMS.items() if algorithm.learns and not algorithm.bonus_is_in_parts]
 CASES = [
-    *in_turn(bonus=BUILT_IN, space=IMAGE_SPACES, network=["mlp"]),
+    *in_turn(bonus=ANY_ENV_BONUSES, space=IMAGE_SPACES, network=["mlp"]),
+    *in_turn(bonus=ATARI_BONUSES, env=["Breakout"], network=["mlp"]),
     *(
         {"bonus": "count", "episodic": name, "network": "mlp"}
         for name, factor in FACTORS.items()

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from ppo_db import Config, UsageError, configure
 from ppo_db.config import defaults
 from ppo_db.config.algorithms.table import ALGORITHMS
+from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.config.resolve import reconfigure
-from ppo_db.config.run_config import setting_names
+from ppo_db.config.run_config import BONUS_PREFIX, setting_names
 from ppo_db.config.sources import preset_names
 
 ORIGINAL_DEFAULTS = {
@@ -158,6 +159,7 @@ def test_the_declared_defaults_are_those_of_the_default_run():
 
 def test_every_layer_of_defaults_names_real_settings():
     known = {name for algo in ALGORITHMS for name in setting_names(algo)}
+    known |= {BONUS_PREFIX + name for bonus in BUILT_IN.values() for name in bonus.settings.model_fields}
     tables = [value for name, value in vars(defaults).items() if name.isupper() and isinstance(value, dict)]
     tables = [table for table in tables if table is not ALGORITHMS]
     layers = [

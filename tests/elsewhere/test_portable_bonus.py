@@ -17,7 +17,7 @@ from ppo_db.config.environment import env_spec
 from ppo_db.storage.archive import read_archive
 from ppo_db_rollouts.actor import UniformActor
 from tests.release.folders import STORED_RUNS
-from tests.support import run
+from tests.support import ATARI_BONUSES, run
 from tests.toys import AnySpaces, Ring
 
 ENVS, RING = 3, "tests.toys:Ring-v0"
@@ -57,7 +57,8 @@ def test_every_bonus_pays_what_training_would_and_goes_on_exactly_from_a_file(na
     settings = SMALL | {"episodic": factor, "input_scaling": "none"}
     settings |= {"warmup_steps": 0} if "warmup_steps" in BUILT_IN[name].settings.model_fields else {}
     settings |= {"cb_game_rewards": False} if name == "cb" else {}
-    bonus, other = (ppo_db.make_bonus(name, RING, ENVS, **settings) for _ in range(2))
+    env = "Pong" if name in ATARI_BONUSES else RING
+    bonus, other = (ppo_db.make_bonus(name, env, ENVS, **settings) for _ in range(2))
     ((played, arrays),) = rollouts(bonus.config, 1, 12)
     agent = ppo_db.Agent(bonus.config, env_spec(bonus.config))
     expected = agent.score_steps(played, agent.memories_for_playing())

@@ -13,14 +13,13 @@ import ppo_db
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.on_policy import OnPolicy
 from ppo_db.config.algorithms.table import ALGORITHMS
-from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.models.actions import action_vectors
 from ppo_db.models.distributions import MultiCategorical
 from ppo_db.models.encoders import taken_apart
 from ppo_db_envs.gymnasium.spaces import ObservationCodec, action_spec
 from tests.odd_envs import odd
 from tests.release.folders import STORED_RUNS
-from tests.support import TINY_CARTPOLE, assert_same_run, read_rows, rewound
+from tests.support import ANY_ENV_BONUSES, TINY_CARTPOLE, assert_same_run, read_rows, rewound
 from tests.toys import AnySpaces
 
 TINY = TINY_CARTPOLE | {"nsteps_per_seg": 4, "nepochs": 1, "nminibatches": 1, "workers": 0, "scaling_steps": 3}
@@ -116,7 +115,7 @@ def test_every_rule_learns_several_choices_at_once(algo, tmp_path):
     assert [episode.score for episode in played] == [10] * 4
 
 
-@pytest.mark.parametrize("bonus", cases(BUILT_IN, usual=("db", "icm")))
+@pytest.mark.parametrize("bonus", cases(ANY_ENV_BONUSES, usual=("db", "icm")))
 def test_every_bonus_keeps_the_contract_on_several_choices_and_a_float_image(bonus):
     factory = functools.partial(AnySpaces, spaces.Box(0, 1, (2, 44, 44, 1)), spaces.MultiDiscrete([2, 3]))
     assert ppo_db.check_bonus(bonus, factory, eager=True) is None

@@ -25,7 +25,16 @@ from ppo_db.storage.model import SavedModel
 from ppo_db.studies.study import read_study
 from ppo_db.studies.tasks import plan_tasks
 from tests.elsewhere.test_export import assert_acts_as_predict, saved
-from tests.support import TINY_REPLAY, assert_documented, assert_same_run, flags, read_rows, rewound, those_it_has
+from tests.support import (
+    ATARI_BONUSES,
+    TINY_REPLAY,
+    assert_documented,
+    assert_same_run,
+    flags,
+    read_rows,
+    rewound,
+    those_it_has,
+)
 
 CARTPOLE = TINY_REPLAY | {"env": "CartPole-v1"}
 PENDULUM = TINY_REPLAY | {"env": "Pendulum-v1", "max_episode_steps": 11}
@@ -123,7 +132,8 @@ def test_a_loop_of_ones_own_goes_on_exactly_from_its_state():
 
 @pytest.mark.parametrize("bonus", cases(BUILT_IN, always={"rnd", "count"}))
 def test_every_bonus_pays_dqn(bonus, tmp_path):
-    ppo_db.train(tmp_path, **MAZE | {"learning_starts": 0}, algo="dqn", bonus=bonus, num_timesteps=16, eager=True)
+    env = TINY_REPLAY | {"env": "Pong", "network": "mlp"} if bonus in ATARI_BONUSES else MAZE
+    ppo_db.train(tmp_path, **env | {"learning_starts": 0}, algo="dqn", bonus=bonus, num_timesteps=16, eager=True)
     (row,) = read_rows(tmp_path / "progress.csv")
     assert float(row["bonus_std"]) > 0 and float(row["opt_q_loss"]) > 0
 
@@ -178,7 +188,7 @@ def test_every_algorithm_reads_its_own_config(algo):
     row = ALGORITHMS[algo]
     env, demos = "CartPole-v1" if "choice" in row.actions else "Pendulum-v1", "" if row.plays else "unread"
     env = "tests.composite.teams:Cues" if row.bonus_is_in_parts else env
-    config = ppo_db.configure(env=env, algo=algo, demos=demos, **those_it_has(algo, position=0))
+    config = ppo_db.configure(env=env, algo=algo, **those_it_has(algo, demos=demos, position=0))
     assert (
         ppo_db.configure(**config.flat())
         == reconfigure(config, **config.flat())

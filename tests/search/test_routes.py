@@ -42,7 +42,7 @@ class Lottery(gymnasium.Env):
 
     def step(self, action):
         self.steps += 1
-        reward = action * self.luck + self.np_random.random() + np.random.rand() + random.random()
+        reward = action * self.luck + self.np_random.random() + np.random.rand() + random.random()  # noqa: NPY002
         observation, info = self._seen()
         return observation, reward + float(self.prizes.sample()), self.steps == 12, False, info
 
@@ -53,7 +53,7 @@ class Lottery(gymnasium.Env):
         self.steps, self.luck = state
 
     def _seen(self):
-        return {"step": self.steps, "luck": np.float32([self.luck])}, {"action_mask": np.ones(3, np.int8)}
+        return {"step": self.steps, "luck": np.float32([self.luck])}, {}
 
 
 if "Lottery-v0" not in gymnasium.registry:  # Pytest and ppo-db may import this file under two names.
@@ -175,7 +175,7 @@ def test_a_route_outside_atari_plays_out_as_in_the_search(lottery, command, tmp_
 
     command("record", lottery, "--out", tmp_path / "route")
     (episode,) = episodes_in(tmp_path / "route")
-    assert episode.rewards.sum() == pytest.approx(score) and episode.infos["action_mask"].shape == (steps + 1, 3)
+    assert episode.rewards.sum() == pytest.approx(score)
     assert episode.observations["step"].tolist() == list(range(steps + 1))
     assert np.array_equal(episode.actions, 5 + StoredRoute.read(RunFolder(lottery)).actions)
     assert "keeps only one" in command("video", lottery, "--episode", "room-1", status=2)
