@@ -106,8 +106,6 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
 
 def settings_of_model_beside(path: str | Path) -> dict[str, Any]:
     """A config.toml of format 1 has no `defaults_for`, so only its run's model shows what has been edited in it."""
-    import numpy as np
-
     unreadable = contextlib.suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile)
     with unreadable, np.load(Path(path).with_name("model.npz"), allow_pickle=False) as arrays:
         return json.loads(arrays["manifest"].tobytes())["content"]["config"]
@@ -320,8 +318,8 @@ def _score_beside(run: Path, steps: int) -> float | None:
 
 def _settings_beside(run: Path) -> dict[str, Any]:
     """The settings in a run's model, which nobody edits, or else those in its config.toml."""
-    with contextlib.suppress(OSError, ValueError, KeyError, zipfile.BadZipFile), np.load(run / "model.npz") as model:
-        return json.loads(model["manifest"].tobytes())["content"]["config"]
+    if settings := settings_of_model_beside(run / "config.toml"):
+        return settings
     with contextlib.suppress(OSError, ValueError):
         return tomllib.loads((run / "config.toml").read_text("utf-8-sig"))
     return {}

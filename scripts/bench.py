@@ -2,9 +2,11 @@
 
 import argparse
 import contextlib
+import csv
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -86,6 +88,23 @@ def random_play(step: Callable[[np.ndarray], object], actions: np.ndarray) -> fl
     return actions.size / (time.perf_counter() - started)
 
 
+def search(peers: str) -> Figures:
+    """Times the first 30,000 steps of a default search, beside random play in the same workers."""
+    config, rng = configure(algo="explore", env="MontezumaRevenge"), np.random.default_rng(0)
+    rounds = []
+    for _ in range(ROUNDS):
+        with make_envs(config) as envs:
+            envs.reset(range(envs.num_envs))
+            bare = random_play(envs.step, rng.integers(envs.spec.action.size, size=(800, envs.num_envs)))
+        with tempfile.TemporaryDirectory() as scratch:
+            command = ["explore", "--env", config.env, "--num_timesteps", "3e4", "--out", scratch, "--quiet"]
+            subprocess.run([sys.executable, "-m", "ppo_db", *command], check=True)
+            *_, last = csv.DictReader(Path(scratch, "progress.csv").read_text().splitlines())
+        rounds.append((float(last["tcount"]) / float(last["total_secs"]), bare))
+    yield "search, steps/s", median(own for own, _ in rounds)
+    yield "search / bare emulators, speed", median(own / bare for own, bare in rounds)
+
+
 def variants(peers: str) -> Figures:
     rivals: dict[str, dict[str, Any]] = {
         "pixel / clean speed": {"pixel_noise": True},
@@ -145,7 +164,7 @@ def beside_stable_baselines3(peers: str, peer: str, cases: dict[str, dict[str, A
 
 
 PARTS: dict[str, Callable[[str], Figures]] = {
-    part.__name__: part for part in (default, emulators, variants, sizes, plain_ppo, off_policy, replay)
+    part.__name__: part for part in (default, emulators, search, variants, sizes, plain_ppo, off_policy, replay)
 }
 
 

@@ -37,5 +37,5 @@ class SpriteCount(MemoryBonus):
     def _keys(self, play: Play, observation: np.ndarray) -> np.ndarray:
         """Returns a key for each sprite, and one for the scene itself."""
         frames = np.ascontiguousarray(np.moveaxis(observation, -1, 0))
-        scene, background = find_scene(play.lifelong.setdefault("scenes", {}), frames, self.settings.scenes)
-        return scene << SPRITE_BITS | np.append(find_sprites(frames, background), 0)
+        scene = find_scene(play.lifelong.setdefault("scenes", {}), frames, self.settings.scenes)
+        return scene.number << SPRITE_BITS | np.append(find_sprites(frames, scene), 0)

@@ -1,5 +1,7 @@
 """Splits an Atari screen into its scene, which is the background that stays put, and the sprites in front of it."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -8,19 +10,27 @@ from ppo_db_rollouts.play import Memory
 SAME_SHADE = 3
 """Two pixels count as equal if their grey levels differ by at most this much."""
 OTHER_SCENE = 0.03
-"""A screen shows another scene if this share of its pixels differs from the background in all of its frames."""
+"""A screen shows another scene if this share of its pixels stands still, and differs from the background."""
 CUT = 0.35
 """If a frame differs from another in this share of its pixels, the game has cut to another scene between them."""
-LARGEST_SPRITE = 72
+LARGEST_SPRITE = 64
 """In pixels. A larger patch counts only where it lasts for all frames, so that a flash or a box of noise does not."""
 TILE_HEIGHT, TILE_WIDTH, SHADE_WIDTH = 6, 4, 64
 SPRITE_BITS = 20
-_MOST_VOTES = 20
+FEWEST_VOTES = 3
+"""Where the background has fewer votes, it is in doubt, and no sprite is looked for."""
+_MOST_VOTES, _STILL_FRAMES = 20, 3
 _GLANCE_STRIDE, _SHORTLIST = 4, 4
 
 
-def find_scene(memory: Memory, frames: np.ndarray, capacity: int) -> tuple[int, np.ndarray]:
-    """Returns the number and the background of the scene of `frames` [frames, height, width], and learns from them.
+class Scene(NamedTuple):
+    number: int  # Scenes are numbered from 1, in the order in which they were first seen.
+    background: np.ndarray
+    votes: np.ndarray  # For each pixel, by how many sightings its shade is ahead of all others
+
+
+def find_scene(memory: Memory, frames: np.ndarray, capacity: int) -> Scene:
+    """Returns the scene of `frames` [frames, height, width], and learns from them.
 
     A new scene takes the slot of the one that has gone unseen for longest.
     """
@@ -33,8 +43,7 @@ def find_scene(memory: Memory, frames: np.ndarray, capacity: int) -> tuple[int, 
 
     # A glance at a few pixels of every scene picks those that are worth a full comparison.
     misses = (memory["glances"][: np.count_nonzero(last_seen)] != glance).sum(axis=1)
-    shortlist = np.argsort(misses, kind="stable")[:_SHORTLIST].tolist()
-    slot = next((slot for slot in shortlist if _shows(frames, backgrounds[slot])), None)
+    slot = _matching_slot(frames, memory, np.argsort(misses, kind="stable")[:_SHORTLIST])
     if slot is None:
         slot = int(last_seen.argmin())
         memory["numbers"][slot], votes[slot] = memory["numbers"].max() + 1, 0
@@ -44,15 +53,19 @@ def find_scene(memory: Memory, frames: np.ndarray, capacity: int) -> tuple[int, 
     _vote(backgrounds[slot], votes[slot], frames[-1])
     memory["glances"][slot] = backgrounds[slot, ::_GLANCE_STRIDE, ::_GLANCE_STRIDE].ravel()
     last_seen[slot] = last_seen.max() + 1
-    return int(memory["numbers"][slot]), backgrounds[slot]
+    return Scene(int(memory["numbers"][slot]), backgrounds[slot], votes[slot])
 
 
-def find_sprites(frames: np.ndarray, background: np.ndarray) -> np.ndarray:
+def find_sprites(frames: np.ndarray, scene: Scene) -> np.ndarray:
     """Returns a positive number for each sprite of the newest frame. It stands for its tile and its brightest shade."""
-    differing = _differing(frames, background)
+    differing = _differing(frames, scene.background)
     _, labels, shapes, _ = cv2.connectedComponentsWithStats(differing[-1].view(np.uint8))
     is_small = shapes[:, cv2.CC_STAT_AREA] <= LARGEST_SPRITE
-    shown = differing[-1] & (is_small.take(labels) | differing.all(axis=0))
+    near_large = cv2.dilate((differing[-1] & ~is_small.take(labels)).view(np.uint8), np.ones((5, 5), np.uint8))
+    is_small[labels[near_large.view(bool)]] = False  # Such specks are the ragged edge of a large patch.
+    lasting = differing.all(axis=0) & ~_differing(frames[-2], frames[-1])
+    solid = cv2.morphologyEx(lasting.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)).view(bool)
+    shown = differing[-1] & (is_small.take(labels) | solid) & (scene.votes >= FEWEST_VOTES)
     count, labels, _, centres = cv2.connectedComponentsWithStats(shown.view(np.uint8))
     brightest = np.zeros(count, np.uint8)
     np.maximum.at(brightest, labels[shown], frames[-1][shown])
@@ -60,9 +73,17 @@ def find_sprites(frames: np.ndarray, background: np.ndarray) -> np.ndarray:
     return np.unique(1 + (rows << 12 | columns << 4 | brightest[1:] // SHADE_WIDTH))
 
 
-def _shows(frames: np.ndarray, background: np.ndarray) -> bool:
-    differing = _differing(frames, background)
-    return differing.all(axis=0).mean() < OTHER_SCENE and differing[-1].mean() < CUT
+def _matching_slot(frames: np.ndarray, memory: Memory, shortlist: np.ndarray) -> int | None:
+    """Only what stands still speaks for another scene. Noise, sprites and flickering lava do not."""
+    differing = _differing(frames[-1], memory["backgrounds"][shortlist])
+    is_moving = _differing(frames[-_STILL_FRAMES:], frames[-1]).any(axis=0)
+    shares = differing.mean(axis=(1, 2))
+    fits = ((differing & ~is_moving).mean(axis=(1, 2)) < OTHER_SCENE) & (shares < CUT)
+    if not fits.any():
+        return None
+    # Two scenes may have become alike, once noise has left their backgrounds. The older one then takes over.
+    closest = shortlist[fits & (shares < shares[fits].min() + OTHER_SCENE / 2)]
+    return int(closest[memory["numbers"][closest].argmin()])
 
 
 def _differing(frames: np.ndarray, background: np.ndarray) -> np.ndarray:

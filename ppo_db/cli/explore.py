@@ -7,6 +7,7 @@ from ppo_db.cli.flags import add_unknown_flags
 from ppo_db.cli.parser import Parser
 from ppo_db.cli.train import add_arguments
 from ppo_db.cli.train_help import add_all, add_most_used
+from ppo_db.config.algorithms.table import find_algorithm
 from ppo_db.errors import UsageError
 
 __all__ = ["add_arguments", "add_unknown_flags", "help_for", "run"]
@@ -44,6 +45,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _as_search(arguments: argparse.Namespace) -> argparse.Namespace:
-    if (algo := getattr(arguments, "algo", "explore")) != "explore":
+    if not find_algorithm(algo := getattr(arguments, "algo", "explore")).searches:
         raise UsageError(f"a search trains no policy, so it takes no --algo. Use ppo-db train --algo {algo}.")
-    return argparse.Namespace(**vars(arguments) | {"algo": "explore"})
+    return argparse.Namespace(**vars(arguments) | {"algo": algo})

@@ -22,7 +22,8 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
     if not config.algorithm.searches:
         check_network(config, observation)
     _check_actions(config, spec)
-    _check_use_of_demos(config, spec)
+    if not config.algorithm.searches:
+        _check_use_of_demos(config, spec)
     _check_options(config, spec)
     config.algorithm.check_env(config, spec)
     bonus_weight = config.int_coeff if config.bonus != "none" else 0

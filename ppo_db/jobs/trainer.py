@@ -68,8 +68,8 @@ class Trainer:
 
     def begin(self, survey: InputSurvey | None) -> None:
         if parent := self._config.init_from:
-            model = self._communicator.agree(lambda: SavedModel.read(parent))
-            self._job.say(f"Starting from another run: {model.describe(parent)}")
+            described = self._communicator.agree(lambda: SavedModel.read(parent).describe(parent), root_only=True)
+            self._job.say(f"Starting from another run: {self._communicator.broadcast(described)}")
         self._learner.start(survey)
         self._save()
 
@@ -121,7 +121,7 @@ class Trainer:
             updates_of_job += 1
             if self._checkpoint_is_due():
                 self._save()
-            elif self._config.coverage_key and time.monotonic() >= self._next_map_at:
+            elif self._config.coverage_key and self._communicator.is_root and time.monotonic() >= self._next_map_at:
                 self._update_map()
             # Start-up is over and every graph is traced, so the user's timeout applies from here on.
             job.watchdog.starting, self._envs.timeout = False, self._config.timeout

@@ -23,7 +23,7 @@ class SearchSettings(Settings):
     That is privileged knowledge, so results say that they used it."""
     cell_size: Widths = ()
     """Round the value of --cells down to multiples of this: one number, or one for each element, as in 8,8,1."""
-    archive_size: Count = Field(10_000, le=10_000_000)
+    archive_size: Count = Field(10_000, ge=100, le=10_000_000)
     """The most states that the search keeps. Beyond that, it drops the least promising."""
     moves_per_expedition: Count = Field(10, le=1000)
     """The number of random moves that are played from a saved state. A move holds one action for several steps."""

@@ -7,6 +7,7 @@ import numpy as np
 from ppo_db.storage.archive import write_archive
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.kept_episodes import KeptEpisode, Milestone
+from ppo_db.storage.route import StoredRoute
 from ppo_db_envs.atari.env import FRAME_SKIP
 from ppo_db_envs.atari.tapes import Tape
 from ppo_db_rollouts.episodes import RECORD
@@ -42,8 +43,9 @@ class RouteFiles:
         """`seed` is the one with which the env was reset."""
         best = finds.records[-1]
         if not self._written.get(best.found_at):
-            route = {"seed": seed, "moves": best.route.moves, "steps": best.route.steps, "score": best.route.score}
-            write_archive(folder.route, route)
+            write_archive(
+                folder.route, StoredRoute(seed, best.route.moves, best.route.steps, best.route.score)._asdict()
+            )
             self._written = {best.found_at: [Milestone(RECORD, best.first_found_at, best.route.steps)]}
 
 

@@ -18,6 +18,7 @@ TIER_POWER, STATE_POWER, STATE_OFFSET = 2.0, 1.5, 3
 """The tier of rank k has the weight 1 / k ** TIER_POWER. States are weighted likewise, by their rank plus an offset."""
 NOVELTY_RATE = 0.3
 TRY_POWER = 0.5
+FRESH_START_EXPEDITIONS, FRESH_TIER_POWER = 600, 1.5
 
 
 @dataclasses.dataclass(eq=False)
@@ -58,18 +59,50 @@ class Tier:
             self.states[cell] = state
 
 
+@dataclasses.dataclass(eq=False)
+class FreshStart:
+    """A tier that is explored once more from one of its states, with no memory of it.
+
+    Two places may look the same, as dark rooms do. The one that is reached second then never seems new, and blocks the
+    way. From a fresh start, it may be the first.
+    """
+
+    gains: float
+    tier: Tier
+    expeditions_left: int = FRESH_START_EXPEDITIONS
+
+
 class Archive:
-    """Holds at most `capacity` states, in at most `MOST_TIERS` tiers."""
+    """Holds at most `capacity` states, in at most `MOST_TIERS` tiers and one fresh start."""
 
     def __init__(self, capacity: int) -> None:
         self.tiers: dict[float, Tier] = {}  # By the points gained
+        self._fresh: FreshStart | None = None
         self._capacity = capacity
 
     def __len__(self) -> int:
-        return sum(len(tier.states) for tier in self.tiers.values())
+        return sum(len(tier.states) for tier in self._all_tiers())
 
-    def tier_of(self, route: Route) -> Tier:
+    def tier_of(self, route: Route, *, from_fresh_start: bool = False) -> Tier:
+        if from_fresh_start and self._fresh and self._fresh.gains == route.gains:
+            return self._fresh.tier
         return self.tiers.setdefault(route.gains, Tier())
+
+    def choose_afresh(self, count: int, rng: np.random.Generator) -> list[SavedState]:
+        """Draws states of the fresh start. Once that has had its expeditions, another takes its place."""
+        if not count:
+            return []
+        if self._fresh and self._fresh.expeditions_left <= 0:
+            if home := self.tiers.get(self._fresh.gains):
+                home.states = self._fresh.tier.states | home.states
+            self._fresh = None
+        if self._fresh is None:
+            gains = _draw(sorted(self.tiers, reverse=True), FRESH_TIER_POWER, 0, rng)
+            cell, state = _draw(list(self.tiers[gains].states.items()), 0, 0, rng)
+            self._fresh = FreshStart(gains, Tier({cell: dataclasses.replace(state, tries=0)}))
+        self._fresh.expeditions_left -= count
+        ranking = _by_promise(self._fresh.tier.states.values())
+        return [_draw(ranking, STATE_POWER, STATE_OFFSET, rng) for _ in range(count)]
 
     def choose(self, count: int, rng: np.random.Generator) -> list[SavedState]:
         """Draws the states from which the next expeditions start.
@@ -86,23 +119,28 @@ class Archive:
 
     def trim(self) -> None:
         """Drops what does not fit. The highest tiers stay, and a spread of lower ones to fall back on."""
-        while len(self.tiers) > min(MOST_TIERS, self._capacity):
+        while len(self.tiers) > MOST_TIERS:
             lower_half = sorted(self.tiers)[: len(self.tiers) // 2 + 1]
             _, crowded = min((above - below, above) for below, above in itertools.pairwise(lower_half))
             del self.tiers[crowded]
         if len(self) > self._capacity:  # The largest tiers lose their least promising states.
-            sizes = np.array([len(tier.states) for tier in self.tiers.values()])
+            sizes = np.array([len(tier.states) for tier in self._all_tiers()])
             totals = np.minimum(sizes, np.arange(1, sizes.max() + 1)[:, None]).sum(axis=1)
             limit = max(1, int((totals <= 0.9 * self._capacity).sum()))  # The spare room makes trims rare.
-            for tier in self.tiers.values():
+            for tier in self._all_tiers():
                 kept = set(_by_promise(tier.states.values())[:limit])
                 tier.states = {cell: state for cell, state in tier.states.items() if state in kept}
 
-    def get_state(self) -> list[dict[str, Any]]:
-        return [{"gains": gains, **_packed(tier)} for gains, tier in self.tiers.items()]
+    def get_state(self) -> dict[str, Any]:
+        fresh = self._fresh and vars(self._fresh) | {"tier": _packed(self._fresh.tier)}
+        return {"tiers": [[gains, _packed(tier)] for gains, tier in self.tiers.items()], "fresh": fresh}
 
-    def set_state(self, state: list[dict[str, Any]]) -> None:
-        self.tiers = {tier["gains"]: _unpacked(tier) for tier in state}
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.tiers = {gains: _unpacked(tier) for gains, tier in state["tiers"]}
+        self._fresh = state["fresh"] and FreshStart(**state["fresh"] | {"tier": _unpacked(state["fresh"]["tier"])})
+
+    def _all_tiers(self) -> list[Tier]:
+        return [*self.tiers.values(), *([self._fresh.tier] if self._fresh else [])]
 
 
 def _by_promise(states: Iterable[SavedState]) -> list[SavedState]:

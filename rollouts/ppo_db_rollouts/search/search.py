@@ -20,6 +20,8 @@ from ppo_db_rollouts.search.shortening import Moment, moments_of, shortened
 
 PATIENCE = 1000
 """After this many tries of a state, half of its expeditions go on through a setback, which may be the only way on."""
+FRESH_SHARE, STALE_AFTER = 0.4, 150_000
+"""This share of the expeditions goes to a fresh start, once this many steps have passed without a record."""
 _FIRST_SHORTENING_STEPS = 100_000
 """Shortening may take its share of this many steps from the start, since the first legs are part of every route."""
 _MOST_REPLAYS_OF_A_LEG, _FEWEST_REPLAYS_OF_A_LEG = 25, 4
@@ -81,7 +83,9 @@ class Search:
 
     def play_round(self, rng: np.random.Generator) -> list[Played]:
         self._played = []
-        origins = self.archive.choose(self._options.expeditions, rng)
+        count = self._options.expeditions
+        afresh = self.archive.choose_afresh(rng.binomial(count, FRESH_SHARE * self._staleness), rng)
+        origins = afresh + self.archive.choose(count - len(afresh), rng)
         journeys = self._play([(origin.route, self._random_expedition(origin, rng)) for origin in origins])
         reached = [moments_of(origin.route, journey) for origin, journey in zip(origins, journeys, strict=True)]
 
@@ -90,7 +94,7 @@ class Search:
         if record := self._shortened_record(origins, journeys, reached):
             reached = [*([moment for moment in moments if moment.route.gains <= top] for moments in reached), [record]]
 
-        readings = self._save(reached, rng)
+        readings = self._save(reached, len(afresh), rng)
         for origin, moments, own, played in zip(origins, reached, readings, self._played, strict=False):
             origin.note_expedition(max((reading.novelty for reading in own), default=None))
             for moment, reading in zip(moments, own, strict=True):
@@ -113,6 +117,12 @@ class Search:
     def _time_costs_points(self) -> bool:
         """Whether penalties are so common that they are no setback, as in a race against the clock."""
         return 3 * self._penalties >= self.steps
+
+    @property
+    def _staleness(self) -> float:
+        """Grows from 0 to 1 while no record is set."""
+        scored = [find.first_found_at for find in self.finds.records if find.route.gains]
+        return min(1.0, (self.steps - max(scored, default=0)) / STALE_AFTER) ** 2
 
     def _random_expedition(self, origin: SavedState, rng: np.random.Generator) -> Expedition:
         options = self._options
@@ -143,10 +153,14 @@ class Search:
                 self.finds.offer(route, room, steps_before + stop.steps, self._time_costs_points)
         return journeys
 
-    def _save(self, reached: list[list[Moment]], rng: np.random.Generator) -> list[list[Reading]]:
+    def _save(self, reached: list[list[Moment]], fresh_groups: int, rng: np.random.Generator) -> list[list[Reading]]:
         """Puts the moments into the archive, and returns the compass's reading of each."""
         moments = [moment for group in reached for moment in group]
-        tiers = [self.archive.tier_of(moment.route) for moment in moments]
+        tiers = [
+            self.archive.tier_of(moment.route, from_fresh_start=number < fresh_groups)
+            for number, group in enumerate(reached)
+            for moment in group
+        ]
         readings = self._compass.read([moment.sight for moment in moments], [tier.memory for tier in tiers], rng)
         for moment, tier, reading in zip(moments, tiers, readings, strict=True):
             tier.offer(reading.cell, SavedState(moment.snapshot, moment.route, reading.novelty))

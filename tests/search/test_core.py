@@ -1,0 +1,178 @@
+"""The search's parts, without TensorFlow."""
+
+import functools
+
+import gymnasium
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
+from ppo_db_envs.packing import compressed, decompressed
+from ppo_db_envs.spec import ActionSpec
+from ppo_db_envs.vector.expeditions import Expedition, move_type
+from ppo_db_rollouts.search import archive as archive_module
+from ppo_db_rollouts.search import search as search_module
+from ppo_db_rollouts.search.archive import MOST_TIERS, Archive, SavedState
+from ppo_db_rollouts.search.compasses import KeyCompass, NoCompass, by_rank
+from ppo_db_rollouts.search.finds import Finds
+from ppo_db_rollouts.search.routes import Route
+from ppo_db_rollouts.search.search import Search, SearchOptions, Unrepeatable
+from ppo_db_rollouts.search.shortening import moments_of, shortened
+from tests.search.worlds import Corridor, Drifting, LookAlike
+
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (1, 2))]
+NO_MOVES = np.zeros(0, move_type(ActionSpec(2)))
+
+
+def moves(*planned):
+    return np.array([(action, steps, seed, 0, 0) for seed, (action, steps) in enumerate(planned)], NO_MOVES.dtype)
+
+
+def search_of(factory, steps, *, compass=None, seed=0, **options):
+    envs = InProcessVecEnv(factory, 8)
+    envs.watch(["position"])
+    envs.reset(range(8))
+    usual = SearchOptions(8, 10_000, 1000, 6, 1, 4, 0, 0.2)
+    search = Search(usual._replace(**options), envs.spec.action, compass or KeyCompass("position", ()), envs.set_out)
+    search.begin(compressed(envs.snapshots([0])[0]))
+    rng = np.random.default_rng(seed)
+    while search.steps < steps:
+        search.play_round(rng)
+    return search
+
+
+def best(search):
+    return search.finds.records[-1].route
+
+
+def test_a_state_survives_compression():
+    state = {"a": (1, np.float32(2), b"x"), 3: [np.arange(6, dtype=np.uint8).reshape(2, 3), np.zeros(0), np.array(1.5)]}
+    np.testing.assert_equal(decompressed(compressed(state)), state)
+    assert type(decompressed(compressed(state))["a"]) is tuple
+
+
+def test_an_expedition_plays_the_same_in_any_env_and_drops_a_fall():
+    options = AtariOptions(sticky=True, box_noise=True)
+    with InProcessVecEnv(functools.partial(AtariEnv, "MontezumaRevenge", options), 2) as envs:
+        envs.reset([1, 2])
+        # He waits, and then walks off the ledge to the right.
+        trip = Expedition(compressed(envs.snapshots([0])[0]), moves((0, 5), (0, 5), (3, 5), (0, 30)), 99, True, True, 8)
+        one, other = envs.set_out([trip, trip])
+    assert [stop.frame_checksum for stop in one.stops] == [stop.frame_checksum for stop in other.stops]
+    assert [stop.state is not None for stop in one.stops] == [True, True, False, False]
+    assert [stop.setbacks for stop in one.stops] == [0, 0, 0, 1]
+    assert one.moves["steps"].sum() == len(one.rewards) < 23
+
+
+def test_a_restore_brings_back_the_time_limit():
+    with InProcessVecEnv(lambda: gymnasium.wrappers.TimeLimit(Corridor(), 7), 1) as envs:
+        envs.reset([0])
+        trip = Expedition(compressed(envs.snapshots([0])[0]), moves((1, 4)), 99, True, True, 0)
+        middle = envs.set_out([trip])[0].stops[0].state
+        ends = [envs.set_out([trip._replace(state=middle)])[0].stops[0] for _ in range(2)]
+    assert [(end.steps, end.is_game_over) for end in ends] == [(3, True)] * 2
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_counting_reaches_a_far_goal_that_the_control_does_not(seed):
+    corridor = functools.partial(Corridor, rewards={300: 1})
+    assert best(search_of(corridor, 15_000, seed=seed)).score == 1
+    assert best(search_of(corridor, 15_000, seed=seed, compass=NoCompass())).score == 0
+
+
+def test_shortening_removes_the_detours():
+    envs = InProcessVecEnv(functools.partial(Corridor, rewards={12: 1}), 2)
+    envs.reset([0, 1])
+
+    def replay(trials):
+        return envs.set_out([Expedition(start.snapshot, planned, 99, True, True, 0) for start, planned in trials])
+
+    dawdling = moves((1, 2), (1, 3), (0, 3), (1, 4), (0, 1), (1, 1), (1, 2), (0, 2), (1, 6))
+    (journey,) = envs.set_out([Expedition(compressed(envs.snapshots([0])[0]), dawdling, 99, True, True, 0)])
+    leg = moments_of(Route(NO_MOVES), journey)
+    assert (leg[-1].route.steps, leg[-1].route.score) == (24, 1)
+    route = shortened(leg, replay, budget=1000)[-1].route
+    assert (route.moves[["action", "steps"]].tolist(), route.score) == ([(1, 2), (1, 4), (1, 6)], 1)
+
+
+def test_a_record_is_shortened_within_its_share_of_the_steps():
+    search = search_of(functools.partial(Corridor, rewards={40: 1}), 4000)
+    assert 0 < search.shortening_steps < 2000 and 40 <= best(search).steps <= 46
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_fresh_start_gets_through_a_place_that_looks_like_another(monkeypatch, seed):
+    factory = functools.partial(LookAlike, rewards={95: 1})
+    monkeypatch.setattr(search_module, "STALE_AFTER", 2000)
+    monkeypatch.setattr(archive_module, "FRESH_START_EXPEDITIONS", 150)
+    assert best(search_of(factory, 30_000, seed=seed)).score == 1
+    monkeypatch.setattr(search_module, "FRESH_SHARE", 0)
+    assert best(search_of(factory, 30_000, seed=seed)).score == 0
+
+
+@pytest.mark.parametrize("trap", ["dead end", "loop"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_search_gets_past_a_trap_that_pays(trap, seed):
+    """Three steps to the left lies a pit that pays, once or for ever. The prize is far to the right."""
+    corridor = functools.partial(Corridor, rewards={120: 10**6}, pit=trap)
+    assert best(search_of(corridor, 25_000, seed=seed)).score >= 10**6
+
+
+def test_the_search_pays_a_toll_that_it_cannot_avoid():
+    search = search_of(functools.partial(Corridor, rewards={5: -1, 30: 10}), 15_000)
+    assert (best(search).score, best(search).setbacks) == (9, 1)
+
+
+def test_if_time_costs_points_the_best_route_is_a_whole_game():
+    route = best(search_of(functools.partial(Corridor, rewards={25: 0}, step_cost=1), 8000))
+    assert route.is_game_over and route.score == -route.steps and 25 <= route.steps < 40
+
+
+def test_an_env_whose_state_misses_something_is_noticed():
+    with pytest.raises(Unrepeatable):
+        search_of(functools.partial(Drifting, rewards={20: 1, 40: 1, 60: 1}), 30_000)
+
+
+def test_a_cell_keeps_the_better_route_and_the_latest_novelty():
+    archive = Archive(10)
+    tier = archive.tier_of(Route(NO_MOVES))
+    for steps, score, novelty in ((9, 0, 1.0), (7, 0, 0.7), (8, 0, 0.6), (2, -1, 0.5)):
+        tier.offer(5, SavedState(b"", Route(NO_MOVES, steps, score), novelty))
+    assert (len(archive), tier.states[5].route.steps, tier.states[5].novelty) == (1, 7, 0.5)
+
+
+def test_a_states_promise_follows_its_expeditions():
+    state = SavedState(b"", Route(NO_MOVES), 1.0)
+    state.note_expedition(0.5)
+    assert (state.novelty, state.promise) == pytest.approx((0.85, 0.601041))
+    state.note_expedition(None)
+    assert (state.novelty, state.promise) == pytest.approx((0.694022, 0.400694))
+
+
+@given(st.integers(100, 150), st.lists(st.tuples(st.integers(0, 70), st.floats(0, 1)), min_size=1, max_size=300))
+def test_the_archive_keeps_its_bounds_and_its_highest_tier(capacity, offers):
+    archive = Archive(capacity)
+    for cell, (gains, novelty) in enumerate(offers):
+        route = Route(NO_MOVES, gains=gains)
+        archive.tier_of(route).offer(cell, SavedState(b"", route, novelty))
+        archive.trim()
+        assert len(archive) <= capacity and len(archive.tiers) <= MOST_TIERS
+    assert max(archive.tiers) == max(gains for gains, _ in offers)
+    assert len(archive.choose(3, np.random.default_rng(0))) == 3
+
+
+def test_novelty_by_rank_does_not_depend_on_the_scale():
+    scores = np.random.default_rng(0).normal(size=1024)
+    ranks = by_rank(scores, {})
+    np.testing.assert_array_equal(ranks, by_rank(1000 * scores - 5, {}))
+    np.testing.assert_allclose(np.sort(ranks)[[-1, -4, 0]], [1, 1 / 2, 1 / 32])
+
+
+def test_finds_keep_the_shortest_route_and_the_time_of_the_first():
+    finds, step = Finds(), moves((1, 1))
+    for now, steps, score in ((10, 9, 100), (20, 5, 100), (30, 7, 100), (40, 20, 400)):
+        finds.offer(Route(step, steps, score, score, 0, 1), 3, now, time_costs_points=False)
+    assert [(find.route.steps, *find[1:]) for find in finds.records] == [(5, 20, 10), (20, 40, 40)]
+    assert finds.places["room-3"].route.steps == 5 and finds.rooms == 1
