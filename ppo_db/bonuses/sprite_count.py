@@ -31,11 +31,13 @@ class SpriteCount(MemoryBonus):
             novelty = count_novelty(in_episode, in_run, self.settings.lifelong_power)
             firsts = np.cumsum([0, *map(len, by_step)])
             rarest = [first + novelty[first:stop].argmax() for first, stop in itertools.pairwise(firsts)]
-            bonus[stretch.steps], play.cells[stretch.steps] = novelty[rarest], keys[rarest]
+            scenes = firsts[1:] - 1
+            scene_factor = (in_episode[scenes] * in_run[scenes]) ** -self.settings.scene_power
+            bonus[stretch.steps], play.cells[stretch.steps] = novelty[rarest] * scene_factor, keys[rarest]
         return bonus
 
     def _keys(self, play: Play, observation: np.ndarray) -> np.ndarray:
-        """Returns a key for each sprite, and one for the scene itself."""
+        """Returns a key for each sprite, and last one for the scene itself."""
         frames = np.ascontiguousarray(np.moveaxis(observation, -1, 0))
         scene = find_scene(play.lifelong.setdefault("scenes", {}), frames, self.settings.scenes)
         return scene.number << SPRITE_BITS | np.append(find_sprites(frames, scene), 0)

@@ -15,7 +15,7 @@ CUT = 0.35
 """If a frame differs from another in this share of its pixels, the game has cut to another scene between them."""
 LARGEST_SPRITE = 64
 """In pixels. A larger patch counts only where it lasts for all frames, so that a flash or a box of noise does not."""
-TILE_HEIGHT, TILE_WIDTH, SHADE_WIDTH = 6, 4, 64
+TILE_HEIGHT, TILE_WIDTH, SHADE_WIDTH = 6, 6, 96
 SPRITE_BITS = 20
 FEWEST_VOTES = 3
 """Where the background has fewer votes, it is in doubt, and no sprite is looked for."""
@@ -77,13 +77,18 @@ def _matching_slot(frames: np.ndarray, memory: Memory, shortlist: np.ndarray) ->
     """Only what stands still speaks for another scene. Noise, sprites and flickering lava do not."""
     differing = _differing(frames[-1], memory["backgrounds"][shortlist])
     is_moving = _differing(frames[-_STILL_FRAMES:], frames[-1]).any(axis=0)
-    shares = differing.mean(axis=(1, 2))
-    fits = ((differing & ~is_moving).mean(axis=(1, 2)) < OTHER_SCENE) & (shares < CUT)
+    fits = (_share(differing & ~is_moving) < OTHER_SCENE) & (_share(differing) < CUT)
     if not fits.any():
         return None
-    # Two scenes may have become alike, once noise has left their backgrounds. The older one then takes over.
-    closest = shortlist[fits & (shares < shares[fits].min() + OTHER_SCENE / 2)]
+    # Two scenes may differ only where their backgrounds are in doubt, as in a phase of lava. The older one takes over.
+    votes = memory["votes"][shortlist]
+    misses = _share(differing & (2 * votes > votes.max(axis=(1, 2), keepdims=True)))
+    closest = shortlist[fits & (misses < misses[fits].min() + OTHER_SCENE)]
     return int(closest[memory["numbers"][closest].argmin()])
+
+
+def _share(masks: np.ndarray) -> np.ndarray:
+    return np.array([np.count_nonzero(mask) / mask.size for mask in masks])
 
 
 def _differing(frames: np.ndarray, background: np.ndarray) -> np.ndarray:

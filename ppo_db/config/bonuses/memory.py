@@ -61,6 +61,8 @@ class SpriteCountSettings(MemorySettings):
     """The most sprites that are counted, in the run and in each episode. Beyond that, the rarest are forgotten."""
     lifelong_power: Weight = 0.25
     """The bonus is divided by a sprite's count in the whole run to this power. With 0, only the episode matters."""
+    scene_power: Weight = 0.1
+    """The bonus is also divided by the scene's counts in the episode and in the run, each to this power."""
 
     def memory_bytes(self, spec: "EnvSpec", envs: int) -> int:
         return (1 + envs) * self.count_capacity * 2 * _FLOAT64 + 2 * self.scenes * math.prod(spec.observation.shape[:2])

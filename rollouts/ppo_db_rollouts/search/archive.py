@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,12 +13,11 @@ from ppo_db_rollouts.play import Memory
 from ppo_db_rollouts.search.routes import Route
 
 MOST_TIERS = 48
-SHARE_BY_SCORE = 0.5
+SHARE_BY_SCORE = 0.6
 """This share of the expeditions starts in a tier with a high score. The others start at a novel state of any tier."""
 TIER_POWER, STATE_POWER, STATE_OFFSET = 2.0, 1.5, 3
 """The tier of rank k has the weight 1 / k ** TIER_POWER. States are weighted likewise, by their rank plus an offset."""
 NOVELTY_RATE = 0.3
-TRY_POWER = 0.5
 FRESH_START_EXPEDITIONS, FRESH_TIER_POWER = 600, 1.5
 
 
@@ -31,7 +31,7 @@ class SavedState:
 
     @property
     def promise(self) -> float:
-        return self.novelty * (1 + self.tries) ** -TRY_POWER
+        return self.novelty / math.sqrt((1 + self.tries) * (1 + self.route.setbacks))
 
     def note_expedition(self, novelty: float | None) -> None:
         """`novelty` is the highest that the expedition met, or None if it reached no safe state."""

@@ -18,8 +18,8 @@ from ppo_db_rollouts.search.finds import Finds
 from ppo_db_rollouts.search.routes import Route
 from ppo_db_rollouts.search.shortening import Moment, moments_of, shortened
 
-PATIENCE = 1000
-"""After this many tries of a state, half of its expeditions go on through a setback, which may be the only way on."""
+TRIES_TO_RISK_A_LIFE, TRIES_TO_RISK_A_PENALTY = 1000, 4
+"""After this many tries of a state, half of its expeditions play on through such a setback. It may be the only way."""
 FRESH_SHARE, STALE_AFTER = 0.4, 150_000
 """This share of the expeditions goes to a fresh start, once this many steps have passed without a record."""
 _FIRST_SHORTENING_STEPS = 100_000
@@ -130,15 +130,17 @@ class Search:
         moves["action"] = random_actions(self._action, rng, (len(moves),))
         moves["steps"] = rng.integers(options.shortest_move, options.longest_move + 1, len(moves))
         moves["seed"] = rng.integers(2**32, size=len(moves))
-        is_careful = rng.random() < PATIENCE / (PATIENCE + origin.tries)
-        return self._expedition(origin.snapshot, origin.route, moves, is_careful)
-
-    def _expedition(self, snapshot: bytes, route: Route, moves: np.ndarray, is_careful: bool) -> Expedition:
-        steps_left, avoids_penalties = (
-            self._options.step_limit - route.steps,
-            is_careful and not self._time_costs_points,
+        draw = rng.random()
+        return self._expedition(origin.snapshot, origin.route, moves)._replace(
+            ends_at_lost_life=draw >= origin.tries / (origin.tries + TRIES_TO_RISK_A_LIFE),
+            ends_at_penalty=draw >= origin.tries / (origin.tries + TRIES_TO_RISK_A_PENALTY)
+            and not self._time_costs_points,
         )
-        return Expedition(snapshot, moves, steps_left, is_careful, avoids_penalties, self._options.steps_to_prove)
+
+    def _expedition(self, snapshot: bytes, route: Route, moves: np.ndarray, is_careful: bool = False) -> Expedition:
+        """A careful expedition ends at its first setback."""
+        steps_left = self._options.step_limit - route.steps
+        return Expedition(snapshot, moves, steps_left, is_careful, is_careful, self._options.steps_to_prove)
 
     def _play(self, trips: list[tuple[Route, Expedition]]) -> list[Journey]:
         """Plays expeditions from the ends of these routes. Every step is counted, and may make a find."""
@@ -206,7 +208,7 @@ class Search:
             return self._play(trips)
 
         # The archive may no longer hold the states along the leg, so the whole route is played again.
-        whole = self._expedition(self._start, self._no_route, np.concatenate([goal.moves, proof]), is_careful=False)
+        whole = self._expedition(self._start, self._no_route, np.concatenate([goal.moves, proof]))
         (journey,) = self._play([(self._no_route, whole._replace(unsaved_moves=first_move))])
         leg = moments_of(self._no_route, journey)[: len(goal.moves) - first_move]
         if not leg or leg[-1].route.merit != goal.merit:
