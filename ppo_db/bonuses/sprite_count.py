@@ -8,7 +8,7 @@ import itertools
 import numpy as np
 
 from ppo_db.bonuses.memory import MemoryBonus
-from ppo_db.bonuses.sprites import SPRITE_BITS, find_scene, find_sprites
+from ppo_db.bonuses.sprites import PAIR_MASK, SPRITE_BITS, find_scene, find_sprites, pairs_of
 from ppo_db.config.bonuses.memory import SpriteCountSettings
 from ppo_db_rollouts.lifelong import lifelong_counts
 from ppo_db_rollouts.play import Play
@@ -16,7 +16,10 @@ from ppo_db_rollouts.search.compasses import count_novelty
 
 
 class SpriteCount(MemoryBonus):
-    """Counts each (scene, tile, shade) of a sprite, in the episode and in the run. A step pays for its rarest."""
+    """Counts each (scene, tile, shade) of a sprite, in the episode and in the run. A step pays for its rarest.
+
+    Pairs of sprites are counted too, and pay less. They tell two rooms apart that differ only in their enemies.
+    """
 
     Settings = SpriteCountSettings
 
@@ -29,6 +32,7 @@ class SpriteCount(MemoryBonus):
             in_episode = lifelong_counts(stretch.memory, keys, capacity)
             in_run = lifelong_counts(play.lifelong.setdefault("counts", {}), keys, capacity)
             novelty = count_novelty(in_episode, in_run, self.settings.lifelong_power)
+            novelty[keys & PAIR_MASK > 0] *= self.settings.pair_weight
             firsts = np.cumsum([0, *map(len, by_step)])
             rarest = [first + novelty[first:stop].argmax() for first, stop in itertools.pairwise(firsts)]
             scenes = firsts[1:] - 1
@@ -37,7 +41,8 @@ class SpriteCount(MemoryBonus):
         return bonus
 
     def _keys(self, play: Play, observation: np.ndarray) -> np.ndarray:
-        """Returns a key for each sprite, and last one for the scene itself."""
+        """Returns a key for each sprite and each pair, and last one for the scene itself."""
         frames = np.ascontiguousarray(np.moveaxis(observation, -1, 0))
         scene = find_scene(play.lifelong.setdefault("scenes", {}), frames, self.settings.scenes)
-        return scene.number << SPRITE_BITS | np.append(find_sprites(frames, scene), 0)
+        sprites = find_sprites(frames, scene)
+        return scene.number << SPRITE_BITS | np.concatenate([sprites, pairs_of(sprites), [0]])

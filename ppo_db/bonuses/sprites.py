@@ -9,14 +9,17 @@ from ppo_db_rollouts.play import Memory
 
 SAME_SHADE = 3
 """Two pixels count as equal if their grey levels differ by at most this much."""
-OTHER_SCENE = 0.03
-"""A screen shows another scene if this share of its pixels stands still, and differs from the background."""
+OTHER_SCENE, OTHER_SHAPE = 0.03, 32
+"""A screen shows another scene if this share of its pixels stands still, and differs by more than this many levels."""
+OTHER_TINT = 0.045
+"""The same for smaller differences. They count only where the background is certain, which lava's is not."""
 CUT = 0.35
 """If a frame differs from another in this share of its pixels, the game has cut to another scene between them."""
 LARGEST_SPRITE = 64
 """In pixels. A larger patch counts only where it lasts for all frames, so that a flash or a box of noise does not."""
 TILE_HEIGHT, TILE_WIDTH, SHADE_WIDTH = 6, 6, 96
-SPRITE_BITS = 20
+BLOCK_HEIGHT, BLOCK_WIDTH = 3, 5  # In tiles
+SPRITE_BITS, PAIR_MASK = 24, 0xFF0000
 FEWEST_VOTES = 3
 """Where the background has fewer votes, it is in doubt, and no sprite is looked for."""
 _MOST_VOTES, _STILL_FRAMES = 20, 3
@@ -73,16 +76,26 @@ def find_sprites(frames: np.ndarray, scene: Scene) -> np.ndarray:
     return np.unique(1 + (rows << 12 | columns << 4 | brightest[1:] // SHADE_WIDTH))
 
 
+def pairs_of(sprites: np.ndarray) -> np.ndarray:
+    """Returns a number for each sprite together with each other block that holds a sprite. It has `PAIR_MASK` bits."""
+    rows, columns = (sprites - 1) >> 12, (sprites - 1) >> 4 & 255
+    blocks = 1 + (rows // BLOCK_HEIGHT << 4 | columns // BLOCK_WIDTH)
+    others = np.unique(blocks)
+    return (sprites[:, None] | others << 16)[blocks[:, None] != others]
+
+
 def _matching_slot(frames: np.ndarray, memory: Memory, shortlist: np.ndarray) -> int | None:
     """Only what stands still speaks for another scene. Noise, sprites and flickering lava do not."""
-    differing = _differing(frames[-1], memory["backgrounds"][shortlist])
-    is_moving = _differing(frames[-_STILL_FRAMES:], frames[-1]).any(axis=0)
-    fits = (_share(differing & ~is_moving) < OTHER_SCENE) & (_share(differing) < CUT)
+    gaps, votes = _gaps(frames[-1], memory["backgrounds"][shortlist]), memory["votes"][shortlist]
+    is_still = ~_differing(frames[-_STILL_FRAMES:], frames[-1]).any(axis=0)
+    is_certain = 2 * votes > votes.max(axis=(1, 2), keepdims=True)
+    reshaped, tinted = gaps > OTHER_SHAPE, (gaps > SAME_SHADE) & is_certain
+    fits = (_share(reshaped & is_still) < OTHER_SCENE) & (_share(tinted & is_still) < OTHER_TINT)
+    fits &= _share(gaps > SAME_SHADE) < CUT
     if not fits.any():
         return None
-    # Two scenes may differ only where their backgrounds are in doubt, as in a phase of lava. The older one takes over.
-    votes = memory["votes"][shortlist]
-    misses = _share(differing & (2 * votes > votes.max(axis=(1, 2), keepdims=True)))
+    # Of scenes that fit about equally well, the oldest takes over.
+    misses = _share(reshaped | tinted)
     closest = shortlist[fits & (misses < misses[fits].min() + OTHER_SCENE)]
     return int(closest[memory["numbers"][closest].argmin()])
 
@@ -91,8 +104,12 @@ def _share(masks: np.ndarray) -> np.ndarray:
     return np.array([np.count_nonzero(mask) / mask.size for mask in masks])
 
 
+def _gaps(frames: np.ndarray, background: np.ndarray) -> np.ndarray:
+    return np.maximum(frames, background) - np.minimum(frames, background)
+
+
 def _differing(frames: np.ndarray, background: np.ndarray) -> np.ndarray:
-    return np.maximum(frames, background) - np.minimum(frames, background) > SAME_SHADE
+    return _gaps(frames, background) > SAME_SHADE
 
 
 def _vote(background: np.ndarray, votes: np.ndarray, frame: np.ndarray) -> None:

@@ -41,7 +41,7 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
         f"aug shifts images, which {config.env} does not give as one plain uint8 array. Leave it out.": (
             not is_plug_in(config.bonus) and config.bonus_settings.get("aug") and not observation.is_image
         ),
-        f"sprite-count reads Atari screens, which {config.env} does not give. Use --bonus db-episodic or count.": (
+        f"sprite-count reads Atari screens, which {config.env} does not give. Use --bonus rnd or db-episodic.": (
             config.bonus == "sprite-count" and not (observation.is_image and spec.is_atari)
         ),
         f"recurrent works with {recurrent_algos}, not with {config.algo}. Change --algo, or leave it out.": (

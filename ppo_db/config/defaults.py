@@ -100,7 +100,7 @@ def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
     """A learner gets db on Atari, and none elsewhere. An off-policy or offline one gets db only with a preset."""
     algorithm = ALGORITHMS.get(str(chosen.get("algo")))
     if algorithm and algorithm.searches:
-        return "none" if chosen.get("cells") else "sprite-count" if atari else "db-episodic"
+        return "none" if chosen.get("cells") else "sprite-count" if atari else "rnd"
     has_no_usual_bonus = isinstance(algorithm, OffPolicy | Offline)
     return "db" if atari and (chosen.get("preset") or not has_no_usual_bonus) else "none"
 

@@ -12,14 +12,15 @@ from ppo_db_envs import AtariEnv, AtariOptions, InProcessVecEnv
 from ppo_db_envs.packing import compressed, decompressed
 from ppo_db_envs.spec import ActionSpec
 from ppo_db_envs.vector.expeditions import Expedition, move_type
-from ppo_db_rollouts.search import archive as archive_module
+from ppo_db_rollouts.search import fresh_starts
 from ppo_db_rollouts.search import search as search_module
-from ppo_db_rollouts.search.archive import MOST_TIERS, Archive, SavedState
+from ppo_db_rollouts.search.archive import MOST_TIERS, Archive
 from ppo_db_rollouts.search.compasses import KeyCompass, NoCompass, by_rank
 from ppo_db_rollouts.search.finds import Finds
 from ppo_db_rollouts.search.routes import Route
 from ppo_db_rollouts.search.search import Search, SearchOptions, Unrepeatable
 from ppo_db_rollouts.search.shortening import moments_of, shortened
+from ppo_db_rollouts.search.tiers import SavedState, Tier
 from tests.search.worlds import Corridor, Drifting, LookAlike
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (1, 2))]
@@ -66,6 +67,44 @@ def test_an_expedition_plays_the_same_in_any_env_and_drops_a_fall():
     assert one.moves["steps"].sum() == len(one.rewards) < 23
 
 
+def journey_in(env, planned, **changes):
+    with InProcessVecEnv(env, 1) as envs:
+        envs.reset([0])
+        trip = Expedition(compressed(envs.snapshots([0])[0]), planned, 999, True, True, 4)
+        return envs.set_out([trip._replace(**changes)])[0]
+
+
+@pytest.mark.parametrize(
+    ("rewards", "steps", "saved"),
+    [({}, 6, []), ({6: 1}, 12, [3, 6]), ({6: 1, 7: -1}, 12, [3, 6]), ({2: -1, 6: 1}, 2, [])],
+    ids=["no reward", "last step", "penalty after it", "penalty before it"],
+)
+def test_an_expedition_goes_on_until_the_state_after_a_reward_is_proven(rewards, steps, saved):
+    journey = journey_in(functools.partial(Corridor, rewards), moves(*[(1, 3)] * 5), spare_moves=3)
+    assert (len(journey.rewards), [stop.steps for stop in journey.stops if stop.state]) == (steps, saved)
+
+
+def test_a_route_adds_up_the_joysticks_pushes():
+    right, left, down_left = 3, 4, 9
+    journey = journey_in(functools.partial(AtariEnv, "PrivateEye"), moves((right, 7), (left, 2), (down_left, 1)))
+    route = Route(NO_MOVES, rightward=10).along(journey)[-1]
+    assert [route.push(direction) for direction in range(4)] == [14, 1, -14, -1]
+
+
+def test_a_fresh_start_goes_on_from_the_furthest_state_that_was_survived(monkeypatch):
+    def state(push, deaths=0):
+        return SavedState(b"", Route(NO_MOVES, rightward=push), 1.0, tries=1, deaths=deaths)
+
+    monkeypatch.setattr(fresh_starts, "GOES_ON", 1)
+    rng, home = np.random.default_rng(0), Tier({1: state(5)})
+    states = {1: state(-16), 2: state(-15), 3: state(40), 4: state(50, deaths=1)}
+    last = fresh_starts.FreshStart(0, 0, 0, Tier(states), 100)
+    assert {chosen.route.rightward for chosen in last.choose(100, rng)} == {-15, 40, 50}
+    following = fresh_starts.FreshStart.after(last, {0: home}, rng)
+    assert (list(following.tier.states), following.first_push, following.direction) == ([3], 40, 0)
+    assert {cell: kept.route.rightward for cell, kept in home.states.items()} == {1: 5, 2: -15, 3: 40, 4: 50}
+
+
 def test_a_restore_brings_back_the_time_limit():
     with InProcessVecEnv(lambda: gymnasium.wrappers.TimeLimit(Corridor(), 7), 1) as envs:
         envs.reset([0])
@@ -77,9 +116,9 @@ def test_a_restore_brings_back_the_time_limit():
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_counting_reaches_a_far_goal_that_the_control_does_not(seed):
-    corridor = functools.partial(Corridor, rewards={300: 1})
-    assert best(search_of(corridor, 15_000, seed=seed)).score == 1
-    assert best(search_of(corridor, 15_000, seed=seed, compass=NoCompass())).score == 0
+    maze = functools.partial(gymnasium.make, "ppo-db/Maze-Noise-v0", goal_reward=1)
+    assert best(search_of(maze, 15_000, seed=seed)).score == 1
+    assert best(search_of(maze, 15_000, seed=seed, compass=NoCompass())).score == 0
 
 
 def test_shortening_removes_the_detours():
@@ -94,7 +133,7 @@ def test_shortening_removes_the_detours():
     leg = moments_of(Route(NO_MOVES), journey)
     assert (leg[-1].route.steps, leg[-1].route.score) == (24, 1)
     route = shortened(leg, replay, budget=1000)[-1].route
-    assert (route.moves[["action", "steps"]].tolist(), route.score) == ([(1, 2), (1, 4), (1, 6)], 1)
+    assert (set(route.moves["action"]), route.steps, route.score) == ({1}, 12, 1)
 
 
 def test_a_record_is_shortened_within_its_share_of_the_steps():
@@ -106,7 +145,6 @@ def test_a_record_is_shortened_within_its_share_of_the_steps():
 def test_a_fresh_start_gets_through_a_place_that_looks_like_another(monkeypatch, seed):
     factory = functools.partial(LookAlike, rewards={95: 1})
     monkeypatch.setattr(search_module, "STALE_AFTER", 2000)
-    monkeypatch.setattr(archive_module, "FRESH_START_EXPEDITIONS", 150)
     assert best(search_of(factory, 30_000, seed=seed)).score == 1
     monkeypatch.setattr(search_module, "FRESH_SHARE", 0)
     assert best(search_of(factory, 30_000, seed=seed)).score == 0
@@ -143,6 +181,25 @@ def test_a_cell_keeps_the_better_route_and_the_latest_novelty():
     assert (len(archive), tier.states[5].route.steps, tier.states[5].novelty) == (1, 7, 0.5)
 
 
+@pytest.mark.parametrize(
+    ("deaths", "setbacks", "is_replaced"),
+    [
+        ([30, 31], 0, False),
+        ([30, 31, 32], 0, True),
+        ([30, 31, 32], 1, False),
+        ([30, None, 30], 0, False),
+        ([30, 30], 1, True),
+    ],
+)
+def test_a_deadly_state_gives_way_to_a_later_one(deaths, setbacks, is_replaced):
+    early, late = SavedState(b"", Route(NO_MOVES, 5), 1.0), SavedState(b"", Route(NO_MOVES, 9, setbacks=setbacks), 1.0)
+    tier = Tier({0: early})
+    for step in deaths:
+        early.note_death(step)
+    tier.offer(0, late)
+    assert tier.states[0] is (late if is_replaced else early)
+
+
 def test_a_states_promise_follows_its_expeditions():
     state = SavedState(b"", Route(NO_MOVES), 1.0)
     state.note_expedition(0.5)
@@ -168,6 +225,14 @@ def test_novelty_by_rank_does_not_depend_on_the_scale():
     ranks = by_rank(scores, {})
     np.testing.assert_array_equal(ranks, by_rank(1000 * scores - 5, {}))
     np.testing.assert_allclose(np.sort(ranks)[[-1, -4, 0]], [1, 1 / 2, 1 / 32])
+
+
+def test_a_lost_game_is_not_the_best_route_unless_time_costs_points():
+    for time_costs_points, score in ((False, 0), (True, -100)):
+        finds = Finds()
+        for route in (Route(NO_MOVES, 50), Route(NO_MOVES, 90, -100, is_game_over=True)):
+            finds.offer(route, 3, route.steps, time_costs_points)
+        assert finds.records[-1].route.score == score
 
 
 def test_finds_keep_the_shortest_route_and_the_time_of_the_first():

@@ -32,7 +32,7 @@ from tests.support import (
 )
 
 SMALL = {"total_envs": 4, "update_steps": 600, "workers": 0, "checkpoint_every": 1}
-GAME = SMALL | {"env": "PrivateEye", "num_timesteps": 3000, "seed": 1}
+GAME = SMALL | {"env": "PrivateEye", "num_timesteps": 4200, "seed": 1, "shortening_share": 0.006}
 MAZE = SMALL | {"env": "ppo-db/Maze-v0", "num_timesteps": 400, "update_steps": 200, "scaling_steps": 50}
 
 
@@ -160,7 +160,7 @@ def test_the_defaults():
     assert (game.bonus, game.sticky, game.noop_max, game.max_episode_steps) == ("sprite-count", True, 0, 27_000)
     by_key = ppo_db.configure(algo="explore", env="Venture", cells="position", protocol="db")
     assert (by_key.bonus, by_key.sticky, by_key.algo_settings["cell_size"]) == ("none", False, [8, 8, 1])
-    assert ppo_db.configure(algo="explore", env="ppo-db/Maze-v0").bonus == "db-episodic"
+    assert ppo_db.configure(algo="explore", env="ppo-db/Maze-v0").bonus == "rnd"
 
 
 @pytest.mark.parametrize(

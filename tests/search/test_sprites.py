@@ -1,6 +1,7 @@
 """`sprite-count`, on drawn screens and on the emulator's."""
 
 import numpy as np
+import pytest
 
 import ppo_db
 from ppo_db.bonuses.sprite_count import SpriteCount
@@ -29,15 +30,15 @@ def number(column, row, shade):
 
 def test_a_sprite_is_named_by_its_tile_and_shade():
     found = find_sprites(screen((8, 12, 200), (40, 30, 70)), KNOWN)
-    assert found.tolist() == [number(2, 2, 3), number(10, 5, 1)]
+    assert found.tolist() == [number(1, 2, 2), number(6, 5, 0)]
 
 
 def test_a_large_patch_counts_only_if_it_lasts():
     frames = screen((8, 12, 200))
-    frames[-1, 30:42, 40:52] = 130
-    assert find_sprites(frames, KNOWN).tolist() == [number(2, 2, 3)]
-    frames[:, 30:42, 40:52] = 130
-    assert find_sprites(frames, KNOWN).tolist() == [number(2, 2, 3), number(11, 5, 2)]
+    frames[-1, 32:44, 40:52] = 130
+    assert find_sprites(frames, KNOWN).tolist() == [number(1, 2, 2)]
+    frames[:, 32:44, 40:52] = 130
+    assert find_sprites(frames, KNOWN).tolist() == [number(1, 2, 2), number(7, 6, 1)]
 
 
 def test_scenes_are_told_apart_and_the_player_leaves_the_background():
@@ -60,7 +61,7 @@ def test_flickering_lava_is_no_new_scene():
 
 
 def test_the_scene_that_went_unseen_for_longest_is_forgotten():
-    memory, rooms = {}, [screen(room=ROOM + 20 * shade) for shade in range(3)]
+    memory, rooms = {}, [screen(room=ROOM + 40 * shade) for shade in range(3)]
     assert [find_scene(memory, rooms[room], 2)[0] for room in (0, 1, 0, 2, 0, 1)] == [1, 2, 1, 3, 1, 4]
 
 
@@ -82,9 +83,17 @@ def test_a_step_pays_for_its_rarest_sprite():
     first, second, lifelong = {}, {}, {}
     stacks = [screen()] * 6 + [screen(player, enemy)] * 2 + [screen(moved, enemy), screen(player, enemy)]
     bonus, cells = scored(stacks, [first] * 9 + [second], lifelong)
-    # The counts in the episode and in the run are (1, 1), (2, 2), (1, 1) and, in the second episode, (1, 3).
-    np.testing.assert_allclose(bonus[6:], [1, 0.594604, 1, 0.759836], rtol=1e-5)
+    # The sprite's counts in the episode and in the run are (1, 1), (2, 2), (1, 1) and, in the second episode, (1, 3).
+    # The scene's are (7, 7), (8, 8), (9, 9) and (1, 10).
+    np.testing.assert_allclose(bonus[6:], [0.677611, 0.420448, 0.644394, 0.673646], rtol=1e-5)
     assert cells[6] == cells[7] == cells[9] != cells[8]
+
+
+def test_a_new_pair_of_common_sprites_pays_a_fifth():
+    one, other, episode = (8, 12, 150), (40, 30, 250), {}
+    stacks = [screen()] * 20 + [screen(one), screen(), screen(other), screen()] * 20 + [screen(one, other)]
+    bonus, cells = scored(stacks, [episode] * 101, {})
+    assert bonus[-1] == pytest.approx(0.079463, rel=1e-4) and cells[-1] not in cells[:-1]
 
 
 def seen_in_random_play(box_noise):

@@ -33,6 +33,8 @@ class Expedition(NamedTuple):
     steps_to_prove: int
     """A state is proven safe if the expedition goes on for this many steps after it. Otherwise it may be a fall."""
     unsaved_moves: int = 0  # The states after this many first moves are not needed.
+    spare_moves: int = 0
+    """This many of the last moves are played only to prove the state after a reward, which must not be lost."""
 
 
 class Sight(NamedTuple):
@@ -51,6 +53,8 @@ class Stop(NamedTuple):
     score: float
     gains: float  # The sum of the positive rewards
     setbacks: int  # The number of moves that lost a life or met a penalty
+    rightward: int  # The steps for which Atari's joystick was pushed right, less those for left
+    downward: int
     is_game_over: bool
     room: int
     frame_checksum: int  # Of the newest frame, as in a `Tape`
@@ -64,6 +68,7 @@ class Journey(NamedTuple):
 
     moves: np.ndarray
     stops: list[Stop]
+    ends_in_death: bool
     # These have an entry for each step.
     rewards: np.ndarray
     fates: np.ndarray
@@ -79,8 +84,12 @@ def travel(
     rewards: list[float] = []
     stops: list[Stop] = []
     fates, infos, snapshots = [], [], []
-    setbacks, has_ended = 0, False
-    for move in moves:
+    setbacks = rightward = downward = 0
+    has_ended = has_lost_life = False
+    proven_at = 0  # The step at which the state after the latest reward is proven safe
+    for number, move in enumerate(moves):
+        if number >= len(moves) - expedition.spare_moves and len(rewards) >= proven_at:
+            break
         env.reseed(int(move["seed"]))
         first_step, had_setback = len(rewards), False
         if game:
@@ -92,6 +101,8 @@ def travel(
                 raise ValueError(f"its reward is {reward}")
             atari_info = info if game else {}  # In another env, the same keys may mean anything.
             rewards.append(reward)
+            if reward > 0:
+                proven_at = first_step + int(move["steps"]) + expedition.steps_to_prove
             fates.append(Fate.of(atari_info))
             infos.append(chosen(info, info_keys))
             if game and "room" in info:
@@ -101,16 +112,19 @@ def travel(
             had_setback |= has_lost_life or reward < 0
             is_game_over = terminated or truncated or len(rewards) >= expedition.steps_left
             has_ended = is_game_over or (has_lost_life and expedition.ends_at_lost_life)
-            has_ended |= reward < 0 and expedition.ends_at_penalty
+            has_ended |= reward < 0 and expedition.ends_at_penalty and len(rewards) > proven_at
 
         move["steps"], move["stuck_frames"] = len(rewards) - first_step, game.stuck_frames if game else 0
         setbacks += had_setback
+        stick = game.get_action_meanings()[move["action"]] if game else ""
+        rightward += (("RIGHT" in stick) - ("LEFT" in stick)) * int(move["steps"])
+        downward += (("DOWN" in stick) - ("UP" in stick)) * int(move["steps"])
         sums = len(rewards), sum(rewards), sum(reward for reward in rewards if reward > 0), setbacks
         room = atari_info.get("room", NO_ROOM) if fates[-1] == Fate.ALIVE else NO_ROOM
         checksum = zlib.crc32(observation[..., -1].tobytes()) if game else 0
         is_needed = not has_ended and len(stops) >= expedition.unsaved_moves
         sight = Sight(before, move["action"], observation, infos[-1]) if is_needed else None
-        stops.append(Stop(*sums, is_game_over, room, checksum, None, sight))
+        stops.append(Stop(*sums, rightward, downward, is_game_over, room, checksum, None, sight))
         snapshots.append(env.snapshot() if is_needed else None)
         if has_ended:
             break
@@ -120,4 +134,4 @@ def travel(
         return stop._replace(state=compressed(snapshot)) if is_safe else stop._replace(sight=None)
 
     stops = list(map(checked, stops, snapshots))
-    return Journey(moves[: len(stops)], stops, np.array(rewards), np.array(fates, np.int8), infos)
+    return Journey(moves[: len(stops)], stops, has_lost_life, np.array(rewards), np.array(fates, np.int8), infos)

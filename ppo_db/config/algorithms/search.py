@@ -25,11 +25,11 @@ class SearchSettings(Settings):
     """Round the value of --cells down to multiples of this: one number, or one for each element, as in 8,8,1."""
     archive_size: Count = Field(10_000, ge=100, le=10_000_000)
     """The most states that the search keeps. Beyond that, it drops the least promising."""
-    moves_per_expedition: Count = Field(10, le=1000)
+    moves_per_expedition: Count = Field(12, le=1000)
     """The number of random moves that are played from a saved state. A move holds one action for several steps."""
-    shortest_move: Count = Field(3, le=1000)
+    shortest_move: Count = Field(2, le=1000)
     """The fewest steps of a move."""
-    longest_move: Count = Field(12, le=1000)
+    longest_move: Count = Field(8, le=1000)
     """The most steps of a move."""
     steps_to_prove: Whole = 8
     """Save a state only if the player is still alive this many steps later, so that the search does not save falls."""

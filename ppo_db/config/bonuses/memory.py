@@ -59,8 +59,10 @@ class SpriteCountSettings(MemorySettings):
     """The most backgrounds that are remembered. Beyond that, the one that has gone unseen for longest is forgotten."""
     count_capacity: Count = 50_000
     """The most sprites that are counted, in the run and in each episode. Beyond that, the rarest are forgotten."""
-    lifelong_power: Weight = 0.25
+    lifelong_power: Weight = 0.15
     """The bonus is divided by a sprite's count in the whole run to this power. With 0, only the episode matters."""
+    pair_weight: Weight = 0.2
+    """A rare pair of sprites pays this share of what an equally rare sprite pays. With 0, pairs do not matter."""
     scene_power: Weight = 0.1
     """The bonus is also divided by the scene's counts in the episode and in the run, each to this power."""
 

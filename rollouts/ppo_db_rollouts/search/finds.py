@@ -30,7 +30,7 @@ class Finds:
         """`room` is the room in which the route ends safely, if there is one."""
         if not self.records or _rank(route, time_costs_points) > _rank(self.records[-1].route, time_costs_points):
             first = next((find.first_found_at for find in self.records if find.route.score == route.score), now)
-            lower = [find for find in self.records if find.route.score < route.score and _has_scored(find.route)]
+            lower = [find for find in self.records if find.route.score < route.score and find.route.ends_with_reward]
             self.records = [*lower, Find(route, now, first)][-MOST_RECORDS:]
         if route.ends_with_reward:
             self._offer_place(FIRST_REWARD, route, now)
@@ -50,15 +50,11 @@ class Finds:
             self.places[name] = Find(route, now, known.first_found_at)
 
 
-def _has_scored(route: Route) -> bool:
-    return route.ends_with_reward or route.is_game_over
-
-
 def _rank(route: Route, time_costs_points: bool) -> tuple[float, ...]:
-    """A route counts once it ends with a reward or with the game. Until one does, the best is the longest.
+    """A route counts once it ends with a reward. Until one does, the best is the longest that has lost the least.
 
-    Otherwise, in a game whose score falls with time, the best route would be to stop at once.
+    If the score falls with time, the game's end counts too. Otherwise the best route would be to stop at once.
     """
-    if _has_scored(route):
+    if route.ends_with_reward or (time_costs_points and route.is_game_over):
         return True, *route.merit
     return False, 0 if time_costs_points else route.score, route.steps

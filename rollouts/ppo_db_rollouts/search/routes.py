@@ -6,6 +6,8 @@ import numpy as np
 
 from ppo_db_envs.vector.expeditions import Journey
 
+DIRECTIONS = 4
+
 
 class Route(NamedTuple):
     moves: np.ndarray
@@ -16,6 +18,8 @@ class Route(NamedTuple):
     moves_to_last_reward: int = 0
     is_game_over: bool = False
     frame_checksum: int = 0  # Of the last frame
+    rightward: int = 0  # The steps for which the joystick was pushed right, less those for left
+    downward: int = 0
 
     def along(self, journey: Journey) -> list[Self]:
         """Returns the routes that go on from this one to each stop of a journey."""
@@ -32,9 +36,19 @@ class Route(NamedTuple):
                 moves_to_last_reward=count if gains > route.gains else route.moves_to_last_reward,
                 is_game_over=stop.is_game_over,
                 frame_checksum=stop.frame_checksum,
+                rightward=self.rightward + stop.rightward,
+                downward=self.downward + stop.downward,
             )
             routes.append(route)
         return routes
+
+    def push(self, direction: int) -> int:
+        """Estimates from the joystick alone how far the route leads right, down, left or up."""
+        return (self.rightward, self.downward, -self.rightward, -self.downward)[direction]
+
+    def death_on(self, journey: Journey) -> int | None:
+        """Returns the step of the game at which a journey from here ended with a lost life, if it did."""
+        return self.steps + len(journey.rewards) if journey.ends_in_death else None
 
     @property
     def ends_with_reward(self) -> bool:

@@ -3,6 +3,7 @@
 It knows nothing of what is on the screen. A compass tells it how novel each state is, and which states are one cell.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -13,14 +14,17 @@ from ppo_db_envs.survey import random_actions
 from ppo_db_envs.vector.buffers import NO_ROOM
 from ppo_db_envs.vector.expeditions import Expedition, Journey, Sight, move_type
 from ppo_db_rollouts.play import Memory
-from ppo_db_rollouts.search.archive import Archive, SavedState
+from ppo_db_rollouts.search.archive import Archive
 from ppo_db_rollouts.search.finds import Finds
 from ppo_db_rollouts.search.routes import Route
 from ppo_db_rollouts.search.shortening import Moment, moments_of, shortened
+from ppo_db_rollouts.search.tiers import SavedState
 
 TRIES_TO_RISK_A_LIFE, TRIES_TO_RISK_A_PENALTY = 1000, 4
 """After this many tries of a state, half of its expeditions play on through such a setback. It may be the only way."""
-FRESH_SHARE, STALE_AFTER = 0.4, 150_000
+RECENT_MOVES = 4
+"""A random share of an expedition's actions repeats those of its route's latest moves, so that it keeps its heading."""
+FRESH_SHARE, STALE_AFTER = 0.6, 300_000
 """This share of the expeditions goes to a fresh start, once this many steps have passed without a record."""
 _FIRST_SHORTENING_STEPS = 100_000
 """Shortening may take its share of this many steps from the start, since the first legs are part of every route."""
@@ -54,7 +58,7 @@ class Compass(Protocol):
 
 class Played(NamedTuple):
     journey: Journey
-    bonus: np.ndarray  # For each step. It is 0 at the steps that the compass did not see.
+    bonus: np.ndarray  # Each step has the score of its move's end, or 0 if the compass did not see that.
 
 
 class Search:
@@ -93,12 +97,17 @@ class Search:
         top = max(self.archive.tiers)
         if record := self._shortened_record(origins, journeys, reached):
             reached = [*([moment for moment in moments if moment.route.gains <= top] for moments in reached), [record]]
+        for trip, (origin, journey) in enumerate(zip(origins, journeys, strict=True)):
+            origin.note_death(origin.route.death_on(journey))
+            if origin.is_doomed:  # So is all that follows from it.
+                reached[trip] = [moment for moment in reached[trip] if moment.route.gains > origin.route.gains]
 
         readings = self._save(reached, len(afresh), rng)
         for origin, moments, own, played in zip(origins, reached, readings, self._played, strict=False):
             origin.note_expedition(max((reading.novelty for reading in own), default=None))
-            for moment, reading in zip(moments, own, strict=True):
-                played.bonus[moment.route.steps - origin.route.steps - 1] = reading.bonus
+            for (route, *_), reading in zip(moments, own, strict=True):
+                end = route.steps - origin.route.steps
+                played.bonus[end - int(route.moves[-1]["steps"]) : end] = reading.bonus
         self.archive.trim()
         return self._played
 
@@ -126,12 +135,17 @@ class Search:
 
     def _random_expedition(self, origin: SavedState, rng: np.random.Generator) -> Expedition:
         options = self._options
-        moves = np.zeros(options.moves_per_expedition, self._no_route.moves.dtype)
+        spare_moves = math.ceil(options.steps_to_prove / options.shortest_move)
+        moves = np.zeros(options.moves_per_expedition + spare_moves, self._no_route.moves.dtype)
         moves["action"] = random_actions(self._action, rng, (len(moves),))
+        if len(recent := origin.route.moves["action"][-RECENT_MOVES:]):
+            is_repeat = rng.random(len(moves)) < rng.random()
+            moves["action"][is_repeat] = rng.choice(recent, np.count_nonzero(is_repeat))
         moves["steps"] = rng.integers(options.shortest_move, options.longest_move + 1, len(moves))
         moves["seed"] = rng.integers(2**32, size=len(moves))
         draw = rng.random()
         return self._expedition(origin.snapshot, origin.route, moves)._replace(
+            spare_moves=spare_moves,
             ends_at_lost_life=draw >= origin.tries / (origin.tries + TRIES_TO_RISK_A_LIFE),
             ends_at_penalty=draw >= origin.tries / (origin.tries + TRIES_TO_RISK_A_PENALTY)
             and not self._time_costs_points,
@@ -165,7 +179,7 @@ class Search:
         ]
         readings = self._compass.read([moment.sight for moment in moments], [tier.memory for tier in tiers], rng)
         for moment, tier, reading in zip(moments, tiers, readings, strict=True):
-            tier.offer(reading.cell, SavedState(moment.snapshot, moment.route, reading.novelty))
+            tier.offer(reading.cell, SavedState(moment.snapshot, moment.route, reading.novelty, moment.dies_at))
         in_order = iter(readings)
         return [[next(in_order) for _ in group] for group in reached]
 
@@ -202,7 +216,7 @@ class Search:
     def _shorten(self, goal: Route, first_move: int, proof: np.ndarray, budget: int) -> Moment | None:
         def replay(trials: list[tuple[Moment, np.ndarray]]) -> list[Journey]:
             trips = []
-            for (route, snapshot, _), moves in trials:
+            for (route, snapshot, *_), moves in trials:
                 moves_and_proof, is_careful = np.concatenate([moves, proof]), route.setbacks == goal.setbacks
                 trips.append((route, self._expedition(snapshot, route, moves_and_proof, is_careful)))
             return self._play(trips)

@@ -25,6 +25,7 @@ class Moment(NamedTuple):
     route: Route
     snapshot: bytes
     sight: Sight
+    dies_at: int | None  # The step of the game at which its expedition went on to lose a life
 
 
 Replay = Callable[[list[tuple[Moment, np.ndarray]]], list[Journey]]
@@ -33,7 +34,8 @@ Replay = Callable[[list[tuple[Moment, np.ndarray]]], list[Journey]]
 
 def moments_of(start: Route, journey: Journey) -> list[Moment]:
     stops = zip(start.along(journey), journey.stops, strict=True)
-    return [Moment(route, stop.state, stop.sight) for route, stop in stops if stop.state and stop.sight]
+    dies_at = start.death_on(journey)
+    return [Moment(route, stop.state, stop.sight, dies_at) for route, stop in stops if stop.state and stop.sight]
 
 
 def shortened(leg: list[Moment], replay: Replay, budget: int) -> list[Moment]:
