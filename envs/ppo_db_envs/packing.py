@@ -28,7 +28,7 @@ def pack(value: Any) -> Any:
     if kind in _MAPPINGS.values():
         return {"kind": kind.__name__, "items": [[pack(key), pack(item)] for key, item in value.items()]}
     raise TypeError(
-        f"a memory cannot hold a {kind.__name__}, which no checkpoint could restore. "
+        f"no checkpoint could restore a {kind.__name__}. "
         "Use arrays, numbers, text and bytes, in dicts, Counters, lists, tuples and sets"
     )
 

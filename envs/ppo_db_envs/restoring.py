@@ -14,8 +14,11 @@ _TRIALS, _STEPS = 6, 20
 _METHODS = "Give the env a get_state() that returns its state, and a set_state(state) that goes back to it"
 
 
-def why_not_restorable(factory: EnvFactory) -> str:
-    """Returns the cause and its fix, or "" if random play goes on from a snapshot just as it did the first time."""
+def why_not_restorable(factory: EnvFactory, states: int, memory: float) -> str:
+    """Returns the cause and its fix, or "" if random play goes on from a snapshot just as it did the first time.
+
+    `states` snapshots must also fit into `memory` bytes.
+    """
     with contextlib.closing(open_env(factory)) as env:
         if isinstance(env, AtariEnv):
             is_whole = env.game.rom != UNRESTORABLE_ROM
@@ -33,6 +36,11 @@ def why_not_restorable(factory: EnvFactory) -> str:
                 saved = compressed(env.snapshot())
             except TypeError as error:
                 return f"its state cannot be stored: {error}"
+            if states * len(saved) > memory:
+                return (
+                    f"{states:,} of them, at {len(saved) / 1e6:,.1f} MB each, do not fit into {memory / 1e9:.1f} GB. "
+                    "Lower --archive_size, or let get_state return less"
+                )
             first_time = _play(env, later, trial)
             env.reset(seed=trial + _TRIALS)  # What a reset draws, such as a level, must be in the state too.
             env.restore(decompressed(saved))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ppo_db.compute.machine import memory_limit
 from ppo_db.config.bonuses.memory import CountingSettings, PureCountSettings
 from ppo_db.config.bonuses.table import bonus_parts
 from ppo_db.config.environment import plays_bare_games
@@ -27,8 +28,8 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int, *, res
     try:
         if config.action_mask != "none":
             _require_masks(config, factory)
-        if config.algorithm.searches and (cause := why_not_restorable(factory)):
-            raise UsageError(f"a search must restore saved states of {config.env}, but {cause}.")
+        if config.algorithm.searches:
+            _require_restorable(config, factory)
         examples = require_info_keys(config, factory, keys)
         if cells:
             _check_cells(factory, cells, config.algo_settings["cell_size"], np.size(examples[cells]))
@@ -48,6 +49,12 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int, *, res
         raise
     except Exception as error:
         raise UsageError(f"{config.env} failed in random play: {type(error).__name__}: {error}.") from error
+
+
+def _require_restorable(config: Config, factory: EnvFactory) -> None:
+    memory = memory_limit() / 2  # A checkpoint makes a second copy of the archive.
+    if cause := why_not_restorable(factory, config.algo_settings["archive_size"], memory):
+        raise UsageError(f"a search must restore saved states of {config.env}, but {cause}.")
 
 
 def _require_masks(config: Config, factory: EnvFactory) -> None:

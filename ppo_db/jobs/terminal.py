@@ -18,9 +18,8 @@ def update_line(row: Mapping[str, Any], total_steps: int) -> str:
 def _figures(row: Mapping[str, Any], total_steps: int) -> str:
     left = datetime.timedelta(seconds=round(max(0, total_steps - row["tcount"]) / row["tps"]))
     if "best_score" in row:
-        score = f"best route {row['best_score']:,.10g}" + (
-            f"  rooms {row['rooms_seen']}" if "rooms_seen" in row else ""
-        )
+        score = "best route -" if row["best_score"] is None else f"best route {row['best_score']:,.10g}"
+        score += f"  rooms {row['rooms_seen']}" if "rooms_seen" in row else ""
     else:
         score = "score -" if row["eprew"] is None else f"score {row['eprew']:.2f}"
     bonus = f"  bonus {row['bonus_mean']:.3g}" if "bonus_mean" in row else ""

@@ -29,7 +29,8 @@ def read_model(source: str | os.PathLike[str], trust: bool) -> SavedModel:
 
 
 def announce(model: SavedModel, source: str | os.PathLike[str]) -> None:
-    print(f"Note: {printable(model.describe(source))}", file=sys.stderr)
+    if not model.config.algorithm.searches:  # A search plays its routes, whichever model was read.
+        print(f"Note: {printable(model.describe(source))}", file=sys.stderr)
 
 
 def config_to_play(

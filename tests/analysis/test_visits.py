@@ -95,5 +95,5 @@ def test_what_has_no_map_is_explained(tmp_path):
     for cause in ("visits.npz is left out", "No map for 1 run"):
         assert cause in result.err
         assert cause in page
-    assert "Train with --coverage-key" in result.err
+    assert "Give a run --coverage-key" in result.err
     assert "--y is for curves" in command("plot", tmp_path, "--visits", "--y", "coverage").err

@@ -21,7 +21,7 @@ from ppo_db_rollouts.search.routes import Route
 from ppo_db_rollouts.search.search import Search, SearchOptions, Unrepeatable
 from ppo_db_rollouts.search.shortening import moments_of, shortened
 from ppo_db_rollouts.search.tiers import SavedState, Tier
-from tests.search.worlds import Corridor, Drifting, LookAlike
+from tests.search.worlds import Corridor, Costly, Drifting, LookAlike
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (1, 2))]
 NO_MOVES = np.zeros(0, move_type(ActionSpec(2)))
@@ -166,6 +166,18 @@ def test_the_search_pays_a_toll_that_it_cannot_avoid():
 def test_if_time_costs_points_the_best_route_is_a_whole_game():
     route = best(search_of(functools.partial(Corridor, rewards={25: 0}, step_cost=1), 8000))
     assert route.is_game_over and route.score == -route.steps and 25 <= route.steps < 40
+
+
+def test_a_route_that_only_stops_early_is_no_result_if_time_costs_points():
+    search = search_of(functools.partial(Corridor, rewards={5000: 0}, step_cost=1), 500)
+    assert search.best_route is None and search.best_score_may_fall
+    deepest = max(search.archive.tiers[0].states.values(), key=lambda state: state.route.setbacks)
+    assert deepest.route.setbacks > 3 and deepest.promise == deepest.novelty / np.sqrt(1 + deepest.tries)
+
+
+def test_fractional_rewards_add_up_to_the_same_score_when_a_route_is_shortened():
+    search = search_of(functools.partial(Costly, rewards=dict.fromkeys(range(20, 400, 20), 1)), 12_000)
+    assert search.shortening_steps > 1000 and best(search).gains > 10
 
 
 def test_an_env_whose_state_misses_something_is_noticed():

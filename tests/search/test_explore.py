@@ -17,7 +17,7 @@ from ppo_db.storage.archive import read_archive
 from ppo_db.storage.kept_episodes import episodes_of, named
 from ppo_db_envs.adapter import open_env
 from ppo_db_envs.atari.replaying import replay
-from tests.search.worlds import Corridor, Drifting, Opaque
+from tests.search.worlds import Corridor, Drifting, Heavy, Opaque
 from tests.support import (
     MPIEXEC,
     PPO_DB,
@@ -193,6 +193,27 @@ def test_bad_input_is_refused_before_start_up(tmp_path, capsys, words, cause):
 def test_an_env_with_a_faulty_state_is_refused(tmp_path, env, cause):
     with pytest.raises(ppo_db.UsageError, match=cause):
         explore(tmp_path, env=env, cells="position", num_timesteps=1)
+
+
+def test_states_that_do_not_fit_in_memory_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("ppo_db.jobs.probing.memory_limit", lambda: 8e9)
+    with pytest.raises(ppo_db.UsageError, match=r"10,000 of them, at 0.8 MB each, do not fit into 4.0 GB"):
+        explore(tmp_path, env=Heavy, cells="position", num_timesteps=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "score", "is_marked"),
+    [
+        ({"rewards": {2: -1, 9: 5}}, 4, True),
+        ({"rewards": {9: 5}}, 5, False),
+        ({"rewards": {5000: 0}, "step_cost": 1}, None, True),
+    ],
+)
+def test_a_score_that_the_game_could_take_back_is_marked(tmp_path, capsys, options, score, is_marked):
+    explore(tmp_path, env=lambda: Corridor(**options), cells="position", num_timesteps=2000, update_steps=1000)
+    assert main(["stats", str(tmp_path), "--json"]) == 0
+    (run,) = json.loads(capsys.readouterr().out)
+    assert (run["best_score"], "could still take points back" in str(run["notes"])) == (score, is_marked)
 
 
 def test_an_env_from_a_function_is_searched(tmp_path):

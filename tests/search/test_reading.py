@@ -167,7 +167,7 @@ def test_a_timeline_dates_a_route_by_its_first_find():
 
     assert not timeline([route(90, 0, Milestone("record", 5, 30))], of_search=True)
     events = timeline([route(900, 100, Milestone("record", 400, 30))], of_search=True)
-    assert events == [(400, "route to 100 points", 900, 30)]
+    assert events == [(400, "route to a score of 100", 900, 30)]
 
 
 def test_only_a_bonus_that_stays_zero_has_vanished_from_a_search(tmp_path):

@@ -63,3 +63,16 @@ class LookAlike(Corridor):
 class Opaque(Corridor):
     def get_state(self):
         return object()
+
+
+class Heavy(Corridor):
+    def get_state(self):
+        return super().get_state() | {"ballast": np.random.default_rng(0).random(100_000)}
+
+
+class Costly(Corridor):
+    """Each step has a cost that no float holds exactly."""
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, reward - 0.01 * np.sin(self.x) ** 2, *rest

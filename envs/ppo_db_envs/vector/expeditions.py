@@ -32,6 +32,8 @@ class Expedition(NamedTuple):
     ends_at_penalty: bool  # A penalty is a negative reward.
     steps_to_prove: int
     """A state is proven safe if the expedition goes on for this many steps after it. Otherwise it may be a fall."""
+    score: float = 0.0  # Of the game so far
+    gains: float = 0.0  # The sum of its positive rewards
     unsaved_moves: int = 0  # The states after this many first moves are not needed.
     spare_moves: int = 0
     """This many of the last moves are played only to prove the state after a reward, which must not be lost."""
@@ -47,7 +49,7 @@ class Sight(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """The end of a move. Its sums run from the start of the expedition."""
+    """The end of a move. Its points run from the start of the game, and its counts from that of the expedition."""
 
     steps: int
     score: float
@@ -84,6 +86,7 @@ def travel(
     rewards: list[float] = []
     stops: list[Stop] = []
     fates, infos, snapshots = [], [], []
+    score, gains = expedition.score, expedition.gains
     setbacks = rightward = downward = 0
     has_ended = has_lost_life = False
     proven_at = 0  # The step at which the state after the latest reward is proven safe
@@ -101,6 +104,8 @@ def travel(
                 raise ValueError(f"its reward is {reward}")
             atari_info = info if game else {}  # In another env, the same keys may mean anything.
             rewards.append(reward)
+            if reward:
+                score, gains = _added(score, reward), _added(gains, max(reward, 0))
             if reward > 0:
                 proven_at = first_step + int(move["steps"]) + expedition.steps_to_prove
             fates.append(Fate.of(atari_info))
@@ -119,7 +124,7 @@ def travel(
         stick = game.get_action_meanings()[move["action"]] if game else ""
         rightward += (("RIGHT" in stick) - ("LEFT" in stick)) * int(move["steps"])
         downward += (("DOWN" in stick) - ("UP" in stick)) * int(move["steps"])
-        sums = len(rewards), sum(rewards), sum(reward for reward in rewards if reward > 0), setbacks
+        sums = len(rewards), score, gains, setbacks
         room = atari_info.get("room", NO_ROOM) if fates[-1] == Fate.ALIVE else NO_ROOM
         checksum = zlib.crc32(observation[..., -1].tobytes()) if game else 0
         is_needed = not has_ended and len(stops) >= expedition.unsaved_moves
@@ -135,3 +140,8 @@ def travel(
 
     stops = list(map(checked, stops, snapshots))
     return Journey(moves[: len(stops)], stops, has_lost_life, np.array(rewards), np.array(fates, np.int8), infos)
+
+
+def _added(points: float, reward: float) -> float:
+    """Rounds the sum, so that rewards such as 0.1 and 0.2 reach the same tier in any order."""
+    return float(f"{points + reward:.12g}")

@@ -94,7 +94,7 @@ def why_no_map(runs: Sequence[Run], measure: str) -> str:
     if keyed and not any(run.steps for run in keyed):
         return "no run has finished an update yet, so there is nothing to map. Try again after the first one."
     if not make_maps(runs)[0]:
-        return "no run has visits to map. Train with --coverage-key KEY, where info[KEY] is (x, y) or (x, y, room)."
+        return "no run has visits to map. Give a run --coverage-key KEY, where info[KEY] is (x, y) or (x, y, room)."
     if measure == "bonus" and all(run.settings["bonus"] == "none" for run in keyed):
         return "no run has a bonus to map. Choose another --of."
     longest = max(run.steps for run in runs)

@@ -17,6 +17,7 @@ Wanted = Collection[str] | None
 
 _FORMAT = CsvFormat(("tcount",), float, TABLE_FIX)
 _MAY_BE_BLANK = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev", "bonus_at_deaths"}
+_MAY_BE_BLANK |= {"best_score", "best_route_steps"}
 
 
 class Progress(NamedTuple):

@@ -40,9 +40,9 @@ def timeline(episodes: Sequence[KeptEpisode], *, of_search: bool = False) -> lis
     for episode in episodes:
         for name, run_step, step in episode.milestones:
             score = episode.tape.score
-            if of_search and name == RECORD and not score:
+            if of_search and name == RECORD and score <= 0 and not episode.has_ended:
                 continue
-            record = f"route to {score:,g} points" if of_search else f"record score {score:,g}"
+            record = f"route to a score of {score:,g}" if of_search else f"record score {score:,g}"
             text = record if name == RECORD else name.replace("-", " ")
             kind = records if name == RECORD else rewards if name == FIRST_REWARD else rooms
             kind.append(Event(run_step, text, episode.number, step))

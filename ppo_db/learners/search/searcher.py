@@ -27,6 +27,8 @@ from ppo_db_rollouts.episodes import FIRST_REWARD
 from ppo_db_rollouts.search.compasses import KeyCompass, NoCompass
 from ppo_db_rollouts.search.search import Played, Search, SearchOptions, Unrepeatable
 
+_SCORE_SO_FAR = {"score so far": "Its best route stops before the end of the game, which could still take points back."}
+
 
 class Searcher(Learner):
     """An update is as many rounds of the search as take `update_steps` steps."""
@@ -83,10 +85,15 @@ class Searcher(Learner):
         return columns | self._count_update(steps)
 
     def write_results(self, folder: RunFolder) -> None:
-        if self.communicator.is_root and self._start_tape:
+        if not self.communicator.is_root:
+            return
+        if self._start_tape:
             self._files.write_episodes(folder, self.search.finds, self._start_tape)
-        elif self.communicator.is_root:
+        else:
             self._files.write_best(folder, self.search.finds, self._start_seed)
+        about = folder.read_about()
+        if (caveats := _SCORE_SO_FAR if self.search.best_score_may_fall else {}) != about.get("caveats", {}):
+            folder.write_about(about | {"caveats": caveats})
 
     def common_state(self) -> State:
         state = {"search": self.search.get_state(), "compass": pack(self._compass.memory)}
@@ -126,10 +133,10 @@ class Searcher(Learner):
                 raise TrainingFailure(
                     f"{error}. Let the env's get_state return all that its steps depend on"
                 ) from error
-        best, first_reward = search.finds.records[-1].route, search.finds.places.get(FIRST_REWARD)
+        best, first_reward = search.best_route, search.finds.places.get(FIRST_REWARD)
         columns: Columns = {
-            "best_score": best.score,
-            "best_route_steps": best.steps,
+            "best_score": best.score if best else None,
+            "best_route_steps": best.steps if best else None,
             "first_reward_step": first_reward.first_found_at if first_reward else None,
             "archive_states": len(search.archive),
             "archive_tiers": len(search.archive.tiers),

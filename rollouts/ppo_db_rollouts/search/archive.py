@@ -12,9 +12,9 @@ from ppo_db_rollouts.search.tiers import SavedState, Tier, by_promise, draw
 
 MOST_TIERS = 48
 SHARE_BY_SCORE = 0.6
-"""This share of the expeditions starts in a tier with a high score. The others start at a rare place of any tier."""
+"""This share of the expeditions starts in a tier with high gains. The others start at a rare place of any tier."""
 TIER_POWER = 2.0
-"""The tier with the k-th highest score is drawn with the weight 1 / k ** TIER_POWER."""
+"""The tier with the k-th highest gains is drawn with the weight 1 / k ** TIER_POWER."""
 
 
 class Archive:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ppo_db_rollouts.search.routes import DIRECTIONS
+from ppo_db_rollouts.search.routes import DIRECTIONS, ONWARD
 from ppo_db_rollouts.search.tiers import SavedState, Tier, by_promise, draw
 
 EXPEDITIONS = 150
@@ -44,7 +44,7 @@ class FreshStart:
         # A game that spreads sideways gets its fresh starts mostly to the left and right.
         pushes = [[state.route.push(way) for way in range(DIRECTIONS)] for state in tier.states.values()]
         spread = 1 + np.ptp(pushes, axis=0)
-        direction = int(rng.choice(DIRECTIONS, p=spread / spread.sum()))
+        direction = int(rng.choice(DIRECTIONS, p=spread / spread.sum())) if np.any(pushes) else ONWARD
         cell, state = draw(_by_lead(tier, direction), rng, power=1)
         return cls._at(cell, state, direction)
 

@@ -7,6 +7,9 @@ import numpy as np
 from ppo_db_envs.vector.expeditions import Journey
 
 DIRECTIONS = 4
+"""A direction is a number below this: right, down, left or up."""
+ONWARD = 4
+"""In an env without a joystick, the only direction is the one in which routes grow longer."""
 
 
 class Route(NamedTuple):
@@ -26,14 +29,13 @@ class Route(NamedTuple):
         routes, route = [], self
         moves = np.concatenate([self.moves, journey.moves])
         for count, stop in enumerate(journey.stops, len(self.moves) + 1):
-            gains = rounded(self.gains + stop.gains)
             route = self._replace(
                 moves=moves[:count],
                 steps=self.steps + stop.steps,
-                score=rounded(self.score + stop.score),
-                gains=gains,
+                score=stop.score,
+                gains=stop.gains,
                 setbacks=self.setbacks + stop.setbacks,
-                moves_to_last_reward=count if gains > route.gains else route.moves_to_last_reward,
+                moves_to_last_reward=count if stop.gains > route.gains else route.moves_to_last_reward,
                 is_game_over=stop.is_game_over,
                 frame_checksum=stop.frame_checksum,
                 rightward=self.rightward + stop.rightward,
@@ -43,8 +45,8 @@ class Route(NamedTuple):
         return routes
 
     def push(self, direction: int) -> int:
-        """Estimates from the joystick alone how far the route leads right, down, left or up."""
-        return (self.rightward, self.downward, -self.rightward, -self.downward)[direction]
+        """Estimates from the joystick alone how far the route leads in this direction."""
+        return (self.rightward, self.downward, -self.rightward, -self.downward, self.steps)[direction]
 
     def death_on(self, journey: Journey) -> int | None:
         """Returns the step of the game at which a journey from here ended with a lost life, if it did."""
@@ -58,8 +60,3 @@ class Route(NamedTuple):
     def merit(self) -> tuple[float, int, int]:
         """Of two routes to one place, the better has the higher score, then fewer setbacks, then fewer steps."""
         return self.score, -self.setbacks, -self.steps
-
-
-def rounded(points: float) -> float:
-    """The same rewards, added in another order, must give the same sum."""
-    return float(f"{points:.12g}")

@@ -123,6 +123,17 @@ class Search:
         self.finds.set_state(state["finds"])
 
     @property
+    def best_route(self) -> Route | None:
+        """If time costs points, a route that merely stops early has no score to report."""
+        best = self.finds.records[-1].route
+        return None if self._time_costs_points and not (best.is_game_over or best.ends_with_reward) else best
+
+    @property
+    def best_score_may_fall(self) -> bool:
+        """Whether the best route stops in the middle of a game that can take points back."""
+        return self._penalties > 0 and not self.finds.records[-1].route.is_game_over
+
+    @property
     def _time_costs_points(self) -> bool:
         """Whether penalties are so common that they are no setback, as in a race against the clock."""
         return 3 * self._penalties >= self.steps
@@ -153,8 +164,8 @@ class Search:
 
     def _expedition(self, snapshot: bytes, route: Route, moves: np.ndarray, is_careful: bool = False) -> Expedition:
         """A careful expedition ends at its first setback."""
-        steps_left = self._options.step_limit - route.steps
-        return Expedition(snapshot, moves, steps_left, is_careful, is_careful, self._options.steps_to_prove)
+        steps_left, proof = self._options.step_limit - route.steps, self._options.steps_to_prove
+        return Expedition(snapshot, moves, steps_left, is_careful, is_careful, proof, route.score, route.gains)
 
     def _play(self, trips: list[tuple[Route, Expedition]]) -> list[Journey]:
         """Plays expeditions from the ends of these routes. Every step is counted, and may make a find."""
@@ -179,7 +190,9 @@ class Search:
         ]
         readings = self._compass.read([moment.sight for moment in moments], [tier.memory for tier in tiers], rng)
         for moment, tier, reading in zip(moments, tiers, readings, strict=True):
-            tier.offer(reading.cell, SavedState(moment.snapshot, moment.route, reading.novelty, moment.dies_at))
+            state = SavedState(moment.snapshot, moment.route, reading.novelty, moment.dies_at)
+            state.is_forgiven = self._time_costs_points
+            tier.offer(reading.cell, state)
         in_order = iter(readings)
         return [[next(in_order) for _ in group] for group in reached]
 

@@ -34,11 +34,13 @@ class SavedState:
     deaths: int = 0  # Counts the latest expeditions in a row that lost a life.
     is_doomed: bool = False
     """Whether the latest two expeditions died at the same step. Some games count a death long after it is certain."""
+    is_forgiven: bool = False  # Whether its setbacks do not count against it, since every step of the game costs points
 
     @property
     def promise(self) -> float:
         doubt = DOUBT_OF_THE_DOOMED if self.is_doomed else 1
-        return self.novelty / math.sqrt((1 + self.tries) * (1 + self.route.setbacks)) / doubt
+        setbacks = 0 if self.is_forgiven else self.route.setbacks
+        return self.novelty / math.sqrt((1 + self.tries) * (1 + setbacks)) / doubt
 
     def note_death(self, step: int | None) -> None:
         """`step` is None if the expedition did not end with a lost life."""
