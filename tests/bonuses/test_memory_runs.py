@@ -101,7 +101,7 @@ def test_a_video_shows_what_training_would_pay(settings, tmp_path, monkeypatch):
     ("name", "fault"),
     [
         ("CountsInAnAttribute", "Keep state in stretch.memory or play.lifelong"),
-        ("RemembersAnObject", "cannot hold a object"),
+        ("RemembersAnObject", "no checkpoint could restore a object"),
         ("ScoresOneRow", "returned shape (3,), not (2, 3)"),
         ("ReadsAMissingKey", "has no 'postion' in the info of its steps. Did you mean position?"),
     ],

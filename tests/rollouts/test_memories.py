@@ -63,7 +63,7 @@ def test_a_memory_comes_back_from_a_file_as_it_was(tmp_path_factory, nest):
 
 
 def test_what_could_not_come_back_is_refused():
-    with pytest.raises(TypeError, match="cannot hold a deque"):
+    with pytest.raises(TypeError, match="no checkpoint could restore a deque"):
         pack({"queue": collections.deque()})
 
 

@@ -163,7 +163,7 @@ def test_a_report_has_a_section_for_searches(both_kinds, tmp_path):
 
 def test_a_timeline_dates_a_route_by_its_first_find():
     def route(number, score, *milestones):
-        return mock.Mock(number=number, milestones=milestones, tape=mock.Mock(score=score))
+        return mock.Mock(number=number, milestones=milestones, has_ended=False, tape=mock.Mock(score=score))
 
     assert not timeline([route(90, 0, Milestone("record", 5, 30))], of_search=True)
     events = timeline([route(900, 100, Milestone("record", 400, 30))], of_search=True)
