@@ -97,7 +97,9 @@ def kill_and_resume(out, program, **settings):
         os.kill(json.loads((out / "status.json").read_text())["pid"], signal.SIGKILL)
         assert job.wait(60) != 0
     result = run(*command)
-    assert result.returncode == 0 and "Resuming after" in result.stdout and "Warning" not in result.stdout, result
+    assert result.returncode == 0 and "Resuming after" in result.stdout, result
+    # The kill may fall between the model and its checkpoint, which a resume rightly reports.
+    assert result.stdout.count("Warning") == result.stdout.count("Warning: the checkpoint has"), result
 
 
 @pytest.mark.parametrize(
