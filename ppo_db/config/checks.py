@@ -1,5 +1,6 @@
 """Refuses combinations of settings that cannot run."""
 
+from ppo_db.config.algorithms.on_policy import OptionSettings
 from ppo_db.config.algorithms.row import ACTION_KINDS
 from ppo_db.config.algorithms.table import ALGORITHMS, algorithms_with
 from ppo_db.config.bonuses.table import is_learned_reward
@@ -25,6 +26,7 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
     if not config.algorithm.searches:
         _check_use_of_demos(config, spec)
     _check_options(config, spec)
+    _check_route_and_imitation(config)
     config.algorithm.check_env(config, spec)
     bonus_weight = config.int_coeff if config.bonus != "none" else 0
     algorithm = config.algorithm
@@ -103,8 +105,8 @@ def _check_use_of_demos(config: Config, spec: EnvSpec) -> None:
 
 
 def _check_options(config: Config, spec: EnvSpec) -> None:
-    for name in ("average_reward", "critic_tau", "td_weight", "look_ahead", "squash", "opponent"):
-        if getattr(config, name) is not Config.model_fields[name].default and name not in config.algorithm.options:
+    for name, field in OptionSettings.model_fields.items():
+        if name != "td_decay" and getattr(config, name) != field.default and name not in config.algorithm.options:
             raise UsageError(
                 f"{name} works with {either(algorithms_with(name))}, not with {config.algo}. Leave it out."
             )
@@ -116,6 +118,25 @@ def _check_options(config: Config, spec: EnvSpec) -> None:
         raise UsageError("average_reward takes the place of a discount and a scale. Give --gamma 1 --norm_rew 0.")
     if config.average_reward is not None and config.two_streams:
         raise UsageError("average_reward is that of one stream of rewards. Leave --two_streams out.")
+
+
+def _check_route_and_imitation(config: Config) -> None:
+    has_own_rule = config.recurrent or config.squash or config.opponent is not None
+    refusals = {
+        "curriculum and cloning_steps need a route. Give --route, or leave them out.": (
+            not config.route and (config.curriculum or config.cloning_steps)
+        ),
+        "a route leads from the game's true start. Leave --start-from out.": config.route and config.start_from,
+        "route and self_imitation work with none of --recurrent, --squash and --opponent. Leave that one out.": (
+            (config.route or config.self_imitation) and has_own_rule
+        ),
+        "route and self_imitation follow the game's rewards, so the run is not reward-free. Give --ext_coeff 1.": (
+            (config.route or config.self_imitation) and not config.ext_coeff
+        ),
+    }
+    for message, applies in refusals.items():
+        if applies:
+            raise UsageError(message)
 
 
 def _check_actions(config: Config, spec: EnvSpec) -> None:

@@ -54,10 +54,13 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (not atari and (remembers or not spec.observation.is_image), {"input_scaling": "running"}),
         (not atari and asked.recurrent, _RECURRENT),
         (_overlaps_env_steps(asked), {"nlumps": 2}),
+        (bool(asked.route), _for_route(atari=atari, images=images)),
         # The bonus
         (True, {"bonus": asked.bonus, "bonus_recipe": not asked.preset}),
         (not has_bonus or off_policy, {"ext_coeff": 1.0}),  # Only the paper's kind of agent lives on curiosity alone.
-        (not atari and has_bonus, {"two_streams": True}),
+        (asked.self_imitation, {"ext_coeff": 1.0}),
+        (not atari and has_bonus and not asked.route, {"two_streams": True}),
+        (bool(asked.route) and has_bonus, _BONUS_BESIDE_A_ROUTE),
         (atari and asked.bonus == "db", _paper_loss_weights(asked)),
         (remembers, _WITH_MEMORY),
         (remembers and not asked.two_streams, _SMALL_STANDARD_BONUS),
@@ -97,11 +100,11 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
 
 
 def default_bonus(chosen: Mapping[str, Any], *, atari: bool) -> str:
-    """A learner gets db on Atari, and none elsewhere. An off-policy or offline one gets db only with a preset."""
+    """A learner gets db on Atari, and none elsewhere. With a replay, demos or a route, only a preset gives it db."""
     algorithm = ALGORITHMS.get(str(chosen.get("algo")))
     if algorithm and algorithm.searches:
         return "none" if chosen.get("cells") else "sprite-count" if atari else "rnd"
-    has_no_usual_bonus = isinstance(algorithm, OffPolicy | Offline)
+    has_no_usual_bonus = isinstance(algorithm, OffPolicy | Offline) or chosen.get("route")
     return "db" if atari and (chosen.get("preset") or not has_no_usual_bonus) else "none"
 
 
@@ -155,6 +158,10 @@ def _for_search(asked: Config, given: Values) -> Values:
     return values | protocol_settings("sticky") | ({"cell_size": (8, 8, 1)} if is_by_position else {})
 
 
+def _for_route(*, atari: bool, images: bool) -> Values:
+    return _ROUTE | (_ROUTE_ON_IMAGES if images else {}) | (_ROUTE_ON_ATARI if atari else {})
+
+
 def _for_learned_reward(settings: Any) -> Values:
     return _LEARNED_REWARD | {"standardise_bonus": not getattr(settings, "has_own_scale", False)}
 
@@ -198,6 +205,37 @@ _OUTSIDE_ATARI: Values = {
 }
 _IMAGES: Values = {"network": "nature", "input_scaling": "unit", "lr": 2.5e-4, "nepochs": 4, "ent_coeff": 0.01}
 _RECURRENT: Values = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_env": 8}
+
+# Routes
+
+_ROUTE: Values = {
+    "curriculum": True,
+    "self_imitation": True,
+    "cloning_steps": 150,
+    "envs_per_process": 16,
+    "ext_coeff": 1.0,
+    "game_reward": "sign",
+    "norm_rew": False,
+    "use_news": True,
+    "bootstrap_timeouts": True,
+    "true_final_observations": True,
+    "ent_coeff": 0.005,
+}
+_ROUTE_ON_IMAGES: Values = {
+    "network": "small",
+    "input_scaling": "fixed",
+    "envs_per_process": 32,
+    "nsteps_per_seg": 32,
+    "nepochs": 2,
+    "nminibatches": 8,
+    "shuffle": "samples",
+    "lr": 5e-4,
+    "adam_epsilon": 1e-5,
+    "clip_range": 0.2,
+    "max_grad_norm": 0.5,
+}
+_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 1_000_000}
+_BONUS_BESIDE_A_ROUTE: Values = {"standardise_bonus": True, "int_coeff": 0.01, "scale_momentum": 0.9}
 
 # Bonuses
 

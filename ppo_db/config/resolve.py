@@ -19,6 +19,7 @@ from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.redaction import filled_in, refuse_withheld
 from ppo_db.config.resuming import changes, refuse_changes
 from ppo_db.config.reusing import is_another_experiment, own_settings
+from ppo_db.config.routes import game_of_route
 from ppo_db.config.run_config import BONUS_PREFIX, DECISIVE, ENV_SETTINGS, PROVENANCE, SETTING_NAMES, Config
 from ppo_db.config.run_names import RunNames
 from ppo_db.config.schema import AtariSettings, RunSettings
@@ -64,6 +65,8 @@ def read_choices(file: str | Path | None, settings: Mapping[str, Any]) -> Choice
         from_file = {
             name: from_file[name] for name in from_file if name not in protocol_settings(flags.get("protocol", ""))
         }
+    if (from_file | flags).get("route"):
+        from_file = game_of_route(from_file | flags, _is_trusting(flags)) | from_file
     from_file = promised_limit((from_file | flags).get("env")) | from_file
     return Choices(read_preset((from_file | flags).get("preset", "")), {}, from_file, flags, earlier)
 

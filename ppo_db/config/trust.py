@@ -23,7 +23,8 @@ from ppo_db.config.run_config import BONUS_PREFIX, DEFAULTS_FOR, Config
 from ppo_db.config.sources import read_config_file, read_stored_config, read_unedited_config
 from ppo_db.errors import UsageError
 
-_FREE_TEXT = ("comments", "exp_name", "init_from", "start_from", "demos", "info_keys", "coverage_key", "count_key")
+_PATHS = ("init_from", "start_from", "route", "demos")
+_FREE_TEXT = (*_PATHS, "comments", "exp_name", "info_keys", "coverage_key", "count_key")
 _ARGUMENTS_OF = {"env": "env_kwargs", "bonus": "bonus_settings", "network": "network_settings"}
 _NAMING_CODE = (*_ARGUMENTS_OF, "env_kwargs", "wrapper", "callback")
 _OURS_OR_OUR_LIBRARIES = re.compile(

@@ -72,6 +72,11 @@ def _limits(model: SavedModel) -> list[str]:
     limits = ["The agent comes from one training run, so its score says nothing about other seeds."]
     if model.config.init_from:
         limits.append("Training started from another agent's weights, whose steps are not counted here.")
+    if model.config.route:
+        limits.append(
+            "The agent learned from a route, which needs an env whose state can be restored. Its steps include those "
+            "that found the route. The route is not in this folder, and the agent does not need it."
+        )
     if model.config.start_from:
         limits.append(
             "Its training games began at a stored state, which is not in this folder. Its score is of whole games."

@@ -7,7 +7,19 @@ from typing import Any
 from ppo_db.config.redaction import redacted
 from ppo_db.config.run_config import Config
 
-_PRIVATE = ("init_from", "start_from", "comments", "exp_name", "trust", "device", "callback", "track", "run_id")
+_OF_A_ROUTE = ("route", "curriculum", "cloning_steps")
+_PRIVATE = (
+    *_OF_A_ROUTE,
+    "init_from",
+    "start_from",
+    "comments",
+    "exp_name",
+    "trust",
+    "device",
+    "callback",
+    "track",
+    "run_id",
+)
 _QUOTED_PATH = re.compile(r"""(?<=['"])~?/[^'"]+/[^'"]*(?=['"])""")
 """Finds a path among the arguments of a wrapper or env that is stored as text, such as `Mine(file='/a/b')`."""
 

@@ -90,7 +90,8 @@ def train(
         terminal = Terminal(resolved.num_timesteps, silent=quiet or not communicator.is_root)
         signals.acknowledges = not quiet and communicator.is_root
         job = Job(resolved, spec, request.factory, folder, communicator, placement, signals, terminal, started)
-        job.callbacks, job.demos_summary = request.callbacks, request.demos_summary
+        job.callbacks = request.callbacks
+        job.demos_summary, job.route_summary = request.demos_summary, request.route_summary
         # On a live run, the ranks may have found different episodes under a name such as `best`.
         if start := communicator.broadcast(request.start):
             job.start, job.factory = start, env_factory(resolved, start=start.snapshot)

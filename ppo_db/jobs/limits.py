@@ -20,6 +20,7 @@ from ppo_db.storage.replay_files import file_bytes
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.vector.expeditions import move_type
 from ppo_db_rollouts.search.archive import MOST_TIERS
+from ppo_db_rollouts.successes import HORIZON
 
 LIMITS = {
     "envs_per_process": 65_536,
@@ -41,6 +42,7 @@ _PER_SAVED_WEIGHT = 12  # A checkpoint has no gradients.
 _FIXES = {
     "the replay": "Lower --replay_size, or use an --algo without a replay, such as ppo.",
     "the archive": "Lower --archive_size.",
+    "self-imitation": "Lower --imitation_memory or --envs_per_process.",
     "a sample": "Lower --batch_size or --bonus_batch_size.",
     "the bonus's memory": "Lower the bonus's --episodic_memory, --lifelong_memory, --count_capacity or --key_width.",
     "the networks": "Wrap the env so that its observations or actions are smaller, or lower --hidden.",
@@ -72,6 +74,8 @@ def memory_needs(config: Config, spec: EnvSpec, envs: int, workers: int) -> dict
         needs["the bonus's memory"] = sum(2 * settings.memory_bytes(spec, episodes) for settings in memories)
     if config.algorithm.searches:
         needs["the archive"] = 2 * archive_bytes(config, spec)
+    if config.self_imitation:
+        needs["self-imitation"] = (config.imitation_memory + envs * HORIZON) * frame
     if isinstance(config.algorithm, OffPolicy):
         needs |= _replay_needs(config, spec, envs)
     return needs | {

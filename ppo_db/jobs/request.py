@@ -22,6 +22,7 @@ from ppo_db.jobs.notices import notices
 from ppo_db.jobs.probing import probe_env
 from ppo_db.learners.common.fine_tuning import inherited_settings, read_parent
 from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.found_routes import check_route, with_steps_of_route
 from ppo_db.storage.start_states import StartState, find_start
 from ppo_db.storage.trackers import require_tracker
 from ppo_db_envs.adapter import EnvFactory
@@ -37,6 +38,7 @@ class Request(NamedTuple):
     callbacks: list[Callback]
     demos_fingerprint: str
     demos_summary: str
+    route_summary: str
     start: StartState | None
 
 
@@ -67,7 +69,8 @@ def checked_request(resumed: RunFolder | None, file: str | Path | None, settings
     start = None
     if config.start_from:
         start = StartState.read(resumed) if resumed else find_start(config, config.start_from)
-    return Request(config, spec, factory, warnings, callbacks, fingerprint, summary, start)
+    route_summary = check_route(config, factory, spec) if config.route and not resumed else ""
+    return Request(config, spec, factory, warnings, callbacks, fingerprint, summary, route_summary, start)
 
 
 def resolved_config(resumed: RunFolder | None, file: str | Path | None, settings: dict[str, Any]) -> Config:
@@ -77,7 +80,7 @@ def resolved_config(resumed: RunFolder | None, file: str | Path | None, settings
         return reconfigure(stored, file, **settings)
     choices = read_choices(file, settings)
     parent = validated(PolicySettings, {"init_from": (choices.file | choices.flags).get("init_from", "")}).init_from
-    return resolve(choices._replace(parent=inherited_settings(parent) if parent else {}))
+    return with_steps_of_route(resolve(choices._replace(parent=inherited_settings(parent) if parent else {})))
 
 
 def _check_normalisers(factory: EnvFactory, resumes: bool) -> list[str]:

@@ -22,6 +22,7 @@ def _figures(row: Mapping[str, Any], total_steps: int) -> str:
         score += f"  rooms {row['rooms_seen']}" if "rooms_seen" in row else ""
     else:
         score = "score -" if row["eprew"] is None else f"score {row['eprew']:.2f}"
+        score += f"  route {row['route_learned']:.0%}" if "route_learned" in row else ""
     bonus = f"  bonus {row['bonus_mean']:.3g}" if "bonus_mean" in row else ""
     return f"{score}{bonus}  {row['tps']:,.0f} steps/s  {left} left"
 

@@ -44,3 +44,12 @@ def approximate_kl(log_ratios: tf.Tensor) -> tf.Tensor:
     """Estimates KL(old ‖ new) from the old policy's samples (Schulman, 2020, "k2"): [B] -> [B]."""
     require_shape(1, log_ratios)
     return 0.5 * tf.square(log_ratios)
+
+
+def self_imitation_loss(log_probs: tf.Tensor, is_better: tf.Tensor) -> tf.Tensor:
+    """Clones the actions whose return beat the critic's value (Oh et al., 2018): [B], [B] -> [B].
+
+    The paper weights each by its advantage. Here all count alike, or the steps long before a reward would hardly count.
+    """
+    require_shape(1, log_probs, is_better)
+    return -log_probs * tf.cast(is_better, log_probs.dtype)

@@ -53,6 +53,7 @@ class RolloutTensors(NamedTuple):
     # Below, () stands for None and False, which a `DirectCall` cannot take as arguments.
     finals: Finals | tuple[()] = ()  # Without them, an episode's last step leads to the next one's first observation
     repeats: Literal[True] | tuple[()] = ()  # True if its images repeat enough for encoders to take `Patches`
+    successes: Any = ()  # For self-imitation, the `RolloutTensors` of a sample of earlier steps
 
     @property
     def observation_count(self) -> int:
@@ -66,7 +67,7 @@ class RolloutTensors(NamedTuple):
 
     def only_play(self) -> "RolloutTensors":
         """Drops the embeddings, notes and targets, so that a graph which ignores them is not traced again for them."""
-        return self._replace(embeddings={}, notes={}, targets=())
+        return self._replace(embeddings={}, notes={}, targets=(), successes=())
 
 
 def to_device(spec: EnvSpec, store: FrameStore, actions: np.ndarray) -> RolloutTensors:
@@ -229,10 +230,14 @@ class Transitions(Rows, Generic[TargetsType]):
             raise KeyError(name)
         return getattr(self.targets, name)
 
-    def drawn_from(self, others: RolloutTensors) -> "Transitions":
-        """Returns B random transitions of another rollout, such as demonstrations, with the same input scaling."""
-        rows = tf.cast(self.uniform("other rows") * others.actions.shape[0], others.stacks.dtype)
+    def drawn_from(self, others: RolloutTensors, size: int | None = None) -> "Transitions":
+        """Returns B, or `size`, random transitions of another rollout, such as demonstrations, scaled alike."""
+        rows = tf.cast(self.uniform("other rows")[:size] * others.actions.shape[0], others.stacks.dtype)
         return Transitions(dataclasses.replace(self._source, tensors=others), rows)
+
+    def successes(self, size: int) -> "Transitions":
+        """Returns up to B random ones of the earlier steps that the rollout carries for self-imitation."""
+        return self.drawn_from(self._source.tensors.successes, size)
 
     def note(self, name: str) -> tf.Tensor:
         """Returns these rows of what a bonus with memory put in `play.notes` under this name."""

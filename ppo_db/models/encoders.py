@@ -13,6 +13,13 @@ from ppo_db.models.module import Module
 from ppo_db.models.patches import Patches
 from ppo_db_envs.spec import ObservationSpec, Picture, padding_for
 
+CONVOLUTIONS = {
+    "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
+    "small": ((16, 8, 4), (32, 4, 2)),
+    "rnd": ((32, 8, 4), (64, 4, 2), (64, 4, 1)),
+}
+"""The filters, size and stride of each layer."""
+
 
 @dataclasses.dataclass(frozen=True)
 class EncoderStyle:
@@ -21,7 +28,7 @@ class EncoderStyle:
     activation: Activation = leaky_relu
     hidden_initializer: Initializer = glorot
     output_initializer: Initializer = glorot
-    last_kernel: int = 3
+    convolutions: tuple[tuple[int, int, int], ...] = CONVOLUTIONS["nature"]
 
 
 def feature_width(spec: ObservationSpec) -> int:
@@ -30,28 +37,26 @@ def feature_width(spec: ObservationSpec) -> int:
 
 
 class ImageEncoder(Module):
-    """Three convolutions and a linear layer. Without `pads`, their strides may leave out the last rows and columns."""
+    """Convolutions and a linear layer. Without `pads`, their strides may leave out the last rows and columns."""
 
     def __init__(self, layers: Layers, shape: tuple[int, ...], width: int, style: EncoderStyle, pads: bool) -> None:
-        last, initializer = style.last_kernel, style.hidden_initializer
-        pixels = np.add(shape[:2], padding_for(shape) if pads else 0).tolist()
-        self._sides = sides = [((side - 8) // 4 - 3) // 2 + 2 - last for side in pixels]
-        self._pads = pads
+        sides, channels = np.add(shape[:2], padding_for(shape) if pads else 0).tolist(), shape[2]
+        self._convolutions: list[Convolution] = []
+        for number, (filters, size, stride) in enumerate(style.convolutions, 1):
+            self._convolutions.append(layers.convolution(channels, filters, size, stride, style.hidden_initializer))
+            setattr(self, f"conv{number}", self._convolutions[-1])  # Weights are named after their attributes.
+            sides, channels = [(side - size) // stride + 1 for side in sides], filters
         if min(sides) < 1:
             raise UsageError(f"images of shape {shape} are too small for this network. Use --network nature.")
-        self.conv1 = Convolution(layers, (8, 8, shape[2], 32), 4, initializer)
-        self.conv2 = Convolution(layers, (4, 4, 32, 64), 2, initializer)
-        self.conv3 = Convolution(layers, (last, last, 64, 64), 1, initializer)
-        self.dense = layers.dense(math.prod(sides) * 64, width, style.output_initializer)
-        self._activation = style.activation
+        self.dense = layers.dense(math.prod(sides) * channels, width, style.output_initializer)
+        self._sides, self._pads, self._activation = sides, pads, style.activation
 
     def __call__(self, images: tf.Tensor | Patches) -> tf.Tensor:
-        convolutions = self.conv1, self.conv2, self.conv3
         if isinstance(images, Patches):
-            images = images.convolved(convolutions, self._activation, *self._sides)
+            images = images.convolved(self._convolutions, self._activation, *self._sides)
         else:
             images = padded(images) if self._pads else images
-            for convolution in convolutions:
+            for convolution in self._convolutions:
                 images = self._activation(convolution(images))
         return self.dense(tf.reshape(images, (-1, self.dense.kernel.shape[0])))
 

@@ -15,9 +15,9 @@ from ppo_db.config.networks import network_class, network_settings
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, described
 from ppo_db.models.distributions import SquashedForRatios, distribution_type, only_legal, sampling_noise
-from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
+from ppo_db.models.encoders import CONVOLUTIONS, EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
-from ppo_db.models.layers import Activation, Dense, Layers, leaky_relu
+from ppo_db.models.layers import Activation, Dense, LayerNorm, Layers, leaky_relu
 from ppo_db.models.module import Module
 from ppo_db.models.network import Network
 from ppo_db.models.policy import Policy
@@ -162,11 +162,29 @@ class GridPolicy(NaturePolicy):
     _make_encoder = GridEncoder
 
 
+class SmallPolicy(ActorCritic):
+    """The CNN of the first DQN paper (Mnih et al., 2013), with layer normalisation. It costs a third of `nature`."""
+
+    USUAL_HIDDEN = (256,)
+
+    def _build(self, layers: Layers) -> None:
+        style = EncoderStyle(self._activation or tf.nn.relu, orthogonal(), orthogonal(), CONVOLUTIONS["small"])
+        self.encoder = make_encoder(layers, self._spec.observation, self._hidden[0], style)
+        self.norm = LayerNorm(layers, self._hidden[0])
+        self.hidden = _dense_layers(layers, *self._hidden)
+        self._add_memory(self._hidden[-1])
+        self._add_heads(self._hidden[-1], orthogonal(0.01), orthogonal(0.01))
+
+    def _body(self, observations: tf.Tensor) -> tf.Tensor:
+        activation = self._activation or tf.nn.relu
+        return _through(self.hidden, activation, activation(self.norm(self.encoder(observations))))
+
+
 class RndPolicy(ActorCritic):
     """The policy of RND and Curiosity-Bottleneck. With `--recurrent`, a GRU replaces its 448-wide layer."""
 
     def _build(self, layers: Layers) -> None:
-        style = EncoderStyle(tf.nn.relu, orthogonal(), orthogonal(), last_kernel=4)
+        style = EncoderStyle(tf.nn.relu, orthogonal(), orthogonal(), CONVOLUTIONS["rnd"])
         self.encoder = make_encoder(layers, self._spec.observation, 256, style)
         self.hidden = None if self._recurrent else layers.dense(256, 448, orthogonal())
         self._add_memory(256)
@@ -239,6 +257,7 @@ def _through(stack: list[Dense], activation: Activation, features: tf.Tensor) ->
 POLICIES: dict[str, type[ActorCritic]] = {
     "cnn": CnnPolicy,
     "nature": NaturePolicy,
+    "small": SmallPolicy,
     "rnd": RndPolicy,
     "mlp": MlpPolicy,
     "grid": GridPolicy,

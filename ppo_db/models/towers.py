@@ -6,7 +6,7 @@ import math
 import tensorflow as tf
 
 from ppo_db.config.run_config import Config
-from ppo_db.models.encoders import EncoderStyle, GridEncoder, make_encoder
+from ppo_db.models.encoders import CONVOLUTIONS, EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import fan_in_uniform
 from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
@@ -14,7 +14,14 @@ from ppo_db.models.policies import ACTIVATIONS, POLICIES, plug_in_body
 from ppo_db.models.recurrent import Gru
 from ppo_db_envs.spec import EnvSpec
 
-_USUAL_HIDDEN = {"mlp": (128, 128), "grid": (128,), "nature": (512,), "cnn": (512, 512, 512), "rnd": (256, 448)}
+_USUAL_HIDDEN = {
+    "mlp": (128, 128),
+    "grid": (128,),
+    "nature": (512,),
+    "small": (256,),
+    "cnn": (512, 512, 512),
+    "rnd": (256, 448),
+}
 """The default layer widths for each `--network`. If it has an encoder, the first is the encoder's output."""
 _WIDTH_FOR_ACTIONS = 256
 """A critic needs a hidden layer to combine the action with the features. It gets one this wide if it has none."""
@@ -31,7 +38,8 @@ class Tower(Module):
         self.takes_actions = actions > 0
         self._is_plug_in = config.network not in POLICIES
         hidden = list(config.hidden or _USUAL_HIDDEN.get(config.network, ()))
-        style = EncoderStyle(self._activation, fan_in_uniform, fan_in_uniform, 4 if config.network == "rnd" else 3)
+        convolutions = CONVOLUTIONS.get(config.network, CONVOLUTIONS["nature"])
+        style = EncoderStyle(self._activation, fan_in_uniform, fan_in_uniform, convolutions)
         self.body: Module | None
         if self._is_plug_in:
             self.body, width = plug_in_body(config, spec, layers)

@@ -140,6 +140,14 @@ class RunFolder:
         check_format(version, self.about)
         return about
 
+    def read_status(self) -> dict[str, Any]:
+        """Returns the content of status.json, or nothing if it is missing or damaged, as in a partial copy."""
+        try:
+            status = json.loads(self.status.read_bytes())
+            return status | {"state": str(status["state"]), "heartbeat": float(status["heartbeat"])}
+        except (OSError, ValueError, KeyError, TypeError):
+            return {}
+
     def live_host(self) -> str:
         """The name of another host that is training in this folder, or "". File locks may not work across nodes."""
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):

@@ -44,7 +44,7 @@ def find_start(config: Config, address: str) -> StartState:
         raise UsageError(f"--start-from cannot be {address!r}. Give RUN:EPISODE@STEP, such as runs/first:best@120.")
     episode = find_episode(parts["run"], parts["episode"])
     step = _step_of(episode, parts["episode"], parts["step"])
-    _require_same_game(config, episode.tape, address)
+    require_same_game(config, episode.tape, address)
     played = replay_checked(episode.tape, step, atari_options(config))
     if cause := why_unfaithful(episode.tape, played):
         raise UsageError(f"{address} cannot be a start, since {cause} Choose an episode of another run.")
@@ -80,7 +80,7 @@ def _step_of(episode: KeptEpisode, name: str, typed: str | None) -> int:
     return step
 
 
-def _require_same_game(config: Config, tape: Tape, address: str) -> None:
+def require_same_game(config: Config, tape: Tape, address: str) -> None:
     theirs = Game(tape.rom)
     if theirs.env_id != config.env:
         raise UsageError(

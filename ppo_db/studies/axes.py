@@ -64,10 +64,12 @@ def folder_suffix(point: Point) -> str:
     return suffix if len(suffix) <= _LONGEST_SUFFIX else f"{suffix[:_LONGEST_SUFFIX]}~{_checksum(suffix)}"
 
 
-def is_atari_search(settings: Mapping[str, Any]) -> bool:
+def is_sticky_by_default(settings: Mapping[str, Any]) -> bool:
+    """On Atari, that holds for a search and for a run that learns from a route."""
     chosen = read_preset(str(settings.get("preset", ""))) | dict(settings)
     algorithm = ALGORITHMS.get(str(chosen.get("algo")))
-    return bool(algorithm and algorithm.searches) and (identify(chosen["env"]) | chosen)["env_kind"] == "atari"
+    restores_states = bool(chosen.get("route") or (algorithm and algorithm.searches))
+    return restores_states and (identify(chosen["env"]) | chosen)["env_kind"] == "atari"
 
 
 def names_taken_by(settings: Mapping[str, Any]) -> set[str]:

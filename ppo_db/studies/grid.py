@@ -21,7 +21,7 @@ from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.sources import canonical
 from ppo_db.config.variants import game_name, variant_name, variant_switches
 from ppo_db.errors import UsageError, suggest
-from ppo_db.studies.axes import Point, is_atari_search, names_taken_by, value_text
+from ppo_db.studies.axes import Point, is_sticky_by_default, names_taken_by, value_text
 
 _FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
 """Random play takes only these settings from the study, so that it has the same env and is measured alike."""
@@ -116,6 +116,8 @@ class Study:
 
     def settings_of(self, place: Place) -> dict[str, Any]:
         settings = self._layered(place.game, place.entry, place.point)
+        if isinstance(route := settings.get("route"), str):
+            settings["route"] = route.replace("{seed}", str(place.seed)).replace("{game}", place.game)
         switches = variant_switches(place.variant)
         switches["sticky"] |= protocol_settings(settings.get("protocol", "")).get("sticky", False)
         return {"env": settings["env"], "seed": place.seed} | settings | switches
@@ -125,7 +127,7 @@ class Study:
         settings = self.settings | self.games[game].settings | self.changes | canonical(point)
         fixed = self._fixed_by(game, entry)
         is_learned_reward = entry in LEARNED_REWARDS and "demos" in settings | fixed  # Without demos, it is a label.
-        if is_atari_search({"env": self.games[game].env} | settings | fixed):
+        if is_sticky_by_default({"env": self.games[game].env} | settings | fixed):
             # Every variant sets `sticky`, so `clean` would otherwise turn off a search's default protocol.
             settings["protocol"] = settings.get("protocol") or "sticky"
         if entry == FLOOR:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ppo_db.analysis.reading.logged_run import read_status
 from ppo_db.analysis.text import printable
 from ppo_db.compute.signals import StopSignals
 from ppo_db.studies.slots import Slot, cpu_shares
@@ -90,7 +89,7 @@ class Sweep:
     def _outcome(self, task: Task, exit_status: int, started: float) -> str:
         if exit_status == 0:
             return "finished"
-        status = read_status(task.folder)
+        status = task.folder.read_status()
         if self._signals.received or (status.get("state") == "stopped" and status["heartbeat"] > started):
             return "stopped"
         return "waiting" if task.is_training() else "failed"  # Another job may have claimed it first.

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 
 from ppo_db.analysis.reading.goals import Goal
-from ppo_db.analysis.reading.logged_run import read_status, with_cells, with_factor, with_learner
+from ppo_db.analysis.reading.logged_run import with_cells, with_factor, with_learner
 from ppo_db.analysis.reading.plan import Planned, extend_plan
 from ppo_db.analysis.text import compact, counted, number, printable
 from ppo_db.config.bonuses.learned import reads_actions
@@ -27,6 +27,7 @@ from ppo_db.config.variants import variant_name
 from ppo_db.datasets.checking import compare_with_env, fingerprint_of, require_same_episodes
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.found_routes import check_route, with_steps_of_route
 from ppo_db.storage.start_states import find_start
 from ppo_db.studies.axes import Point, folder_suffix, method_name
 from ppo_db.studies.disk import study_bytes
@@ -50,7 +51,7 @@ class Task:
 
     def is_finished(self) -> bool:
         """A run that once finished counts as unfinished if the study now asks for more steps or episodes."""
-        if not self.folder.holds_run() or read_status(self.folder).get("state") != "finished":
+        if not self.folder.holds_run() or self.folder.read_status().get("state") != "finished":
             return False
         stored, asked = self.folder.read_config(), self.config
         more_episodes = stored.max_episodes and not 0 < asked.max_episodes <= stored.max_episodes
@@ -74,7 +75,7 @@ class Task:
         return min(config.num_timesteps, config.max_episodes * longest_episode or config.num_timesteps)
 
     def steps_left(self) -> int:
-        return 0 if self.is_finished() else max(0, self.most_steps() - read_status(self.folder).get("steps", 0))
+        return 0 if self.is_finished() else max(0, self.most_steps() - self.folder.read_status().get("steps", 0))
 
 
 def plan_tasks(study: Study, out: Path) -> list[Task]:
@@ -109,6 +110,9 @@ def plan_tasks(study: Study, out: Path) -> list[Task]:
             if config.start_from and not folder.holds_run() and (config.env, config.start_from) not in checked_starts:
                 find_start(config, config.start_from)
                 checked_starts.add((config.env, config.start_from))
+            if config.route and not folder.holds_run():
+                config = with_steps_of_route(config)
+                check_route(config, env_factory(config), env_spec(config))
         except UsageError as error:
             raise UsageError(f"{name}: {error}") from error
         flags = [f"--{key}={value}" for key, value in settings.items()]

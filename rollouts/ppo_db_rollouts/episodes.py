@@ -30,12 +30,10 @@ class PlayReport(NamedTuple):
         def first(happened: np.ndarray) -> Moment:
             return divmod(int(happened.T.argmax()), len(happened))
 
-        rooms, rewarded = (
-            np.where(trajectory.fates == Fate.DYING, NO_ROOM, trajectory.rooms),
-            trajectory.game_rewards > 0,
-        )
+        rooms = np.where((trajectory.fates != Fate.DYING) & trajectory.in_games, trajectory.rooms, NO_ROOM)
+        rewarded = (trajectory.game_rewards > 0) & trajectory.in_games
         entered = {room: first(rooms == room) for room in np.unique(rooms).tolist() if room != NO_ROOM}
-        infos = {key: trajectory.infos[key] for key in info_keys if key in trajectory.infos}
+        infos = {key: trajectory.infos[key][trajectory.in_games[:, 0]] for key in info_keys if key in trajectory.infos}
         return cls(trajectory.episodes, entered, first(rewarded) if rewarded.any() else None, infos)
 
 

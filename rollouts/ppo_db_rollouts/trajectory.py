@@ -43,6 +43,8 @@ class Trajectory:
     """[N, T, width], the actor's extra outputs, if it has any. See `Decision.notes`."""
     valid: np.ndarray | None = None
     """[N, T], true at the steps that count in statistics and losses, or None if all do. A team member may be absent."""
+    drilling: range = range(0)
+    """The envs that played drills from saved states. Their steps count in no score, discovery or map."""
 
     @classmethod
     def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
@@ -70,6 +72,7 @@ class Trajectory:
             },
             final_observations=finals[np.argsort(envs_of_finals, kind="stable")],
             infos={key: info(key, example) for key, example in examples.items()},
+            drilling=parts[0].drilling,
             **{name: along_time(name) for name in (*arrays, "rooms", "fates")},
         )
 
@@ -86,6 +89,11 @@ class Trajectory:
     def steps(self) -> Steps:
         """Returns the part of the rollout that a bonus may see: no rewards, and none of the critic's values."""
         return Steps(self.store, self.actions, self.starts, self.final_observations, self.infos, self.valid)
+
+    @property
+    def in_games(self) -> np.ndarray:
+        """[N, 1], true for the envs that played games, and not drills."""
+        return ~np.isin(np.arange(len(self.actions)), self.drilling)[:, None]
 
     @property
     def ends(self) -> np.ndarray:

@@ -39,7 +39,8 @@ def test_features_and_gradients_are_those_of_dense_convolutions(stack, shape, la
     rng = np.random.default_rng(0)
     frames = sprites(rng, 6, stack, shape)
     images = np.concatenate(frames.swapaxes(0, 1), axis=-1)
-    encoder = ImageEncoder(Layers(rng), images.shape[1:], 8, EncoderStyle(last_kernel=last_kernel), pads)
+    style = EncoderStyle(convolutions=((32, 8, 4), (64, 4, 2), (64, last_kernel, 1)))
+    encoder = ImageEncoder(Layers(rng), images.shape[1:], 8, style, pads)
     weights = encoder.trainable_weights()
     for weight in weights:
         weight.assign_add(np.float32(0.02 * rng.standard_normal(weight.shape)))

@@ -12,6 +12,7 @@ from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.vector.batch import EnvBatch
 from ppo_db_envs.vector.buffers import Step, StepBuffers, StepReport
+from ppo_db_envs.vector.drills import Drill, DrillResult
 from ppo_db_envs.vector.expeditions import Expedition, Journey
 
 
@@ -80,6 +81,15 @@ class VecEnv(abc.ABC):
         """Plays up to `num_envs` expeditions of a search. It abandons the episodes that those envs were playing."""
         journeys = {index: one for batch in self._call("set_out", expeditions) for index, one in batch.items()}
         return [journeys[index] for index in range(len(expeditions))]
+
+    def assign_drills(self, drills: dict[int, tuple[list[Drill], int]]) -> None:
+        """Gives these envs their next drills, and a seed. They play drills until the next `reset`."""
+        self._call("assign_drills", drills)
+
+    def drill_results(self) -> list[DrillResult]:
+        """Returns the results of the drills that have ended since the last call, env by env."""
+        by_env = {index: results for batch in self._call("drill_results") for index, results in batch.items()}
+        return [result for index in sorted(by_env) for result in by_env[index]]
 
     def games_in_progress(self, indices: Iterable[int]) -> dict[int, tuple[int, Tape | None]]:
         """Returns the length so far and the tape of the Atari games in these envs."""

@@ -15,6 +15,7 @@ from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
 from ppo_db_envs.teams.joint import AGENT_SCORES
 from ppo_db_envs.vector.buffers import NO_ROOM, Episode, Fate, StepBuffers, StepReport
+from ppo_db_envs.vector.drills import Drill, Driller, DrillResult
 from ppo_db_envs.vector.expeditions import Expedition, Journey, travel
 
 Result = TypeVar("Result")
@@ -45,6 +46,8 @@ class EnvBatch:
         self._infos: dict[int, Info] = {}
         self._tapes: dict[int, Tape] = {}
         self._step_limit = math.inf
+        self._drillers: dict[int, Driller] = {}
+        """The envs that play drills, and not whole episodes."""
 
     def watch(self, keys: list[str], averaged: list[str]) -> None:
         self._watched, self._averaged = keys, averaged
@@ -53,6 +56,7 @@ class EnvBatch:
         self._step_limit = steps
 
     def reset(self, seeds: list[int]) -> None:
+        self._drillers = {}
         self._each(lambda index: self._restart(index, seeds[index]))
 
     def step(self, first: int, stop: int) -> StepReport:
@@ -76,6 +80,18 @@ class EnvBatch:
 
         return self._each(play, [index for index in self._indices if index < len(expeditions)])
 
+    def assign_drills(self, drills: dict[int, tuple[list[Drill], int]]) -> None:
+        def assign(index: int) -> None:
+            driller = self._drillers.setdefault(index, Driller(self._envs[index]))
+            driller.assign(*drills[index])
+            if driller.is_idle:
+                self._buffers.observations[index] = driller.begin_next()
+
+        self._each(assign, [index for index in drills if index in self._envs])
+
+    def drill_results(self) -> dict[int, list[DrillResult]]:
+        return {index: driller.take_results() for index, driller in self._drillers.items()}
+
     def games_in_progress(self, indices: list[int]) -> dict[int, tuple[int, Tape | None]]:
         own = [index for index in indices if index in self._consoles]
         return {index: (self._lengths[index], self._consoles[index].tape()) for index in own}
@@ -84,16 +100,16 @@ class EnvBatch:
         return self._camera.take_new()
 
     def get_state(self) -> dict[int, dict[str, Any]]:
-        return self._each(
-            lambda index: {
-                "env": self._envs[index].get_state(),
-                "score": self._scores[index],
-                "length": self._lengths[index],
-            }
-        )
+        def state(index: int) -> dict[str, Any]:
+            if driller := self._drillers.get(index):
+                return {"drill": driller.get_state()}
+            return {"env": self._envs[index].get_state(), "score": self._scores[index], "length": self._lengths[index]}
+
+        return self._each(state)
 
     def set_state(self, states: list[dict[str, Any]]) -> list[int]:
         """Restores the envs. Returns the indices of those that could not be restored, and began a new episode."""
+        self._drillers = {}
         restored = self._each(lambda index: self._restore(index, states[index]))
         return [index for index, succeeded in restored.items() if not succeeded]
 
@@ -118,6 +134,10 @@ class EnvBatch:
         self._scores[index], self._lengths[index] = 0.0, 0
 
     def _restore(self, index: int, state: dict[str, Any]) -> bool:
+        if "drill" in state:
+            self._drillers[index] = Driller(self._envs[index])
+            self._buffers.observations[index] = self._drillers[index].set_state(state["drill"])
+            return True
         observation = self._envs[index].set_state(state["env"])
         if observation is None:
             self._restart(index, None)
@@ -139,6 +159,8 @@ class EnvBatch:
             env.require_own_frames()
         atari_info = info if env.plays_atari else {}  # In another env, the same keys may mean anything.
         is_over = (terminated or truncated) and not atari_info.get("game_continues")
+        if driller := self._drillers.get(index):
+            terminated, truncated = driller.judge(reward, terminated, truncated, is_over)
         is_cut = not is_over and self._lengths[index] + 1 >= self._step_limit
         buffers.rewards[index] = reward
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
@@ -156,6 +178,9 @@ class EnvBatch:
             return None
 
         buffers.final_observations[index] = observation
+        if driller and driller.is_idle:
+            buffers.observations[index] = driller.begin_next()
+            return None
         if not (is_over or is_cut):  # Only a life was lost, so the score keeps counting.
             buffers.observations[index] = env.reset()[0]
             return None

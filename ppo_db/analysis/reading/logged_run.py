@@ -1,7 +1,6 @@
 """One run as the analysis sees it, whether ppo-db, the paper's original code or another library wrote it."""
 
 import dataclasses
-import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -47,6 +46,7 @@ class Run:
     unusual_settings: dict[str, str] = dataclasses.field(default_factory=dict)  # Where its rivals' learners differ.
     protocol: str = ""  # The sentence that states the rules of its Atari game, if they are known.
     evaluation: dict[str, Any] | None = None  # If set, scores come from this result of `eval`. It is empty if missing.
+    route: dict[str, Any] = dataclasses.field(default_factory=dict)  # What run.json says of the route that it learns
     goal: Goal | None = None
     study_methods: frozenset[str] = frozenset()  # Every method of its study, including those that were not read.
     peer_episodes: pd.DataFrame | None = None  # Only another library's run has these. Lengths are in agent steps.
@@ -146,23 +146,16 @@ def with_factor(method: str, settings: Mapping[str, Any]) -> str:
 
 
 def with_learner(method: str, config: Config) -> str:
-    """Adds an algorithm that is not on-policy to a method that is named after its bonus: `rnd` becomes `dqn+rnd`."""
+    """Adds an unusual learner to a method that is named after its bonus: `rnd` becomes `dqn+rnd` or `route+rnd`."""
     algorithm = ALGORITHMS.get(config.algo)
-    if algorithm is None or isinstance(algorithm, OnPolicy) or method.split(" × ")[0] != config.bonus:
+    is_usual = algorithm is None or (isinstance(algorithm, OnPolicy) and not config.route)
+    if is_usual or method.split(" × ")[0] != config.bonus:
         return method
-    return config.algo if config.bonus == "none" else f"{config.algo}+{method}"
+    learner = "route" if config.route else config.algo
+    return learner if config.bonus == "none" else f"{learner}+{method}"
 
 
 def with_cells(method: str, config: Config) -> str:
     """Adds its key to a search that is named after its algorithm, which would otherwise pass for the control."""
     cells = config.algo_settings.get("cells")
     return f"{method}, cells={cells}" if cells and method == config.algo else method
-
-
-def read_status(folder: RunFolder) -> dict[str, Any]:
-    """Returns the content of status.json, or nothing if it is missing or damaged, as in a partial copy."""
-    try:
-        status = json.loads(folder.status.read_bytes())
-        return status | {"state": str(status["state"]), "heartbeat": float(status["heartbeat"])}
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}

@@ -67,7 +67,7 @@ def name_methods(runs: Sequence[Run]) -> None:
                 ]
             if name == "noop_max":  # Its default belongs to the variant.
                 values = ["" if _has_usual_noops(run) else value for run, value in zip(same_name, values, strict=True)]
-            if name == "init_from":
+            if name in ("init_from", "route"):
                 values = _without_own_seeds(same_name, values)
             if name == "demos":
                 values = _one_path_for_each_dataset(same_name, values)
@@ -78,7 +78,7 @@ def name_methods(runs: Sequence[Run]) -> None:
 
 
 def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:
-    """Fine-tuned runs are averaged together if only their parent's seed differs, such as `base-1` and `base-2`."""
+    """Runs are averaged together if only the seed of their parent or route differs, as in `base-1` and `base-2`."""
     pairs = list(zip(runs, parents, strict=True))
     general = [re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", parent) for run, parent in pairs]
     return general if all(new != old for new, old in zip(general, parents, strict=True) if old) else parents

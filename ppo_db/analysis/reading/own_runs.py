@@ -10,7 +10,6 @@ from ppo_db.analysis.reading.logged_run import (
     BEST_SCORE,
     Run,
     has_episodic_factor,
-    read_status,
     with_cells,
     with_factor,
     with_learner,
@@ -42,10 +41,10 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     algorithm = ALGORITHMS.get(config.algo)
     run.is_search = algorithm is not None and algorithm.searches
     if not run.method:
-        has_bonus = config.bonus != "none" or has_episodic_factor(run.settings)
-        run.method = with_learner(with_factor(config.bonus, run.settings), config) if has_bonus else config.algo
+        is_bare = config.bonus == "none" and not (has_episodic_factor(run.settings) or config.route)
+        run.method = config.algo if is_bare else with_learner(with_factor(config.bonus, run.settings), config)
         run.method = with_cells(run.method, config)
-    run.status = read_status(run.folder)  # The status comes first, so that a finished run has all its rows.
+    run.status = run.folder.read_status()  # The status comes first, so that a finished run has all its rows.
     run.progress = read_progress(run.folder.progress, wanted, run.folder.column_names)
     run.state = run.status.get("state") or run.state_by_length()
     if run.state in ("starting", "running") and run.seconds_since_heartbeat > _STALLED_SECONDS:
@@ -53,9 +52,16 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     run.caveats = about.get("caveats", {})
     if config.bonus_settings.get("cb_game_rewards") and not config.ext_coeff and config.game_reward != "zero":
         run.caveats["reads game rewards"] = "Its bonus learns from game rewards, so the run is not reward-free."
-    if run.cells:
-        run.caveats[f"privileged knowledge of {run.cells}"] = (
-            f"The key {run.cells} of the env's info steered it, which is privileged knowledge."
+    run.route = about.get("route", {})
+    if config.route:
+        run.caveats["restores states"] = (
+            "It learned from a route, which needs an env whose state can be restored. "
+            "Its steps include those that found the route, and its scores are of whole games."
+        )
+    if key := run.cells or run.route.get("cells"):
+        run.caveats[f"privileged knowledge of {key}"] = (
+            f"The key {key} of the env's info steered {'its route' if run.route else 'it'}, "
+            "which is privileged knowledge."
         )
     if config.start_from:
         run.mark_start(str(about.get("start", config.start_from)))

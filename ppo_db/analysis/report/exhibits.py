@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from ppo_db.analysis.figures.leg_figure import draw_legs
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import grouped
 from ppo_db.analysis.reading.monitors import read_episodes
@@ -95,6 +96,13 @@ class Exhibits:
             except _DAMAGE as error:
                 self._skip(run.folder.highlights, error)
         return found
+
+    def routes(self) -> dict[Run, str]:
+        """Returns a picture of the legs of each run that has a curriculum."""
+        drilled = [run for run in self.runs if run.route and run.values("leg_1_learned").size]
+        if len(drilled) > _MOST_GALLERIES:
+            self.notes.append(f"Routes are shown for {_MOST_GALLERIES} of {counted(len(drilled), 'run')}.")
+        return {run: data_uri("image/png", draw_legs(run).data) for run in drilled[:_MOST_GALLERIES]}
 
     def rooms(self) -> list[Rooms]:
         """Leaves out the games in which no run has left the first room."""

@@ -10,6 +10,7 @@ from ppo_db.analysis import text
 from ppo_db.analysis.figures.colours import method_colours
 from ppo_db.analysis.figures.curve_figure import draw
 from ppo_db.analysis.figures.curves import SCORE, make_chart
+from ppo_db.analysis.figures.leg_figure import LEG_COLUMNS
 from ppo_db.analysis.figures.look import Look
 from ppo_db.analysis.figures.visit_figure import draw_maps
 from ppo_db.analysis.figures.visit_maps import make_maps
@@ -33,7 +34,7 @@ from ppo_db.analysis.results.summary import rooms_found, summarise
 from ppo_db.analysis.tables.exploration_table import text_table
 from ppo_db_rollouts.visits import MEASURES
 
-REPORT_COLUMNS = EXPLORATION_COLUMNS.union(HEALTH_COLUMNS, DEATH_COLUMNS)
+REPORT_COLUMNS = EXPLORATION_COLUMNS.union(HEALTH_COLUMNS, DEATH_COLUMNS, LEG_COLUMNS)
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ppo_db.analysis.report", "templates"),
     autoescape=True,
@@ -91,6 +92,7 @@ def render_report(runs: Sequence[Run]) -> str:
         score_curves=_picture(scored, SCORE, colours),
         bonus_curves=_picture(with_bonus, "bonus_mean", colours, log=positive),
         room_curves=_picture([run for entry in rooms for run in entry.runs], "rooms_seen", colours),
+        routes=exhibits.routes(),
         audits=exhibits.audits(),
         galleries=exhibits.galleries(),
         rooms=rooms,

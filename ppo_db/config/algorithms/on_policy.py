@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from ppo_db.config.algorithms.row import Algorithm
-from ppo_db.config.fields import Count, Fraction, Number, Positive, Settings, Weight
+from ppo_db.config.fields import Count, Fraction, Number, Positive, Settings, Weight, Whole
 from ppo_db.config.schema import CommonSettings
 from ppo_db.errors import UsageError, divisors_near
 
@@ -30,6 +30,19 @@ class OptionSettings(Settings):
     """For ppo: pass the Gaussian's samples through tanh, so that actions stay within their bounds."""
     opponent: Fraction | None = Field(None, lt=1)
     """For ppo: let an opponent, which learns to lower the return, choose this share of the actions in training."""
+    route: str = ""
+    """For ppo: learn to play the route that a search found. Give the search's folder, or a kept episode as
+    RUN:EPISODE. The game follows from it, and its run's steps count toward --num_timesteps."""
+    curriculum: bool = False
+    """With --route, which turns it on: start most episodes on the route, further back as the policy improves."""
+    cloning_steps: Whole = 0
+    """With --route: first take this many gradient steps that clone the route's actions."""
+    self_imitation: bool = False
+    """For ppo: remember the steps that led to a reward, and go on imitating them. --route turns it on."""
+    imitation_coeff: Weight = 0.1
+    """With --self_imitation: the weight of its loss."""
+    imitation_memory: Count = 10_000
+    """With --self_imitation: the number of steps that each rank remembers."""
 
 
 class OnPolicySettings(OptionSettings):
@@ -105,6 +118,8 @@ class OnPolicy(Algorithm):
     options: frozenset[str] = frozenset({"average_reward", "critic_tau", "td_weight", "look_ahead"})
 
     def rule_for(self, options: OptionSettings) -> str:
+        if options.self_imitation:
+            return f"{_RULES}.self_imitation:SelfImitatingPpo"
         if options.squash:
             return f"{_RULES}.squashed:SquashedPpo"
         return self.rule if options.opponent is None else f"{_RULES}.opponent:PpoWithOpponent"
@@ -112,6 +127,8 @@ class OnPolicy(Algorithm):
     def check_sizes(self, run: CommonSettings, own: OnPolicySettings, envs: int) -> None:
         if self.learns:
             check_minibatches(run, own, envs)
+        if own.curriculum and envs < 2:
+            raise UsageError("a curriculum needs an env for drills and one for whole games. Raise --envs_per_process.")
 
 
 _ONE_STEP = {"nepochs": 1, "nminibatches": 1}

@@ -20,9 +20,9 @@ def tally_places(trajectory: Trajectory, bonus: np.ndarray, key: str, communicat
     """Adds up what happened at each value of an `info` key, on all ranks. Returns None if no step had the key."""
     own = None
     if key in trajectory.infos:
-        own = tally_steps(
-            trajectory.infos[key], bonus.ravel(), trajectory.fates.ravel(), trajectory.game_rewards.ravel()
-        )
+        games = trajectory.in_games[:, 0]
+        amounts = (array[games].ravel() for array in (bonus, trajectory.fates, trajectory.game_rewards))
+        own = tally_steps(trajectory.infos[key][games], *amounts)
     tallies = [tally for tally in communicator.share(own) if tally]
     return Tally.joined(tallies) if len(tallies) > 1 else next(iter(tallies), None)
 

@@ -1,5 +1,6 @@
 """The on-policy training loop. Each update collects a rollout, scores it, estimates advantages, and trains."""
 
+import functools
 import pkgutil
 from collections.abc import Callable
 from typing import Self
@@ -13,10 +14,14 @@ from ppo_db.errors import UsageError
 from ppo_db.learners.base import Columns, Played, RolloutLearner, State
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.gradient_step import require_finite
+from ppo_db.learners.common.survey import InputSurvey
 from ppo_db.learners.on_policy.options import SlowCritic, TdRegularisedStreams
 from ppo_db.learners.on_policy.rewards import RewardStreams
+from ppo_db.learners.on_policy.route_practice import RoutePractice
+from ppo_db.learners.on_policy.self_imitation import SelfImitation, clone
 from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.update_rule import UpdateRule
+from ppo_db.storage.folder import RunFolder
 from ppo_db_envs import VecEnv
 from ppo_db_rollouts import Rollout
 
@@ -51,6 +56,10 @@ class PpoOptimizer(RolloutLearner):
         if actor := self.rule.actor():
             rollout.actor = actor
 
+        # What --route and --self_imitation add.
+        self.practice = RoutePractice(agent, rollout.envs, self.communicator) if config.route else None
+        self._imitation = SelfImitation(agent, num_envs, self.practice) if config.self_imitation else None
+
         # Two rarely used options, which are off by default.
         if config.critic_tau is not None:  # Bootstrap each rollout's end from a slowly moving copy of the critic.
             self._collector = SlowCritic(agent, rollout, lambda: self.updates)
@@ -61,6 +70,15 @@ class PpoOptimizer(RolloutLearner):
     def build(cls, agent: Agent, envs: VecEnv, communicator: Communicator, progress: Callable[[str], None]) -> Self:
         return cls(agent, Rollout(envs, agent.actor, agent.config.rollout_steps), communicator, progress)
 
+    def start(self, survey: InputSurvey | None = None) -> None:
+        if self.practice:
+            self.practice.begin()
+            self.steps = self.practice.route.earlier_steps
+        super().start(survey)
+        if self.practice:
+            rng = self._generator("cloning")
+            clone(self.agent, self.practice.course.play, self.communicator, rng, lambda: self.progress("cloning"))
+
     def step(self) -> Columns:
         """Runs one whole update (collect, score, train), and returns its row of progress.csv."""
         if self.agent.is_new:
@@ -68,7 +86,8 @@ class PpoOptimizer(RolloutLearner):
         columns: Columns = {}
 
         with self._phase("collect", columns):
-            trajectory = self._collector.collect(self._generator("actions"), self._while_collecting)
+            play = functools.partial(self._collector.collect, self._generator("actions"), self._while_collecting)
+            trajectory = self.practice.collect(play, self._generator("drills")) if self.practice else play()
             self._record_episodes(trajectory)
 
         with self._phase("score", columns):
@@ -78,12 +97,19 @@ class PpoOptimizer(RolloutLearner):
 
         with self._phase("train", columns):
             tensors = scored.tensors._replace(targets=Targets.of(trajectory, estimates))
+            if self._imitation:
+                tensors = self._imitation.with_successes(tensors, trajectory, estimates, self._generator("imitation"))
             trained = self.rule(tensors, self._generator("training"), self._annealed())
             self._update_input_scaling(trajectory)
 
         self.latest = Played(trajectory, scored.bonus)
         counters = self._finish_update(self.communicator.size * trajectory.game_rewards.size)
-        return columns | scored.columns | estimates.columns | trained.columns | counters | trained.bonus_terms
+        columns |= scored.columns | estimates.columns | trained.columns | counters | trained.bonus_terms
+        return columns | (self.practice.columns() if self.practice else {})
+
+    def write_results(self, folder: RunFolder) -> None:
+        if self.practice and self.communicator.is_root and "route" not in (about := folder.read_about()):
+            folder.write_about(about | {"route": self.practice.summary()})
 
     def describe_batch(self) -> str:
         config, ranks = self.agent.config, self.communicator.size
@@ -98,6 +124,8 @@ class PpoOptimizer(RolloutLearner):
         state = super().common_state() | {"rule": self.rule.optimisers.get_state()}
         if isinstance(self._collector, SlowCritic):
             state["slow_critic"] = self._collector.get_state()
+        if self.practice and not self.agent.is_new:
+            state["practice"] = self.practice.get_state()
         return state
 
     def set_common_state(self, state: State) -> None:
@@ -105,3 +133,15 @@ class PpoOptimizer(RolloutLearner):
         self.rule.optimisers.set_state(state["rule"])
         if isinstance(self._collector, SlowCritic):
             self._collector.set_state(state["slow_critic"])
+        if self.practice and "practice" in state:
+            self.practice.set_state(state["practice"])
+
+    def _reward_state(self) -> State:
+        return super()._reward_state() | (
+            {"successes": self._imitation.successes.get_state()} if self._imitation else {}
+        )
+
+    def _set_reward_state(self, state: State, *, episodes_restart: bool) -> None:
+        super()._set_reward_state(state, episodes_restart=episodes_restart)
+        if self._imitation:
+            self._imitation.successes.set_state(state["successes"], episodes_restart=episodes_restart)

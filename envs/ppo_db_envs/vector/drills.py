@@ -1,0 +1,110 @@
+"""Drills: short episodes that begin at a saved state, and end once they have earned a few points or failed to.
+
+A curriculum gives each env a list of them before every rollout. A drill is not a game, so it has no `Episode`.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db_envs.adapter import ArrayEnv
+from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.packing import compressed, decompressed
+
+_ROUNDING = 1e-9
+
+
+class Drill(NamedTuple):
+    state: bytes  # A compressed snapshot of the env
+    points: float  # The drill is passed once its positive rewards add up to this. With 0, it only plays.
+    steps: int  # It fails after this many steps.
+    spare_lives: int  # It fails if it loses more lives than this.
+    label: tuple[int, ...] = ()  # Tells the curriculum which drill a result is of.
+
+
+class DrillResult(NamedTuple):
+    label: tuple[int, ...]
+    passed: bool
+    arrival: bytes | None  # The state after a pass, unless the game is over there
+
+
+@dataclasses.dataclass
+class _Attempt:
+    """What is left of a drill's limits."""
+
+    points: float
+    steps: int
+    fewest_lives: int
+    label: tuple[int, ...]
+
+
+class Driller:
+    """Plays drills in one env, in the order of its list, and starts the list again if it runs out."""
+
+    def __init__(self, env: ArrayEnv) -> None:
+        self._env = env
+        self._drills: list[Drill] = []
+        self._attempt: _Attempt | None = None
+        self._results: list[DrillResult] = []
+
+    @property
+    def is_idle(self) -> bool:
+        return self._attempt is None
+
+    def assign(self, drills: list[Drill], seed: int) -> None:
+        """A drill in progress goes on. `seed` decides the env's randomness from here on, so no state need hold that."""
+        self._drills = drills
+        self._env.reseed(seed)
+
+    def begin_next(self) -> np.ndarray:
+        """Returns the first observation of the next drill."""
+        drill, *later = self._drills
+        self._drills = [*later, drill]
+        observation = self._env.restore(decompressed(drill.state))
+        self._attempt = _Attempt(drill.points, drill.steps, self._lives() - drill.spare_lives, drill.label)
+        return observation
+
+    def judge(self, reward: float, terminated: bool, truncated: bool, is_game_over: bool) -> tuple[bool, bool]:
+        """Takes a step's outcome, and returns its `terminated` and `truncated` under the drill's rules.
+
+        A failure is final. A pass counts as a time-out, since more can be earned from there.
+        """
+        attempt = self._attempt
+        assert attempt is not None
+        has_goal = attempt.points > 0
+        attempt.points -= max(reward, 0) * has_goal
+        attempt.steps -= 1
+        is_dead = self._lives() < attempt.fewest_lives
+        passed = has_goal and attempt.points < _ROUNDING
+        if not (passed or is_dead or is_game_over or attempt.steps <= 0):
+            return terminated, truncated
+        arrival = compressed(self._env.snapshot()) if passed and not is_game_over else None
+        self._results.append(DrillResult(attempt.label, passed, arrival))
+        self._attempt = None
+        is_final = terminated or is_dead or (has_goal and not passed)
+        return is_final, not is_final
+
+    def take_results(self) -> list[DrillResult]:
+        results, self._results = self._results, []
+        return results
+
+    def get_state(self) -> dict[str, Any]:
+        assert self._attempt is not None
+        # Outside Atari, `get_state` replays an episode from its reset, which a drill does not have.
+        env = self._env.get_state() if isinstance(self._env, AtariEnv) else _as_array(self._env.snapshot())
+        return {"env": env, "attempt": vars(self._attempt).copy()}
+
+    def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
+        self._attempt = _Attempt(**state["attempt"] | {"label": tuple(state["attempt"]["label"])})
+        if isinstance(self._env, AtariEnv):
+            return self._env.set_state(state["env"])
+        self._env.reset(seed=0)
+        return self._env.restore(decompressed(state["env"].tobytes()))
+
+    def _lives(self) -> int:
+        return self._env.ale.lives() if isinstance(self._env, AtariEnv) else 0
+
+
+def _as_array(snapshot: dict[str, Any]) -> np.ndarray:
+    return np.frombuffer(compressed(snapshot), np.uint8)

@@ -1,0 +1,144 @@
+"""Finds the route that `--route` names, and plays it again to get the states and observations along it."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ppo_db.config.environment import atari_options
+from ppo_db.config.routes import Address
+from ppo_db.config.run_config import Config
+from ppo_db.errors import UsageError
+from ppo_db.storage.folder import RunFolder
+from ppo_db.storage.kept_episodes import BEST, find_episode
+from ppo_db.storage.route import StoredRoute, has_route_file
+from ppo_db.storage.start_states import replay_checked, require_same_game, why_unfaithful
+from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
+from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.replaying import TapePlayer
+from ppo_db_envs.atari.tapes import Tape
+from ppo_db_envs.packing import compressed
+from ppo_db_envs.restoring import why_not_restorable
+from ppo_db_envs.spec import EnvSpec
+from ppo_db_rollouts.curriculum import Course
+from ppo_db_rollouts.successes import Stretch
+
+
+class FoundRoute(NamedTuple):
+    address: str  # With the episode's number, since `best` may soon be another
+    earlier_steps: int  # All the steps that its run had taken
+    cells: str  # The key of the env's info that steered its search, if one did
+    steps: int  # How many of its steps may be used
+    record: Tape | StoredRoute
+
+    def get_state(self) -> dict[str, Any]:
+        return self._asdict() | {"record": self.record._asdict()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        kind = StoredRoute if "moves" in state["record"] else Tape
+        return cls(**state)._replace(record=kind(**state["record"]))
+
+
+def find_route(config: Config) -> FoundRoute:
+    run, name, step = Address.of(config.route)
+    folder = RunFolder(run)
+    source, earlier_steps = folder.read_config(), folder.read_status().get("steps", 0)
+    record: Tape | StoredRoute
+    if has_route_file(folder):
+        if name not in (None, BEST):
+            raise UsageError(f"outside Atari, a search keeps only its best route. Give --route {run}.")
+        address, record = run, StoredRoute.read(folder)
+    else:
+        episode = find_episode(run, name or BEST)
+        address, record = f"{run.rstrip('/')}:{episode.number}", episode.tape
+        earlier_steps = max(earlier_steps, episode.ended_at)
+        _check_tape(config, record, address)
+    if step is not None and step > len(record.actions):
+        raise UsageError(f"step {step:,} is past the end of {address}. Give at most {len(record.actions):,}.")
+    cells = source.algo_settings.get("cells") or folder.read_about().get("route", {}).get("cells", "")
+    return FoundRoute(address, earlier_steps, cells, len(record.actions) if step is None else step, record)
+
+
+def with_steps_of_route(config: Config) -> Config:
+    """Unless the user has set `num_timesteps`, its default comes on top of the steps that found the route."""
+    if not config.route or "num_timesteps" in config.chosen:
+        return config
+    return config.model_copy(update={"num_timesteps": config.num_timesteps + find_route(config).earlier_steps})
+
+
+def check_route(config: Config, factory: EnvFactory, spec: EnvSpec) -> str:
+    """Refuses a route that a new run could not learn from, and otherwise describes it."""
+    route = find_route(config)
+    if cause := why_not_restorable(factory, 0, 0):
+        raise UsageError(f"--route must restore the states of {config.env}, but {cause}.")
+    rewards = course_of(route, config, factory, spec).rewards
+    if config.num_timesteps <= route.earlier_steps:
+        raise UsageError(
+            f"num_timesteps counts the {route.earlier_steps:,} steps that found the route, so {config.num_timesteps:,} "
+            f"leaves none for training. To train for that many, give {config.num_timesteps + route.earlier_steps}."
+        )
+    return (
+        f"{route.address}: {rewards.sum():,g} points in {len(rewards):,} steps. "
+        f"The {route.earlier_steps:,} steps that found it are counted."
+    )
+
+
+def course_of(route: FoundRoute, config: Config, factory: EnvFactory, spec: EnvSpec) -> Course:
+    """Plays the route up to its last reward, as the run's env shows it."""
+    record, stack = route.record, spec.observation.frame_stack
+    env = TapePlayer(record, view=atari_options(config)) if isinstance(record, Tape) else open_env(factory)
+    with contextlib.closing(env):
+        observation = env.reset(seed=None if isinstance(record, Tape) else record.seed)[0]
+        frames = np.split(observation, stack, axis=-1)
+        states, lives, rewards = [compressed(env.snapshot())], [_lives(env)], []
+        for action in _actions(env, record):
+            observation, reward, terminated, truncated, info = env.step(action)
+            if info.get("game_continues"):
+                observation, terminated = env.reset()[0], False
+            frames.append(np.split(observation, stack, axis=-1)[-1].copy())
+            lives.append(_lives(env))
+            rewards.append(reward)
+            if terminated or truncated:
+                break
+            states.append(compressed(env.snapshot()))
+    if not np.isclose(sum(rewards), record.score):
+        raise UsageError(
+            f"the route {route.address} no longer replays: it scores {sum(rewards):,g}, and not the recorded "
+            f"{record.score:,g}. Give the env that it was found in, or search again."
+        )
+    rewarded = np.flatnonzero(np.array(rewards[: route.steps]) > 0)
+    if not len(rewarded):
+        raise UsageError(
+            f"the route {config.route} has no reward, so it shows nothing to learn. Search for longer, "
+            "or choose an episode that scores."
+        )
+    steps = int(rewarded[-1]) + 1
+    # Infinite returns make self-imitation take these steps, whatever the critic expects.
+    play = Stretch(np.array(frames[: steps + stack - 1]), record.actions[:steps], np.full(steps, np.inf))
+    return Course(states[: steps + 1], np.array(rewards[:steps]), np.array(lives[: steps + 1]), play)
+
+
+def _check_tape(config: Config, tape: Tape, address: str) -> None:
+    require_same_game(config, tape, address)
+    if not tape.is_whole_game:
+        raise UsageError(f"{address} began at a stored state, so no game leads to it. Choose a whole game.")
+    if tape.options["full_action_space"] != config.full_action_space:
+        flag = f"--full_action_space {int(tape.options['full_action_space'])}"
+        raise UsageError(f"{address} was played with another set of actions. Train with {flag}.")
+    if cause := why_unfaithful(tape, replay_checked(tape)):
+        raise UsageError(f"the route {address} no longer replays, since {cause} Search again, or choose another.")
+
+
+def _actions(env: ArrayEnv, record: Tape | StoredRoute) -> Iterator[Any]:
+    if isinstance(record, Tape):
+        yield from record.actions
+        return
+    for move in record.moves:
+        env.reseed(int(move["seed"]))
+        yield from [move["action"]] * int(move["steps"])
+
+
+def _lives(env: ArrayEnv) -> int:
+    return env.ale.lives() if isinstance(env, AtariEnv) else 0

@@ -1,0 +1,170 @@
+"""The curriculum of `--route`, which chooses where on a route the drills start. It follows Salimans and Chen (2018).
+
+A leg is the stretch of a route up to its next reward. Each leg has a start, which begins just before the reward, and
+moves back while the policy earns the reward from there. All legs are learned side by side, so drills stay short.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db_envs.vector.drills import Drill, DrillResult
+from ppo_db_rollouts.successes import Stretch
+
+MOST_LEGS, SHORTEST_LEG = 40, 4
+"""Where rewards come closer together than these allow, one leg takes in several."""
+FIRST_DISTANCE, START_SPREAD = 6, 6
+"""A leg's start begins this many steps before its reward, and a drill begins within this many steps after the start."""
+STRIDE, STRIDE_PER_STEP = 1.5, 0.02
+"""A pass moves the start back by STRIDE, and further in proportion to the drill's length, which is its cost."""
+MOST_LEAD = 12
+SETBACK = 0.3
+"""A failure moves the start forward by this share of a stride. So it rests where about a quarter of the drills pass."""
+SLACK, SPARE_STEPS = 1.5, 30
+"""A drill may take SLACK times as long as the route did, and SPARE_STEPS more."""
+PASS_RATE_MEMORY = 0.95
+LEAST_NEED, LEAST_REACH = 0.1, 0.6
+"""A mastered leg keeps this weight, so that it is not forgotten. An unlearned one scales that of later legs by this."""
+ARRIVALS = 8
+SHARE_ARRIVALS, SHARE_ANYWHERE, SHARE_SPARE_LIFE = 0.6, 0.25, 0.25
+STEPS_BEYOND = 300
+NEAR_START = 24
+
+_AT_START, _WHOLE_LEG, _OTHER = range(3)
+
+
+class Course(NamedTuple):
+    """A route of T steps that ends with a reward, as it played out in the run's env."""
+
+    states: list[bytes]  # A snapshot before each step, and one after the last unless the game is over there
+    rewards: np.ndarray  # [T]
+    lives: np.ndarray  # [T + 1], before each step and after the last
+    play: Stretch  # Its observations and actions
+
+
+@dataclasses.dataclass
+class Leg:
+    first: int  # The step of the route at which it begins
+    end: int  # The number of the route's steps up to and including its reward
+    start: float
+    pass_rate: float = 0.0  # Of the latest drills of the whole leg
+    arrivals: list[bytes] = dataclasses.field(default_factory=list)
+    """The latest states at which the policy itself finished this leg."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its start has moved all the way back. It then stays there."""
+        return self.start <= self.first
+
+    @property
+    def share_learned(self) -> float:
+        return (self.end - self.start) / (self.end - self.first)
+
+
+def leg_ends(rewards: np.ndarray) -> list[int]:
+    ends = np.flatnonzero(rewards > 0) + 1
+    ends = ends[np.diff(ends, append=np.inf) >= SHORTEST_LEG]
+    return ends[np.unique(np.linspace(len(ends) - 1, 0, MOST_LEGS).round().astype(int))].tolist()
+
+
+class Curriculum:
+    """With `goes_beyond`, some drills begin at the route's end and have no goal, so that a bonus can explore there."""
+
+    def __init__(self, course: Course, *, goes_beyond: bool = False) -> None:
+        self._course = course
+        self._gains = np.concatenate([[0], np.maximum(course.rewards, 0).cumsum()])
+        self._goes_beyond = goes_beyond and len(course.states) > len(course.rewards)
+        self.legs = [
+            Leg(first, end, max(first, end - FIRST_DISTANCE))
+            for first, end in itertools.pairwise([0, *leg_ends(course.rewards)])
+        ]
+
+    def draw(self, count: int, rng: np.random.Generator) -> list[Drill]:
+        """Weak legs come up most, and the earlier of them first, since a game must pass those to meet the others."""
+        rates = np.array([leg.pass_rate for leg in self.legs] + [0.0] * self._goes_beyond)
+        reach = np.cumprod([1, *(LEAST_REACH + (1 - LEAST_REACH) * rates[:-1])])
+        weights = reach * (1 + LEAST_NEED - rates)
+        return [
+            self._drill(number, rng) for number in rng.choice(len(rates), count, p=weights / weights.sum()).tolist()
+        ]
+
+    def learn(self, results: Iterable[DrillResult]) -> None:
+        for (number, kind, step), passed, arrival in results:
+            if number == len(self.legs):
+                continue
+            leg = self.legs[number]
+            if arrival:
+                leg.arrivals = [*leg.arrivals, arrival][-ARRIVALS:]
+            if kind == _WHOLE_LEG:
+                leg.pass_rate = PASS_RATE_MEMORY * leg.pass_rate + (1 - PASS_RATE_MEMORY) * passed
+            elif kind == _AT_START and not leg.is_open:
+                stride = STRIDE + STRIDE_PER_STEP * (leg.end - leg.start)
+                # Results come late and in numbers, so none moves the start far from where its own drill began.
+                if passed and leg.start > step - MOST_LEAD - stride:
+                    leg.start = max(leg.start - stride, leg.first)
+                elif not passed and leg.start < step + START_SPREAD:
+                    leg.start = min(leg.start + SETBACK * stride, leg.end - 1)
+
+    def steps_near_starts(self) -> np.ndarray:
+        """Returns the steps of the route that the policy is about to need, and has yet to learn for itself."""
+        ranges = [
+            range(max(leg.first, int(leg.start) - NEAR_START), min(leg.end, int(leg.start) + NEAR_START))
+            for leg in self.legs
+            if not leg.is_open
+        ]
+        return np.array(list(itertools.chain(*ranges)), int)
+
+    def columns(self) -> dict[str, float | None]:
+        columns: dict[str, float | None] = {
+            "route_learned": sum(leg.end - leg.start for leg in self.legs) / self.legs[-1].end
+        }
+        for number, leg in enumerate(self.legs, 1):
+            columns[f"leg_{number}_learned"] = leg.share_learned
+            columns[f"leg_{number}_passed"] = leg.pass_rate if leg.is_open else None
+        return columns
+
+    def get_state(self) -> list[dict[str, Any]]:
+        return [vars(leg) | {"arrivals": [np.frombuffer(one, np.uint8) for one in leg.arrivals]} for leg in self.legs]
+
+    def set_state(self, state: list[dict[str, Any]]) -> None:
+        self.legs = [Leg(**leg) for leg in state]
+        for leg in self.legs:
+            leg.arrivals = list(map(bytes, leg.arrivals))
+
+    def _drill(self, number: int, rng: np.random.Generator) -> Drill:
+        if number == len(self.legs):
+            return Drill(self._beginning(number, rng), 0.0, STEPS_BEYOND, 0, (number, _OTHER, 0))
+        leg = self.legs[number]
+        if not leg.is_open:
+            step = min(int(leg.start) + int(rng.integers(START_SPREAD)), leg.end - 1)
+            return self._from_step(step, number, _AT_START)
+        if rng.random() < SHARE_ANYWHERE:
+            return self._from_step(int(rng.integers(leg.first, leg.end)), number, _OTHER)
+        drill = self._from_step(leg.first, number, _WHOLE_LEG)._replace(state=self._beginning(number, rng))
+        if self._course.lives[leg.first] and rng.random() < SHARE_SPARE_LIFE:  # A game goes on after a lost life.
+            return drill._replace(spare_lives=drill.spare_lives + 1, steps=2 * drill.steps, label=(number, _OTHER, 0))
+        return drill
+
+    def _beginning(self, number: int, rng: np.random.Generator) -> bytes:
+        """The policy arrives at a leg with other timing than the route did, so most drills begin where it arrived."""
+        if not number:
+            return self._course.states[0]
+        before = self.legs[number - 1]
+        if before.arrivals and rng.random() < SHARE_ARRIVALS:
+            return before.arrivals[rng.integers(len(before.arrivals))]
+        return self._course.states[before.end]
+
+    def _from_step(self, step: int, number: int, kind: int) -> Drill:
+        end, lives = self.legs[number].end, self._course.lives
+        points, lost_on_route = (
+            float(self._gains[end] - self._gains[step]),
+            int(lives[step] - lives[step : end + 1].min()),
+        )
+        return Drill(self._course.states[step], points, self._patience(end - step), lost_on_route, (number, kind, step))
+
+    @staticmethod
+    def _patience(steps: int) -> int:
+        return int(SLACK * steps) + SPARE_STEPS

@@ -1,0 +1,92 @@
+"""Remembers the steps that led to a reward, which self-imitation (Oh et al., 2018) trains on again."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppo_db_envs.packing import compressed, decompressed
+from ppo_db_envs.vector.buffers import Fate
+from ppo_db_rollouts.trajectory import Trajectory
+
+HORIZON = 600
+
+
+class Stretch(NamedTuple):
+    """T consecutive steps of one episode. Each frame is stored once."""
+
+    frames: np.ndarray  # [T + frames per stack − 1, ...]
+    actions: np.ndarray  # [T, ...]
+    returns: np.ndarray  # [T], in the critic's units
+
+    def stack(self, step: int) -> np.ndarray:
+        """Returns the frames of the observation before a step."""
+        return self.frames[step : step + len(self.frames) - len(self.actions) + 1]
+
+
+Sample = tuple[Stretch, int]
+"""A stretch, and one of its steps."""
+
+
+class Successes:
+    """Holds the latest `capacity` steps that were followed by a reward within HORIZON steps, with no death between."""
+
+    def __init__(self, num_envs: int, capacity: int, gamma: float) -> None:
+        self._capacity, self._gamma = capacity, gamma
+        self._stretches: deque[Stretch] = deque()
+        self._size = 0
+        self._frames: list[list[np.ndarray]] = [[] for _ in range(num_envs)]
+        self._actions: list[list[np.ndarray]] = [[] for _ in range(num_envs)]
+        """Each env's steps since its last reward, which may yet lead to one."""
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, trajectory: Trajectory, returns: np.ndarray) -> None:
+        """`returns` [envs, steps] are the critic's targets. Earlier steps get that of the reward's step, discounted."""
+        store, is_rewarded = trajectory.store, trajectory.game_rewards > 0
+        is_break = is_rewarded | trajectory.ends | (trajectory.fates != Fate.ALIVE)
+        for env, (frames, actions) in enumerate(zip(self._frames, self._actions, strict=True)):
+            newest = store.frames[store.index[env, :-1, -1]]
+            for time, action in enumerate(trajectory.actions[env]):
+                if not actions:
+                    frames += list(store.frames[store.index[env, time, :-1]])
+                frames.append(newest[time])
+                actions.append(action)
+                if len(actions) > HORIZON:
+                    del frames[0], actions[0]
+                if is_rewarded[env, time]:
+                    discounts = self._gamma ** np.arange(len(actions))[::-1]
+                    self._keep(Stretch(np.array(frames), np.array(actions), returns[env, time] * discounts))
+                if is_break[env, time]:
+                    del frames[:], actions[:]
+
+    def sample(self, count: int, rng: np.random.Generator) -> list[Sample]:
+        stretches = list(self._stretches)
+        firsts = np.cumsum([0, *(len(stretch.actions) for stretch in stretches)])
+        steps = rng.integers(self._size, size=count)
+        numbers = firsts.searchsorted(steps, "right") - 1
+        return [(stretches[number], step) for number, step in zip(numbers, steps - firsts[numbers], strict=True)]
+
+    def get_state(self) -> dict[str, Any]:
+        unfinished = [(np.array(one), np.array(other)) for one, other in zip(self._frames, self._actions, strict=True)]
+        return {"kept": _packed(list(map(tuple, self._stretches))), "unfinished": _packed(unfinished)}
+
+    def set_state(self, state: dict[str, Any], *, episodes_restart: bool = False) -> None:
+        self._stretches, self._size = deque(), 0
+        for arrays in decompressed(state["kept"].tobytes()):
+            self._keep(Stretch(*arrays))
+        if not episodes_restart:
+            unfinished = decompressed(state["unfinished"].tobytes())
+            self._frames, self._actions = ([list(arrays[part]) for arrays in unfinished] for part in (0, 1))
+
+    def _keep(self, stretch: Stretch) -> None:
+        self._stretches.append(stretch)
+        self._size += len(stretch.actions)
+        while self._size > self._capacity and len(self._stretches) > 1:
+            self._size -= len(self._stretches.popleft().actions)
+
+
+def _packed(arrays: Sequence[tuple[np.ndarray, ...]]) -> np.ndarray:
+    return np.frombuffer(compressed(arrays), np.uint8)
