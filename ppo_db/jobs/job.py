@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
@@ -48,8 +49,11 @@ class Job:
     tracker: Tracker | None = None
     callbacks: Sequence[Callback] = ()
     demos_summary: str = ""
+    route_summary: str = ""
     start: StartState | None = None
     watchdog: Watchdog = dataclasses.field(init=False)
+    _status_lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+    """The watchdog's thread writes status.json too."""
 
     def log(self, line: str) -> None:
         append(self.folder.log(self.communicator.rank), f"{line}\n".encode(errors="replace"))
@@ -71,6 +75,11 @@ class Job:
         self.watchdog.progress(phase)
         if reason := self.stop_reason():
             raise Interrupted(reason)
+
+    def begin_training(self, update: int, steps: int) -> None:
+        self.status.state, self.status.update, self.status.steps = "running", update, steps
+        self._write_status()
+        self.terminal.start_bar(steps)
 
     def conclude(self, state: State, message: str) -> None:
         self.terminal.close()
@@ -112,8 +121,9 @@ class Job:
 
     def _write_status(self) -> None:
         if self.communicator.is_root:
-            self.status.phase = self.watchdog.phase
-            self.folder.write_status(self.status)
+            with self._status_lock:
+                self.status.phase = self.watchdog.phase
+                self.folder.write_status(self.status)
 
     def _report_hang(self, message: str) -> None:
         self._record_end("failed", message)

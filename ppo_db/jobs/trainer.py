@@ -83,8 +83,7 @@ class Trainer:
     def run(self) -> None:
         job, learner = self._job, self._learner
         job.deadline = job.started + (self._config.max_time or math.inf)
-        job.status.state, job.status.update, job.status.steps = "running", learner.updates, learner.steps
-        job.terminal.start_bar(learner.steps)
+        job.begin_training(learner.updates, learner.steps)
         try:
             self._train()
         except Interrupted as reason:
