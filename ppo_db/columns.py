@@ -11,7 +11,7 @@ _OWN_COLUMNS = re.compile(
     | ((adv|ret|vpred)(mean|std) | ev)(_bonus|_game)?
     | opt_.* | policy_(grad_norm|step_.*) | feature_(means|square) | gradient_steps | lr
     | best_(score|route_steps) | archive_(states|tiers) | shortening_steps
-    | route_learned | leg_\d+_(learned|passed) | drills_passed
+    | route_learned | leg_\d+_(learned|passed)
     | subgoals_reached | replay_steps | epsilon
     """,
     re.VERBOSE,

@@ -128,5 +128,5 @@ def assert_documented(run_folder):
     glossary = set(re.findall(r"`(\w+)`", (ROOT / "docs/columns.md").read_text()))
     for table in run_folder.glob("*.csv"):
         names = {re.sub("^info_.*", "info_KEY", name) for row in read_rows(table)[:1] for name in row}
-        columns = {re.sub("_of_.*", "_of_AGENT", name) for name in names}
+        columns = {re.sub(r"^leg_\d+", "leg_N", re.sub("_of_.*", "_of_AGENT", name)) for name in names}
         assert columns <= glossary, columns - glossary

@@ -24,6 +24,7 @@ from ppo_db.models.layers import Layers
 from ppo_db.models.module import Module
 from ppo_db.models.patches import RepeatCheck
 from ppo_db.models.scaling import Scaling
+from ppo_db.models.scenes import SceneScaling
 from ppo_db_envs.packing import pack, unpack
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_rollouts.actor import Actor, UniformActor
@@ -42,6 +43,8 @@ def _build_bonus(config: Config, spec: EnvSpec, layers: Layers) -> Bonus:
 
 
 def _build_scaling(config: Config, spec: EnvSpec) -> Scaling:
+    if config.input_scaling == "scenes":
+        return SceneScaling(spec.observation)
     if config.input_scaling == "running":
         return Scaling(spec.observation.shape, limit=10.0, epsilon=1e-8, mask=spec.action.mask)
     scaling = Scaling(spec.observation.shape, mask=spec.action.mask)

@@ -76,6 +76,9 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
         f"input_scaling unit divides images by 255, but {config.env} gives none. Use --input_scaling running.": (
             config.input_scaling == "unit" and not observation.has_images
         ),
+        "input_scaling scenes takes its backgrounds from the images of a route. Give --route, or another scaling.": (
+            config.input_scaling == "scenes" and not (observation.is_image and (config.route or config.init_from))
+        ),
         "with no bonus and ext_coeff 0 there is no reward to learn from. Give --ext_coeff 1.": (
             algorithm.learns and algorithm.plays and not config.ext_coeff and not bonus_weight
         ),

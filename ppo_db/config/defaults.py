@@ -54,7 +54,7 @@ def layers(asked: Config, spec: EnvSpec, choices: Choices) -> list[Values]:
         (not atari and (remembers or not spec.observation.is_image), {"input_scaling": "running"}),
         (not atari and asked.recurrent, _RECURRENT),
         (_overlaps_env_steps(asked), {"nlumps": 2}),
-        (bool(asked.route), _for_route(atari=atari, images=images)),
+        (bool(asked.route), _for_route(asked, atari=atari, images=images)),
         # The bonus
         (True, {"bonus": asked.bonus, "bonus_recipe": not asked.preset}),
         (not has_bonus or off_policy, {"ext_coeff": 1.0}),  # Only the paper's kind of agent lives on curiosity alone.
@@ -158,8 +158,9 @@ def _for_search(asked: Config, given: Values) -> Values:
     return values | protocol_settings("sticky") | ({"cell_size": (8, 8, 1)} if is_by_position else {})
 
 
-def _for_route(*, atari: bool, images: bool) -> Values:
-    return _ROUTE | (_ROUTE_ON_IMAGES if images else {}) | (_ROUTE_ON_ATARI if atari else {})
+def _for_route(asked: Config, *, atari: bool, images: bool) -> Values:
+    on_atari = _ROUTE_ON_ATARI | {"input_scaling": "unit" if asked.pixel_noise else "scenes"}
+    return _ROUTE | (_ROUTE_ON_IMAGES if images else {}) | (on_atari if atari else {})
 
 
 def _for_learned_reward(settings: Any) -> Values:
@@ -211,7 +212,7 @@ _RECURRENT: Values = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_en
 _ROUTE: Values = {
     "curriculum": True,
     "self_imitation": True,
-    "cloning_steps": 150,
+    "cloning_steps": 400,
     "envs_per_process": 16,
     "ext_coeff": 1.0,
     "game_reward": "sign",
@@ -219,18 +220,22 @@ _ROUTE: Values = {
     "use_news": True,
     "bootstrap_timeouts": True,
     "true_final_observations": True,
-    "ent_coeff": 0.005,
+    "gamma": 0.995,
+    # Standardised advantages would turn a rollout without a reward into noise. The weights below suit raw ones.
+    "norm_adv": False,
+    "vf_coeff": 1.5,
+    "imitation_coeff": 0.05,
+    "ent_coeff": 0.0005,
 }
 _ROUTE_ON_IMAGES: Values = {
     "network": "small",
-    "input_scaling": "fixed",
     "envs_per_process": 32,
     "nsteps_per_seg": 32,
     "nepochs": 2,
     "nminibatches": 8,
     "shuffle": "samples",
-    "lr": 5e-4,
-    "adam_epsilon": 1e-5,
+    "lr": 4e-4,
+    "adam_epsilon": 1e-6,
     "clip_range": 0.2,
     "max_grad_norm": 0.5,
 }

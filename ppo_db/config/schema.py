@@ -139,9 +139,9 @@ class PolicySettings(Settings):
     """The settings of your own network, as a JSON object."""
     recurrent: bool = False
     """Give the policy a memory, in the form of a GRU. This works with ppo, a2c, a3c, ddpg and td3."""
-    input_scaling: Literal["fixed", "running", "unit", "none"] = "fixed"
+    input_scaling: Literal["fixed", "running", "unit", "scenes", "none"] = "fixed"
     """How observations are scaled. fixed standardises them by the mean and spread of random play, running keeps
-    updating those statistics, and unit divides images by 255."""
+    updating those statistics, unit divides images by 255, and scenes subtracts the backgrounds along a --route."""
     scaling_steps: Count = 10_000
     """The number of random steps that measure the mean and spread of observations before training."""
     find_images: bool = False

@@ -51,13 +51,13 @@ class Patches:
     def __init__(self, frames: tf.Tensor, scaling: Scaling) -> None:
         """Takes raw frames that are not yet joined along their channels: uint8 [B, frames per image, H, W, C]."""
         self._stack = stack = frames.shape[1]
-        strips = _distinct_strips(padded(frames))
+        strips = _distinct_strips(padded(scaling.with_context(frames)))
         blocks = _blocks(strips.frames)
         _, _, columns, block_size = blocks.shape
 
         def by_place(image: tf.Tensor) -> tf.Tensor:
             apart = tf.transpose(tf.reshape(image, (1, *image.shape[:2], stack, -1)), (0, 3, 1, 2, 4))
-            return tf.reshape(_blocks(apart), (-1, block_size))
+            return tf.reshape(_blocks(apart), (-1, BLOCK**2 * image.shape[-1]))
 
         # Equal blocks at different places count as one only if their pixels are scaled alike.
         means, factors = (by_place(padded(statistic)) for statistic in scaling.mean_and_factor())

@@ -30,8 +30,12 @@ class Scaling(Module):
     def mean_and_factor(self) -> tuple[tf.Tensor, tf.Tensor]:
         return float32(self.mean), tf.math.rsqrt(float32(self.variance) + self._epsilon)
 
+    def with_context(self, frames: tf.Tensor) -> tf.Tensor:
+        """Takes images as [B, frames per image, H, W, C], and appends any further frames that `scale` must see."""
+        return frames
+
     def scale(self, inputs: tf.Tensor, mean: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
-        """Scales any parts of observations, given the same parts of `mean_and_factor`."""
+        """Scales any parts of what `with_context` returned, given the same parts of `mean_and_factor`."""
         scaled = (float32(inputs) - mean) * factor
         return scaled if self._limit is None else tf.clip_by_value(scaled, -self._limit, self._limit)
 

@@ -80,7 +80,7 @@ def check_route(config: Config, factory: EnvFactory, spec: EnvSpec) -> str:
             f"leaves none for training. To train for that many, give {config.num_timesteps + route.earlier_steps}."
         )
     return (
-        f"{route.address}: {rewards.sum():,g} points in {len(rewards):,} steps. "
+        f"{route.address}, which scores {rewards.sum():,g} by step {len(rewards):,}. "
         f"The {route.earlier_steps:,} steps that found it are counted."
     )
 

@@ -21,6 +21,7 @@ FIRST_DISTANCE, START_SPREAD = 6, 6
 STRIDE, STRIDE_PER_STEP = 1.5, 0.02
 """A pass moves the start back by STRIDE, and further in proportion to the drill's length, which is its cost."""
 MOST_LEAD = 12
+"""Results come late and in numbers, so none moves the start more than this many steps beyond its own drill's."""
 SETBACK = 0.3
 """A failure moves the start forward by this share of a stride. So it rests where about a quarter of the drills pass."""
 SLACK, SPARE_STEPS = 1.5, 30
@@ -28,12 +29,19 @@ SLACK, SPARE_STEPS = 1.5, 30
 PASS_RATE_MEMORY = 0.95
 LEAST_NEED, LEAST_REACH = 0.1, 0.6
 """A mastered leg keeps this weight, so that it is not forgotten. An unlearned one scales that of later legs by this."""
-ARRIVALS = 8
-SHARE_ARRIVALS, SHARE_ANYWHERE, SHARE_SPARE_LIFE = 0.6, 0.25, 0.25
+OWN_STATES = 16
+"""A leg keeps this many of the policy's latest arrivals at its end, and as many of its states before a death."""
+SHARE_RETRIES, RETRY_STEPS = 0.6, 50
+"""This share of a leg's drills replay the moments before a death. They have no goal, so they can be short."""
+SHARE_ANYWHERE, SHARE_ARRIVALS, SHARE_SPARE_LIFE = 0.25, 0.6, 0.25
+"""An open leg's other drills begin anywhere on it, or else at its beginning. See `_drill`."""
 STEPS_BEYOND = 300
-NEAR_START = 24
+"""The length of a drill that explores from the route's end."""
+OUTGROWN = 0.5
+"""Once this share of a leg's whole drills pass, the policy no longer imitates the route there."""
 
 _AT_START, _WHOLE_LEG, _OTHER = range(3)
+_STATE_LISTS = ("arrivals", "before_deaths")
 
 
 class Course(NamedTuple):
@@ -53,6 +61,7 @@ class Leg:
     pass_rate: float = 0.0  # Of the latest drills of the whole leg
     arrivals: list[bytes] = dataclasses.field(default_factory=list)
     """The latest states at which the policy itself finished this leg."""
+    before_deaths: list[bytes] = dataclasses.field(default_factory=list)
 
     @property
     def is_open(self) -> bool:
@@ -92,30 +101,27 @@ class Curriculum:
         ]
 
     def learn(self, results: Iterable[DrillResult]) -> None:
-        for (number, kind, step), passed, arrival in results:
+        for (number, kind, step), passed, arrival, before_death in results:
             if number == len(self.legs):
                 continue
             leg = self.legs[number]
             if arrival:
-                leg.arrivals = [*leg.arrivals, arrival][-ARRIVALS:]
+                leg.arrivals = [*leg.arrivals, arrival][-OWN_STATES:]
+            if before_death:
+                leg.before_deaths = [*leg.before_deaths, before_death][-OWN_STATES:]
             if kind == _WHOLE_LEG:
                 leg.pass_rate = PASS_RATE_MEMORY * leg.pass_rate + (1 - PASS_RATE_MEMORY) * passed
             elif kind == _AT_START and not leg.is_open:
                 stride = STRIDE + STRIDE_PER_STEP * (leg.end - leg.start)
-                # Results come late and in numbers, so none moves the start far from where its own drill began.
                 if passed and leg.start > step - MOST_LEAD - stride:
                     leg.start = max(leg.start - stride, leg.first)
                 elif not passed and leg.start < step + START_SPREAD:
                     leg.start = min(leg.start + SETBACK * stride, leg.end - 1)
 
-    def steps_near_starts(self) -> np.ndarray:
-        """Returns the steps of the route that the policy is about to need, and has yet to learn for itself."""
-        ranges = [
-            range(max(leg.first, int(leg.start) - NEAR_START), min(leg.end, int(leg.start) + NEAR_START))
-            for leg in self.legs
-            if not leg.is_open
-        ]
-        return np.array(list(itertools.chain(*ranges)), int)
+    def steps_to_imitate(self) -> np.ndarray:
+        """Returns the steps of the route in the legs that the policy has yet to learn for itself."""
+        weak = (range(leg.first, leg.end) for leg in self.legs if leg.pass_rate < OUTGROWN)
+        return np.fromiter(itertools.chain(*weak), int)
 
     def columns(self) -> dict[str, float | None]:
         columns: dict[str, float | None] = {
@@ -127,17 +133,23 @@ class Curriculum:
         return columns
 
     def get_state(self) -> list[dict[str, Any]]:
-        return [vars(leg) | {"arrivals": [np.frombuffer(one, np.uint8) for one in leg.arrivals]} for leg in self.legs]
+        return [
+            vars(leg) | {name: [np.frombuffer(one, np.uint8) for one in getattr(leg, name)] for name in _STATE_LISTS}
+            for leg in self.legs
+        ]
 
     def set_state(self, state: list[dict[str, Any]]) -> None:
-        self.legs = [Leg(**leg) for leg in state]
-        for leg in self.legs:
-            leg.arrivals = list(map(bytes, leg.arrivals))
+        for leg, saved in zip(self.legs, state, strict=True):
+            vars(leg).update(saved | {name: list(map(bytes, saved[name])) for name in _STATE_LISTS})
 
     def _drill(self, number: int, rng: np.random.Generator) -> Drill:
         if number == len(self.legs):
             return Drill(self._beginning(number, rng), 0.0, STEPS_BEYOND, 0, (number, _OTHER, 0))
         leg = self.legs[number]
+        if leg.before_deaths and rng.random() < SHARE_RETRIES:
+            return Drill(
+                leg.before_deaths[rng.integers(len(leg.before_deaths))], 0.0, RETRY_STEPS, 0, (number, _OTHER, 0)
+            )
         if not leg.is_open:
             step = min(int(leg.start) + int(rng.integers(START_SPREAD)), leg.end - 1)
             return self._from_step(step, number, _AT_START)

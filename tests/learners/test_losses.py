@@ -4,7 +4,13 @@ import pytest
 import tensorflow as tf
 
 from ppo_db.maths.bottleneck_losses import gaussian_kl, gaussian_negative_log_likelihood, info_nce
-from ppo_db.maths.policy_losses import approximate_kl, clipped_surrogate, policy_gradient_loss, value_loss
+from ppo_db.maths.policy_losses import (
+    approximate_kl,
+    clipped_surrogate,
+    policy_gradient_loss,
+    self_imitation_loss,
+    value_loss,
+)
 
 
 def test_the_policy_losses_of_each_sample():
@@ -15,6 +21,7 @@ def test_the_policy_losses_of_each_sample():
     assert policy_gradient_loss(tf.constant([-1.0, -3.0]), tf.constant([2.0, -1.0])).numpy().tolist() == [2, -3]
     assert value_loss(tf.constant([[1.0, 2.0]]), tf.constant([[0.0, 4.0]])).numpy().tolist() == [2.5]
     assert approximate_kl(tf.constant([-2.0, 0.0])).numpy().tolist() == [2, 0]
+    assert self_imitation_loss(tf.constant([-2.0, -3.0]), tf.constant([True, False])).numpy().tolist() == [2, 0]
 
 
 def test_the_bottlenecks_losses_of_each_sample():

@@ -13,6 +13,8 @@ from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.packing import compressed, decompressed
 
 _ROUNDING = 1e-9
+_TRAIL_STATES, _TRAIL_SPACING = 3, 10
+"""A drill keeps its last few states, some steps apart. The oldest is early enough to avoid most deaths."""
 
 
 class Drill(NamedTuple):
@@ -27,6 +29,7 @@ class DrillResult(NamedTuple):
     label: tuple[int, ...]
     passed: bool
     arrival: bytes | None  # The state after a pass, unless the game is over there
+    before_death: bytes | None = None  # If it failed by dying, its state 20 to 30 steps earlier
 
 
 @dataclasses.dataclass
@@ -46,6 +49,7 @@ class Driller:
         self._env = env
         self._drills: list[Drill] = []
         self._attempt: _Attempt | None = None
+        self._trail: list[bytes] = []
         self._results: list[DrillResult] = []
 
     @property
@@ -63,12 +67,14 @@ class Driller:
         self._drills = [*later, drill]
         observation = self._env.restore(decompressed(drill.state))
         self._attempt = _Attempt(drill.points, drill.steps, self._lives() - drill.spare_lives, drill.label)
+        self._trail = []
         return observation
 
     def judge(self, reward: float, terminated: bool, truncated: bool, is_game_over: bool) -> tuple[bool, bool]:
         """Takes a step's outcome, and returns its `terminated` and `truncated` under the drill's rules.
 
-        A failure is final. A pass counts as a time-out, since more can be earned from there.
+        A pass is as final as a failure. No drill goes on from the route's end, so the critic's guess there would feed
+        on itself. Only a drill without a goal can time out.
         """
         attempt = self._attempt
         assert attempt is not None
@@ -78,11 +84,14 @@ class Driller:
         is_dead = self._lives() < attempt.fewest_lives
         passed = has_goal and attempt.points < _ROUNDING
         if not (passed or is_dead or is_game_over or attempt.steps <= 0):
+            if has_goal and attempt.steps % _TRAIL_SPACING == 0:
+                self._trail = [*self._trail, compressed(self._env.snapshot())][-_TRAIL_STATES:]
             return terminated, truncated
         arrival = compressed(self._env.snapshot()) if passed and not is_game_over else None
-        self._results.append(DrillResult(attempt.label, passed, arrival))
+        before_death = self._trail[0] if self._trail and (is_dead or terminated) and not passed else None
+        self._results.append(DrillResult(attempt.label, passed, arrival, before_death))
         self._attempt = None
-        is_final = terminated or is_dead or (has_goal and not passed)
+        is_final = terminated or is_dead or has_goal
         return is_final, not is_final
 
     def take_results(self) -> list[DrillResult]:
@@ -93,10 +102,12 @@ class Driller:
         assert self._attempt is not None
         # Outside Atari, `get_state` replays an episode from its reset, which a drill does not have.
         env = self._env.get_state() if isinstance(self._env, AtariEnv) else _as_array(self._env.snapshot())
-        return {"env": env, "attempt": vars(self._attempt).copy()}
+        trail = [np.frombuffer(state, np.uint8) for state in self._trail]
+        return {"env": env, "attempt": vars(self._attempt).copy(), "trail": trail}
 
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
         self._attempt = _Attempt(**state["attempt"] | {"label": tuple(state["attempt"]["label"])})
+        self._trail = list(map(bytes, state["trail"]))
         if isinstance(self._env, AtariEnv):
             return self._env.set_state(state["env"])
         self._env.reset(seed=0)

@@ -13,7 +13,7 @@ from ppo_db.errors import UsageError
 from ppo_db.storage.tables import TABLE_FIX, Names
 
 Wanted = Collection[str] | None
-"""The columns to read, or None for all. `info_*` stands for every column that starts with `info_`."""
+"""The columns to read, or None for all. A name such as `info_*` stands for every column with that first word."""
 
 _FORMAT = CsvFormat(("tcount",), float, TABLE_FIX)
 _MAY_BE_BLANK = {"eprew_recent", "recent_best_ext_ret", "visited_rooms", "pos_count", "ev", "bonus_at_deaths"}
@@ -62,7 +62,7 @@ def read_progress(path: Path, wanted: Wanted = None, rename: Names = list) -> Pr
 def is_wanted(column: str, wanted: Wanted) -> bool:
     if wanted is None or column == "tcount":
         return True
-    return column in wanted or (column.startswith("info_") and "info_*" in wanted)
+    return column in wanted or ("_" in column and f"{column.partition('_')[0]}_*" in wanted)
 
 
 def _has_gaps(values: np.ndarray) -> bool:

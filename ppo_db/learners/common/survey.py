@@ -15,9 +15,7 @@ _SECONDS_PER_STEP = 0.1
 
 
 def needs_survey(config: Config) -> bool:
-    is_fitted_to_route = config.route and config.input_scaling == "fixed"
-    is_measured = config.input_scaling in ("fixed", "running") and not is_fitted_to_route
-    return is_measured and not config.init_from and config.algorithm.plays
+    return config.input_scaling in ("fixed", "running") and not config.init_from and config.algorithm.plays
 
 
 def survey_here(config: Config, factory: EnvFactory) -> Moments:

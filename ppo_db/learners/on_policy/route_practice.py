@@ -10,17 +10,16 @@ import numpy as np
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
 from ppo_db.learners.base import Columns
-from ppo_db.learners.common.preparation import fit_scaling
+from ppo_db.models.scenes import SceneScaling
 from ppo_db.storage.found_routes import FoundRoute, course_of, find_route
 from ppo_db_envs import VecEnv
-from ppo_db_rollouts import Moments, Trajectory
+from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.curriculum import Curriculum, leg_ends
 
 ENVS_PER_WHOLE_GAME = 16
 """One env in this many plays whole games, which alone count in scores."""
 _STEPS_PER_DRILL = 8
 """An env gets a drill for every so many steps of a rollout. If they end sooner, it plays them again."""
-_MOST_FRAMES_FOR_SCALING = 1000
 
 
 class RoutePractice:
@@ -30,36 +29,31 @@ class RoutePractice:
         self._agent, self._envs, self._communicator = agent, envs, communicator
         whole_games = math.ceil(envs.num_envs / ENVS_PER_WHOLE_GAME) if agent.config.curriculum else envs.num_envs
         self._drilling = range(whole_games, envs.num_envs)
-        self._pass_share: float | None = None
 
     def begin(self) -> None:
-        """Finds the route, and fits a fixed input scaling to it. Random play would show only the first room."""
+        """Finds the route, and takes the backgrounds of the input scaling from it."""
         config, communicator = self._agent.config, self._communicator
         self._follow(communicator.broadcast(communicator.agree(lambda: find_route(config), root_only=True)))
-        if config.input_scaling == "fixed" and not config.init_from and not self._agent.scaling.is_fitted:
-            play = self.course.play
-            steps = np.unique(np.linspace(0, len(play.actions) - 1, _MOST_FRAMES_FOR_SCALING).astype(int))
-            fit_scaling(self._agent, Moments.of(np.array([np.concatenate(play.stack(step), -1) for step in steps])))
+        if isinstance(self._agent.scaling, SceneScaling) and not config.init_from:
+            self._agent.scaling.fit(self.course.play.frames)
 
     def collect(self, play: Callable[[], Trajectory], rng: np.random.Generator) -> Trajectory:
         if not self._drilling:
             return play()
         count = math.ceil(self._agent.config.rollout_steps / _STEPS_PER_DRILL)
-        drills = {env: (self.curriculum.draw(count, rng), int(rng.integers(2**63))) for env in self._drilling}
+        drills = {env: (self.curriculum.draw(count, rng), int(rng.integers(2**32))) for env in self._drilling}
         self._envs.assign_drills(drills)
         trajectory = play()
         trajectory.drilling = self._drilling
-        results = list(itertools.chain(*self._communicator.share(self._envs.drill_results())))
-        self.curriculum.learn(results)
-        self._pass_share = float(np.mean([result.passed for result in results])) if results else None
+        self.curriculum.learn(itertools.chain(*self._communicator.share(self._envs.drill_results())))
         return trajectory
 
     def steps_to_imitate(self) -> np.ndarray:
         """Returns the steps of the route that self-imitation mixes with the policy's own."""
-        return self.curriculum.steps_near_starts() if self._drilling else np.arange(len(self.course.rewards))
+        return self.curriculum.steps_to_imitate() if self._drilling else np.arange(len(self.course.rewards))
 
     def columns(self) -> Columns:
-        return {"drills_passed": self._pass_share} | self.curriculum.columns() if self._drilling else {}
+        return self.curriculum.columns() if self._drilling else {}
 
     def summary(self) -> dict[str, Any]:
         """Returns what run.json says of the route."""

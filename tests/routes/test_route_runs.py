@@ -1,0 +1,192 @@
+"""`--route` and `--self_imitation`, through real searches, emulators and processes."""
+
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pytest
+from gymnasium.wrappers import TimeLimit
+
+import ppo_db
+from ppo_db.cli.main import main
+from ppo_db.storage.archive import read_archive, write_archive
+from ppo_db.storage.kept_episodes import KeptEpisode, episodes_of, find_episode
+from ppo_db_envs.atari.replaying import replay
+from tests.analysis.synthetic import command
+from tests.search.worlds import Corridor
+from tests.support import (
+    MPIEXEC,
+    PPO_DB,
+    TINY_CARTPOLE,
+    assert_documented,
+    assert_same_run,
+    flags,
+    read_rows,
+    rewound,
+    run,
+)
+
+SEARCH = {"algo": "explore", "total_envs": 4, "update_steps": 600, "num_timesteps": 1200, "workers": 0, "quiet": True}
+TINY = {"envs_per_process": 4, "nsteps_per_seg": 24, "nminibatches": 2, "cloning_steps": 2, "workers": 0}
+MAZE = {"env": "ppo-db/Maze-v0", "env_kwargs": {"goal_reward": 1}}
+
+
+def steps_of(folder):
+    return int(read_rows(folder / "progress.csv")[-1]["tcount"])
+
+
+def train(out, route, updates=4, **settings):
+    total = steps_of(route) + updates * TINY["envs_per_process"] * TINY["nsteps_per_seg"]
+    return ppo_db.train(out, **{"route": str(route), "num_timesteps": total, "quiet": True} | TINY | settings).folder
+
+
+@pytest.fixture(scope="module")
+def search(tmp_path_factory):
+    return ppo_db.train(tmp_path_factory.mktemp("search") / "qbert-1", **SEARCH, env="Qbert", seed=1).folder
+
+
+@pytest.fixture(scope="module")
+def learned(search, tmp_path_factory):
+    """Its games are cut before Q*bert can move, so they score nothing, however much the drills earn."""
+    route = shutil.copytree(search, tmp_path_factory.mktemp("route") / "search")
+    out = train(tmp_path_factory.mktemp("learned") / "run", route, max_episode_steps=20, checkpoint_every=1)
+    shutil.rmtree(route)
+    return out
+
+
+@pytest.fixture(scope="module")
+def maze(tmp_path_factory):
+    return ppo_db.train(
+        tmp_path_factory.mktemp("maze"), algo="explore", **MAZE, num_timesteps=15_000, quiet=True
+    ).folder
+
+
+def test_a_far_goal_is_searched_and_learned_where_plain_ppo_fails(maze, tmp_path):
+    def score(name, **settings):
+        agent = ppo_db.load_agent(ppo_db.train(tmp_path / name, **settings, num_timesteps=75_000, quiet=True))
+        return np.mean([episode.score for episode in ppo_db.evaluate(agent, episodes=20)])
+
+    assert score("route", route=str(maze)) >= 0.9
+    assert score("plain", **MAZE, envs_per_process=16) == 0
+
+
+def test_only_whole_games_count_and_the_steps_include_the_searchs(search, learned):
+    rows, games = read_rows(learned / "progress.csv"), read_rows(learned / "monitor.csv")
+    assert [int(row["tcount"]) - steps_of(search) for row in rows] == [96, 192, 288, 384]
+    assert float(rows[-1]["route_learned"]) > float(rows[0]["route_learned"])  # So drills did earn rewards.
+    assert [(float(game["r"]), int(game["l"])) for game in games] == [(0, 20)] * 4  # From one env of the four.
+    assert (float(rows[-1]["best_ext_ret"]), rows[-1]["first_reward_step"]) == (0, "")
+    for episode in episodes_of(str(learned))[0]:
+        assert episode.tape.is_whole_game and replay(episode.tape).score == 0
+    assert_documented(learned)
+
+
+def test_a_resume_is_exact_and_does_not_need_the_search(learned, tmp_path):
+    assert_same_run(learned, ppo_db.train(rewound(learned, tmp_path / "run"), resume=True, quiet=True).folder)
+
+
+def test_two_ranks_resume_exactly(maze, tmp_path):
+    settings = TINY | {"route": maze, "num_timesteps": steps_of(maze) + 1536, "checkpoint_every": 1, "workers": 1}
+    first = run(*MPIEXEC, "-n", "2", *PPO_DB, "train", "--out", tmp_path / "whole", *flags(**settings))
+    assert first.returncode == 0, first.stderr
+    copy = rewound(tmp_path / "whole", tmp_path / "resumed")
+    second = run(*MPIEXEC, "-n", "2", *PPO_DB, "train", "--out", copy, "--resume")
+    assert second.returncode == 0, second.stderr
+    assert_same_run(tmp_path / "whole", copy)
+
+
+def test_the_agent_plays_and_exports_without_its_route(learned, tmp_path):
+    assert "sticky actions" in command("eval", learned, "--episodes", 1).out
+    assert command("export", learned, "--out", tmp_path / "agent", "--episodes", 1).status == 0
+    assert "learned from a route" in (tmp_path / "agent/README.md").read_text()
+    assert not any(b"/route" in path.read_bytes() for path in (tmp_path / "agent").iterdir() if path.is_file())
+    seen = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
+    np.testing.assert_array_equal(*(ppo_db.load_agent(one).logits(seen) for one in (learned, tmp_path / "agent")))
+
+
+def test_tables_mark_the_method_and_the_report_shows_its_legs(learned, tmp_path):
+    assert ppo_db.load_runs(learned).summary.method.tolist() == ["route"]
+    assert "restores states" in command("stats", learned, "--by-method").out
+    assert command("report", learned, "--out", tmp_path / "report.html").status == 0
+    assert "The start of each leg" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.exhaustive
+def test_a_bonus_joins_in_and_a_stored_config_trains_the_same(search, tmp_path):
+    first = train(tmp_path / "first", search, 2, bonus="rnd", max_episode_steps=20)
+    assert ppo_db.load_runs(first).summary.method.tolist() == ["route+rnd"]
+    assert_same_run(first, ppo_db.train(tmp_path / "again", config=first / "config.toml", quiet=True).folder)
+
+
+def test_a_kept_game_of_a_policy_is_a_route(tmp_path):
+    settings = {"env": "Qbert", "algo": "random", "envs_per_process": 2, "num_timesteps": 512, "workers": 0}
+    played = ppo_db.train(tmp_path / "random", **settings, bonus="none", quiet=True).folder
+    number = find_episode(str(played), "first-reward").number
+    total = steps_of(played) + 1
+    out = ppo_db.train(tmp_path / "run", route=f"{played}:first-reward", **TINY, num_timesteps=total, quiet=True).folder
+    route = json.loads((out / "run.json").read_text())["route"]
+    assert (route["address"], route["earlier_steps"]) == (f"{played}:{number}", steps_of(played))
+
+
+def test_self_imitation_alone_is_a_setting_of_ppo(tmp_path):
+    def imitation(name, rewards):
+        settings = TINY_CARTPOLE | {"env": lambda: TimeLimit(Corridor(rewards), 8), "workers": 0}
+        out = ppo_db.train(tmp_path / name, **settings, self_imitation=True, num_timesteps=96, quiet=True).folder
+        return float(read_rows(out / "progress.csv")[-1]["opt_imitation"])
+
+    assert imitation("paid", {1: 1}) == pytest.approx(np.log(2), abs=0.1)
+    assert imitation("unpaid", {}) == 0
+
+
+def test_a_study_gives_each_seed_its_own_route(search, tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text(
+        f'games = ["Qbert"]\nbonuses = ["none"]\nseeds = [1, 2]\n[settings]\nroute = "{search.parent}/qbert-{{seed}}"'
+    )
+    planned = command("sweep", study, "--out", tmp_path / "out", "--dry-run", "--seeds", "1").out
+    assert "Qbert/sticky/none-1" in planned and f"{1_000_000 + steps_of(search):,} steps" in planned
+    refused = command("sweep", study, "--out", tmp_path / "out")
+    assert refused.status == 2 and "there is no route in" in refused.err and not (tmp_path / "out").exists()
+
+
+def assert_refused(tmp_path, capsys, cause, *words):
+    assert main(["train", *map(str, words), "--out", str(tmp_path / "run")]) == 2
+    assert cause in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--route SEARCH/missing", "is not a run's folder"),
+        ("--route SEARCH:room-99", "room-99"),
+        ("--route SEARCH:best@5", "has no reward"),
+        ("--route SEARCH:best@99999", "is past the end"),
+        ("--route SEARCH --env Pong", "belongs to Qbert, not to Pong"),
+        ("--route SEARCH --full_action_space", "another set of actions"),
+        ("--route SEARCH --num_timesteps 1000", "leaves none for training"),
+        ("--route SEARCH --algo dqn", "dqn"),
+        ("--route SEARCH --recurrent", "none of --recurrent"),
+        ("--route SEARCH --ext_coeff 0", "Give --ext_coeff 1"),
+        ("--route SEARCH --start-from SEARCH:best@5", "Leave --start-from out"),
+        ("--route SEARCH --envs_per_process 1", "Raise --envs_per_process"),
+        ("--env Qbert --curriculum", "need a route"),
+    ],
+)
+def test_bad_input_is_refused_before_start_up(search, tmp_path, capsys, words, cause):
+    assert_refused(tmp_path, capsys, cause, *words.replace("SEARCH", str(search)).split())
+
+
+def test_a_route_that_no_longer_replays_is_refused(search, maze, tmp_path, capsys):
+    game = shutil.copytree(search, tmp_path / "game")
+    for path in (game / "episodes").glob("*.npz"):
+        episode = KeptEpisode.read(path)
+        dataclasses.replace(episode, tape=episode.tape._replace(executed=0 * episode.tape.executed)).write(path)
+    assert_refused(tmp_path, capsys, "no longer replays", "--route", game)
+
+    other_maze = '{"goal_reward": 1, "layout": "spiral"}'
+    assert_refused(tmp_path, capsys, "no longer replays", "--route", maze, "--env_kwargs", other_maze)
+    unpaid = shutil.copytree(maze, tmp_path / "unpaid")
+    stored = read_archive(unpaid / "route.npz")
+    write_archive(unpaid / "route.npz", stored | {"moves": stored["moves"][:3], "score": 0.0})
+    assert_refused(tmp_path, capsys, "has no reward", "--route", unpaid)
