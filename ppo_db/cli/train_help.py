@@ -15,9 +15,9 @@ from ppo_db.config.schema import GROUPS, AtariSettings
 from ppo_db.config.sources import preset_names
 
 MOST_USED = {
-    "What to train": ("env", "preset", "bonus", "algo", "seed", "num_timesteps", "max_time"),
+    "What to train": ("env", "preset", "bonus", "algo", "route", "seed", "num_timesteps", "max_time"),
     "Atari": ("protocol", "box_noise", "pixel_noise"),
-    "Learning": ("int_coeff", "ext_coeff", "lr", "envs_per_process", "total_envs", "eval_every", "device"),
+    "Learning": ("int_coeff", "ext_coeff", "lr", "envs_per_process", "total_envs", "eval_every"),
 }
 """With --out, --resume and --config, these are the twenty flags that most runs need."""
 _CHOICES = {

@@ -212,7 +212,7 @@ _RECURRENT: Values = {"shuffle": "segments", "nsteps_per_seg": 16, "nsegs_per_en
 _ROUTE: Values = {
     "curriculum": True,
     "self_imitation": True,
-    "cloning_steps": 400,
+    "cloning_steps": 300,
     "envs_per_process": 16,
     "ext_coeff": 1.0,
     "game_reward": "sign",
@@ -221,11 +221,10 @@ _ROUTE: Values = {
     "bootstrap_timeouts": True,
     "true_final_observations": True,
     "gamma": 0.995,
-    # Standardised advantages would turn a rollout without a reward into noise. The weights below suit raw ones.
+    # Standardised advantages would turn a rollout without a reward into noise. The two weights suit raw ones.
     "norm_adv": False,
     "vf_coeff": 1.5,
-    "imitation_coeff": 0.05,
-    "ent_coeff": 0.0005,
+    "ent_coeff": 0.001,
 }
 _ROUTE_ON_IMAGES: Values = {
     "network": "small",
@@ -234,12 +233,13 @@ _ROUTE_ON_IMAGES: Values = {
     "nepochs": 2,
     "nminibatches": 8,
     "shuffle": "samples",
-    "lr": 4e-4,
+    "cloning_steps": 1000,
+    "lr": 8e-4,
     "adam_epsilon": 1e-6,
     "clip_range": 0.2,
     "max_grad_norm": 0.5,
 }
-_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 1_000_000}
+_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 1_600_000}
 _BONUS_BESIDE_A_ROUTE: Values = {"standardise_bonus": True, "int_coeff": 0.01, "scale_momentum": 0.9}
 
 # Bonuses

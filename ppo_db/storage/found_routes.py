@@ -62,10 +62,16 @@ def find_route(config: Config) -> FoundRoute:
 
 
 def with_steps_of_route(config: Config) -> Config:
-    """Unless the user has set `num_timesteps`, its default comes on top of the steps that found the route."""
-    if not config.route or "num_timesteps" in config.chosen:
+    """Adds the steps that found the route to the default `num_timesteps`, and lets the learning rate fall until then.
+
+    While that rate is high, each update breaks some move that the next ones mend, so no single model plays well.
+    """
+    if not config.route:
         return config
-    return config.model_copy(update={"num_timesteps": config.num_timesteps + find_route(config).earlier_steps})
+    is_given = "num_timesteps" in (*config.chosen, *config.earlier_defaults)
+    total = config.num_timesteps + (0 if is_given else find_route(config).earlier_steps)
+    anneal_steps = config.anneal_steps if "anneal_steps" in config.chosen else total
+    return config.model_copy(update={"num_timesteps": total, "anneal_steps": anneal_steps})
 
 
 def check_route(config: Config, factory: EnvFactory, spec: EnvSpec) -> str:

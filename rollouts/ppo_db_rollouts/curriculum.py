@@ -30,18 +30,20 @@ PASS_RATE_MEMORY = 0.95
 LEAST_NEED, LEAST_REACH = 0.1, 0.6
 """A mastered leg keeps this weight, so that it is not forgotten. An unlearned one scales that of later legs by this."""
 OWN_STATES = 16
-"""A leg keeps this many of the policy's latest arrivals at its end, and as many of its states before a death."""
-SHARE_RETRIES, RETRY_STEPS = 0.6, 50
+"""A leg keeps this many of the policy's latest arrivals at its end, and as many of its states before and after a death."""
+SHARE_RETRIES, RETRY_STEPS = 0.45, 50
 """This share of a leg's drills replay the moments before a death. They have no goal, so they can be short."""
-SHARE_ANYWHERE, SHARE_ARRIVALS, SHARE_SPARE_LIFE = 0.25, 0.6, 0.25
-"""An open leg's other drills begin anywhere on it, or else at its beginning. See `_drill`."""
+SHARE_NEXT_LIFE, STEPS_TO_REVIVE = 0.3, 40
+"""This share of the others go on after a death, as a game does. The route never shows where, or with so few lives."""
+SHARE_ANYWHERE, SHARE_ARRIVALS = 0.25, 0.7
+"""The rest of an open leg's drills begin anywhere on it, or else at its beginning, which is mostly an arrival."""
 STEPS_BEYOND = 300
 """The length of a drill that explores from the route's end."""
 OUTGROWN = 0.5
 """Once this share of a leg's whole drills pass, the policy no longer imitates the route there."""
 
 _AT_START, _WHOLE_LEG, _OTHER = range(3)
-_STATE_LISTS = ("arrivals", "before_deaths")
+_STATE_LISTS = ("arrivals", "before_deaths", "after_deaths")
 
 
 class Course(NamedTuple):
@@ -62,6 +64,8 @@ class Leg:
     arrivals: list[bytes] = dataclasses.field(default_factory=list)
     """The latest states at which the policy itself finished this leg."""
     before_deaths: list[bytes] = dataclasses.field(default_factory=list)
+    after_deaths: list[bytes] = dataclasses.field(default_factory=list)
+    points_after_deaths: list[float] = dataclasses.field(default_factory=list)
 
     @property
     def is_open(self) -> bool:
@@ -101,7 +105,7 @@ class Curriculum:
         ]
 
     def learn(self, results: Iterable[DrillResult]) -> None:
-        for (number, kind, step), passed, arrival, before_death in results:
+        for (number, kind, step), passed, arrival, before_death, after_death in results:
             if number == len(self.legs):
                 continue
             leg = self.legs[number]
@@ -109,6 +113,9 @@ class Curriculum:
                 leg.arrivals = [*leg.arrivals, arrival][-OWN_STATES:]
             if before_death:
                 leg.before_deaths = [*leg.before_deaths, before_death][-OWN_STATES:]
+            if after_death:
+                leg.after_deaths = [*leg.after_deaths, after_death[0]][-OWN_STATES:]
+                leg.points_after_deaths = [*leg.points_after_deaths, after_death[1]][-OWN_STATES:]
             if kind == _WHOLE_LEG:
                 leg.pass_rate = PASS_RATE_MEMORY * leg.pass_rate + (1 - PASS_RATE_MEMORY) * passed
             elif kind == _AT_START and not leg.is_open:
@@ -150,15 +157,15 @@ class Curriculum:
             return Drill(
                 leg.before_deaths[rng.integers(len(leg.before_deaths))], 0.0, RETRY_STEPS, 0, (number, _OTHER, 0)
             )
+        if leg.after_deaths and rng.random() < SHARE_NEXT_LIFE:
+            which, steps = rng.integers(len(leg.after_deaths)), STEPS_TO_REVIVE + self._patience(leg.end - leg.first)
+            return Drill(leg.after_deaths[which], leg.points_after_deaths[which], steps, 0, (number, _OTHER, 0))
         if not leg.is_open:
             step = min(int(leg.start) + int(rng.integers(START_SPREAD)), leg.end - 1)
             return self._from_step(step, number, _AT_START)
         if rng.random() < SHARE_ANYWHERE:
             return self._from_step(int(rng.integers(leg.first, leg.end)), number, _OTHER)
-        drill = self._from_step(leg.first, number, _WHOLE_LEG)._replace(state=self._beginning(number, rng))
-        if self._course.lives[leg.first] and rng.random() < SHARE_SPARE_LIFE:  # A game goes on after a lost life.
-            return drill._replace(spare_lives=drill.spare_lives + 1, steps=2 * drill.steps, label=(number, _OTHER, 0))
-        return drill
+        return self._from_step(leg.first, number, _WHOLE_LEG)._replace(state=self._beginning(number, rng))
 
     def _beginning(self, number: int, rng: np.random.Generator) -> bytes:
         """The policy arrives at a leg with other timing than the route did, so most drills begin where it arrived."""

@@ -79,13 +79,14 @@ def test_drills_also_begin_where_the_policy_finished_the_leg_before_and_just_bef
     curriculum = curriculum_of(20, 40)
     practise(curriculum, lambda drill: True)
     label = next(drill.label for drill in curriculum.draw(50, np.random.default_rng(0)) if drill.label[0] == 0)
-    curriculum.learn([DrillResult(label, True, b"own"), DrillResult(label, False, None, b"at risk")])
+    curriculum.learn([DrillResult(label, True, b"own"), DrillResult(label, False, None, b"at risk", (b"dead", 60))])
     resumed = curriculum_of(20, 40)
     resumed.set_state(curriculum.get_state())
     drills = resumed.draw(200, np.random.default_rng(0))
     assert drills == curriculum.draw(200, np.random.default_rng(0))
     assert {drill.label[0] for drill in drills if drill.state == b"own"} == {1}
     assert {(drill.label[0], drill.points) for drill in drills if drill.state == b"at risk"} == {(0, 0)}
+    assert {(drill.label[0], drill.points) for drill in drills if drill.state == b"dead"} == {(0, 60)}
 
 
 def test_a_drill_may_lose_the_lives_that_the_route_lost():
@@ -123,7 +124,7 @@ def test_a_drill_ends_at_its_points_or_its_time_limit(points, actions, passed, f
     assert driller.begin_next() == [0]
 
 
-def test_a_drill_fails_at_a_lost_life_and_gives_a_state_from_before():
+def test_a_drill_fails_at_a_lost_life_and_gives_the_states_before_and_after():
     env = AtariEnv("MontezumaRevenge")
     env.reset(seed=0)
     driller = Driller(env)
@@ -137,6 +138,8 @@ def test_a_drill_fails_at_a_lost_life_and_gives_a_state_from_before():
     assert (outcome, result.passed, env.ale.lives()) == ((True, False), False, 5)
     env.restore(decompressed(result.before_death))
     assert {env.step(noop)[-1]["lives"] for _ in range(60)} == {6}
+    env.restore(decompressed(result.after_death[0]))
+    assert (env.ale.lives(), result.after_death[1]) == (5, 100)
 
 
 def remembered(successes, first, rewards, ends=(), deaths=()):

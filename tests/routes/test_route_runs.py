@@ -74,6 +74,7 @@ def test_a_far_goal_is_searched_and_learned_where_plain_ppo_fails(maze, tmp_path
 def test_only_whole_games_count_and_the_steps_include_the_searchs(search, learned):
     rows, games = read_rows(learned / "progress.csv"), read_rows(learned / "monitor.csv")
     assert [int(row["tcount"]) - steps_of(search) for row in rows] == [96, 192, 288, 384]
+    assert [float(row["lr"]) for row in rows] == pytest.approx([8e-4, 6e-4, 4e-4, 2e-4])
     assert float(rows[-1]["route_learned"]) > float(rows[0]["route_learned"])  # So drills did earn rewards.
     assert [(float(game["r"]), int(game["l"])) for game in games] == [(0, 20)] * 4  # From one env of the four.
     assert (float(rows[-1]["best_ext_ret"]), rows[-1]["first_reward_step"]) == (0, "")

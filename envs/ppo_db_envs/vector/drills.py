@@ -30,6 +30,7 @@ class DrillResult(NamedTuple):
     passed: bool
     arrival: bytes | None  # The state after a pass, unless the game is over there
     before_death: bytes | None = None  # If it failed by dying, its state 20 to 30 steps earlier
+    after_death: tuple[bytes, float] | None = None  # If the game goes on then, its state and the points still to earn
 
 
 @dataclasses.dataclass
@@ -89,7 +90,9 @@ class Driller:
             return terminated, truncated
         arrival = compressed(self._env.snapshot()) if passed and not is_game_over else None
         before_death = self._trail[0] if self._trail and (is_dead or terminated) and not passed else None
-        self._results.append(DrillResult(attempt.label, passed, arrival, before_death))
+        goes_on = has_goal and is_dead and not (passed or is_game_over)
+        after_death = (compressed(self._env.snapshot()), attempt.points) if goes_on else None
+        self._results.append(DrillResult(attempt.label, passed, arrival, before_death, after_death))
         self._attempt = None
         is_final = terminated or is_dead or has_goal
         return is_final, not is_final

@@ -136,6 +136,11 @@ class PpoOptimizer(RolloutLearner):
         if self.practice and "practice" in state:
             self.practice.set_state(state["practice"])
 
+    def _annealed(self) -> float:
+        """With a route, the fall begins after the steps that found it."""
+        first, last = self.practice.route.earlier_steps if self.practice else 0, self.agent.config.anneal_steps
+        return super()._annealed() / (1 - first / last) if last else 1.0
+
     def _reward_state(self) -> State:
         return super()._reward_state() | (
             {"successes": self._imitation.successes.get_state()} if self._imitation else {}

@@ -21,9 +21,9 @@ from ppo_db_rollouts import Trajectory
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.successes import Sample, Stretch, Successes
 
-ROWS_PER_SAMPLE = 3
+ROWS_PER_SAMPLE = 2
 """A minibatch gets one remembered step for every so many of its own."""
-SHARE_OF_THE_ROUTE = 0.3
+SHARE_OF_THE_ROUTE = 0.4
 """With --route, this share of the remembered steps are the route's."""
 _CLONING_BATCH = 64
 
