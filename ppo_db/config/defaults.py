@@ -239,7 +239,7 @@ _ROUTE_ON_IMAGES: Values = {
     "clip_range": 0.2,
     "max_grad_norm": 0.5,
 }
-_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 1_600_000}
+_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 800_000}
 _BONUS_BESIDE_A_ROUTE: Values = {"standardise_bonus": True, "int_coeff": 0.01, "scale_momentum": 0.9}
 
 # Bonuses

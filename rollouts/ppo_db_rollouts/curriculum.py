@@ -27,10 +27,11 @@ SETBACK = 0.3
 SLACK, SPARE_STEPS = 1.5, 30
 """A drill may take SLACK times as long as the route did, and SPARE_STEPS more."""
 PASS_RATE_MEMORY = 0.95
+"""A pass rate is a moving average, which keeps this share of its value at each result."""
 LEAST_NEED, LEAST_REACH = 0.1, 0.6
 """A mastered leg keeps this weight, so that it is not forgotten. An unlearned one scales that of later legs by this."""
 OWN_STATES = 16
-"""A leg keeps this many of the policy's latest arrivals at its end, and as many of its states before and after a death."""
+"""A leg keeps this many of the policy's latest states of each kind: at its end, before a death and after one."""
 SHARE_RETRIES, RETRY_STEPS = 0.45, 50
 """This share of a leg's drills replay the moments before a death. They have no goal, so they can be short."""
 SHARE_NEXT_LIFE, STEPS_TO_REVIVE = 0.3, 40
@@ -43,6 +44,7 @@ OUTGROWN = 0.5
 """Once this share of a leg's whole drills pass, the policy no longer imitates the route there."""
 
 _AT_START, _WHOLE_LEG, _OTHER = range(3)
+"""The kinds of drill. The first moves a leg's start, and the second measures its pass rate."""
 _STATE_LISTS = ("arrivals", "before_deaths", "after_deaths")
 
 
@@ -100,9 +102,8 @@ class Curriculum:
         rates = np.array([leg.pass_rate for leg in self.legs] + [0.0] * self._goes_beyond)
         reach = np.cumprod([1, *(LEAST_REACH + (1 - LEAST_REACH) * rates[:-1])])
         weights = reach * (1 + LEAST_NEED - rates)
-        return [
-            self._drill(number, rng) for number in rng.choice(len(rates), count, p=weights / weights.sum()).tolist()
-        ]
+        numbers = rng.choice(len(rates), count, p=weights / weights.sum()).tolist()
+        return [self._drill(number, rng)._replace(leads_on=number + 1 < len(rates)) for number in numbers]
 
     def learn(self, results: Iterable[DrillResult]) -> None:
         for (number, kind, step), passed, arrival, before_death, after_death in results:
@@ -154,9 +155,8 @@ class Curriculum:
             return Drill(self._beginning(number, rng), 0.0, STEPS_BEYOND, 0, (number, _OTHER, 0))
         leg = self.legs[number]
         if leg.before_deaths and rng.random() < SHARE_RETRIES:
-            return Drill(
-                leg.before_deaths[rng.integers(len(leg.before_deaths))], 0.0, RETRY_STEPS, 0, (number, _OTHER, 0)
-            )
+            which = rng.integers(len(leg.before_deaths))
+            return Drill(leg.before_deaths[which], 0.0, RETRY_STEPS, 0, (number, _OTHER, 0))
         if leg.after_deaths and rng.random() < SHARE_NEXT_LIFE:
             which, steps = rng.integers(len(leg.after_deaths)), STEPS_TO_REVIVE + self._patience(leg.end - leg.first)
             return Drill(leg.after_deaths[which], leg.points_after_deaths[which], steps, 0, (number, _OTHER, 0))
@@ -178,10 +178,8 @@ class Curriculum:
 
     def _from_step(self, step: int, number: int, kind: int) -> Drill:
         end, lives = self.legs[number].end, self._course.lives
-        points, lost_on_route = (
-            float(self._gains[end] - self._gains[step]),
-            int(lives[step] - lives[step : end + 1].min()),
-        )
+        points = float(self._gains[end] - self._gains[step])
+        lost_on_route = int(lives[step] - lives[step : end + 1].min())
         return Drill(self._course.states[step], points, self._patience(end - step), lost_on_route, (number, kind, step))
 
     @staticmethod

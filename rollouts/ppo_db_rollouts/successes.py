@@ -11,6 +11,7 @@ from ppo_db_envs.vector.buffers import Fate
 from ppo_db_rollouts.trajectory import Trajectory
 
 HORIZON = 600
+"""At most this many steps before a reward count as having led to it."""
 
 
 class Stretch(NamedTuple):

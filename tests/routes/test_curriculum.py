@@ -57,6 +57,7 @@ def test_the_first_drills_begin_just_before_each_reward():
     drills = curriculum_of(50, 120).draw(300, np.random.default_rng(0))
     assert {int(drill.state) for drill in drills} == {*range(44, 50), *range(114, 120)}
     assert {(drill.points, drill.spare_lives) for drill in drills} == {(100, 0)}
+    assert {(drill.label[0], drill.leads_on) for drill in drills} == {(0, True), (1, False)}
     assert {drill.steps for drill in drills if drill.state == b"44"} == {39}
 
 
@@ -102,19 +103,19 @@ def test_only_with_a_bonus_do_drills_go_beyond_the_route():
 
 
 @pytest.mark.parametrize(
-    ("points", "actions", "passed", "flags"),
+    ("points", "actions", "passed", "flags", "leads_on"),
     [
-        (3, [RIGHT] * 4, True, (True, False)),
-        (1, [RIGHT] * 2, True, (True, False)),
-        (3, [RIGHT, RIGHT, LEFT, LEFT, LEFT], False, (True, False)),
-        (0, [RIGHT] * 5, False, (False, True)),
+        (3, [RIGHT] * 4, True, (True, False), False),
+        (1, [RIGHT] * 2, True, (False, True), True),
+        (3, [RIGHT, RIGHT, LEFT, LEFT, LEFT], False, (True, False), True),
+        (0, [RIGHT] * 5, False, (False, True), False),
     ],
 )
-def test_a_drill_ends_at_its_points_or_its_time_limit(points, actions, passed, flags):
+def test_a_drill_ends_at_its_points_or_its_time_limit(points, actions, passed, flags, leads_on):
     env = open_env(lambda: Corridor({2: 1, 4: 2}))
     env.reset(seed=0)
     driller = Driller(env)
-    driller.assign([Drill(compressed(env.snapshot()), points, 5, 0, (7,))], seed=0)
+    driller.assign([Drill(compressed(env.snapshot()), points, 5, 0, (7,), leads_on)], seed=0)
     driller.begin_next()
     outcomes = [driller.judge(*env.step(np.array(action))[1:4], False) for action in actions]
     assert outcomes == [(False, False)] * (len(actions) - 1) + [flags]

@@ -146,7 +146,7 @@ def test_a_study_gives_each_seed_its_own_route(search, tmp_path):
         f'games = ["Qbert"]\nbonuses = ["none"]\nseeds = [1, 2]\n[settings]\nroute = "{search.parent}/qbert-{{seed}}"'
     )
     planned = command("sweep", study, "--out", tmp_path / "out", "--dry-run", "--seeds", "1").out
-    assert "Qbert/sticky/none-1" in planned and f"{1_000_000 + steps_of(search):,} steps" in planned
+    assert "Qbert/sticky/none-1" in planned and f"{800_000 + steps_of(search):,} steps" in planned
     refused = command("sweep", study, "--out", tmp_path / "out")
     assert refused.status == 2 and "there is no route in" in refused.err and not (tmp_path / "out").exists()
 

@@ -23,6 +23,7 @@ class Drill(NamedTuple):
     steps: int  # It fails after this many steps.
     spare_lives: int  # It fails if it loses more lives than this.
     label: tuple[int, ...] = ()  # Tells the curriculum which drill a result is of.
+    leads_on: bool = False  # Whether other drills begin where this one passes
 
 
 class DrillResult(NamedTuple):
@@ -41,6 +42,7 @@ class _Attempt:
     steps: int
     fewest_lives: int
     label: tuple[int, ...]
+    leads_on: bool
 
 
 class Driller:
@@ -67,15 +69,17 @@ class Driller:
         drill, *later = self._drills
         self._drills = [*later, drill]
         observation = self._env.restore(decompressed(drill.state))
-        self._attempt = _Attempt(drill.points, drill.steps, self._lives() - drill.spare_lives, drill.label)
+        self._attempt = _Attempt(
+            drill.points, drill.steps, self._lives() - drill.spare_lives, drill.label, drill.leads_on
+        )
         self._trail = []
         return observation
 
     def judge(self, reward: float, terminated: bool, truncated: bool, is_game_over: bool) -> tuple[bool, bool]:
         """Takes a step's outcome, and returns its `terminated` and `truncated` under the drill's rules.
 
-        A pass is as final as a failure. No drill goes on from the route's end, so the critic's guess there would feed
-        on itself. Only a drill without a goal can time out.
+        A failure is final. A pass that leads on counts as a time-out, so the policy learns which of two equal rewards
+        is on the way. Any other pass is final, since nothing would correct the critic's guess beyond it.
         """
         attempt = self._attempt
         assert attempt is not None
@@ -94,7 +98,7 @@ class Driller:
         after_death = (compressed(self._env.snapshot()), attempt.points) if goes_on else None
         self._results.append(DrillResult(attempt.label, passed, arrival, before_death, after_death))
         self._attempt = None
-        is_final = terminated or is_dead or has_goal
+        is_final = terminated or is_dead or (has_goal and not (passed and attempt.leads_on))
         return is_final, not is_final
 
     def take_results(self) -> list[DrillResult]:
