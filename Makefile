@@ -2,12 +2,13 @@
 # `bench` compares with other libraries, and with the commit AGAINST if you give one.
 PYTHON ?= python3
 JOBS ?= 2
+SEED ?= 1
 AGAINST ?=
 BIN := .venv/bin
 READY := .venv/.installed
 PEERS := .venv-peers/.installed
 
-.PHONY: demo maze test test-all lint bench install
+.PHONY: demo maze montezuma test test-all lint bench install
 
 demo: $(READY)
 	$(BIN)/ppo-db train --env Breakout --preset quick --envs_per_process 16 --num_timesteps 3e4 --comments demo
@@ -21,6 +22,15 @@ demo: $(READY)
 maze: $(READY)
 	$(BIN)/ppo-db sweep noisy-tv --games Maze-TV --bonuses none,icm,rnd,db-episodic --seeds 1 --jobs $(JOBS) --out runs/noisy-tv
 	$(BIN)/ppo-db plot runs/noisy-tv/Maze-TV --visits --out runs/maze.png
+
+# If it is interrupted, it goes on where it stopped.
+montezuma: OUT = runs/montezuma-$(SEED)
+montezuma: $(READY)
+	$(BIN)/ppo-db explore --env MontezumaRevenge --num_timesteps 4e5 --seed $(SEED) --out $(OUT)/search --resume
+	$(BIN)/ppo-db train --route $(OUT)/search --seed $(SEED) --out $(OUT)/policy --resume
+	$(BIN)/ppo-db plot $(OUT)/search --visits --out $(OUT)/rooms.png
+	$(BIN)/ppo-db video $(OUT)/policy --steps 1200 --out $(OUT)/policy.gif --overwrite
+	$(BIN)/ppo-db eval $(OUT)/policy --episodes 10 --max-steps 4500
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal

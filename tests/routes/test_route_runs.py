@@ -102,6 +102,7 @@ def test_the_agent_plays_and_exports_without_its_route(learned, tmp_path):
     assert command("export", learned, "--out", tmp_path / "agent", "--episodes", 1).status == 0
     assert "learned from a route" in (tmp_path / "agent/README.md").read_text()
     assert not any(b"/route" in path.read_bytes() for path in (tmp_path / "agent").iterdir() if path.is_file())
+    assert command("export", learned, "--out", tmp_path / "policy.onnx").status == 0  # It compares the outputs.
     seen = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
     np.testing.assert_array_equal(*(ppo_db.load_agent(one).logits(seen) for one in (learned, tmp_path / "agent")))
 
@@ -118,6 +119,13 @@ def test_a_bonus_joins_in_and_a_stored_config_trains_the_same(search, tmp_path):
     first = train(tmp_path / "first", search, 2, bonus="rnd", max_episode_steps=20)
     assert ppo_db.load_runs(first).summary.method.tolist() == ["route+rnd"]
     assert_same_run(first, ppo_db.train(tmp_path / "again", config=first / "config.toml", quiet=True).folder)
+
+
+@pytest.mark.exhaustive
+def test_a_finished_run_is_taken_further_by_a_new_one(search, learned, tmp_path):
+    further = train(tmp_path, search, 1, init_from=str(learned), cloning_steps=0, lr=1e-12)
+    seen = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
+    np.testing.assert_allclose(*(ppo_db.load_agent(one).logits(seen) for one in (learned, further)), atol=1e-6)
 
 
 def test_a_kept_game_of_a_policy_is_a_route(tmp_path):
@@ -171,6 +179,7 @@ def assert_refused(tmp_path, capsys, cause, *words):
         ("--route SEARCH --ext_coeff 0", "Give --ext_coeff 1"),
         ("--route SEARCH --start-from SEARCH:best@5", "Leave --start-from out"),
         ("--route SEARCH --envs_per_process 1", "Raise --envs_per_process"),
+        ("--env Qbert --input_scaling scenes", "Give --route"),
         ("--env Qbert --curriculum", "need a route"),
     ],
 )
