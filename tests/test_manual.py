@@ -29,7 +29,8 @@ def test_a_command_of_the_manual_is_accepted(command):
     words = list(itertools.takewhile(lambda word: word not in (">", "|"), shlex.split(command, comments=True)))
     module, arguments = parse(words)
     assert module.__name__ == f"ppo_db.cli.{words[0]}"
-    if words[0] == "train" and not arguments.config and not re.search(r"\bmy_|InvertedPendulum|Reacher", command):
+    needs_more = re.search(r"\bmy_|InvertedPendulum|Reacher|--route", command)
+    if words[0] == "train" and not arguments.config and not needs_more:
         settings = {name: value for name, value in vars(arguments).items() if name not in JOB_ARGUMENTS}
         assert settings.keys() - {"config"} <= set(ppo_db.configure(**settings).chosen)
 

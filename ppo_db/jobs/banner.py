@@ -66,7 +66,7 @@ def banner(job: Job, learner: Learner, conditions: dict[str, Any]) -> list[str]:
         f"Env      {config.env}{f', {config.variant}' if config.env_kind == 'atari' else ''}, seed {config.seed}",
         *_describe_method(job, conditions),
         *([f"Dataset  {job.demos_summary}"] if config.demos else []),
-        *([f"Route    {job.route_summary}"] if job.route_summary else []),
+        *([f"Route    {job.route_summary}"] if config.route and job.route_summary else []),
         f"Batch    {learner.describe_batch()}",
     ]
     if config.env_kind == "atari":

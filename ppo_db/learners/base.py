@@ -51,6 +51,8 @@ class Learner(abc.ABC):
         self.updates = 0
         self.steps = 0
         """The number of env steps so far, summed over all ranks."""
+        self._earlier_steps = 0
+        """How many of those another run took, as the search for a route does."""
         self.latest: Played | None = None
         """The rollout that this rank collected in the last update. The next update overwrites its observations."""
         if keys := [*agent.config.watched_info_keys, *agent.info_keys]:
@@ -168,8 +170,8 @@ class Learner(abc.ABC):
 
     def _annealed(self) -> float:
         """Returns the annealing factor of the learning rate and clip range, which falls from 1 to 0."""
-        anneal_steps = self.agent.config.anneal_steps
-        return max(0.0, 1 - self.steps / anneal_steps) if anneal_steps else 1.0
+        first, last = self._earlier_steps, self.agent.config.anneal_steps
+        return max(0.0, 1 - (self.steps - first) / (last - first)) if last else 1.0
 
     def _while_collecting(self, time_step: int) -> None:
         if (time_step + 1) % _STEPS_BETWEEN_REPORTS == 0:

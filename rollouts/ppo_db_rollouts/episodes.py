@@ -30,7 +30,8 @@ class PlayReport(NamedTuple):
         def first(happened: np.ndarray) -> Moment:
             return divmod(int(happened.T.argmax()), len(happened))
 
-        rooms = np.where((trajectory.fates != Fate.DYING) & trajectory.in_games, trajectory.rooms, NO_ROOM)
+        rooms = np.where(trajectory.fates == Fate.DYING, NO_ROOM, trajectory.rooms)
+        rooms[list(trajectory.drilling)] = NO_ROOM
         rewarded = (trajectory.game_rewards > 0) & trajectory.in_games
         entered = {room: first(rooms == room) for room in np.unique(rooms).tolist() if room != NO_ROOM}
         infos = {key: trajectory.infos[key][trajectory.in_games[:, 0]] for key in info_keys if key in trajectory.infos}

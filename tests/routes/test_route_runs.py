@@ -140,11 +140,11 @@ def test_a_kept_game_of_a_policy_is_a_route(tmp_path):
 
 def test_self_imitation_alone_is_a_setting_of_ppo(tmp_path):
     def imitation(name, rewards):
-        settings = TINY_CARTPOLE | {"env": lambda: TimeLimit(Corridor(rewards), 8), "workers": 0}
+        settings = TINY_CARTPOLE | {"env": lambda: TimeLimit(Corridor(rewards), 8), "workers": 0, "lr": 1e-9}
         out = ppo_db.train(tmp_path / name, **settings, self_imitation=True, num_timesteps=96, quiet=True).folder
         return float(read_rows(out / "progress.csv")[-1]["opt_imitation"])
 
-    assert imitation("paid", {1: 1}) == pytest.approx(np.log(2), abs=0.1)
+    assert imitation("paid", {1: 1}) == pytest.approx(np.log(2), abs=0.01)  # The policy is still uniform.
     assert imitation("unpaid", {}) == 0
 
 

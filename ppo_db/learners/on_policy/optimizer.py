@@ -73,7 +73,7 @@ class PpoOptimizer(RolloutLearner):
     def start(self, survey: InputSurvey | None = None) -> None:
         if self.practice:
             self.practice.begin()
-            self.steps = self.practice.route.earlier_steps
+            self.steps = self._earlier_steps = self.practice.route.earlier_steps
         super().start(survey)
         if self.practice:
             rng = self._generator("cloning")
@@ -135,11 +135,7 @@ class PpoOptimizer(RolloutLearner):
             self._collector.set_state(state["slow_critic"])
         if self.practice and "practice" in state:
             self.practice.set_state(state["practice"])
-
-    def _annealed(self) -> float:
-        """With a route, the fall begins after the steps that found it."""
-        first, last = self.practice.route.earlier_steps if self.practice else 0, self.agent.config.anneal_steps
-        return super()._annealed() / (1 - first / last) if last else 1.0
+            self._earlier_steps = self.practice.route.earlier_steps
 
     def _reward_state(self) -> State:
         return super()._reward_state() | (
