@@ -150,14 +150,12 @@ class RunFolder:
 
     def live_host(self) -> str:
         """The name of another host that is training in this folder, or "". File locks may not work across nodes."""
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            status = json.loads(self.status.read_bytes())
-            is_live = (
-                status["state"] in ("starting", "running") and abs(time.time() - status["heartbeat"]) < LIVE_SECONDS
-            )
-            if is_live and status["host"] != socket.gethostname():
-                return str(status["host"])
-        return ""
+        status = self.read_status()
+        is_live = (
+            status.get("state") in ("starting", "running") and abs(time.time() - status["heartbeat"]) < LIVE_SECONDS
+        )
+        host = str(status.get("host", ""))
+        return host if is_live and host != socket.gethostname() else ""
 
     def write_config(self, config: Config) -> None:
         write_text(self.config, tomli_w.dumps(config.stored()))

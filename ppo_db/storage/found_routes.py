@@ -15,12 +15,12 @@ from ppo_db.storage.kept_episodes import BEST, find_episode
 from ppo_db.storage.route import StoredRoute, has_route_file
 from ppo_db.storage.start_states import replay_checked, require_same_game, why_unfaithful
 from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
-from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.atari.replaying import TapePlayer
 from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.packing import compressed
 from ppo_db_envs.restoring import why_not_restorable
 from ppo_db_envs.spec import EnvSpec
+from ppo_db_envs.vector.drills import lives_of
 from ppo_db_rollouts.curriculum import Course
 from ppo_db_rollouts.successes import Stretch
 
@@ -98,13 +98,13 @@ def course_of(route: FoundRoute, config: Config, factory: EnvFactory, spec: EnvS
     with contextlib.closing(env):
         observation = env.reset(seed=None if isinstance(record, Tape) else record.seed)[0]
         frames = np.split(observation, stack, axis=-1)
-        states, lives, rewards = [compressed(env.snapshot())], [_lives(env)], []
+        states, lives, rewards = [compressed(env.snapshot())], [lives_of(env)], []
         for action in _actions(env, record):
             observation, reward, terminated, truncated, info = env.step(action)
             if info.get("game_continues"):
                 observation, terminated = env.reset()[0], False
             frames.append(np.split(observation, stack, axis=-1)[-1].copy())
-            lives.append(_lives(env))
+            lives.append(lives_of(env))
             rewards.append(reward)
             if terminated or truncated:
                 break
@@ -144,7 +144,3 @@ def _actions(env: ArrayEnv, record: Tape | StoredRoute) -> Iterator[Any]:
     for move in record.moves:
         env.reseed(int(move["seed"]))
         yield from [move["action"]] * int(move["steps"])
-
-
-def _lives(env: ArrayEnv) -> int:
-    return env.ale.lives() if isinstance(env, AtariEnv) else 0

@@ -70,7 +70,7 @@ class Driller:
         self._drills = [*later, drill]
         observation = self._env.restore(decompressed(drill.state))
         self._attempt = _Attempt(
-            drill.points, drill.steps, self._lives() - drill.spare_lives, drill.label, drill.leads_on
+            drill.points, drill.steps, lives_of(self._env) - drill.spare_lives, drill.label, drill.leads_on
         )
         self._trail = []
         return observation
@@ -86,7 +86,7 @@ class Driller:
         has_goal = attempt.points > 0
         attempt.points -= max(reward, 0) * has_goal
         attempt.steps -= 1
-        is_dead = self._lives() < attempt.fewest_lives
+        is_dead = lives_of(self._env) < attempt.fewest_lives
         passed = has_goal and attempt.points < _ROUNDING
         if not (passed or is_dead or is_game_over or attempt.steps <= 0):
             if has_goal and attempt.steps % _TRAIL_SPACING == 0:
@@ -120,8 +120,9 @@ class Driller:
         self._env.reset(seed=0)
         return self._env.restore(decompressed(state["env"].tobytes()))
 
-    def _lives(self) -> int:
-        return self._env.ale.lives() if isinstance(self._env, AtariEnv) else 0
+
+def lives_of(env: ArrayEnv) -> int:
+    return env.ale.lives() if isinstance(env, AtariEnv) else 0
 
 
 def _as_array(snapshot: dict[str, Any]) -> np.ndarray:
