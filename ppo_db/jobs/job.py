@@ -131,8 +131,9 @@ class Job:
 
     def _record_end(self, state: State, message: str, details: str = "") -> None:
         self.terminal.close()
-        self.status.state, self.status.message = state, message
-        self.folder.write_status(self.status)
+        with self._status_lock:
+            self.status.state, self.status.message = state, message
+            self.folder.write_status(self.status)
         with contextlib.suppress(OSError):
             self.log(f"{details}{state.title()}: {message}")
 

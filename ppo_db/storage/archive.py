@@ -16,7 +16,7 @@ from ppo_db.errors import UsageError
 from ppo_db.migrations import FORMAT, migrate_archive
 from ppo_db.storage.atomic import replacing
 
-_MANIFEST, _REFERENCE = "manifest", "$array"
+_MANIFEST, _REFERENCE, _BYTES = "manifest", "$array", "$bytes"
 
 
 class DamagedArchive(UsageError):
@@ -24,7 +24,7 @@ class DamagedArchive(UsageError):
 
 
 def write_archive(path: Path, content: dict[str, Any], *, compress: bool = False) -> None:
-    """Writes `content`, which may nest dicts, lists, arrays and JSON values, all at once or not at all."""
+    """Writes `content`, which may nest dicts, lists, arrays, bytes and JSON values, all at once or not at all."""
     arrays: dict[str, Any] = {}
     manifest = json.dumps({"format": FORMAT, "content": _outline("", content, arrays)})
     with replacing(path) as file:
@@ -37,6 +37,8 @@ def _outline(key: str, value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         arrays[key] = value
         return {_REFERENCE: key}
+    if isinstance(value, bytes):
+        return {_BYTES: _outline(key, np.frombuffer(value, np.uint8), arrays)}
     if isinstance(value, dict):
         return {name: _outline(f"{key}/{name}".lstrip("/"), child, arrays) for name, child in value.items()}
     if isinstance(value, list | tuple):
@@ -59,7 +61,9 @@ def _read(path: Path, *, with_arrays: bool) -> dict[str, Any]:
     with _reading(path), np.load(path, allow_pickle=False) as arrays:
 
         def filled(node: dict[str, Any]) -> Any:
-            return arrays[node[_REFERENCE]] if with_arrays and _REFERENCE in node else node
+            if with_arrays and _REFERENCE in node:
+                return arrays[node[_REFERENCE]]
+            return node[_BYTES].tobytes() if with_arrays and _BYTES in node else node
 
         manifest = json.loads(arrays[_MANIFEST].tobytes(), object_hook=filled)
         return migrate_archive(manifest["content"], manifest["format"], path)

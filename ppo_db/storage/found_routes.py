@@ -14,6 +14,7 @@ from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.kept_episodes import BEST, find_episode
 from ppo_db.storage.route import StoredRoute, has_route_file
 from ppo_db.storage.start_states import replay_checked, require_same_game, why_unfaithful
+from ppo_db.storage.tables import Table
 from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
 from ppo_db_envs.atari.replaying import TapePlayer
 from ppo_db_envs.atari.tapes import Tape
@@ -44,7 +45,7 @@ class FoundRoute(NamedTuple):
 def find_route(config: Config) -> FoundRoute:
     run, name, step = Address.of(config.route)
     folder = RunFolder(run)
-    source, earlier_steps = folder.read_config(), folder.read_status().get("steps", 0)
+    source, earlier_steps = folder.read_config(), _steps_taken(folder)
     record: Tape | StoredRoute
     if has_route_file(folder):
         if name not in (None, BEST):
@@ -124,6 +125,15 @@ def course_of(route: FoundRoute, config: Config, factory: EnvFactory, spec: EnvS
     # Infinite returns make self-imitation take these steps, whatever the critic expects.
     play = Stretch(np.array(frames[: steps + stack - 1]), record.actions[:steps], np.full(steps, np.inf))
     return Course(states[: steps + 1], np.array(rewards[:steps]), np.array(lives[: steps + 1]), play)
+
+
+def _steps_taken(folder: RunFolder) -> int:
+    if steps := Table(folder.progress, names=folder.column_names).highest("tcount"):
+        return steps
+    raise UsageError(
+        f"{folder.progress} is missing or has no rows, so the steps that found the route cannot be counted. "
+        "Restore it from a copy of the run."
+    )
 
 
 def _check_tape(config: Config, tape: Tape, address: str) -> None:

@@ -1,10 +1,10 @@
 """Start states: a moment of a kept episode, at which every game of a run or an evaluation then begins."""
 
 import contextlib
-import re
 from typing import NamedTuple, Self
 
 from ppo_db.config.environment import atari_options
+from ppo_db.config.routes import Address
 from ppo_db.config.run_config import Config
 from ppo_db.config.variants import game_name
 from ppo_db.errors import UsageError
@@ -15,8 +15,6 @@ from ppo_db_envs import AtariEnv, AtariOptions, UnusableEnv
 from ppo_db_envs.atari.games import Game
 from ppo_db_envs.atari.replaying import Replayed, replay
 from ppo_db_envs.atari.tapes import Snapshot, Tape
-
-_ADDRESS = re.compile(r"(?P<run>.+):(?P<episode>[^:@/]+)(?:@(?P<step>\d[\d,_]*))?", re.ASCII)
 
 
 class StartState(NamedTuple):
@@ -39,18 +37,18 @@ def find_start(config: Config, address: str) -> StartState:
     """Plays a kept episode again, and takes its state at the step that `address` names, as `config`'s env sees it."""
     if config.env_kind != "atari":
         raise UsageError(f"only Atari games can start from a stored state, not {config.env}. Leave --start-from out.")
-    parts = _ADDRESS.fullmatch(address.strip())
-    if parts is None:
+    run, name, typed_step = Address.of(address)
+    if name is None:
         raise UsageError(f"--start-from cannot be {address!r}. Give RUN:EPISODE@STEP, such as runs/first:best@120.")
-    episode = find_episode(parts["run"], parts["episode"])
-    step = _step_of(episode, parts["episode"], parts["step"])
+    episode = find_episode(run, name)
+    step = _step_of(episode, name, typed_step)
     require_same_game(config, episode.tape, address)
     played = replay_checked(episode.tape, step, atari_options(config))
     if cause := why_unfaithful(episode.tape, played):
         raise UsageError(f"{address} cannot be a start, since {cause} Choose an episode of another run.")
     if played.snapshot is None:
         raise UsageError(f"the game is over at {address}. Give an earlier step.")
-    return StartState(f"{parts['run'].rstrip('/')}:{episode.number}@{step}", played.snapshot)
+    return StartState(f"{run.rstrip('/')}:{episode.number}@{step}", played.snapshot)
 
 
 def replay_checked(tape: Tape, snapshot_at: int | None = None, view: AtariOptions | None = None) -> Replayed:
@@ -69,10 +67,10 @@ def why_unfaithful(tape: Tape, played: Replayed) -> str:
     return "" if is_same else f"its replay ends on another frame. {likely}"
 
 
-def _step_of(episode: KeptEpisode, name: str, typed: str | None) -> int:
+def _step_of(episode: KeptEpisode, name: str, typed: int | None) -> int:
     """Without a step, a name such as room-4 stands for the moment at which the episode entered that room."""
     moments = {milestone.name: milestone.step for milestone in episode.milestones}
-    step = int(re.sub("[,_]", "", typed)[:20]) if typed else moments.get(usual_spelling(name))
+    step = moments.get(usual_spelling(name)) if typed is None else typed
     if step is None:
         raise UsageError(f"--start-from needs a step of the episode {name}, from 0 to {episode.steps:,}. Add @STEP.")
     if step > episode.steps:

@@ -39,12 +39,17 @@ class Table:
         self.path = path
         self._columns = list(columns)
         self._comment = comment
-        self._until: tuple[str, int, float] = "", 0, 0
+        self._until: tuple[str, float, float] = "", 0, 0
 
     def count_until(self, counter: str, last: int, expected: float = math.inf) -> int:
         """Selects and counts the complete rows whose `counter` is at most `last`. There should be `expected` rows."""
         self._until = counter, last, expected
         return sum(1 for _ in self.kept_rows())
+
+    def highest(self, counter: str) -> int:
+        """Returns the highest count in the complete rows, or 0 if there are none."""
+        self._until = counter, math.inf, math.inf
+        return int(max((self._count(row, counter) for row in self.kept_rows()), default=0))
 
     def kept_rows(self) -> Iterator[dict[str, str]]:
         """Yields the rows that `count_until` selected, reading them one at a time."""

@@ -45,7 +45,6 @@ OUTGROWN = 0.5
 
 _AT_START, _WHOLE_LEG, _OTHER = range(3)
 """The kinds of drill. The first moves a leg's start, and the second measures its pass rate."""
-_STATE_LISTS = ("arrivals", "before_deaths", "after_deaths")
 
 
 class Course(NamedTuple):
@@ -66,8 +65,8 @@ class Leg:
     arrivals: list[bytes] = dataclasses.field(default_factory=list)
     """The latest states at which the policy itself finished this leg."""
     before_deaths: list[bytes] = dataclasses.field(default_factory=list)
-    after_deaths: list[bytes] = dataclasses.field(default_factory=list)
-    points_after_deaths: list[float] = dataclasses.field(default_factory=list)
+    after_deaths: list[tuple[bytes, float]] = dataclasses.field(default_factory=list)
+    """Each state comes with the points that were still to be earned."""
 
     @property
     def is_open(self) -> bool:
@@ -115,8 +114,7 @@ class Curriculum:
             if before_death:
                 leg.before_deaths = [*leg.before_deaths, before_death][-OWN_STATES:]
             if after_death:
-                leg.after_deaths = [*leg.after_deaths, after_death[0]][-OWN_STATES:]
-                leg.points_after_deaths = [*leg.points_after_deaths, after_death[1]][-OWN_STATES:]
+                leg.after_deaths = [*leg.after_deaths, after_death][-OWN_STATES:]
             if kind == _WHOLE_LEG:
                 leg.pass_rate = PASS_RATE_MEMORY * leg.pass_rate + (1 - PASS_RATE_MEMORY) * passed
             elif kind == _AT_START and not leg.is_open:
@@ -141,14 +139,10 @@ class Curriculum:
         return columns
 
     def get_state(self) -> list[dict[str, Any]]:
-        return [
-            vars(leg) | {name: [np.frombuffer(one, np.uint8) for one in getattr(leg, name)] for name in _STATE_LISTS}
-            for leg in self.legs
-        ]
+        return [dataclasses.asdict(leg) for leg in self.legs]
 
     def set_state(self, state: list[dict[str, Any]]) -> None:
-        for leg, saved in zip(self.legs, state, strict=True):
-            vars(leg).update(saved | {name: list(map(bytes, saved[name])) for name in _STATE_LISTS})
+        self.legs = [Leg(**saved) for saved in state]
 
     def _drill(self, number: int, rng: np.random.Generator) -> Drill:
         if number == len(self.legs):
@@ -158,8 +152,8 @@ class Curriculum:
             which = rng.integers(len(leg.before_deaths))
             return Drill(leg.before_deaths[which], 0.0, RETRY_STEPS, 0, (number, _OTHER, 0))
         if leg.after_deaths and rng.random() < SHARE_NEXT_LIFE:
-            which, steps = rng.integers(len(leg.after_deaths)), STEPS_TO_REVIVE + self._patience(leg.end - leg.first)
-            return Drill(leg.after_deaths[which], leg.points_after_deaths[which], steps, 0, (number, _OTHER, 0))
+            state, points = leg.after_deaths[rng.integers(len(leg.after_deaths))]
+            return Drill(state, points, STEPS_TO_REVIVE + self._patience(leg.end - leg.first), 0, (number, _OTHER, 0))
         if not leg.is_open:
             step = min(int(leg.start) + int(rng.integers(START_SPREAD)), leg.end - 1)
             return self._from_step(step, number, _AT_START)

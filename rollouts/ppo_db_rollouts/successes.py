@@ -1,7 +1,6 @@
 """Remembers the steps that led to a reward, which self-imitation (Oh et al., 2018) trains on again."""
 
 from collections import deque
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,14 +71,14 @@ class Successes:
 
     def get_state(self) -> dict[str, Any]:
         unfinished = [(np.array(one), np.array(other)) for one, other in zip(self._frames, self._actions, strict=True)]
-        return {"kept": _packed(list(map(tuple, self._stretches))), "unfinished": _packed(unfinished)}
+        return {"kept": compressed(list(map(tuple, self._stretches))), "unfinished": compressed(unfinished)}
 
     def set_state(self, state: dict[str, Any], *, episodes_restart: bool = False) -> None:
         self._stretches, self._size = deque(), 0
-        for arrays in decompressed(state["kept"].tobytes()):
+        for arrays in decompressed(state["kept"]):
             self._keep(Stretch(*arrays))
         if not episodes_restart:
-            unfinished = decompressed(state["unfinished"].tobytes())
+            unfinished = decompressed(state["unfinished"])
             self._frames, self._actions = ([list(arrays[part]) for arrays in unfinished] for part in (0, 1))
 
     def _keep(self, stretch: Stretch) -> None:
@@ -87,7 +86,3 @@ class Successes:
         self._size += len(stretch.actions)
         while self._size > self._capacity and len(self._stretches) > 1:
             self._size -= len(self._stretches.popleft().actions)
-
-
-def _packed(arrays: Sequence[tuple[np.ndarray, ...]]) -> np.ndarray:
-    return np.frombuffer(compressed(arrays), np.uint8)

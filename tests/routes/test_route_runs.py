@@ -200,3 +200,10 @@ def test_a_route_that_no_longer_replays_is_refused(search, maze, tmp_path, capsy
     stored = read_archive(unpaid / "route.npz")
     write_archive(unpaid / "route.npz", stored | {"moves": stored["moves"][:3], "score": 0.0})
     assert_refused(tmp_path, capsys, "has no reward", "--route", unpaid)
+
+
+def test_the_steps_of_a_search_are_counted_in_a_copy_without_its_status(maze, tmp_path, capsys):
+    copy = shutil.copytree(maze, tmp_path / "copy", ignore=shutil.ignore_patterns("status.json"))
+    assert_refused(tmp_path, capsys, f"counts the {steps_of(maze):,} steps", "--route", copy, "--num_timesteps", 1000)
+    (copy / "progress.csv").unlink()
+    assert_refused(tmp_path, capsys, "cannot be counted", "--route", copy)

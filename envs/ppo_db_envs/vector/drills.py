@@ -108,22 +108,17 @@ class Driller:
     def get_state(self) -> dict[str, Any]:
         assert self._attempt is not None
         # Outside Atari, `get_state` replays an episode from its reset, which a drill does not have.
-        env = self._env.get_state() if isinstance(self._env, AtariEnv) else _as_array(self._env.snapshot())
-        trail = [np.frombuffer(state, np.uint8) for state in self._trail]
-        return {"env": env, "attempt": vars(self._attempt).copy(), "trail": trail}
+        env = self._env.get_state() if isinstance(self._env, AtariEnv) else compressed(self._env.snapshot())
+        return {"env": env, "attempt": vars(self._attempt).copy(), "trail": self._trail}
 
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
         self._attempt = _Attempt(**state["attempt"] | {"label": tuple(state["attempt"]["label"])})
-        self._trail = list(map(bytes, state["trail"]))
+        self._trail = state["trail"]
         if isinstance(self._env, AtariEnv):
             return self._env.set_state(state["env"])
         self._env.reset(seed=0)
-        return self._env.restore(decompressed(state["env"].tobytes()))
+        return self._env.restore(decompressed(state["env"]))
 
 
 def lives_of(env: ArrayEnv) -> int:
     return env.ale.lives() if isinstance(env, AtariEnv) else 0
-
-
-def _as_array(snapshot: dict[str, Any]) -> np.ndarray:
-    return np.frombuffer(compressed(snapshot), np.uint8)

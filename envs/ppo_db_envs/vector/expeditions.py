@@ -77,69 +77,105 @@ class Journey(NamedTuple):
     infos: list[Info]
 
 
-def travel(
-    env: ArrayEnv, expedition: Expedition, info_keys: Sequence[str], watch_room: Callable[[AtariEnv, int, bool], None]
-) -> Journey:
-    observation = env.restore(decompressed(expedition.state))
-    game = env if isinstance(env, AtariEnv) else None
-    lives, moves = game.ale.lives() if game else 0, expedition.moves.copy()
-    rewards: list[float] = []
-    stops: list[Stop] = []
-    fates, infos, snapshots = [], [], []
-    score, gains = expedition.score, expedition.gains
-    setbacks = rightward = downward = 0
-    has_ended = has_lost_life = False
-    proven_at = 0  # The step at which the state after the latest reward is proven safe
+RoomWatcher = Callable[[AtariEnv, int, bool], None]
+
+
+def travel(env: ArrayEnv, expedition: Expedition, info_keys: Sequence[str], watch_room: RoomWatcher) -> Journey:
+    traveller, moves = _Traveller(env, expedition, info_keys, watch_room), expedition.moves.copy()
     for number, move in enumerate(moves):
-        if number >= len(moves) - expedition.spare_moves and len(rewards) >= proven_at:
+        is_spare = number >= len(moves) - expedition.spare_moves
+        if traveller.has_ended or (is_spare and not traveller.is_proving_a_reward):
             break
-        env.reseed(int(move["seed"]))
-        first_step, had_setback = len(rewards), False
+        traveller.play(move)
+    return traveller.journey(moves)
+
+
+class _Traveller:
+    """Plays the moves of one expedition, and keeps its record."""
+
+    def __init__(self, env: ArrayEnv, plan: Expedition, info_keys: Sequence[str], watch_room: RoomWatcher) -> None:
+        self._env, self._plan, self._info_keys, self._watch_room = env, plan, info_keys, watch_room
+        self._game = env if isinstance(env, AtariEnv) else None
+        self._before = self._observation = env.restore(decompressed(plan.state))
+        self._lives, self._room = self._game.ale.lives() if self._game else 0, NO_ROOM
+        self._score, self._gains = plan.score, plan.gains
+        self._setbacks = self._rightward = self._downward = 0
+        self._proven_at = 0  # The step at which the state after the latest reward is proven safe
+        self.has_ended = self._is_game_over = self._has_lost_life = False
+        self._rewards: list[float] = []
+        self._fates: list[Fate] = []
+        self._infos: list[Info] = []
+        self._stops: list[tuple[Stop, Any]] = []  # Each with its snapshot, if that may be needed
+
+    @property
+    def is_proving_a_reward(self) -> bool:
+        return len(self._rewards) < self._proven_at
+
+    def play(self, move: np.void) -> None:
+        """Also writes into `move` how it played out: its steps, and its delay by sticky actions."""
+        game, first_step, had_setback = self._game, len(self._rewards), False
+        last_step = first_step + int(move["steps"])
+        self._env.reseed(int(move["seed"]))
         if game:
             move["stuck_action"], game.stuck_frames = game.executed_action, 0
-        while len(rewards) - first_step < move["steps"] and not has_ended:
-            before = observation
-            observation, reward, terminated, truncated, info = env.step(move["action"])
-            if not np.isfinite(reward):
-                raise ValueError(f"its reward is {reward}")
-            atari_info = info if game else {}  # In another env, the same keys may mean anything.
-            rewards.append(reward)
-            if reward:
-                score, gains = _added(score, reward), _added(gains, max(reward, 0))
-            if reward > 0:
-                proven_at = first_step + int(move["steps"]) + expedition.steps_to_prove
-            fates.append(Fate.of(atari_info))
-            infos.append(chosen(info, info_keys))
-            if game and "room" in info:
-                watch_room(game, info["room"], info["dying"])
-
-            has_lost_life, lives = atari_info.get("lives", 0) < lives, atari_info.get("lives", 0)
-            had_setback |= has_lost_life or reward < 0
-            is_game_over = terminated or truncated or len(rewards) >= expedition.steps_left
-            has_ended = is_game_over or (has_lost_life and expedition.ends_at_lost_life)
-            has_ended |= reward < 0 and expedition.ends_at_penalty and len(rewards) > proven_at
-
-        move["steps"], move["stuck_frames"] = len(rewards) - first_step, game.stuck_frames if game else 0
-        setbacks += had_setback
+        while len(self._rewards) < last_step and not self.has_ended:
+            had_setback |= self._step(move["action"], last_step)
+        steps = len(self._rewards) - first_step
+        move["steps"], move["stuck_frames"] = steps, game.stuck_frames if game else 0
         stick = game.get_action_meanings()[move["action"]] if game else ""
-        rightward += (("RIGHT" in stick) - ("LEFT" in stick)) * int(move["steps"])
-        downward += (("DOWN" in stick) - ("UP" in stick)) * int(move["steps"])
-        sums = len(rewards), score, gains, setbacks
-        room = atari_info.get("room", NO_ROOM) if fates[-1] == Fate.ALIVE else NO_ROOM
-        checksum = zlib.crc32(observation[..., -1].tobytes()) if game else 0
-        is_needed = not has_ended and len(stops) >= expedition.unsaved_moves
-        sight = Sight(before, move["action"], observation, infos[-1]) if is_needed else None
-        stops.append(Stop(*sums, rightward, downward, is_game_over, room, checksum, None, sight))
-        snapshots.append(env.snapshot() if is_needed else None)
-        if has_ended:
-            break
+        self._setbacks += had_setback
+        self._rightward += (("RIGHT" in stick) - ("LEFT" in stick)) * steps
+        self._downward += (("DOWN" in stick) - ("UP" in stick)) * steps
+        self._add_stop(move["action"])
 
-    def checked(stop: Stop, snapshot: Any) -> Stop:
-        is_safe = snapshot is not None and len(rewards) - stop.steps >= expedition.steps_to_prove
-        return stop._replace(state=compressed(snapshot)) if is_safe else stop._replace(sight=None)
+    def journey(self, moves: np.ndarray) -> Journey:
+        stops = []
+        for stop, snapshot in self._stops:
+            is_safe = snapshot is not None and len(self._rewards) - stop.steps >= self._plan.steps_to_prove
+            stops.append(stop._replace(state=compressed(snapshot)) if is_safe else stop._replace(sight=None))
+        by_step = np.array(self._rewards), np.array(self._fates, np.int8), self._infos
+        return Journey(moves[: len(stops)], stops, self._has_lost_life, *by_step)
 
-    stops = list(map(checked, stops, snapshots))
-    return Journey(moves[: len(stops)], stops, has_lost_life, np.array(rewards), np.array(fates, np.int8), infos)
+    def _step(self, action: np.ndarray, last_step_of_move: int) -> bool:
+        """Returns whether the step was a setback."""
+        plan, self._before = self._plan, self._observation
+        self._observation, reward, terminated, truncated, info = self._env.step(action)
+        if not np.isfinite(reward):
+            raise ValueError(f"its reward is {reward}")
+        atari_info = info if self._game else {}  # In another env, the same keys may mean anything.
+        self._rewards.append(reward)
+        self._fates.append(Fate.of(atari_info))
+        self._infos.append(chosen(info, self._info_keys))
+        if reward:
+            self._score, self._gains = _added(self._score, reward), _added(self._gains, max(reward, 0))
+        if reward > 0:
+            self._proven_at = last_step_of_move + plan.steps_to_prove
+        if self._game and "room" in info:
+            self._watch_room(self._game, info["room"], info["dying"])
+
+        steps, lives, self._room = len(self._rewards), atari_info.get("lives", 0), atari_info.get("room", NO_ROOM)
+        self._has_lost_life, self._lives = lives < self._lives, lives
+        self._is_game_over = terminated or truncated or steps >= plan.steps_left
+        self.has_ended = self._is_game_over or (self._has_lost_life and plan.ends_at_lost_life)
+        self.has_ended |= reward < 0 and plan.ends_at_penalty and steps > self._proven_at
+        return self._has_lost_life or reward < 0
+
+    def _add_stop(self, action: np.ndarray) -> None:
+        is_needed = not self.has_ended and len(self._stops) >= self._plan.unsaved_moves
+        stop = Stop(
+            steps=len(self._rewards),
+            score=self._score,
+            gains=self._gains,
+            setbacks=self._setbacks,
+            rightward=self._rightward,
+            downward=self._downward,
+            is_game_over=self._is_game_over,
+            room=self._room if self._fates[-1] == Fate.ALIVE else NO_ROOM,
+            frame_checksum=zlib.crc32(self._observation[..., -1].tobytes()) if self._game else 0,
+            state=None,
+            sight=Sight(self._before, action, self._observation, self._infos[-1]) if is_needed else None,
+        )
+        self._stops.append((stop, self._env.snapshot() if is_needed else None))
 
 
 def _added(points: float, reward: float) -> float:

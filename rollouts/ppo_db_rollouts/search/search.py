@@ -113,12 +113,11 @@ class Search:
 
     def get_state(self) -> dict[str, Any]:
         counts = {"steps": self.steps, "shortening_steps": self.shortening_steps, "penalties": self._penalties}
-        start = np.frombuffer(self._start, np.uint8)
-        return counts | {"start": start, "archive": self.archive.get_state(), "finds": self.finds.get_state()}
+        return counts | {"start": self._start, "archive": self.archive.get_state(), "finds": self.finds.get_state()}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.steps, self.shortening_steps = state["steps"], state["shortening_steps"]
-        self._penalties, self._start = state["penalties"], state["start"].tobytes()
+        self._penalties, self._start = state["penalties"], state["start"]
         self.archive.set_state(state["archive"])
         self.finds.set_state(state["finds"])
 
