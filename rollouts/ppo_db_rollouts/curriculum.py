@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppo_db_envs.vector.drills import Drill, DrillResult
+from ppo_db_envs.vector.drills import Drill, DrillResult, Risk
 from ppo_db_rollouts.successes import Stretch
 
 MOST_LEGS, SHORTEST_LEG = 40, 4
@@ -31,11 +31,13 @@ PASS_RATE_MEMORY = 0.95
 LEAST_NEED, LEAST_REACH = 0.1, 0.6
 """A mastered leg keeps this weight, so that it is not forgotten. An unlearned one scales that of later legs by this."""
 OWN_STATES = 16
-"""A leg keeps this many of the policy's latest states of each kind: at its end, before a death and after one."""
+"""A leg keeps this many of the policy's latest states of each kind, such as those at its end."""
+SHARE_WAITS, WAIT_LEADS, LONGEST_WAIT, STEPS_AFTER_A_WAIT = 0.3, range(2, 10), 30, 30
+"""This share of a leg's drills force the player to wait, from a few steps before a death that keeps happening."""
 SHARE_RETRIES, RETRY_STEPS = 0.45, 50
-"""This share of a leg's drills replay the moments before a death. They have no goal, so they can be short."""
+"""This share of the others replay the moments before a death. They are cut short, so they cost little."""
 SHARE_NEXT_LIFE, STEPS_TO_REVIVE = 0.3, 40
-"""This share of the others go on after a death, as a game does. The route never shows where, or with so few lives."""
+"""This share of those left go on after a death, as a game does. The route never shows where, or with so few lives."""
 SHARE_ANYWHERE, SHARE_ARRIVALS = 0.25, 0.7
 """The rest of an open leg's drills begin anywhere on it, or else at its beginning, which is mostly an arrival."""
 STEPS_BEYOND = 300
@@ -43,7 +45,7 @@ STEPS_BEYOND = 300
 OUTGROWN = 0.5
 """Once this share of a leg's whole drills pass, the policy no longer imitates the route there."""
 
-_AT_START, _WHOLE_LEG, _OTHER = range(3)
+_AT_START, _WHOLE_LEG, _RETRY, _OTHER = range(4)
 """The kinds of drill. The first moves a leg's start, and the second measures its pass rate."""
 
 
@@ -64,7 +66,9 @@ class Leg:
     pass_rate: float = 0.0  # Of the latest drills of the whole leg
     arrivals: list[bytes] = dataclasses.field(default_factory=list)
     """The latest states at which the policy itself finished this leg."""
-    before_deaths: list[bytes] = dataclasses.field(default_factory=list)
+    before_deaths: list[Risk] = dataclasses.field(default_factory=list)
+    traps: list[Risk] = dataclasses.field(default_factory=list)
+    """The same for deaths that a retry met again."""
     after_deaths: list[tuple[bytes, float]] = dataclasses.field(default_factory=list)
     """Each state comes with the points that were still to be earned."""
 
@@ -85,10 +89,13 @@ def leg_ends(rewards: np.ndarray) -> list[int]:
 
 
 class Curriculum:
-    """With `goes_beyond`, some drills begin at the route's end and have no goal, so that a bonus can explore there."""
+    """With `goes_beyond`, some drills begin at the route's end and have no goal, so that a bonus can explore there.
 
-    def __init__(self, course: Course, *, goes_beyond: bool = False) -> None:
-        self._course = course
+    `may_wait` says that the env has Atari's action NOOP.
+    """
+
+    def __init__(self, course: Course, *, goes_beyond: bool = False, may_wait: bool = False) -> None:
+        self._course, self._may_wait = course, may_wait
         self._gains = np.concatenate([[0], np.maximum(course.rewards, 0).cumsum()])
         self._goes_beyond = goes_beyond and len(course.states) > len(course.rewards)
         self.legs = [
@@ -111,7 +118,9 @@ class Curriculum:
             leg = self.legs[number]
             if arrival:
                 leg.arrivals = [*leg.arrivals, arrival][-OWN_STATES:]
-            if before_death:
+            if before_death and kind == _RETRY:
+                leg.traps = [*leg.traps, before_death][-OWN_STATES:] if self._may_wait else []
+            elif before_death:
                 leg.before_deaths = [*leg.before_deaths, before_death][-OWN_STATES:]
             if after_death:
                 leg.after_deaths = [*leg.after_deaths, after_death][-OWN_STATES:]
@@ -143,14 +152,18 @@ class Curriculum:
 
     def set_state(self, state: list[dict[str, Any]]) -> None:
         self.legs = [Leg(**saved) for saved in state]
+        for leg in self.legs:
+            leg.before_deaths, leg.traps = ([Risk(*one) for one in risks] for risks in (leg.before_deaths, leg.traps))
 
     def _drill(self, number: int, rng: np.random.Generator) -> Drill:
         if number == len(self.legs):
             return Drill(self._beginning(number, rng), 0.0, STEPS_BEYOND, 0, (number, _OTHER, 0))
         leg = self.legs[number]
+        if leg.traps and rng.random() < SHARE_WAITS:
+            return _waiting_at(leg.traps[rng.integers(len(leg.traps))], rng)._replace(label=(number, _OTHER, 0))
         if leg.before_deaths and rng.random() < SHARE_RETRIES:
-            which = rng.integers(len(leg.before_deaths))
-            return Drill(leg.before_deaths[which], 0.0, RETRY_STEPS, 0, (number, _OTHER, 0))
+            state, points, steps, _ = leg.before_deaths[rng.integers(len(leg.before_deaths))]
+            return Drill(state, points, steps, 0, (number, _RETRY, 0), cut_after=RETRY_STEPS)
         if leg.after_deaths and rng.random() < SHARE_NEXT_LIFE:
             state, points = leg.after_deaths[rng.integers(len(leg.after_deaths))]
             return Drill(state, points, STEPS_TO_REVIVE + self._patience(leg.end - leg.first), 0, (number, _OTHER, 0))
@@ -179,3 +192,10 @@ class Curriculum:
     @staticmethod
     def _patience(steps: int) -> int:
         return int(SLACK * steps) + SPARE_STEPS
+
+
+def _waiting_at(trap: Risk, rng: np.random.Generator) -> Drill:
+    """A policy draws each action anew, so it all but never tries a long wait. One that works here is then imitated."""
+    first, length = max(0, trap.steps_to_death - int(rng.choice(WAIT_LEADS))), int(rng.integers(1, LONGEST_WAIT))
+    waiting = Drill(trap.state, trap.points, trap.steps + length, 0, wait_from=first, wait_until=first + length)
+    return waiting._replace(cut_after=waiting.wait_until + STEPS_AFTER_A_WAIT)

@@ -7,10 +7,13 @@ import numpy as np
 
 from ppo_db_envs.packing import compressed, decompressed
 from ppo_db_envs.vector.buffers import Fate
+from ppo_db_envs.vector.drills import NOOP
 from ppo_db_rollouts.trajectory import Trajectory
 
 HORIZON = 600
 """At most this many steps before a reward count as having led to it."""
+TRUST_IN_THE_CRITIC = 0.8
+"""A drill that was cut short gets this share of its return, so that standing still does not beat the critic's value."""
 
 
 class Stretch(NamedTuple):
@@ -30,7 +33,10 @@ Sample = tuple[Stretch, int]
 
 
 class Successes:
-    """Holds the latest `capacity` steps that were followed by a reward within HORIZON steps, with no death between."""
+    """Holds the latest `capacity` steps that were followed by a reward within HORIZON steps, with no death between.
+
+    A drill that is cut short has survived, and counts too. Its return is the critic's guess.
+    """
 
     def __init__(self, num_envs: int, capacity: int, gamma: float) -> None:
         self._capacity, self._gamma = capacity, gamma
@@ -46,17 +52,21 @@ class Successes:
     def add(self, trajectory: Trajectory, returns: np.ndarray) -> None:
         """`returns` [envs, steps] are the critic's targets. Earlier steps get that of the reward's step, discounted."""
         store, is_rewarded = trajectory.store, trajectory.game_rewards > 0
-        is_break = is_rewarded | trajectory.ends | (trajectory.fates != Fate.ALIVE)
+        is_success = is_rewarded | (trajectory.truncated & ~trajectory.in_games)
+        returns = np.where(is_rewarded, returns, TRUST_IN_THE_CRITIC * returns)
+        is_break = is_success | trajectory.ends | Fate.show_death(trajectory.fates)
+        taken = trajectory.actions.copy()
+        taken[trajectory.fates == Fate.WAITING] = NOOP
         for env, (frames, actions) in enumerate(zip(self._frames, self._actions, strict=True)):
             newest = store.frames[store.index[env, :-1, -1]]
-            for time, action in enumerate(trajectory.actions[env]):
+            for time, action in enumerate(taken[env]):
                 if not actions:
                     frames += list(store.frames[store.index[env, time, :-1]])
                 frames.append(newest[time])
                 actions.append(action)
                 if len(actions) > HORIZON:
                     del frames[0], actions[0]
-                if is_rewarded[env, time]:
+                if is_success[env, time]:
                     discounts = self._gamma ** np.arange(len(actions))[::-1]
                     self._keep(Stretch(np.array(frames), np.array(actions), returns[env, time] * discounts))
                 if is_break[env, time]:

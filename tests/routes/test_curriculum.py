@@ -12,15 +12,33 @@ from ppo_db_envs import AtariEnv
 from ppo_db_envs.adapter import open_env
 from ppo_db_envs.packing import compressed, decompressed
 from ppo_db_envs.spec import ObservationSpec
+from ppo_db_envs.vector.base import InProcessVecEnv
 from ppo_db_envs.vector.buffers import Fate
-from ppo_db_envs.vector.drills import Drill, Driller, DrillResult
-from ppo_db_rollouts import Trajectory
+from ppo_db_envs.vector.drills import NOOP, Drill, Driller, DrillResult, Risk
+from ppo_db_rollouts import Rollout, Trajectory
+from ppo_db_rollouts.actor import Decision
 from ppo_db_rollouts.curriculum import MOST_LEAD, MOST_LEGS, Course, Curriculum, leg_ends
 from ppo_db_rollouts.frame_store import FrameStore
 from ppo_db_rollouts.successes import HORIZON, Successes
 from tests.search.worlds import Corridor
 
 LEFT, RIGHT = 0, 1
+
+
+class Holding:
+    """An actor that always takes one action."""
+
+    value_heads = memory_width = note_width = 0
+
+    def __init__(self, action):
+        self.action = action
+
+    def draw_noise(self, rng, shape):
+        return np.zeros(shape)
+
+    def decide(self, observations, memory, noise):
+        count = len(observations)
+        return Decision(np.full(count, self.action), np.zeros(count), np.zeros((count, 0)), memory)
 
 
 def rewards_at(*steps):
@@ -80,14 +98,49 @@ def test_drills_also_begin_where_the_policy_finished_the_leg_before_and_just_bef
     curriculum = curriculum_of(20, 40)
     practise(curriculum, lambda drill: True)
     label = next(drill.label for drill in curriculum.draw(50, np.random.default_rng(0)) if drill.label[0] == 0)
-    curriculum.learn([DrillResult(label, True, b"own"), DrillResult(label, False, None, b"at risk", (b"dead", 60))])
+    curriculum.learn(
+        [DrillResult(label, True, b"own"), DrillResult(label, False, None, Risk(b"at risk", 70, 90, 25), (b"dead", 60))]
+    )
     resumed = curriculum_of(20, 40)
     resumed.set_state(curriculum.get_state())
     drills = resumed.draw(200, np.random.default_rng(0))
     assert drills == curriculum.draw(200, np.random.default_rng(0))
     assert {drill.label[0] for drill in drills if drill.state == b"own"} == {1}
-    assert {(drill.label[0], drill.points) for drill in drills if drill.state == b"at risk"} == {(0, 0)}
+    assert {(drill.points, drill.cut_after) for drill in drills if drill.state == b"at risk"} == {(70, 50)}
     assert {(drill.label[0], drill.points) for drill in drills if drill.state == b"dead"} == {(0, 60)}
+
+
+@pytest.mark.parametrize("may_wait", [True, False])
+def test_waits_are_tried_only_where_a_retry_died_again(may_wait):
+    curriculum, rng = curriculum_of(20, may_wait=may_wait), np.random.default_rng(0)
+    (first,) = curriculum.draw(1, rng)
+    curriculum.learn([DrillResult(first.label, False, None, Risk(b"at risk", 100, 90, 25))])
+    drills = curriculum.draw(100, rng)
+    assert not any(drill.wait_until for drill in drills)
+
+    retry = next(drill for drill in drills if drill.state == b"at risk")
+    curriculum.learn([DrillResult(retry.label, False, None, Risk(b"trap", 100, 90, 25))])
+    waits = [drill for drill in curriculum.draw(2000, rng) if drill.state == b"trap"]
+    assert {drill.wait_from for drill in waits} == set(range(16, 24) if may_wait else ())
+    assert {drill.wait_until - drill.wait_from for drill in waits} == set(range(1, 30) if may_wait else ())
+
+
+def test_a_waiting_player_stands_still_and_the_wait_is_what_is_remembered():
+    right, steps = 3, 8
+    with InProcessVecEnv(lambda: AtariEnv("MontezumaRevenge"), 1) as envs:
+        envs.reset([0])
+        envs.watch(["position"])
+        drill = Drill(compressed(envs.snapshots([0])[0]), 100, 500, 0, cut_after=steps, wait_from=0, wait_until=6)
+        envs.assign_drills({0: ([drill], 0)})
+        trajectory = Rollout(envs, Holding(right), steps).collect(np.random.default_rng(0))
+    across = trajectory.infos["position"][0, :, 0]
+    assert set(across[:6]) == {77} and across[-1] > 77
+    assert trajectory.truncated[0, -1] and (trajectory.actions == right).all()
+
+    trajectory.drilling, successes = range(1), Successes(1, capacity=100, gamma=1)
+    successes.add(trajectory, returns=np.full((1, steps), 10.0))
+    ((stretch, _),) = successes.sample(1, np.random.default_rng(0))
+    assert (stretch.actions.tolist(), set(stretch.returns)) == ([NOOP] * 6 + [right] * 2, {8})
 
 
 def test_a_drill_may_lose_the_lives_that_the_route_lost():
@@ -137,7 +190,8 @@ def test_a_drill_fails_at_a_lost_life_and_gives_the_states_before_and_after():
             break
     (result,) = driller.take_results()
     assert (outcome, result.passed, env.ale.lives()) == ((True, False), False, 5)
-    env.restore(decompressed(result.before_death))
+    env.restore(decompressed(result.before_death.state))
+    assert 20 < result.before_death.steps_to_death <= 30
     assert {env.step(noop)[-1]["lives"] for _ in range(60)} == {6}
     env.restore(decompressed(result.after_death[0]))
     assert (env.ale.lives(), result.after_death[1]) == (5, 100)

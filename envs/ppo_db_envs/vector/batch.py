@@ -15,7 +15,7 @@ from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
 from ppo_db_envs.teams.joint import AGENT_SCORES
 from ppo_db_envs.vector.buffers import NO_ROOM, Episode, Fate, StepBuffers, StepReport
-from ppo_db_envs.vector.drills import Drill, Driller, DrillResult
+from ppo_db_envs.vector.drills import NOOP, Drill, Driller, DrillResult
 from ppo_db_envs.vector.expeditions import Expedition, Journey, travel
 
 Result = TypeVar("Result")
@@ -48,6 +48,7 @@ class EnvBatch:
         self._step_limit = math.inf
         self._drillers: dict[int, Driller] = {}
         """The envs that play drills, and not whole episodes."""
+        self._waiting: list[int] = []
 
     def watch(self, keys: list[str], averaged: list[str]) -> None:
         self._watched, self._averaged = keys, averaged
@@ -63,6 +64,8 @@ class EnvBatch:
         """Steps this batch's envs from `first` up to `stop`."""
         self._infos, self._tapes = {}, {}
         indices = [index for index in self._indices if first <= index < stop]
+        self._waiting = [index for index, driller in self._drillers.items() if index in indices and driller.must_wait]
+        self._buffers.actions[self._waiting] = NOOP
         games = [index for index in indices if index in self._games]
         self._each(lambda index: self._games[index].begin_step(self._buffers.actions[index]), games)
         outcomes = self._each(self._step, indices)
@@ -166,7 +169,7 @@ class EnvBatch:
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
         buffers.rooms[index] = atari_info.get("room", NO_ROOM)
         if env.plays_atari:
-            buffers.fates[index] = Fate.of(info)
+            buffers.fates[index] = Fate.of(info) or (Fate.WAITING if index in self._waiting else Fate.ALIVE)
         if "room" in atari_info:
             self._camera.watch(index, self._consoles[index], info["room"], info.get("dying", False))
         if self._watched:

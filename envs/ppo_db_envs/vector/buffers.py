@@ -20,10 +20,15 @@ class Fate(enum.IntEnum):
     ALIVE = 0
     DYING = 1  # The game is still showing a death.
     DIED = 2  # A death began.
+    WAITING = 3  # The player is alive, but a drill replaced the action with NOOP.
 
     @classmethod
     def of(cls, atari_info: dict[str, Any]) -> "Fate":
         return cls.DIED if atari_info.get("died") else cls.DYING if atari_info.get("dying") else cls.ALIVE
+
+    @classmethod
+    def show_death(cls, fates: np.ndarray) -> np.ndarray:
+        return (fates == cls.DYING) | (fates == cls.DIED)
 
 
 class Episode(NamedTuple):

@@ -3,7 +3,6 @@
 A curriculum gives each env a list of them before every rollout. A drill is not a game, so it has no `Episode`.
 """
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,8 @@ from ppo_db_envs.adapter import ArrayEnv
 from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.packing import compressed, decompressed
 
+NOOP = 0
+"""The action that does nothing, in every Atari game."""
 _ROUNDING = 1e-9
 _TRAIL_STATES, _TRAIL_SPACING = 3, 10
 """A drill keeps its last few states, some steps apart. The oldest is early enough to avoid most deaths."""
@@ -24,25 +25,27 @@ class Drill(NamedTuple):
     spare_lives: int  # It fails if it loses more lives than this.
     label: tuple[int, ...] = ()  # Tells the curriculum which drill a result is of.
     leads_on: bool = False  # Whether other drills begin where this one passes
+    cut_after: int | None = None  # It ends after this many steps, with neither a pass nor a failure.
+    wait_from: int = 0
+    wait_until: int = 0
+    """Between these steps, the player stands still, whatever the policy chooses."""
+
+
+class Risk(NamedTuple):
+    """A state up to 30 steps before a death, with the points and the steps that its drill had left there."""
+
+    state: bytes
+    points: float
+    steps: int
+    steps_to_death: int
 
 
 class DrillResult(NamedTuple):
     label: tuple[int, ...]
     passed: bool
     arrival: bytes | None  # The state after a pass, unless the game is over there
-    before_death: bytes | None = None  # If it failed by dying, its state 20 to 30 steps earlier
+    before_death: Risk | None = None
     after_death: tuple[bytes, float] | None = None  # If the game goes on then, its state and the points still to earn
-
-
-@dataclasses.dataclass
-class _Attempt:
-    """What is left of a drill's limits."""
-
-    points: float
-    steps: int
-    fewest_lives: int
-    label: tuple[int, ...]
-    leads_on: bool
 
 
 class Driller:
@@ -51,13 +54,18 @@ class Driller:
     def __init__(self, env: ArrayEnv) -> None:
         self._env = env
         self._drills: list[Drill] = []
-        self._attempt: _Attempt | None = None
-        self._trail: list[bytes] = []
+        self._drill: Drill | None = None
+        self._step, self._points_left, self._fewest_lives = 0, 0.0, 0
+        self._trail: list[tuple[bytes, float, int]] = []
         self._results: list[DrillResult] = []
 
     @property
     def is_idle(self) -> bool:
-        return self._attempt is None
+        return self._drill is None
+
+    @property
+    def must_wait(self) -> bool:
+        return self._drill is not None and self._drill.wait_from <= self._step < self._drill.wait_until
 
     def assign(self, drills: list[Drill], seed: int) -> None:
         """A drill in progress goes on. `seed` decides the env's randomness from here on, so no state need hold that."""
@@ -67,12 +75,10 @@ class Driller:
     def begin_next(self) -> np.ndarray:
         """Returns the first observation of the next drill."""
         drill, *later = self._drills
-        self._drills = [*later, drill]
+        self._drills, self._drill = [*later, drill], drill
         observation = self._env.restore(decompressed(drill.state))
-        self._attempt = _Attempt(
-            drill.points, drill.steps, lives_of(self._env) - drill.spare_lives, drill.label, drill.leads_on
-        )
-        self._trail = []
+        self._step, self._points_left, self._fewest_lives = 0, drill.points, lives_of(self._env) - drill.spare_lives
+        self._trail = [(drill.state, drill.points, 0)]
         return observation
 
     def judge(self, reward: float, terminated: bool, truncated: bool, is_game_over: bool) -> tuple[bool, bool]:
@@ -81,24 +87,25 @@ class Driller:
         A failure is final. A pass that leads on counts as a time-out, so the policy learns which of two equal rewards
         is on the way. Any other pass is final, since nothing would correct the critic's guess beyond it.
         """
-        attempt = self._attempt
-        assert attempt is not None
-        has_goal = attempt.points > 0
-        attempt.points -= max(reward, 0) * has_goal
-        attempt.steps -= 1
-        is_dead = lives_of(self._env) < attempt.fewest_lives
-        passed = has_goal and attempt.points < _ROUNDING
-        if not (passed or is_dead or is_game_over or attempt.steps <= 0):
-            if has_goal and attempt.steps % _TRAIL_SPACING == 0:
-                self._trail = [*self._trail, compressed(self._env.snapshot())][-_TRAIL_STATES:]
+        drill = self._drill
+        assert drill is not None
+        has_goal = drill.points > 0
+        self._points_left -= max(reward, 0) * has_goal
+        self._step += 1
+        is_dead = lives_of(self._env) < self._fewest_lives
+        passed = has_goal and self._points_left < _ROUNDING
+        has_died = (is_dead or terminated) and not passed
+        is_out_of_time = self._step >= drill.steps
+        if not (passed or has_died or is_game_over or is_out_of_time or self._step == drill.cut_after):
+            if has_goal and self._step % _TRAIL_SPACING == 0:
+                self._trail = [*self._trail, (self._state(), self._points_left, self._step)][-_TRAIL_STATES:]
             return terminated, truncated
-        arrival = compressed(self._env.snapshot()) if passed and not is_game_over else None
-        before_death = self._trail[0] if self._trail and (is_dead or terminated) and not passed else None
-        goes_on = has_goal and is_dead and not (passed or is_game_over)
-        after_death = (compressed(self._env.snapshot()), attempt.points) if goes_on else None
-        self._results.append(DrillResult(attempt.label, passed, arrival, before_death, after_death))
-        self._attempt = None
-        is_final = terminated or is_dead or (has_goal and not (passed and attempt.leads_on))
+        arrival = self._state() if passed and not is_game_over else None
+        risk = self._risk(drill) if has_goal and has_died else None
+        after_death = (self._state(), self._points_left) if has_goal and has_died and not is_game_over else None
+        self._results.append(DrillResult(drill.label, passed, arrival, risk, after_death))
+        self._drill = None
+        is_final = terminated or is_dead or (not drill.leads_on if passed else has_goal and is_out_of_time)
         return is_final, not is_final
 
     def take_results(self) -> list[DrillResult]:
@@ -106,18 +113,26 @@ class Driller:
         return results
 
     def get_state(self) -> dict[str, Any]:
-        assert self._attempt is not None
         # Outside Atari, `get_state` replays an episode from its reset, which a drill does not have.
-        env = self._env.get_state() if isinstance(self._env, AtariEnv) else compressed(self._env.snapshot())
-        return {"env": env, "attempt": vars(self._attempt).copy(), "trail": self._trail}
+        env = self._env.get_state() if isinstance(self._env, AtariEnv) else self._state()
+        progress = self._step, self._points_left, self._fewest_lives
+        return {"env": env, "drill": self._drill, "progress": progress, "trail": self._trail}
 
     def set_state(self, state: dict[str, Any]) -> np.ndarray | None:
-        self._attempt = _Attempt(**state["attempt"] | {"label": tuple(state["attempt"]["label"])})
-        self._trail = state["trail"]
+        self._drill, self._trail = Drill(*state["drill"]), state["trail"]
+        self._step, self._points_left, self._fewest_lives = state["progress"]
         if isinstance(self._env, AtariEnv):
             return self._env.set_state(state["env"])
         self._env.reset(seed=0)
         return self._env.restore(decompressed(state["env"]))
+
+    def _risk(self, drill: Drill) -> Risk | None:
+        """A death that a forced wait may have caused is not the policy's."""
+        state, points, step = self._trail[0]
+        return Risk(state, points, drill.steps - step, self._step - step) if step >= drill.wait_until else None
+
+    def _state(self) -> bytes:
+        return compressed(self._env.snapshot())
 
 
 def lives_of(env: ArrayEnv) -> int:

@@ -29,7 +29,7 @@ def tally_places(trajectory: Trajectory, bonus: np.ndarray, key: str, communicat
 
 def bonus_by_fate(trajectory: Trajectory, bonus: np.ndarray, communicator: Communicator) -> dict[str, float | None]:
     """Returns the mean bonus of the steps that show a death, and of all other steps, over all ranks."""
-    is_death = trajectory.fates != Fate.ALIVE
+    is_death = Fate.show_death(trajectory.fates)
     own = [(bonus[steps].sum(), steps.sum()) for steps in (is_death, ~is_death)]
     means = (float(total / count) if count else None for total, count in np.sum(communicator.share(own), axis=0))
     return dict(zip(("bonus_at_deaths", "bonus_elsewhere"), means, strict=True))

@@ -73,4 +73,8 @@ class RoutePractice:
         config = self._agent.config
         self.route = route
         self.course = self._communicator.agree(lambda: course_of(route, config, self._envs.factory, self._agent.spec))
-        self.curriculum = Curriculum(self.course, goes_beyond=config.bonus != "none")
+        self.curriculum = Curriculum(
+            self.course,
+            goes_beyond=config.bonus != "none",
+            may_wait=config.self_imitation and self._agent.spec.is_atari,
+        )
