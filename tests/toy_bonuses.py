@@ -60,6 +60,21 @@ class ReadsNoise(Constant):
         return tf.reduce_mean(tf.cast(batch.next_observations.newest_frame[:, :4, :4], tf.float32), axis=(1, 2, 3))
 
 
+class HoldsTheScreen(Constant):
+    """Its latent is a coarse copy of the newest frame, noise and all."""
+
+    def latent(self, batch):
+        coarse = tf.image.resize(batch.observations.newest_frame, (10, 8), method="area")
+        return {"mean": tf.reshape(coarse, (batch.size, -1))}
+
+
+class HoldsThePaddle(Constant):
+    """Its latent is the row of pixels in which Breakout's paddle moves."""
+
+    def latent(self, batch):
+        return {"mean": tf.cast(batch.observations.newest_frame[:, 76, ::3, 0], tf.float32)}
+
+
 class Unfinished(ppo_db.Bonus):
     def score(self, batch):
         return tf.ones(batch.size)

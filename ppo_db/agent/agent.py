@@ -8,6 +8,7 @@ import numpy as np
 
 from ppo_db.agent.trainable import TrainableAgent
 from ppo_db.agent.translator import make_translator
+from ppo_db.bonuses.base import Bonus
 from ppo_db.bonuses.scorer import Memories
 from ppo_db.compute.engine import on_own_device
 from ppo_db.compute.seeds import generator
@@ -25,6 +26,18 @@ class Choice(NamedTuple):
     log_probs: np.ndarray
     values: np.ndarray
     memory: np.ndarray
+
+
+class Latent(NamedTuple):
+    """What `Agent.latent` returns. Each array has a row for each observation, and a column for each dimension."""
+
+    mean: np.ndarray
+    std: np.ndarray | None = None  # None if the bonus has plain features, and not a Gaussian
+
+    @property
+    def kl(self) -> np.ndarray | None:
+        """Each dimension's KL divergence from N(0, 1), in nats. The bonus of `db` is a row's sum."""
+        return None if self.std is None else 0.5 * (self.mean**2 + self.std**2 - 1) - np.log(self.std)
 
 
 class Agent(TrainableAgent):
@@ -87,11 +100,26 @@ class Agent(TrainableAgent):
 
     def score(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         """Returns the bonus of each transition. A bonus with memory treats each as the first step of an episode."""
-        pairs = np.stack([self._checked(observations), self._checked(next_observations)], axis=1)
-        shape = len(pairs), *self.spec.action.shape
-        if np.size(actions) != math.prod(shape):
-            raise UsageError(f"actions have shape {np.shape(actions)}, not {shape}. Give them as `act` does.")
-        return self.score_store(FrameStore.of(self.spec.observation, pairs), np.reshape(actions, shape)[:, None])[:, 0]
+        return self.score_store(*self._single_steps(observations, actions, next_observations))[:, 0]
+
+    def latent(self, observations: np.ndarray, actions: np.ndarray) -> Latent:
+        """Returns the code that the bonus makes of each observation and action, such as the bottleneck's z."""
+        mean, std = self.latent_of_store(*self._single_steps(observations, actions, observations))
+        return Latent(mean[:, 0], None if std is None else std[:, 0])
+
+    @property
+    def has_latent(self) -> bool:
+        return self.bonus is not None and type(self.bonus).latent is not Bonus.latent
+
+    @on_own_device
+    def latent_of_store(self, store: FrameStore, actions: np.ndarray) -> Latent:
+        """Returns the latents [episodes, steps, D] of stored episodes."""
+        if not self.has_latent:
+            raise UsageError(
+                f"this agent's bonus, {self.config.bonus}, shows no latent. Use an agent with db or icm, "
+                "or give your own bonus a method `latent`."
+            )
+        return Latent(**self.scorers["bonus"].latents(self.to_device(store, actions)))
 
     def score_store(
         self, store: FrameStore, actions: np.ndarray, infos: dict[str, np.ndarray] | None = None
@@ -121,6 +149,14 @@ class Agent(TrainableAgent):
     @functools.cached_property
     def _prediction_rng(self) -> np.random.Generator:
         return generator(self.config.seed, "predicted actions")
+
+    def _single_steps(self, observations: Any, actions: Any, next_observations: Any) -> tuple[FrameStore, np.ndarray]:
+        """Makes an episode of one step from each transition."""
+        pairs = np.stack([self._checked(observations), self._checked(next_observations)], axis=1)
+        shape = len(pairs), *self.spec.action.shape
+        if np.size(actions) != math.prod(shape):
+            raise UsageError(f"actions have shape {np.shape(actions)}, not {shape}. Give them as `act` does.")
+        return FrameStore.of(self.spec.observation, pairs), np.reshape(actions, shape)[:, None]
 
     def _checked(self, observations: Any) -> np.ndarray:
         """Refuses a wrong shape or pixel type, which NumPy would silently broadcast or round."""

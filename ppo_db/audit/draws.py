@@ -9,23 +9,25 @@ import numpy as np
 from ppo_db.compute.seeds import env_seeds, generator
 from ppo_db_envs.atari.env import FRAME_STACK, AtariEnv
 from ppo_db_envs.atari.options import AtariOptions
+from ppo_db_envs.atari.players import player_position
 from ppo_db_envs.infos import Info, chosen, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 
 Scorer = Callable[[FrameStore, np.ndarray, dict[str, np.ndarray]], np.ndarray]
-"""Computes the bonus [1, T] from an episode's observations, actions [1, T] and infos."""
+"""Computes the bonus [1, T], or other values [1, T, ...], from an episode's observations, actions [1, T] and infos."""
 
 
 class CleanEpisode(NamedTuple):
     screens: np.ndarray  # [T + 1, 210, 160, 3]
     actions: np.ndarray  # [T]
     infos: list[Info]
+    positions: np.ndarray  # [T, 0 to 2], the player's before each step
 
 
 class Scores(NamedTuple):
-    clean: np.ndarray  # [T]
-    noisy: np.ndarray  # [draws, T]
+    clean: np.ndarray  # [T, ...]
+    noisy: np.ndarray  # [draws, T, ...]
 
 
 def play_clean(game: str, episodes: int, steps: int, seed: int, **rules: Any) -> list[CleanEpisode]:
@@ -37,14 +39,15 @@ def play_clean(game: str, episodes: int, steps: int, seed: int, **rules: Any) ->
     played = []
     for env_seed in env_seeds(seed, "audit envs", episodes):
         env.reset(seed=env_seed)
-        screens, actions, infos, ended = [env.screen], [], [], False
+        screens, actions, infos, positions, ended = [env.screen], [], [], [], False
         while not ended:
+            positions.append(player_position(env.game.rom, env.ale.getRAM().tobytes()))
             actions.append(int(rng.integers(env.action_space.n)))
             _, _, terminated, truncated, info = env.step(actions[-1])
             ended = terminated or truncated
             infos.append(chosen(info, ("room", "position", "lives", "died", "dying")))
             screens.append(env.screen)
-        played.append(CleanEpisode(np.stack(screens), np.array(actions), infos))
+        played.append(CleanEpisode(np.stack(screens), np.array(actions), infos, np.array(positions)))
     return played
 
 
@@ -62,8 +65,7 @@ def score_draws(
     `options` says how the run turns screens into observations. With `padded`, all episodes get the same length, so
     that one traced graph serves them all. A bonus with memory cannot use that, since it would remember the padding.
     """
-    clean = dataclasses.replace(options, pixel_noise=False, box_noise=False)
-    noisy = dataclasses.replace(options, pixel_noise=noise == "pixel", box_noise=noise == "box")
+    clean, noisy = with_noise(options, None), with_noise(options, noise)
     longest = max(len(episode.actions) for episode in episodes)
 
     def scored(episode: CleanEpisode, shown: AtariOptions, rng: np.random.Generator) -> np.ndarray:
@@ -79,6 +81,10 @@ def score_draws(
         without_noise = scored(episode, clean, rng)
         results.append(Scores(without_noise, np.stack([scored(episode, noisy, rng) for _ in range(draws)])))
     return results
+
+
+def with_noise(options: AtariOptions, noise: str | None) -> AtariOptions:
+    return dataclasses.replace(options, pixel_noise=noise == "pixel", box_noise=noise == "box")
 
 
 def _stacked(frames: np.ndarray, options: AtariOptions, steps: int) -> FrameStore:

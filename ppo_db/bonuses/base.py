@@ -64,6 +64,13 @@ class Bonus(Module, abc.ABC):
         """
         return {}
 
+    def latent(self, batch: Transitions) -> dict[str, tf.Tensor]:
+        """Returns the code that the bonus makes of each observation and action, for `agent.latent` and the audit.
+
+        It has a float32 `mean` [B, D] and, if it is a Gaussian, a `std` [B, D].
+        """
+        raise NotImplementedError
+
     def observe(self, frames: Moments) -> None:
         """Receives the mean and variance of a rollout's frames over all ranks, after scoring and before training."""
 

@@ -94,8 +94,12 @@ class DynamicBottleneck(Bonus):
         return {"targets": float32(targets), "keys": self.momentum_projection(targets)}
 
     def score(self, batch: Transitions) -> tf.Tensor:
-        features = self._features(self.encoder, batch.observations, "shift")
-        return gaussian_kl(*self.posterior(features, batch.action_vectors))
+        latent = self.latent(batch)
+        return gaussian_kl(latent["mean"], latent["std"])
+
+    def latent(self, batch: Transitions) -> dict[str, tf.Tensor]:
+        mean, std = self.posterior(self._features(self.encoder, batch.observations, "shift"), batch.action_vectors)
+        return {"mean": mean, "std": std}
 
     def loss(self, batch: Transitions) -> BonusLoss:
         settings = self.settings

@@ -55,6 +55,9 @@ class FeatureBonus(Bonus):
     def embed(self, observations: Observations) -> dict[str, tf.Tensor]:
         return {"features": self._encode(observations)}
 
+    def latent(self, batch: Transitions) -> dict[str, tf.Tensor]:
+        return {"mean": self._encode(batch.observations)}
+
     def _encode(self, observations: Observations) -> tf.Tensor:
         features = self.encoder(observations.scaled_for(self.encoder))
         return standardised(features, 1e-16) if self.settings.normalize_features else float32(features)

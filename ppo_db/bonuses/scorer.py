@@ -60,7 +60,8 @@ class Scorer:
         self._engine = engine
         self._embed = engine.compile(self._embed_graph)
         self._encode = engine.compile(self._encode_graph)
-        self._score = engine.compile(self._score_graph)
+        self._score = engine.compile(lambda tensors, seed: self._for_each_transition(bonus.score, tensors, seed))
+        self._latent = engine.compile(lambda tensors, seed: self._for_each_transition(bonus.latent, tensors, seed))
 
     def embed(self, tensors: RolloutTensors, seed: np.int64) -> None:
         """Runs the bonus's `embed` on every observation, and keeps the results in `tensors.embeddings`."""
@@ -70,6 +71,11 @@ class Scorer:
     def score_transitions(self, tensors: RolloutTensors, seed: np.int64) -> np.ndarray:
         """Returns the scores [envs, steps] of a bonus without memory."""
         return self._score(tensors._replace(notes={}), seed).numpy().reshape(tensors.stacks.shape[0], -1)
+
+    def latents(self, tensors: RolloutTensors) -> dict[str, np.ndarray]:
+        """Returns the parts of the bonus's `latent`, each [envs, steps, D]."""
+        parts = self._latent(tensors, np.int64(0))
+        return {name: part.numpy().reshape(tensors.stacks.shape[0], -1, part.shape[1]) for name, part in parts.items()}
 
     def score(self, steps: Steps, tensors: RolloutTensors, memories: Memories, seed: np.int64) -> np.ndarray:
         """Returns the scores [envs, steps]. It also updates `memories`, and adds the bonus's notes to `tensors`."""
@@ -127,8 +133,6 @@ class Scorer:
         codes = self._for_each_observation(self.bonus.encode, tensors, seed)
         return {name: tf.cast(code, tf.float32) if code.dtype.is_floating else code for name, code in codes.items()}
 
-    def _score_graph(self, tensors: RolloutTensors, seed: tf.Tensor) -> tf.Tensor:
+    def _for_each_transition(self, function: Any, tensors: RolloutTensors, seed: tf.Tensor) -> Any:
         source, count = Source(tensors, self._spec, self._scaling, seed), tensors.actions.shape[0]
-        return self._engine.map(
-            lambda first, size: self.bonus.score(Transitions(source, first + tf.range(size))), count
-        )
+        return self._engine.map(lambda first, size: function(Transitions(source, first + tf.range(size))), count)

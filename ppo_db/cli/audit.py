@@ -2,12 +2,15 @@
 
 import argparse
 import json
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
 
 from ppo_db.cli.flags import add_flags, given_flags
 from ppo_db.config.fields import Count, Settings, Whole
+
+_USED_FROM = 0.01
 
 
 class AuditSettings(Settings):
@@ -23,6 +26,8 @@ class AuditSettings(Settings):
     """How many times each episode is scored with newly drawn noise."""
     seed: Whole = 0
     """The seed of the episodes, the noise and the bootstrap intervals."""
+    history: bool = False
+    """Also audit each earlier model that the run kept with --save_period, and draw curves over them."""
     trust: bool = False
     """Run the Python code that someone else's runs name."""
 
@@ -40,6 +45,20 @@ def _interval(figure: dict[str, Any]) -> str:
     return f"{figure['value']:.3g}" + ("" if figure["low"] is None else f" [{figure['low']:.3g}, {figure['high']:.3g}]")
 
 
+def _latent_lines(result: dict[str, Any]) -> Iterator[str]:
+    from ppo_db.audit.picture import PROBE_LABELS
+
+    for name, by_dimension in (result["kl"] or {}).items():
+        used = sum(kl > _USED_FROM for kl in by_dimension)
+        dimensions = f"{used} of {len(by_dimension)} dimensions hold over {_USED_FROM}"
+        yield f"  KL, {name:<14}{sum(by_dimension):.3g} nats; {dimensions}"
+    for name, probe in (result["probes"] or {}).items():
+        found = "not measured: the player's position is unknown in this game, or did not change"
+        if probe["r2"] is not None:
+            found = f"R² {probe['r2']:.2f} of a linear probe; {probe['shuffled']:.2f} with shuffled labels"
+        yield f"  {PROBE_LABELS[name]:<18}{found}"
+
+
 def run(arguments: argparse.Namespace) -> None:
     settings = given_flags(arguments, AuditSettings)
     from ppo_db.audit.auditor import audit_runs
@@ -54,6 +73,9 @@ def run(arguments: argparse.Namespace) -> None:
             f"  noise share       {_interval(result['noise_share'])}\n"
             f"  mean shift        {_interval(result['mean_shift'])}, from a clean mean of {result['clean_mean']:.3g}\n"
             f"  rank correlation  {_interval(result['rank_correlation'])}",
+            *_latent_lines(result),
+            *([f"  picture           {result['picture']}"] if result["picture"] else []),
+            sep="\n",
             flush=True,
         )
     print(

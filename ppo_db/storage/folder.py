@@ -69,6 +69,9 @@ class RunFolder:
     def kept_model(self, steps: int) -> Path:
         return self.path / "models" / f"model-{steps:012d}.npz"
 
+    def kept_models(self) -> list[Path]:
+        return sorted((self.path / "models").glob("model-*.npz"))
+
     def aside(self, path: Path) -> Path:
         """A free name in set-aside/, for a file of the run, or a part of one, that a resume would otherwise destroy."""
         folder = self.path / "set-aside"
@@ -94,6 +97,9 @@ class RunFolder:
 
     def audit(self, noise: str) -> Path:
         return self.path / f"audit-{noise}.json"
+
+    def audit_picture(self, noise: str) -> Path:
+        return self.audit(noise).with_suffix(".png")
 
     def video(self, *differences: str) -> Path:
         """`differences` say how the video differs from the usual one, such as by its variant."""

@@ -1,4 +1,6 @@
+import base64
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -6,11 +8,17 @@ import pytest
 import ppo_db
 from ppo_db.audit.draws import Scores, play_clean, score_draws
 from ppo_db.audit.figures import summarise
+from ppo_db.audit.probes import held_out_r2
+from ppo_db.audit.saliency import changes_by_patch
 from ppo_db.cli.main import main
 from ppo_db.compute.seeds import env_seeds
 from ppo_db_envs import AtariEnv, AtariOptions
+from ppo_db_envs.atari.players import POSITION_BYTES, player_position
 from tests.release.folders import STORED_RUNS
 from tests.support import TINY_ATARI
+
+KNOWN = ("HoldsTheScreen", "HoldsThePaddle")
+STEPS_PER_UPDATE = TINY_ATARI["envs_per_process"] * TINY_ATARI["nsteps_per_seg"]
 
 
 def test_the_figures_against_numbers_worked_on_paper():
@@ -44,9 +52,86 @@ def test_the_share_is_0_for_a_bonus_that_ignores_noise_and_1_for_one_that_reads_
     assert ignores["rank_correlation"]["value"] == pytest.approx(1)
     assert reads["noise_share"]["value"] == pytest.approx(1, abs=0.1)
     assert reads["mean_shift"]["low"] > 20
+    assert (ignores["probes"], ignores["kl"]) == (None, None)
     assert json.loads((tmp_path / "ReadsNoise/audit-pixel.json").read_text()).items() <= reads.items()
 
 
 def test_a_run_without_a_bonus_is_refused(capsys):
     assert main(["audit", str(STORED_RUNS / "ppo")]) == 2
     assert "ppo has no bonus" in capsys.readouterr().err
+
+
+def test_a_probe_is_scored_on_episodes_that_it_was_not_fitted_on():
+    inputs = [np.array([[-1.0], [1.0]])] * 2
+    # The ridge shrinks a slope of 1 to 1 / 1.01.
+    assert held_out_r2(inputs, inputs) == pytest.approx(1 - (0.01 / 1.01) ** 2)
+    assert held_out_r2(inputs, [inputs[0], -inputs[0]]) == pytest.approx(1 - (2.01 / 1.01) ** 2)
+    assert held_out_r2(inputs, [np.ones((2, 1))] * 2) is None
+    assert held_out_r2(inputs, [np.ones((2, 0))] * 2) is None
+
+
+def test_the_probes_find_what_a_latent_is_known_to_hold_and_nothing_in_shuffled_labels(tmp_path, capsys):
+    settings = TINY_ATARI | {"network": "mlp", "hidden": "4", "eager": True, "num_timesteps": 1, "quiet": True}
+    runs = [ppo_db.train(tmp_path / name, **settings, bonus=f"tests.toy_bonuses:{name}").folder for name in KNOWN]
+    assert main(["audit", *map(str, runs), "--episodes", "5", "--steps", "80", "--draws", "3", "--json"]) == 0
+    screen, paddle = (result["probes"] for result in json.loads(capsys.readouterr().out))
+    assert screen["noise"]["r2"] > 0.5 and paddle["noise"]["r2"] < 0.1
+    assert paddle["position_clean"]["r2"] > 0.9
+    assert all(probe["shuffled"] < 0.02 for probes in (screen, paddle) for probe in probes.values())
+
+
+def test_the_bottlenecks_latent_gives_its_bonus_and_is_audited_over_kept_models(tmp_path, capsys):
+    keeping = {"save_period": True, "save_freq": 1, "num_timesteps": 2 * STEPS_PER_UPDATE, "quiet": True}
+    folder = ppo_db.train(tmp_path / "run", **TINY_ATARI | keeping, bonus="db").folder
+    agent, actions = ppo_db.load_agent(folder), np.array([0, 3, 3])
+    seen = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)[[0, 0, 1]]
+    latent = agent.latent(seen, actions)
+    assert latent.mean.shape == latent.std.shape == (3, 128) and len(np.unique(latent.mean, axis=0)) == 3
+    np.testing.assert_allclose(latent.kl.sum(axis=1), agent.score(seen, actions, seen), rtol=1e-4)
+
+    assert main(["audit", str(folder), "--episodes", "2", "--steps", "8", "--draws", "2", "--history"]) == 0
+    assert "128 dimensions" in capsys.readouterr().out
+    result = json.loads((folder / "audit-box.json").read_text())
+    assert sum(result["kl"]["clean"]) == pytest.approx(result["clean_mean"], rel=1e-4)
+    *_, earlier, latest = result["history"]
+    assert (earlier["steps"], latest["steps"]) == (STEPS_PER_UPDATE, 2 * STEPS_PER_UPDATE)
+    assert earlier["clean_mean"] != latest["clean_mean"] == result["clean_mean"]
+    assert main(["report", str(folder), "--out", str(tmp_path / "report.html")]) == 0
+    assert base64.b64encode((folder / "audit-box.png").read_bytes()) in (tmp_path / "report.html").read_bytes()
+
+    shutil.rmtree(folder / "models")
+    assert main(["audit", str(folder), "--history"]) == 2
+    assert "--save_period" in capsys.readouterr().err
+
+
+def test_a_latent_needs_a_bonus_that_has_one():
+    agent = ppo_db.load_agent(STORED_RUNS / "ppo")
+    with pytest.raises(ppo_db.UsageError, match="shows no latent"):
+        agent.latent(np.zeros((1, *agent.spec.observation.shape)), [0])
+
+
+def test_the_picture_marks_the_one_patch_that_a_bonus_reads():
+    def score(observations, actions, next_observations):
+        return next_observations[:, 20, 45, -1] * 1.0
+
+    changes = changes_by_patch(score, np.full((5, 84, 84), 9, np.uint8), 0, np.full((84, 84), 2))
+    assert (np.argwhere(changes).tolist(), changes.max()) == ([[3, 7]], 7)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("rom", POSITION_BYTES)
+def test_the_joystick_moves_each_byte_of_the_players_position(rom):
+    env, rng = AtariEnv(rom), np.random.default_rng(0)
+    env.reset(seed=0)
+    pushes, moves = [], []
+    for action in rng.integers(env.action_space.n, size=130):
+        before, stick = player_position(rom, env.ale.getRAM().tobytes()), env.get_action_meanings()[action]
+        if any(env.step(action)[2] for _ in range(6)):
+            env.reset()
+            continue
+        moves.append(np.sign(np.subtract(player_position(rom, env.ale.getRAM().tobytes()), before)))
+        pushes.append([("RIGHT" in stick) - ("LEFT" in stick), ("DOWN" in stick) - ("UP" in stick)])
+    cosines = (
+        np.transpose(pushes) @ moves / (np.outer(*(np.linalg.norm(one, axis=0) for one in (pushes, moves))) + 1e-9)
+    )
+    assert (np.abs(cosines).max(axis=0) > 0.3).all()

@@ -136,7 +136,7 @@ class _Traveller:
         by_step = np.array(self._rewards), np.array(self._fates, np.int8), self._infos
         return Journey(moves[: len(stops)], stops, self._has_lost_life, *by_step)
 
-    def _step(self, action: np.ndarray, last_step_of_move: int) -> bool:
+    def _step(self, action: Any, last_step_of_move: int) -> bool:
         """Returns whether the step was a setback."""
         plan, self._before = self._plan, self._observation
         self._observation, reward, terminated, truncated, info = self._env.step(action)

@@ -26,6 +26,7 @@ from ppo_db.storage.kept_episodes import read_kept_episodes
 from ppo_db_envs.atari.rooms import world_of
 
 _AUDIT_MEASURES = ("noise_share", "mean_shift", "rank_correlation")
+_AUDIT_PROBES = ("position_noisy", "noise")
 
 _MOST_GALLERIES = 24
 _MOST_TIMELINES = 48
@@ -40,6 +41,8 @@ class Audit(NamedTuple):
     transitions: int
     clean_mean: float | None
     figures: list[Estimate | None]
+    probes: list[float | None]
+    picture: str
 
 
 class Gallery(NamedTuple):
@@ -68,11 +71,11 @@ class Exhibits:
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def audits(self) -> list[Audit]:
-        found = []
+        found: list[Audit] = []
         for run in self.runs:
             for path in sorted(run.folder.path.glob(run.folder.audit("*").name)):
                 try:
-                    found.append(_read_audit(run, path))
+                    found.append(_read_audit(run, path, has_room=len(found) < _MOST_GALLERIES))
                 except _DAMAGE as error:
                     self._skip(path, error)
         return found
@@ -143,12 +146,15 @@ class Exhibits:
         self.notes.append(f"{path} is left out, since it cannot be read ({error}).")
 
 
-def _read_audit(run: Run, path: Path) -> Audit:
+def _read_audit(run: Run, path: Path, *, has_room: bool) -> Audit:
     audit = json.loads(path.read_bytes())
     check_format(audit["format"], path)
     figures = [_estimate(audit[name]) for name in _AUDIT_MEASURES]
     sizes = int(audit["steps"]), int(audit["transitions"])
-    return Audit(run, str(audit["noise"]), *sizes, _optional(audit["clean_mean"]), figures)
+    probes = [_optional(audit["probes"][name]["r2"]) if audit.get("probes") else None for name in _AUDIT_PROBES]
+    drawn = path.with_suffix(".png")
+    picture = data_uri("image/png", drawn.read_bytes()) if has_room and drawn.exists() else ""
+    return Audit(run, str(audit["noise"]), *sizes, _optional(audit["clean_mean"]), figures, probes, picture)
 
 
 def _estimate(figure: dict[str, Any] | None) -> Estimate | None:
