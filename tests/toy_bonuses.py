@@ -75,6 +75,12 @@ class HoldsThePaddle(Constant):
         return {"mean": tf.cast(batch.observations.newest_frame[:, 76, ::3, 0], tf.float32)}
 
 
+class NegativeCells(ppo_db.MemoryBonus):
+    def score_play(self, play):
+        play.cells = np.zeros(play.shape, int)
+        return -np.ones(play.shape)
+
+
 class Unfinished(ppo_db.Bonus):
     def score(self, batch):
         return tf.ones(batch.size)

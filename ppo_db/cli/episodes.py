@@ -43,8 +43,12 @@ def run(arguments: argparse.Namespace) -> None:
         ]
     if arguments.json:
         print(json.dumps(entries, indent=2))
+    elif folder.read_config().algorithm.searches:
+        _print_routes(entries)
+        for caveat in folder.read_about().get("caveats", {}).values():
+            print(caveat)
     else:
-        (_print_routes if folder.read_config().algorithm.searches else _print_games)(entries)
+        _print_games(entries)
 
 
 def _print_games(games: list[dict[str, Any]]) -> None:

@@ -41,7 +41,10 @@ def pictures(recording: Recording) -> Iterator[np.ndarray]:
         cv2.polylines(picture, [points[: step + 1]], False, _ACCENT, 1, cv2.LINE_AA)
         cv2.circle(picture, points[step].tolist(), 4, _TEXT, -1, cv2.LINE_AA)
         _write(picture, f"{name} {number(series[step])}", _MARGIN, _CHART_TOP - 12, colour=_ACCENT)
-        _write(picture, f"step {step}    score {number(scores[step])}", 2 * _MARGIN + _PANEL, _CHART_TOP - 12)
+        counters = f"step {step}    score {number(scores[step])}"
+        if step == len(scores) - 1 and recording.rewards[-1]:  # No picture follows the last action.
+            counters += f", then {number(sum(recording.rewards))}"
+        _write(picture, counters, 2 * _MARGIN + _PANEL, _CHART_TOP - 12)
         yield picture
 
 

@@ -10,7 +10,7 @@ from ppo_db.config.variants import game_name
 from ppo_db.errors import UsageError
 from ppo_db.storage.archive import DamagedArchive, read_archive, write_archive
 from ppo_db.storage.folder import RunFolder
-from ppo_db.storage.kept_episodes import KeptEpisode, find_episode, usual_spelling
+from ppo_db.storage.kept_episodes import BEST, KeptEpisode, find_episode, usual_spelling
 from ppo_db_envs import AtariEnv, AtariOptions, UnusableEnv
 from ppo_db_envs.atari.games import Game
 from ppo_db_envs.atari.replaying import Replayed, replay
@@ -68,8 +68,12 @@ def why_unfaithful(tape: Tape, played: Replayed) -> str:
 
 
 def _step_of(episode: KeptEpisode, name: str, typed: int | None) -> int:
-    """Without a step, a name such as room-4 stands for the moment at which the episode entered that room."""
+    """Without a step, a name such as room-4 stands for the moment at which the episode entered that room.
+
+    `best` stands for the episode's end, if the game goes on there, as it does after most routes.
+    """
     moments = {milestone.name: milestone.step for milestone in episode.milestones}
+    moments |= {} if episode.has_ended else {BEST: episode.steps}
     step = moments.get(usual_spelling(name)) if typed is None else typed
     if step is None:
         raise UsageError(f"--start-from needs a step of the episode {name}, from 0 to {episode.steps:,}. Add @STEP.")

@@ -35,6 +35,7 @@ from ppo_db.studies.grid import Place, Study
 from ppo_db_envs.atari.env import FRAME_SKIP
 
 _LONGEST_NAME = 100
+_ADVICE_ON_SPEED = " ppo-db benchmark measures this machine's speed."
 _ASSUMED_STEPS_PER_SECOND = 1000
 
 
@@ -152,8 +153,8 @@ def describe_tasks(tasks: Sequence[Task]) -> Iterator[str]:
     frames = sum(n * FRAME_SKIP if task.config.env_kind == "atari" else n for task, n in zip(tasks, left, strict=True))
     yield (
         f"Cost: {compact(sum(left))} steps ({compact(frames)} frames), which is "
-        f"{number(sum(left) / _ASSUMED_STEPS_PER_SECOND / 3600)} hours at {_ASSUMED_STEPS_PER_SECOND:,} steps/s. "
-        "ppo-db benchmark measures this machine's speed."
+        f"{number(sum(left) / _ASSUMED_STEPS_PER_SECOND / 3600)} hours at {_ASSUMED_STEPS_PER_SECOND:,} steps/s."
+        + ("" if all(task.config.algorithm.searches for task in tasks) else _ADVICE_ON_SPEED)
     )
 
 

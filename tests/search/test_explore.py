@@ -86,8 +86,10 @@ def test_a_search_that_was_killed_ends_as_an_unbroken_one(search, tmp_path):
 
 
 def test_two_ranks_that_were_killed_end_as_one_unbroken_rank(search, tmp_path):
-    kill_and_resume(tmp_path, [*MPIEXEC, "-n", "2", *PPO_DB], checkpoint_every=2)
-    assert_same_search(search, tmp_path)
+    whole = tmp_path / "whole"
+    kill_and_resume(whole, [*MPIEXEC, "-n", "2", *PPO_DB], checkpoint_every=2)
+    assert_same_search(search, whole)
+    assert_same_search(search, explore(rewound(whole, tmp_path / "on one rank"), resume=True))
 
 
 def kill_and_resume(out, program, **settings):
@@ -137,6 +139,11 @@ def test_any_bonus_is_a_compass_and_resumes_exactly(tmp_path, bonus):
     assert ("bonus_mean" in rows[-1]) == (bonus != "none") and int(rows[-1]["coverage"]) > 10
 
 
+def test_a_bonus_that_names_cells_must_not_be_negative(tmp_path):
+    with pytest.raises(ppo_db.TrainingFailure, match="must not be negative, but it scored -1"):
+        explore(tmp_path, **MAZE, bonus="tests.toy_bonuses:NegativeCells")
+
+
 def test_the_route_through_a_maze_reaches_its_goal(tmp_path):
     settings = {"env": "ppo-db/Maze-Noise-v0", "env_kwargs": {"goal_reward": 1}, "cells": "position"}
     stored = read_archive(explore(tmp_path, **settings, num_timesteps=15_000) / "route.npz")
@@ -174,6 +181,7 @@ def test_the_defaults():
         ("--env Pitfall --cells postion", "Did you mean position?"),
         ("--env Pitfall --cells position --cell_size 8,8", "one for each of 3 elements"),
         ("--env Pitfall --cells position --bonus rnd", "Give only one"),
+        ("--env Pitfall --cells position --cell_size 8", "would merge rooms. Give 8,8,1"),
         ("--env Pitfall --cell_size 8", "Give --cells KEY"),
         ("--env Pitfall --archive_size 1e7", "Lower --archive_size"),
         ("--env Pitfall --bonus gail", "not for novelty"),

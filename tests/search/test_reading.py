@@ -159,6 +159,17 @@ def test_a_report_has_a_section_for_searches(both_kinds, tmp_path):
     assert "explore" not in sections["final"] + sections["aggregates"]
     sections, page = report(both_kinds / "searches")
     assert not {"final", "aggregates", "kept"} & sections.keys() and "finished an episode" not in page
+    make_search(tmp_path / "unpaid", {100: 0, 300: 0}, env="Pitfall")
+    assert "Pitfall" in report(tmp_path / "unpaid")[0]["searches"]
+
+
+def test_searches_with_the_same_expeditions_per_round_are_one_method_on_any_ranks(tmp_path):
+    make_search(tmp_path / "one", {300: 100}, seed=1)
+    make_search(tmp_path / "two", {300: 100}, seed=2, total_envs=24).write_about({"ranks": 2})
+    make_search(tmp_path / "wider", {300: 100}, seed=3).write_about({"ranks": 2})
+    methods = {run.folder.path.name: run.method for run in read_runs([tmp_path], ())}
+    assert methods["one"] == methods["two"] == methods["wider"].replace("total_envs=48", "total_envs=24")
+    assert methods["one"] != methods["wider"]
 
 
 def test_a_timeline_dates_a_route_by_its_first_find():

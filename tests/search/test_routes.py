@@ -130,6 +130,7 @@ def test_a_route_is_a_start_for_another_search_and_for_an_agent(search, command,
     start, env = find_start(config, f"{search}:{name}"), AtariEnv(GAME)
     env.restore(start.snapshot)
     assert f"room-{env.ale.getRAM()[92]}" == name and start.address.endswith(f"@{route.steps}")
+    assert find_start(config, f"{search}:best").address.endswith(f"@{best_of(search)[1]}")
 
     onward, agent, at_step = tmp_path / "onward", tmp_path / "agent", f"{search}:best@3"
     settings = TINY_SEARCH | {"env": GAME, "bonus": "none", "num_timesteps": 1, "start_from": f"{search}:{name}"}

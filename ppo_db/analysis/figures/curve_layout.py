@@ -39,14 +39,15 @@ class Grid(NamedTuple):
 
 
 def make_grid(panels: Sequence[Panel], look: Look) -> Grid:
-    """Gives each game a row and each variant a column, if they fit. Otherwise the panels fill row after row."""
+    """Gives each game a row and each variant a column, if a game has several and they fit. Or else it fills rows."""
     games = list(dict.fromkeys(panel.game for panel in panels))
     variants = look.naming.ordered(sorted({panel.variant for panel in panels}, key=variant_order))
-    columns = len(variants) if len(variants) > 1 else max(3, math.ceil(math.sqrt(len(panels))))
+    is_by_variant = len(panels) > len(games)
+    columns = len(variants) if is_by_variant else max(3, math.ceil(math.sqrt(len(panels))))
     if look.width:
         columns = min(columns, max(1, int(look.width / _NARROWEST_PANEL)))
     columns = min(look.columns or columns, len(panels))
-    if columns == len(variants) > 1:
+    if is_by_variant and columns == len(variants):
         places = [(games.index(panel.game), variants.index(panel.variant)) for panel in panels]
     else:
         places = [divmod(index, columns) for index in range(len(panels))]

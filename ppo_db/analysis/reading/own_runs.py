@@ -37,7 +37,7 @@ _SEARCH_COLUMNS = (BEST_SCORE, "best_route_steps", "first_reward_step", "frames"
 def read_own_run(run: Run, wanted: Wanted) -> None:
     config, about = run.folder.read_config(), run.folder.read_about()
     dataset = {"dataset": str(about["demos_fingerprint"])[:8]} if "demos_fingerprint" in about else {}
-    run.set_settings(config.flat() | {"ranks": about.get("ranks", 1)} | dataset)
+    run.set_settings(config.flat() | _parallelism(config, about.get("ranks", 1)) | dataset)
     algorithm = ALGORITHMS.get(config.algo)
     run.is_search = algorithm is not None and algorithm.searches
     if not run.method:
@@ -66,10 +66,20 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     if config.start_from:
         run.mark_start(str(about.get("start", config.start_from)))
     run.protocol = Protocol.of(run.settings).sentence() if config.env_kind == "atari" else ""
-    run.notes += [*run.caveats.values(), *_notes_on_rank_changes(run.folder, about)]
+    run.notes += run.caveats.values()
+    if not (run.is_search and config.total_envs):
+        run.notes += _notes_on_rank_changes(run.folder, about)
     if isinstance(algorithm, Offline):
         run.notes.append("Its steps count the samples that it trained on, and its scores come from evaluations.")
     _note_missing_columns(run, expected_columns(config), wanted)
+
+
+def _parallelism(config: Config, ranks: int) -> dict[str, Any]:
+    """A search depends on its number of expeditions per round, and not on the ranks that play them."""
+    algorithm = ALGORITHMS.get(config.algo)
+    if algorithm and algorithm.searches:
+        return {"ranks": None, "envs_per_process": None, "total_envs": config.envs_per_rank(ranks) * ranks}
+    return {"ranks": ranks}
 
 
 def read_original_run(run: Run, wanted: Wanted) -> None:

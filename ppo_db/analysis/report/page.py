@@ -48,9 +48,9 @@ _TEMPLATES.filters.update(
 
 
 def render_report(runs: Sequence[Run]) -> str:
-    without_score = games_without_score(runs) | _games_that_never_paid(runs)
-    scored = [run for run in runs if run.game not in without_score and not run.is_search]
-    searches = [run for run in runs if run.game not in without_score and run.is_search]
+    policies, searches = [run for run in runs if not run.is_search], [run for run in runs if run.is_search]
+    without_score = games_without_score(policies) | _games_that_never_paid(policies)
+    scored = [run for run in policies if run.game not in without_score]
     comparison, exhibits, everything = Comparison(scored), Exhibits(runs), Comparison(runs)
     sparse = games_with_sparse_rewards(runs)
     explored = [result for result in explore(runs) if result.has_exploration_measures or result.game in sparse]

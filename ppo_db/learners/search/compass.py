@@ -12,6 +12,7 @@ import numpy as np
 
 from ppo_db.agent import Agent
 from ppo_db.compute.communicator import Communicator
+from ppo_db.errors import TrainingFailure
 from ppo_db.learners.common.bonus_training import explaining_missing_targets
 from ppo_db.learners.common.curiosity import Curiosity
 from ppo_db.learners.common.epochs import Epochs
@@ -61,8 +62,10 @@ class BonusCompass:
         self._scores.append(scores)
         if cells is None:
             novelty, places = by_rank(scores, self.memory), [cell_of(sight.after) for sight in sights]
+        elif scores.min() < 0:
+            raise TrainingFailure(f"a bonus that names cells must not be negative, but it scored {scores.min():g}")
         else:  # Each visit to a cell brings its novelty up to date, so the scores can be compared as they are.
-            novelty, places = np.maximum(scores, 0), cells[:count, 0].tolist()
+            novelty, places = scores, cells[:count, 0].tolist()
         return list(map(Reading, novelty.tolist(), places, scores.tolist()))
 
     def _as_steps(self, sights: list[Sight]) -> Steps:
