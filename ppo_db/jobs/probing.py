@@ -12,6 +12,7 @@ from ppo_db.config.environment import plays_bare_games
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.adapter import EnvFactory
+from ppo_db_envs.atari.rooms import has_rooms
 from ppo_db_envs.gymnasium.masks import WITHOUT_MASK
 from ppo_db_envs.infos import as_numbers, is_label
 from ppo_db_envs.probe import info_examples, is_continuous, is_noisy
@@ -32,7 +33,7 @@ def probe_env(config: Config, factory: EnvFactory, observation_size: int, *, res
             _require_restorable(config, factory)
         examples = require_info_keys(config, factory, keys)
         if cells:
-            _check_cells(factory, cells, config.algo_settings["cell_size"], np.size(examples[cells]))
+            _check_cells(config, factory, np.size(examples[cells]))
         for key in config.logged_info_keys:
             if is_label(examples[key]):
                 kind = "text" if isinstance(examples[key], str | bytes) else "a label or a very large whole number"
@@ -90,9 +91,13 @@ def require_info_keys(config: Config, factory: EnvFactory, keys: Collection[str]
     return examples
 
 
-def _check_cells(factory: EnvFactory, key: str, sizes: list[float], elements: int) -> None:
+def _check_cells(config: Config, factory: EnvFactory, elements: int) -> None:
+    key, sizes = config.algo_settings["cells"], config.algo_settings["cell_size"]
     if len(sizes) not in (0, 1, elements):
         raise UsageError(f"cell_size has {len(sizes)} numbers. Give one, or one for each of {elements} elements.")
+    if sizes and sizes[-1] != 1 and key == "position" and has_rooms(config.env):
+        side = f"{sizes[0]:g}"
+        raise UsageError(f"a position is (x, y, room), so this cell_size would merge rooms. Give {side},{side},1.")
     if not sizes and is_continuous(factory, key):
         raise UsageError(f"the info value {key!r} is continuous, so no cell would be visited twice. Give --cell_size.")
 

@@ -104,7 +104,9 @@ def test_audits_and_rooms(tmp_path):
     folder.audit("box").write_text(json.dumps(audit))
     folder.audit("pixel").write_text("{")
     page = report(tmp_path)
-    assert table(page, "audit-results")[1][2:] == ["box", "100", "64", "2.5", "0.250 [0.200, 0.300]", "", "0.500"]
+    *figures, position, noise = table(page, "audit-results")[1][2:]
+    assert figures == ["box", "100", "64", "2.5", "0.250 [0.200, 0.300]", "", "0.500"]
+    assert position == noise == ""  # An audit of format 1 has no probes.
     assert "audit-pixel.json is left out" in page
     assert re.findall(r'class="room (\w+)">(\d+)', page) == [("some", "0"), ("all", "1"), ("some", "4")]
     assert "Rooms per run: 1, 3" in page

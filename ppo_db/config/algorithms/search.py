@@ -10,7 +10,6 @@ from ppo_db.config.bonuses.table import is_learned_reward
 from ppo_db.config.fields import Count, Fraction, Settings, Whole, Widths
 from ppo_db.config.schema import CommonSettings, DemonstrationSettings, PolicySettings, RewardSettings
 from ppo_db.errors import UsageError, divisors_near
-from ppo_db_envs.atari.rooms import has_rooms
 
 if TYPE_CHECKING:
     from ppo_db_envs.spec import EnvSpec
@@ -87,11 +86,6 @@ class Searching(Algorithm):
             raise UsageError(f"--cells steers the search in place of a bonus, such as {run.bonus}. Give only one.")
         if run.algo_settings["cell_size"] and not cells:
             raise UsageError("cell_size rounds the value of --cells. Give --cells KEY, or leave it out.")
-        sizes = run.algo_settings["cell_size"]
-        if cells == "position" and has_rooms(run.env) and len(sizes) in (1, 3) and sizes[-1] != 1:
-            raise UsageError(
-                f"a position is (x, y, room), so this cell_size would merge rooms. Give {sizes[0]:g},{sizes[0]:g},1."
-            )
         if is_learned_reward(run.bonus):
             raise UsageError(f"{run.bonus} pays for imitating, not for novelty. Give another --bonus, such as rnd.")
         if run.bonus == "cb" and run.bonus_settings["cb_game_rewards"]:
