@@ -51,7 +51,8 @@ def _draw_pixels(figure: SubFigure, examples: Sequence[Saliency]) -> None:
 def _draw_kl(axes: Axes, result: dict[str, Any]) -> None:
     for name, by_dimension in result["kl"].items():
         axes.plot(np.arange(len(by_dimension)) + 1, sorted(by_dimension, reverse=True), label=name)
-    axes.set(title="The KL of each dimension", xlabel="dimensions, largest first", ylabel="nats", yscale="log")
+    axes.set(title="The KL of each dimension", xlabel="dimensions, largest first", ylabel="nats")
+    axes.set_ylim(bottom=0)
     axes.legend(frameon=False)
 
 
@@ -61,8 +62,7 @@ def _draw_share(axes: Axes, result: dict[str, Any]) -> None:
     value, low, high = (np.array([share[part] for share in shares], float) for part in ("value", "low", "high"))
     axes.plot(steps, value, marker=".")
     axes.fill_between(steps, low, high, alpha=0.2, linewidth=0)
-    axes.set(title="The bonus's noise share", xlabel="steps")
-    axes.set_ylim(bottom=0)
+    axes.set(title="The bonus's noise share", xlabel="steps", ylim=(0, 1.1))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
