@@ -21,7 +21,7 @@ from ppo_db_rollouts.search.routes import Route
 from ppo_db_rollouts.search.search import Search, SearchOptions, Unrepeatable
 from ppo_db_rollouts.search.shortening import moments_of, shortened
 from ppo_db_rollouts.search.tiers import SavedState, Tier
-from tests.search.worlds import Corridor, Costly, Drifting, LookAlike
+from tests.search.worlds import Corridor, Costly, Drifting, LookAlike, Timed
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (1, 2))]
 NO_MOVES = np.zeros(0, move_type(ActionSpec(2)))
@@ -100,7 +100,7 @@ def test_a_fresh_start_goes_on_from_the_furthest_state_that_was_survived(monkeyp
     states = {1: state(-16), 2: state(-15), 3: state(40), 4: state(50, deaths=1)}
     last = fresh_starts.FreshStart(0, 0, 0, Tier(states), 100)
     assert {chosen.route.rightward for chosen in last.choose(100, rng)} == {-15, 40, 50}
-    following = fresh_starts.FreshStart.after(last, {0: home}, rng)
+    following = fresh_starts.FreshStart.after(last, {0: home}, rng, deadline=0)
     assert (list(following.tier.states), following.first_push, following.direction) == ([3], 40, 0)
     assert {cell: kept.route.rightward for cell, kept in home.states.items()} == {1: 5, 2: -15, 3: 40, 4: 50}
 
@@ -156,6 +156,27 @@ def test_the_search_gets_past_a_trap_that_pays(trap, seed):
     """Three steps to the left lies a pit that pays, once or for ever. The prize is far to the right."""
     corridor = functools.partial(Corridor, rewards={120: 10**6}, pit=trap)
     assert best(search_of(corridor, 25_000, seed=seed)).score >= 10**6
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_stale_search_leaves_the_tiers_that_are_out_of_time(monkeypatch, seed):
+    def share_that_starts_after_a_reward(stale_after):
+        monkeypatch.setattr(search_module, "STALE_AFTER", stale_after)
+        search, rng = search_of(Timed, 6000, seed=seed), np.random.default_rng(seed)
+        assert best(search).score == 8
+        journeys = [played.journey for _ in range(30) for played in search.play_round(rng)]
+        return np.mean([journey.stops[-1].gains > journey.rewards.sum() for journey in journeys])
+
+    assert share_that_starts_after_a_reward(1000) < share_that_starts_after_a_reward(10**9) / 2
+
+
+def test_a_deadline_before_every_state_leaves_the_earliest():
+    archive = Archive(10)
+    for cell, (steps, gains) in enumerate([(5, 0), (20, 0), (30, 1), (90, 1), (95, 2)]):
+        route = Route(NO_MOVES, steps, gains=gains)
+        archive.tier_of(route).offer(cell, SavedState(b"", route, 1.0))
+    for deadline, steps in ((0, {5}), (30, {5, 20, 30})):
+        assert {state.route.steps for state in archive.choose(200, np.random.default_rng(0), deadline)} == steps
 
 
 def test_the_search_pays_a_toll_that_it_cannot_avoid():

@@ -60,6 +60,24 @@ class LookAlike(Corridor):
         return *outcome, {"position": self.x - 50 if 50 <= self.x < 90 else self.x}
 
 
+class Timed(Corridor):
+    """A game lasts for 100 steps, and each of the last 8 pays, wherever the player is."""
+
+    clock = 0
+
+    def step(self, action):
+        observation, reward, _, _, info = super().step(action)
+        self.clock += 1
+        return observation, reward + (self.clock > 92), self.clock == 100, False, info
+
+    def get_state(self):
+        return super().get_state() | {"clock": self.clock}
+
+    def set_state(self, state):
+        super().set_state(state)
+        self.clock = state["clock"]
+
+
 class Opaque(Corridor):
     def get_state(self):
         return object()

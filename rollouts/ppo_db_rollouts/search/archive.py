@@ -2,13 +2,14 @@
 
 import collections
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 
 from ppo_db_rollouts.search.fresh_starts import FreshStart
 from ppo_db_rollouts.search.routes import Route
-from ppo_db_rollouts.search.tiers import SavedState, Tier, by_promise, draw
+from ppo_db_rollouts.search.tiers import SavedState, Tier, by_promise, draw, reached_by
 
 MOST_TIERS = 48
 SHARE_BY_SCORE = 0.6
@@ -33,25 +34,26 @@ class Archive:
             return self._fresh.tier
         return self.tiers.setdefault(route.gains, Tier())
 
-    def choose(self, count: int, rng: np.random.Generator) -> list[SavedState]:
-        """Draws the states from which the next expeditions start.
+    def choose(self, count: int, rng: np.random.Generator, deadline: float = math.inf) -> list[SavedState]:
+        """Draws the states from which the next expeditions start, among those reached by this step of the game.
 
         Many start outside the highest tiers, which may be a dead end or a loop of rewards.
         """
-        tiers = [by_promise(self.tiers[gains].states.values()) for gains in sorted(self.tiers, reverse=True)]
-        everywhere = self._rarest_places()
+        in_time = reached_by(deadline, self.tiers)
+        tiers = [by_promise(in_time[gains].states.values()) for gains in sorted(in_time, reverse=True)]
+        everywhere = _rarest_places(in_time)
         chosen = []
         for _ in range(count):
             ranking = draw(tiers, rng, TIER_POWER, offset=0) if rng.random() < SHARE_BY_SCORE else everywhere
             chosen.append(draw(ranking, rng))
         return chosen
 
-    def choose_afresh(self, count: int, rng: np.random.Generator) -> list[SavedState]:
+    def choose_afresh(self, count: int, rng: np.random.Generator, deadline: float) -> list[SavedState]:
         """Draws states of the fresh start. Once that has had its expeditions, another takes its place."""
         if not count:
             return []
         if self._fresh is None or self._fresh.expeditions_left <= 0:
-            self._fresh = FreshStart.after(self._fresh, self.tiers, rng)
+            self._fresh = FreshStart.after(self._fresh, self.tiers, rng, deadline)
         return self._fresh.choose(count, rng)
 
     def trim(self) -> None:
@@ -76,12 +78,13 @@ class Archive:
         self.tiers = {gains: Tier.unpacked(tier) for gains, tier in state["tiers"]}
         self._fresh = state["fresh"] and FreshStart(**state["fresh"] | {"tier": Tier.unpacked(state["fresh"]["tier"])})
 
-    def _rarest_places(self) -> list[SavedState]:
-        """Ranks the cells of all tiers, each by its state in the highest. The fewer tiers hold a cell, the better."""
-        tiers = [self.tiers[gains].states for gains in sorted(self.tiers)]
-        holders = collections.Counter(itertools.chain(*tiers))
-        highest = {cell: state for states in tiers for cell, state in states.items()}
-        return [highest[cell] for cell in sorted(highest, key=lambda cell: highest[cell].promise / holders[cell])[::-1]]
-
     def _all_tiers(self) -> list[Tier]:
         return [*self.tiers.values(), *([self._fresh.tier] if self._fresh else [])]
+
+
+def _rarest_places(tiers: dict[float, Tier]) -> list[SavedState]:
+    """Ranks the cells of all tiers, each by its state in the highest. The fewer tiers hold a cell, the better."""
+    upward = [tiers[gains].states for gains in sorted(tiers)]
+    holders = collections.Counter(itertools.chain(*upward))
+    highest = {cell: state for states in upward for cell, state in states.items()}
+    return [highest[cell] for cell in sorted(highest, key=lambda cell: highest[cell].promise / holders[cell])[::-1]]

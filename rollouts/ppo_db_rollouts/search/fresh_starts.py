@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ppo_db_rollouts.search.routes import DIRECTIONS, ONWARD
-from ppo_db_rollouts.search.tiers import SavedState, Tier, by_promise, draw
+from ppo_db_rollouts.search.tiers import SavedState, Tier, by_promise, draw, reached_by
 
 EXPEDITIONS = 150
 """A fresh start lasts for this many expeditions, which is about enough to cross a room."""
@@ -34,13 +34,15 @@ class FreshStart:
     expeditions_left: int
 
     @classmethod
-    def after(cls, last: Self | None, tiers: dict[float, Tier], rng: np.random.Generator) -> Self:
-        """Adds the cells that the last fresh start found to its tier, and begins the next."""
+    def after(cls, last: Self | None, tiers: dict[float, Tier], rng: np.random.Generator, deadline: float) -> Self:
+        """Adds the cells that the last fresh start found to its tier. The next begins no later than `deadline`."""
         if last and (home := tiers.get(last.gains)):
             home.states = last.tier.states | home.states
-            if rng.random() < GOES_ON:
-                return cls._at(*_by_lead(last.tier, last.direction)[0], last.direction)
-        tier = tiers[draw(sorted(tiers, reverse=True), rng, TIER_POWER, offset=0)]
+            cell, far_end = _by_lead(last.tier, last.direction)[0]
+            if rng.random() < GOES_ON and far_end.route.steps <= deadline:
+                return cls._at(cell, far_end, last.direction)
+        in_time = reached_by(deadline, tiers)
+        tier = in_time[draw(sorted(in_time, reverse=True), rng, TIER_POWER, offset=0)]
         # A game that spreads sideways gets its fresh starts mostly to the left and right.
         pushes = [[state.route.push(way) for way in range(DIRECTIONS)] for state in tier.states.values()]
         spread = 1 + np.ptp(pushes, axis=0)

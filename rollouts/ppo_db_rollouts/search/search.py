@@ -77,6 +77,7 @@ class Search:
         self.steps = 0
         self.shortening_steps = 0
         self._penalties = 0
+        self._longest_game = 0  # In steps, among the games that ended without a lost life, as when a clock runs out
         self._start = b""
         self._no_route = Route(np.zeros(0, move_type(action)))
         self._played: list[Played] = []
@@ -87,9 +88,9 @@ class Search:
 
     def play_round(self, rng: np.random.Generator) -> list[Played]:
         self._played = []
-        count = self._options.expeditions
-        afresh = self.archive.choose_afresh(rng.binomial(count, FRESH_SHARE * self._staleness), rng)
-        origins = afresh + self.archive.choose(count - len(afresh), rng)
+        count, deadline = self._options.expeditions, self._draw_deadline(rng)
+        afresh = self.archive.choose_afresh(rng.binomial(count, FRESH_SHARE * self._staleness), rng, deadline)
+        origins = afresh + self.archive.choose(count - len(afresh), rng, deadline)
         journeys = self._play([(origin.route, self._random_expedition(origin, rng)) for origin in origins])
         reached = [moments_of(origin.route, journey) for origin, journey in zip(origins, journeys, strict=True)]
 
@@ -113,11 +114,12 @@ class Search:
 
     def get_state(self) -> dict[str, Any]:
         counts = {"steps": self.steps, "shortening_steps": self.shortening_steps, "penalties": self._penalties}
-        return counts | {"start": self._start, "archive": self.archive.get_state(), "finds": self.finds.get_state()}
+        parts = {"archive": self.archive.get_state(), "finds": self.finds.get_state()}
+        return counts | parts | {"start": self._start, "longest_game": self._longest_game}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.steps, self.shortening_steps = state["steps"], state["shortening_steps"]
-        self._penalties, self._start = state["penalties"], state["start"]
+        self._penalties, self._start, self._longest_game = state["penalties"], state["start"], state["longest_game"]
         self.archive.set_state(state["archive"])
         self.finds.set_state(state["finds"])
 
@@ -142,6 +144,15 @@ class Search:
         """Grows from 0 to 1 while no record is set."""
         scored = [find.first_found_at for find in self.finds.records if find.route.gains]
         return min(1.0, (self.steps - max(scored, default=0)) / STALE_AFTER) ** 2
+
+    def _draw_deadline(self, rng: np.random.Generator) -> float:
+        """Returns the latest step of the game at which this round's expeditions may start.
+
+        If games run out of time, the highest tiers may have none left. So a stale search goes back to earlier moments.
+        """
+        if self._longest_game and rng.random() < self._staleness:
+            return rng.uniform(0, self._longest_game)
+        return math.inf
 
     def _random_expedition(self, origin: SavedState, rng: np.random.Generator) -> Expedition:
         options = self._options
@@ -173,6 +184,8 @@ class Search:
             steps_before = self.steps
             self.steps += len(journey.rewards)
             self._penalties += int((journey.rewards < 0).sum())
+            if journey.stops[-1].is_game_over and not journey.ends_in_death:
+                self._longest_game = max(self._longest_game, start.steps + len(journey.rewards))
             self._played.append(Played(journey, np.zeros(len(journey.rewards))))
             for route, stop in zip(start.along(journey), journey.stops, strict=True):
                 room = stop.room if stop.state else NO_ROOM

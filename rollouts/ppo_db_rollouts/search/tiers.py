@@ -98,6 +98,18 @@ class Tier:
         return tier
 
 
+def reached_by(deadline: float, tiers: dict[float, Tier]) -> dict[float, Tier]:
+    """Returns the tiers with only the states whose routes are no longer than this, or else with the earliest."""
+    if deadline == math.inf:
+        return tiers
+    deadline = max(deadline, min(state.route.steps for tier in tiers.values() for state in tier.states.values()))
+    in_time = {
+        gains: {cell: state for cell, state in tier.states.items() if state.route.steps <= deadline}
+        for gains, tier in tiers.items()
+    }
+    return {gains: Tier(states) for gains, states in in_time.items() if states}
+
+
 def by_promise(states: Iterable[SavedState]) -> list[SavedState]:
     """Puts the most promising state first. Among equals, the one that was listed last comes first."""
     return sorted(states, key=lambda state: state.promise)[::-1]
