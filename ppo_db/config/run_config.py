@@ -54,6 +54,11 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         """Whether the bonus sees an episode's final observation. It does if the algorithm lacks that setting."""
         return self.true_final_observations or "true_final_observations" in self.algorithm.lacks
 
+    @property
+    def is_same_on_any_ranks(self) -> bool:
+        """A search depends on its number of expeditions per round, and not on the ranks that play them."""
+        return self.algo in ALGORITHMS and self.algorithm.searches and self.total_envs > 0
+
     def flat(self) -> dict[str, Any]:
         """Every setting that has a value, under the name of its flag. `configure` takes these as keywords."""
         ours = self._own_fields() | self.algo_settings

@@ -88,8 +88,7 @@ def _check_resume(job: Job, checkpoint: dict[str, Any] | None, reached: Reached,
             "Leave it out, or raise it."
         )
     ranks = len(checkpoint["ranks"]) if checkpoint else folder.read_about().get("ranks", 1)
-    is_same_on_any_ranks = job.config.algorithm.searches and job.config.total_envs
-    if ranks != job.communicator.size and not (change_ranks or is_same_on_any_ranks):
+    if ranks != job.communicator.size and not (change_ranks or job.config.is_same_on_any_ranks):
         raise UsageError(
             f"the run has {ranks} rank(s), but this job has {job.communicator.size}, which makes it another "
             f"experiment. If you want that, add --change-ranks. {how_to_resume(job, ranks)}"

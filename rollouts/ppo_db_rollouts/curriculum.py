@@ -117,13 +117,13 @@ class Curriculum:
                 continue
             leg = self.legs[number]
             if arrival:
-                leg.arrivals = [*leg.arrivals, arrival][-OWN_STATES:]
-            if before_death and kind == _RETRY:
-                leg.traps = [*leg.traps, before_death][-OWN_STATES:] if self._may_wait else []
-            elif before_death:
-                leg.before_deaths = [*leg.before_deaths, before_death][-OWN_STATES:]
+                _remember(leg.arrivals, arrival)
+            if before_death and kind != _RETRY:
+                _remember(leg.before_deaths, before_death)
+            elif before_death and self._may_wait:
+                _remember(leg.traps, before_death)
             if after_death:
-                leg.after_deaths = [*leg.after_deaths, after_death][-OWN_STATES:]
+                _remember(leg.after_deaths, after_death)
             if kind == _WHOLE_LEG:
                 leg.pass_rate = PASS_RATE_MEMORY * leg.pass_rate + (1 - PASS_RATE_MEMORY) * passed
             elif kind == _AT_START and not leg.is_open:
@@ -192,6 +192,11 @@ class Curriculum:
     @staticmethod
     def _patience(steps: int) -> int:
         return int(SLACK * steps) + SPARE_STEPS
+
+
+def _remember(states: list[Any], state: Any) -> None:
+    states.append(state)
+    del states[:-OWN_STATES]
 
 
 def _waiting_at(trap: Risk, rng: np.random.Generator) -> Drill:

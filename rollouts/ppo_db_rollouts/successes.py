@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppo_db_envs.atari.env import NOOP
 from ppo_db_envs.packing import compressed, decompressed
 from ppo_db_envs.vector.buffers import Fate
-from ppo_db_envs.vector.drills import NOOP
 from ppo_db_rollouts.trajectory import Trajectory
 
 HORIZON = 600

@@ -14,7 +14,8 @@ from ppo_db_envs.packing import compressed, decompressed
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_envs.vector.base import InProcessVecEnv
 from ppo_db_envs.vector.buffers import Fate
-from ppo_db_envs.vector.drills import NOOP, Drill, Driller, DrillResult, Risk
+from ppo_db_envs.atari.env import NOOP
+from ppo_db_envs.vector.drills import Drill, Driller, DrillResult, Risk
 from ppo_db_rollouts import Rollout, Trajectory
 from ppo_db_rollouts.actor import Decision
 from ppo_db_rollouts.curriculum import MOST_LEAD, MOST_LEGS, Course, Curriculum, leg_ends

@@ -24,7 +24,8 @@ from ppo_db_envs.errors import UnusableEnv
 FRAME_SKIP = 4
 FRAME_STACK = 4
 STICKY_PROBABILITY = 0.25
-_NOOP, _FIRE = 0, 1
+NOOP, _FIRE = 0, 1
+"""These two actions have the same numbers in every game that has them."""
 UNRESTORABLE_ROM = "tic_tac_toe_3d"
 """This game stops drawing while it thinks, so it shows old pixels that an emulator snapshot does not hold."""
 
@@ -81,7 +82,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._lives = 0
         self._is_dying = False
         self._score = 0.0  # Since the game's true start
-        self.executed_action = _NOOP
+        self.executed_action = NOOP
         self.stuck_frames = 0  # Counts the frames that repeated an earlier action in place of the chosen one.
         self._pending_reward = 0.0  # Earned, but not yet returned by a step.
         self._recorder: Recorder | None = None
@@ -100,7 +101,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         if begins_game:
             self._start_game()
         else:
-            self._pending_reward += self._play(_NOOP)
+            self._pending_reward += self._play(NOOP)
         if self.options.fire_at_reset and self._actions[_FIRE] == ale_py.Action.FIRE:
             # As in baselines: FIRE, and then the action after it in the action set.
             self._pending_reward += self._play(_FIRE) + self._play(_FIRE + 1)
@@ -197,7 +198,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._begin_game(snapshot)
         self._frames.extend(snapshot["frames"])
         meanings, held = self.get_action_meanings(), snapshot["held_action"]
-        self.executed_action = meanings.index(held) if held in meanings else _NOOP
+        self.executed_action = meanings.index(held) if held in meanings else NOOP
         self._score, self._is_dying = snapshot["score"], snapshot["is_dying"]
         return self._observation()
 
@@ -283,7 +284,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         """Forgets the last game, and begins to record the next."""
         self._recorder = Recorder(start, dict(self.np_random.bit_generator.state))
         self._steps, self._score, self._pending_reward = 0, 0.0, 0.0
-        self.executed_action, self._is_dying, self.game_continues = _NOOP, False, False
+        self.executed_action, self._is_dying, self.game_continues = NOOP, False, False
         if self._rooms is not None:
             self._rooms.clear()
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ppo_db_envs.adapter import ArrayEnv, EnvFactory, open_env
-from ppo_db_envs.atari.env import AtariEnv
+from ppo_db_envs.atari.env import NOOP, AtariEnv
 from ppo_db_envs.atari.screenshots import RoomCamera, Screenshot
 from ppo_db_envs.atari.tapes import Tape
 from ppo_db_envs.errors import EnvFailure
@@ -15,7 +15,7 @@ from ppo_db_envs.gymnasium.wrapped import WrappedGame
 from ppo_db_envs.infos import Info, chosen
 from ppo_db_envs.teams.joint import AGENT_SCORES
 from ppo_db_envs.vector.buffers import NO_ROOM, Episode, Fate, StepBuffers, StepReport
-from ppo_db_envs.vector.drills import NOOP, Drill, Driller, DrillResult
+from ppo_db_envs.vector.drills import Drill, Driller, DrillResult
 from ppo_db_envs.vector.expeditions import Expedition, Journey, travel
 
 Result = TypeVar("Result")
@@ -48,7 +48,6 @@ class EnvBatch:
         self._step_limit = math.inf
         self._drillers: dict[int, Driller] = {}
         """The envs that play drills, and not whole episodes."""
-        self._waiting: list[int] = []
 
     def watch(self, keys: list[str], averaged: list[str]) -> None:
         self._watched, self._averaged = keys, averaged
@@ -64,8 +63,9 @@ class EnvBatch:
         """Steps this batch's envs from `first` up to `stop`."""
         self._infos, self._tapes = {}, {}
         indices = [index for index in self._indices if first <= index < stop]
-        self._waiting = [index for index, driller in self._drillers.items() if index in indices and driller.must_wait]
-        self._buffers.actions[self._waiting] = NOOP
+        for index, driller in self._drillers.items():
+            if first <= index < stop and driller.must_wait:
+                self._buffers.actions[index] = NOOP
         games = [index for index in indices if index in self._games]
         self._each(lambda index: self._games[index].begin_step(self._buffers.actions[index]), games)
         outcomes = self._each(self._step, indices)
@@ -162,14 +162,16 @@ class EnvBatch:
             env.require_own_frames()
         atari_info = info if env.plays_atari else {}  # In another env, the same keys may mean anything.
         is_over = (terminated or truncated) and not atari_info.get("game_continues")
+        fate_if_alive = Fate.ALIVE
         if driller := self._drillers.get(index):
+            fate_if_alive = Fate.WAITING if driller.must_wait else Fate.ALIVE
             terminated, truncated = driller.judge(reward, terminated, truncated, is_over)
         is_cut = not is_over and self._lengths[index] + 1 >= self._step_limit
         buffers.rewards[index] = reward
         buffers.terminated[index], buffers.truncated[index] = terminated, truncated or is_cut
         buffers.rooms[index] = atari_info.get("room", NO_ROOM)
         if env.plays_atari:
-            buffers.fates[index] = Fate.of(info) or (Fate.WAITING if index in self._waiting else Fate.ALIVE)
+            buffers.fates[index] = Fate.of(info) or fate_if_alive
         if "room" in atari_info:
             self._camera.watch(index, self._consoles[index], info["room"], info.get("dying", False))
         if self._watched:

@@ -11,8 +11,6 @@ from ppo_db_envs.adapter import ArrayEnv
 from ppo_db_envs.atari.env import AtariEnv
 from ppo_db_envs.packing import compressed, decompressed
 
-NOOP = 0
-"""The action that does nothing, in every Atari game."""
 _ROUNDING = 1e-9
 _TRAIL_STATES, _TRAIL_SPACING = 3, 10
 """A drill keeps its last few states, some steps apart. The oldest is early enough to avoid most deaths."""

@@ -67,7 +67,7 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
         run.mark_start(str(about.get("start", config.start_from)))
     run.protocol = Protocol.of(run.settings).sentence() if config.env_kind == "atari" else ""
     run.notes += run.caveats.values()
-    if not (run.is_search and config.total_envs):
+    if not config.is_same_on_any_ranks:
         run.notes += _notes_on_rank_changes(run.folder, about)
     if isinstance(algorithm, Offline):
         run.notes.append("Its steps count the samples that it trained on, and its scores come from evaluations.")
