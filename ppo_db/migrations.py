@@ -262,6 +262,8 @@ def migrate_archive(content: dict[str, Any], version: int, path: Path) -> dict[s
                 _migrate_game(env["env"], env["score"])
     if content.keys() >= {"key", "values", "counts"}:  # It is visits.npz.
         content["periods"] = _no_periods()
+    if "game_rewards" in content:  # It is a saved rollout.
+        content["drilling"] = []
     if "weights" in content:
         content.setdefault("memories", {})
         _migrate_spec(content["spec"])

@@ -12,6 +12,7 @@ from ppo_db.analysis.text import counted, printable
 from ppo_db.cli.options import print_notes, writing
 from ppo_db.cli.parser import FAILED
 from ppo_db.cli.play_flags import add_action_flags, add_atari_flags, add_episode_flags, add_source
+from ppo_db.config.aids import aids_of
 from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.sizes import ENDLESS_AFTER
 from ppo_db.config.variants import game_name, variant_name, variant_switches
@@ -112,7 +113,7 @@ def _evaluate(source: str, arguments: argparse.Namespace, path: Path | None, reu
     if stored and all(stored.get(name) == value for name, value in asked.items()):
         return stored
     options = arguments.episodes, arguments.seed, arguments.greedy, arguments.max_steps
-    result = about | measure_score(model, config, *options, start)
+    result = about | measure_score(model, config, *options, start) | {"aids": aids_of(model.config)}
     if path:
         with writing(path):
             write_evaluation(path, result)
@@ -128,3 +129,4 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
     could_go_on = result["cut"] and max(result["lengths"]) >= (result["step_limit"] or ENDLESS_AFTER)
     advice = " Raise --max-steps to let episodes run longer." if could_go_on else ""
     yield f"Scores range from {min(result['scores']):g} to {max(result['scores']):g}.{advice}"
+    yield from map(printable, result.get("aids", {}).values())

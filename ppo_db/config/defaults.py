@@ -15,7 +15,7 @@ from ppo_db.config.algorithms.table import ALGORITHMS
 from ppo_db.config.bonuses.learned import LearnedRewardSettings
 from ppo_db.config.bonuses.table import WITHOUT_WEIGHTS, has_memory, is_learned_reward, loss_weights, settings_class
 from ppo_db.config.environment import steps_slowly
-from ppo_db.config.protocols import protocol_settings
+from ppo_db.config.protocols import SHORT_LIMIT, protocol_settings
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.schema import AtariSettings
 from ppo_db_envs.atari.rooms import has_rooms
@@ -160,7 +160,8 @@ def _for_search(asked: Config, given: Values) -> Values:
 
 def _for_route(asked: Config, *, atari: bool, images: bool) -> Values:
     on_atari = _ROUTE_ON_ATARI | {"input_scaling": "unit" if asked.pixel_noise else "scenes"}
-    return _ROUTE | (_ROUTE_ON_IMAGES if images else {}) | (on_atari if atari else {})
+    without_cloning = {"cloning_steps": 0} if asked.init_from else {}  # It would undo what the parent has learned.
+    return _ROUTE | (_ROUTE_ON_IMAGES if images else {}) | (on_atari if atari else {}) | without_cloning
 
 
 def _for_learned_reward(settings: Any) -> Values:
@@ -213,6 +214,7 @@ _ROUTE: Values = {
     "curriculum": True,
     "self_imitation": True,
     "cloning_steps": 300,
+    "eval_episodes": 100,
     "envs_per_process": 16,
     "ext_coeff": 1.0,
     "game_reward": "sign",
@@ -239,7 +241,8 @@ _ROUTE_ON_IMAGES: Values = {
     "clip_range": 0.2,
     "max_grad_norm": 0.5,
 }
-_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 800_000}
+_ROUTE_ON_ATARI: Values = protocol_settings("sticky") | {"num_timesteps": 800_000, "max_episode_steps": SHORT_LIMIT}
+"""A policy may stand still where its skill ends. Under the protocol's limit, one such game would outlast the run."""
 _BONUS_BESIDE_A_ROUTE: Values = {"standardise_bonus": True, "int_coeff": 0.01, "scale_momentum": 0.9}
 
 # Bonuses

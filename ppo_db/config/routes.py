@@ -12,14 +12,14 @@ from ppo_db.config.trust import vet
 from ppo_db.config.variants import game_name
 from ppo_db.errors import UsageError
 
-_EPISODE = re.compile(r"(?P<run>.+):(?P<episode>[^:@/]+)(?:@(?P<step>\d[\d,_]*))?", re.ASCII)
+_EPISODE = re.compile(r"(?P<run>.+?)(?::(?P<episode>[^:@/]+))?(?:@(?P<step>\d[\d,_]*))?", re.ASCII)
 _MOST_DIGITS = 20  # This many are past the end of any game, and Python refuses to read thousands.
 _OF_ANY_GAME = ("env", "env_kwargs", "wrapper")
 _OF_ATARI = ("mode", "difficulty", "full_action_space", "box_noise", "pixel_noise")
 
 
 class Address(NamedTuple):
-    """RUN:EPISODE@STEP, of which the last parts may be missing."""
+    """RUN:EPISODE@STEP, of which the episode and the step may be missing."""
 
     run: str
     episode: str | None = None
@@ -42,7 +42,7 @@ def game_of_route(given: dict[str, Any], trust: bool) -> dict[str, Any]:
     if source is None:
         raise UsageError(
             f"there is no route in {run}, which is not a run's folder. Give the --out of ppo-db explore, "
-            "or a kept episode as RUN:EPISODE."
+            "or a kept episode as RUN:EPISODE or RUN:EPISODE@STEP, where STEP is a whole number."
         )
     if "env" in given and (env := identify(given["env"])["env"]) != source.env:
         raise UsageError(

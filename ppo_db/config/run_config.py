@@ -32,6 +32,8 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
     """The settings that the user gave, as `flat` names them. Defaults and presets gave the others."""
     earlier_defaults: dict[str, Any] = Field(default_factory=dict)
     """The values that were defaults when the run began, but no longer are. They are no choices of the user's."""
+    inherited_aids: tuple[str, ...] = ()
+    """The marks of the runs that this one builds on. `aids.py` explains them."""
     run_id: str = ""
     """A random name for a run whose settings name code. The user's home folder lists that code under it."""
 
@@ -70,6 +72,7 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         tables = {name: _with_values(getattr(self, name)) for name in ("algo_settings", "bonus_settings")}
         tables |= {"earlier_defaults": self.earlier_defaults} if self.earlier_defaults else {}
         heading: dict[str, Any] = {"format": FORMAT, "chosen": list(self.chosen)}
+        heading |= {"inherited_aids": list(self.inherited_aids)} if self.inherited_aids else {}
         heading |= {"run_id": self.run_id} if self.run_id else {}
         heading[DEFAULTS_FOR] = json.dumps({name: getattr(self, name) for name in DECISIVE}, default=str)
         return heading | _with_values(self._own_fields()) | tables
@@ -89,8 +92,8 @@ class Config(NaturalGradientSettings, PpoSettings, CommonSettings):
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
-PROVENANCE = ("chosen", "earlier_defaults", "run_id")
-"""These fields say where a run's values came from."""
+PROVENANCE = ("chosen", "earlier_defaults", "inherited_aids", "run_id")
+"""These fields say where a run and its values came from."""
 SETTING_NAMES = tuple(
     name for name in Config.model_fields if name not in ("algo_settings", "bonus_settings", *PROVENANCE)
 )

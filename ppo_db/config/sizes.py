@@ -14,7 +14,7 @@ def check_sizes(config: Config, ranks: int) -> None:
     if 0 < config.anneal_steps < config.num_timesteps:
         raise UsageError(
             f"the learning rate reaches 0 at anneal_steps {config.anneal_steps:,}, before num_timesteps "
-            f"{config.num_timesteps:,}. Lower --num_timesteps, or start a run with a larger --anneal_steps."
+            f"{config.num_timesteps:,}. Lower --num_timesteps, or start another run with --init-from."
         )
     if config.total_envs % ranks:
         raise UsageError(

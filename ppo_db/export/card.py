@@ -4,6 +4,7 @@ import re
 
 import ppo_db
 from ppo_db.analysis.text import counted, printable
+from ppo_db.config.aids import aids_of
 from ppo_db.config.protocols import Protocol
 from ppo_db.config.redaction import WITHHELD
 from ppo_db.export.privacy import public_config, settings_with_paths, settings_with_secrets
@@ -70,17 +71,9 @@ def _commands(score: Score | None) -> list[str]:
 
 def _limits(model: SavedModel) -> list[str]:
     limits = ["The agent comes from one training run, so its score says nothing about other seeds."]
-    if model.config.init_from:
-        limits.append("Training started from another agent's weights, whose steps are not counted here.")
-    if model.config.route:
-        limits.append(
-            "The agent learned from a route, which needs an env whose state can be restored. Its steps include those "
-            "that found the route. The route is not in this folder, and the agent does not need it."
-        )
-    if model.config.start_from:
-        limits.append(
-            "Its training games began at a stored state, which is not in this folder. Its score is of whole games."
-        )
+    limits += [_plain(sentence) for sentence in aids_of(model.config).values()]
+    if model.config.route or model.config.start_from:
+        limits.append("The states that it was trained from are not in this folder, and the agent does not need them.")
     if model.memories:
         limits.append("The bonus's memory of the states seen in training is left out. The policy does not need it.")
     if names := ", ".join(map(_code, settings_with_paths(model.config))):
@@ -95,6 +88,11 @@ def _limits(model: SavedModel) -> list[str]:
 
 def _bullets(lines: list[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
+
+
+def _plain(text: str) -> str:
+    """Escapes the signs with which markup, links and HTML begin."""
+    return re.sub(r"[\\`*_<>\[\]&:@]", r"\\\g<0>", printable(text))
 
 
 def _code(text: str) -> str:

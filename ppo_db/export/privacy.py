@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
+from ppo_db.config.aids import aids_of
 from ppo_db.config.redaction import redacted
 from ppo_db.config.run_config import Config
 
@@ -27,7 +28,8 @@ _QUOTED_PATH = re.compile(r"""(?<=['"])~?/[^'"]+/[^'"]*(?=['"])""")
 def public_config(config: Config) -> Config:
     """Returns the config with its private settings at their defaults, secrets withheld and paths shortened."""
     defaults = {name: Config.model_fields[name].default for name in _PRIVATE}
-    return config.model_copy(update=_without_paths(dict(redacted(config))) | defaults)
+    aids = {"inherited_aids": tuple(aids_of(config))}  # They followed from some of the private settings.
+    return config.model_copy(update=_without_paths(dict(redacted(config))) | defaults | aids)
 
 
 def settings_with_paths(config: Config) -> list[str]:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 from ppo_db.compute.launcher import count_ranks
 from ppo_db.compute.machine import Placement, memory_limit
+from ppo_db.config.aids import aids_of
 from ppo_db.config.environment import env_factory, env_spec, plays_bare_games
 from ppo_db.config.fields import validated
 from ppo_db.config.plug_ins import load
 from ppo_db.config.resolve import read_choices, reconfigure, resolve, vet_resumed
+from ppo_db.config.routes import Address
 from ppo_db.config.run_config import Config
 from ppo_db.config.schema import PolicySettings
 from ppo_db.config.sizes import check_sizes
@@ -23,6 +25,7 @@ from ppo_db.jobs.probing import probe_env
 from ppo_db.learners.common.fine_tuning import inherited_settings, read_parent
 from ppo_db.storage.folder import RunFolder
 from ppo_db.storage.found_routes import check_route, with_steps_of_route
+from ppo_db.storage.model import SavedModel
 from ppo_db.storage.start_states import StartState, find_start
 from ppo_db.storage.trackers import require_tracker
 from ppo_db_envs.adapter import EnvFactory
@@ -65,7 +68,9 @@ def checked_request(resumed: RunFolder | None, file: str | Path | None, settings
         require_same_episodes(resumed, config.demos, fingerprint)
     warnings += compare_with_env(config, factory) if demos else []
     warnings += probe_env(config, factory, math.prod(spec.observation.shape), resumes=resumed is not None)
-    warnings += notices(config, spec, factory, read_choices(file, settings), file)
+    # A resumed run holds its route, so the run that found it may be gone.
+    choices = read_choices(file, settings | ({"route": ""} if resumed and config.route else {}))
+    warnings += notices(config, spec, factory, choices, file)
     start = None
     if config.start_from:
         start = StartState.read(resumed) if resumed else find_start(config, config.start_from)
@@ -80,7 +85,10 @@ def resolved_config(resumed: RunFolder | None, file: str | Path | None, settings
         return reconfigure(stored, file, **settings)
     choices = read_choices(file, settings)
     parent = validated(PolicySettings, {"init_from": (choices.file | choices.flags).get("init_from", "")}).init_from
-    return with_steps_of_route(resolve(choices._replace(parent=inherited_settings(parent) if parent else {})))
+    config = with_steps_of_route(resolve(choices._replace(parent=inherited_settings(parent) if parent else {})))
+    sources = [SavedModel.read(parent).config] if parent else []
+    sources += [RunFolder(Address.of(config.route).run).read_config()] if config.route else []
+    return config.model_copy(update={"inherited_aids": tuple(sorted(set().union(*map(aids_of, sources))))})
 
 
 def _check_normalisers(factory: EnvFactory, resumes: bool) -> list[str]:

@@ -112,7 +112,7 @@ class Trainer:
             if reason := "the callback" if self._callback_stops else job.stop_reason(seconds_needed=last_seconds):
                 raise Interrupted(reason)
             is_slow = updates_of_job == 0 or last_seconds > QUICK_UPDATE_SECONDS
-            self._may_abandon = is_slow or self._is_evaluated(self._learner.updates + 1)
+            self._may_abandon = is_slow or self._is_evaluated(updates_ahead=1)
             if self._may_abandon and self._saved_update != self._learner.updates:
                 self._fallback = checkpointing.take_snapshot(job, self._learner, self._totals)
             last_seconds = self._update(profile=self._is_profiled(updates_of_job))
@@ -140,7 +140,7 @@ class Trainer:
         self._totals.seconds += seconds
         speed = {"tps": (learner.steps - steps_before) / seconds, "ups": 1 / seconds}
         row |= speed | {"total_secs": self._totals.seconds, "rank": 0}
-        if self._is_evaluated(learner.updates):
+        if self._is_evaluated():
             self._communicator.on_root(lambda keep_up: self._evaluate(row, keep_up), lambda: self._progress("evaluate"))
         played = learner.latest and rollout_content(job.spec, *learner.latest, learner.steps)
         self._report(self._call_back(row, played) if job.callbacks else row)
@@ -172,8 +172,12 @@ class Trainer:
         enough_episodes = config.max_episodes > 0 and learner.episodes.count >= config.max_episodes
         return learner.steps >= config.num_timesteps or enough_episodes
 
-    def _is_evaluated(self, update: int) -> bool:
-        return self._config.eval_every > 0 and update % self._config.eval_every == 0
+    def _is_evaluated(self, updates_ahead: int = 0) -> bool:
+        """A run on a route plays few whole games, so it always ends with an evaluation."""
+        config, learner = self._config, self._learner
+        is_last = learner.steps + updates_ahead * learner.steps_per_update >= config.num_timesteps
+        is_due = config.eval_every > 0 and (learner.updates + updates_ahead) % config.eval_every == 0
+        return is_due or (is_last and bool(config.route))
 
     def _is_profiled(self, updates_of_job: int) -> bool:
         """--profile traces the job's second update, whose graphs are ready, or the first if there is no second."""

@@ -45,6 +45,14 @@ class SceneScaling(Scaling):
         self.backgrounds.assign(np.resize(backgrounds, self.backgrounds.shape))  # Copies fill the spare places.
         self.fix(backgrounds.mean(axis=0), GREYS_PER_UNIT)
 
+    def extend(self, frames: np.ndarray) -> None:
+        """Adds the scenes that it lacks, as far as there is room. The known ones are scaled as before."""
+        known = list(np.unique(self.backgrounds.numpy(), axis=0))
+        for background in np.tile(backgrounds_of(frames), self._stack):
+            if np.abs(np.array(known, np.int16) - background).mean(axis=(1, 2, 3)).min() >= SAME_SCENE:
+                known.append(background)
+        self.backgrounds.assign(np.resize(known, self.backgrounds.shape))
+
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
         backgrounds = tf.gather(self.backgrounds, self._scenes(inputs[..., ::_STRIDE, ::_STRIDE, -1]))
         return _contrast(float32(inputs), float32(backgrounds), *self.mean_and_factor())

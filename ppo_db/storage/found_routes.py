@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ppo_db.config.environment import atari_options
+from ppo_db.config.protocols import LONG_LIMIT
 from ppo_db.config.routes import Address
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
@@ -22,14 +23,13 @@ from ppo_db_envs.packing import compressed
 from ppo_db_envs.restoring import why_not_restorable
 from ppo_db_envs.spec import EnvSpec
 from ppo_db_envs.vector.drills import lives_of
-from ppo_db_rollouts.curriculum import Course
+from ppo_db_rollouts.curriculum import SLACK, Course
 from ppo_db_rollouts.successes import Stretch
 
 
 class FoundRoute(NamedTuple):
     address: str  # With the episode's number, since `best` may soon be another
     earlier_steps: int  # All the steps that its run had taken
-    cells: str  # The key of the env's info that steered its search, if one did
     steps: int  # How many of its steps may be used
     record: Tape | StoredRoute
 
@@ -45,7 +45,7 @@ class FoundRoute(NamedTuple):
 def find_route(config: Config) -> FoundRoute:
     run, name, step = Address.of(config.route)
     folder = RunFolder(run)
-    source, earlier_steps = folder.read_config(), _steps_taken(folder)
+    earlier_steps = _steps_taken(folder)
     record: Tape | StoredRoute
     if has_route_file(folder):
         if name not in (None, BEST):
@@ -55,11 +55,9 @@ def find_route(config: Config) -> FoundRoute:
         episode = find_episode(run, name or BEST)
         address, record = f"{run.rstrip('/')}:{episode.number}", episode.tape
         earlier_steps = max(earlier_steps, episode.ended_at)
-        _check_tape(config, record, address)
     if step is not None and step > len(record.actions):
         raise UsageError(f"step {step:,} is past the end of {address}. Give at most {len(record.actions):,}.")
-    cells = source.algo_settings.get("cells") or folder.read_about().get("route", {}).get("cells", "")
-    return FoundRoute(address, earlier_steps, cells, len(record.actions) if step is None else step, record)
+    return FoundRoute(address, earlier_steps, len(record.actions) if step is None else step, record)
 
 
 def with_steps_of_route(config: Config) -> Config:
@@ -69,15 +67,21 @@ def with_steps_of_route(config: Config) -> Config:
     """
     if not config.route:
         return config
-    is_given = "num_timesteps" in (*config.chosen, *config.earlier_defaults)
-    total = config.num_timesteps + (0 if is_given else find_route(config).earlier_steps)
-    anneal_steps = config.anneal_steps if "anneal_steps" in config.chosen else total
-    return config.model_copy(update={"num_timesteps": total, "anneal_steps": anneal_steps})
+    route, given = find_route(config), {*config.chosen, *config.earlier_defaults}
+    # Searches overshoot their budget by a few steps. Those must not give each seed's policy another length.
+    budget = RunFolder(Address.of(config.route).run).read_config().num_timesteps
+    total = config.num_timesteps + (0 if "num_timesteps" in given else min(route.earlier_steps, budget))
+    needed = {"num_timesteps": total, "anneal_steps": total}
+    if isinstance(route.record, Tape) and SLACK * route.steps > config.max_episode_steps and not config.protocol:
+        needed["max_episode_steps"] = LONG_LIMIT
+    return config.model_copy(update={name: value for name, value in needed.items() if name not in config.chosen})
 
 
 def check_route(config: Config, factory: EnvFactory, spec: EnvSpec) -> str:
     """Refuses a route that a new run could not learn from, and otherwise describes it."""
     route = find_route(config)
+    if isinstance(route.record, Tape):
+        _check_tape(config, route.record, route.address)
     if cause := why_not_restorable(factory, 0, 0):
         raise UsageError(f"--route must restore the states of {config.env}, but {cause}.")
     rewards = course_of(route, config, factory, spec).rewards
@@ -111,17 +115,24 @@ def course_of(route: FoundRoute, config: Config, factory: EnvFactory, spec: EnvS
                 break
             states.append(compressed(env.snapshot()))
     if not np.isclose(sum(rewards), record.score):
+        if len(rewards) == config.max_episode_steps < len(record.actions):
+            raise UsageError(
+                f"the route {route.address} has {len(record.actions):,} steps, but max_episode_steps ends a game "
+                f"after {config.max_episode_steps:,}. Raise it."
+            )
         raise UsageError(
             f"the route {route.address} no longer replays: it scores {sum(rewards):,g}, and not the recorded "
             f"{record.score:,g}. Give the env that it was found in, or search again."
         )
-    rewarded = np.flatnonzero(np.array(rewards[: route.steps]) > 0)
+    rewarded = np.flatnonzero(np.array(rewards) > 0) + 1
     if not len(rewarded):
         raise UsageError(
             f"the route {config.route} has no reward, so it shows nothing to learn. Search for longer, "
             "or choose an episode that scores."
         )
-    steps = int(rewarded[-1]) + 1
+    if rewarded[0] > route.steps:
+        raise UsageError(f"the route {config.route} has no reward before its cut. Give at least @{rewarded[0]}.")
+    steps = int(rewarded[rewarded <= route.steps][-1])
     # Infinite returns make self-imitation take these steps, whatever the critic expects.
     play = Stretch(np.array(frames[: steps + stack - 1]), record.actions[:steps], np.full(steps, np.inf))
     return Course(states[: steps + 1], np.array(rewards[:steps]), np.array(lives[: steps + 1]), play)

@@ -38,6 +38,7 @@ class RolloutRecord:
     starts = _field("starts", "True at an episode's first step.")
     terminated = _field("terminated", "True where an episode came to its own end.")
     truncated = _field("truncated", "True where a time limit cut it.")
+    drilling = _field("drilling", "The envs that played the drills of --route, and not whole games.")
     infos = _field("infos", "The info values that the run asked for, by key.")
 
     @functools.cached_property
@@ -91,6 +92,7 @@ def rollout_content(spec: EnvSpec, trajectory: Trajectory, bonus: np.ndarray, st
         "starts": trajectory.starts[:, :-1],
         "terminated": trajectory.terminated,
         "truncated": trajectory.truncated,
+        "drilling": list(trajectory.drilling),
         "infos": trajectory.infos,
     }
 

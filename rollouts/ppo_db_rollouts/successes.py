@@ -33,9 +33,9 @@ Sample = tuple[Stretch, int]
 
 
 class Successes:
-    """Holds the latest `capacity` steps that were followed by a reward within HORIZON steps, with no death between.
+    """Holds the latest `capacity` steps that were followed by a reward within HORIZON steps, and no setback.
 
-    A drill that is cut short has survived, and counts too. Its return is the critic's guess.
+    A setback is a death or a penalty. A drill that is cut short counts too, and its return is the critic's guess.
     """
 
     def __init__(self, num_envs: int, capacity: int, gamma: float) -> None:
@@ -54,7 +54,7 @@ class Successes:
         store, is_rewarded = trajectory.store, trajectory.game_rewards > 0
         is_success = is_rewarded | (trajectory.truncated & ~trajectory.in_games)
         returns = np.where(is_rewarded, returns, TRUST_IN_THE_CRITIC * returns)
-        is_break = is_success | trajectory.ends | Fate.show_death(trajectory.fates)
+        is_break = is_success | trajectory.ends | Fate.show_death(trajectory.fates) | (trajectory.game_rewards < 0)
         taken = trajectory.actions.copy()
         taken[trajectory.fates == Fate.WAITING] = NOOP
         for env, (frames, actions) in enumerate(zip(self._frames, self._actions, strict=True)):

@@ -36,6 +36,15 @@ def test_a_dim_sprite_stands_out_in_a_dark_room_and_in_a_bright_one():
     assert np.unique(scaled[:, 8:]) == pytest.approx([-0.2, 0.2])
 
 
+def test_a_longer_route_adds_its_rooms_and_leaves_the_known_ones_as_they_were():
+    rooms = np.uint8([0, 160, 80])[:, None, None, None] + np.zeros((36, 36, 1), np.uint8)
+    scaling = SceneScaling(ObservationSpec((36, 36, 1)))
+    scaling.fit(walk(rooms[:2]))
+    scaling.extend(walk(rooms[1:] + 1))
+    assert np.unique(scaling.backgrounds).tolist() == [0, 81, 160]
+    assert scaling(rooms).numpy()[:, 0, 0, 0] == pytest.approx([-0.2, 0.2, -1 / 8 + 1 / 400])
+
+
 @pytest.mark.parametrize(("stack", "shape"), [(4, (84, 84, 1)), (1, (47, 38, 3))])
 def test_patches_give_the_features_of_whole_images(stack, shape):
     rng = np.random.default_rng(0)

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from ppo_db_envs import AtariEnv
 from ppo_db_envs.adapter import open_env
+from ppo_db_envs.atari.env import NOOP
 from ppo_db_envs.packing import compressed, decompressed
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_envs.vector.base import InProcessVecEnv
 from ppo_db_envs.vector.buffers import Fate
-from ppo_db_envs.atari.env import NOOP
 from ppo_db_envs.vector.drills import Drill, Driller, DrillResult, Risk
 from ppo_db_rollouts import Rollout, Trajectory
 from ppo_db_rollouts.actor import Decision
@@ -222,6 +222,10 @@ def test_successes_are_the_steps_from_a_start_or_a_death_up_to_a_reward():
     resumed = Successes(1, capacity=100, gamma=0.5)
     resumed.set_state(successes.get_state())
     assert remembered(resumed, 4, [0, 5, 0, -1, 0, 1, 0], deaths=[7]) == {2: 1, 3: 2, 4: 4, 5: 8, 8: 4, 9: 8}
+
+
+def test_the_steps_into_a_penalty_are_no_success():
+    assert remembered(Successes(1, capacity=100, gamma=1), 0, [0, -1, 0, 1]).keys() == {2, 3}
 
 
 def test_the_oldest_successes_give_way_and_none_is_longer_than_the_horizon():

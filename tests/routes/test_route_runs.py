@@ -9,7 +9,10 @@ import pytest
 from gymnasium.wrappers import TimeLimit
 
 import ppo_db
+from ppo_db.analysis.reading.logged_run import Run
+from ppo_db.analysis.reading.methods import name_methods
 from ppo_db.cli.main import main
+from ppo_db.jobs.request import resolved_config
 from ppo_db.storage.archive import read_archive, write_archive
 from ppo_db.storage.kept_episodes import KeptEpisode, episodes_of, find_episode
 from ppo_db_envs.atari.replaying import replay
@@ -29,6 +32,7 @@ from tests.support import (
 
 SEARCH = {"algo": "explore", "total_envs": 4, "update_steps": 600, "num_timesteps": 1200, "workers": 0, "quiet": True}
 TINY = {"envs_per_process": 4, "nsteps_per_seg": 24, "nminibatches": 2, "cloning_steps": 2, "workers": 0}
+TINY |= {"eval_episodes": 2}
 MAZE = {"env": "ppo-db/Maze-v0", "env_kwargs": {"goal_reward": 1}}
 
 
@@ -37,8 +41,9 @@ def steps_of(folder):
 
 
 def train(out, route, updates=4, **settings):
+    tiny = {name: value for name, value in TINY.items() if not (name == "cloning_steps" and "init_from" in settings)}
     total = steps_of(route) + updates * TINY["envs_per_process"] * TINY["nsteps_per_seg"]
-    return ppo_db.train(out, **{"route": str(route), "num_timesteps": total, "quiet": True} | TINY | settings).folder
+    return ppo_db.train(out, **{"route": str(route), "num_timesteps": total, "quiet": True} | tiny | settings).folder
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +55,8 @@ def search(tmp_path_factory):
 def learned(search, tmp_path_factory):
     """Its games are cut before Q*bert can move, so they score nothing, however much the drills earn."""
     route = shutil.copytree(search, tmp_path_factory.mktemp("route") / "search")
-    out = train(tmp_path_factory.mktemp("learned") / "run", route, max_episode_steps=20, checkpoint_every=1)
+    settings = {"max_episode_steps": 20, "checkpoint_every": 1, "save_rollouts": 4}
+    out = train(tmp_path_factory.mktemp("learned") / "run", route, **settings)
     shutil.rmtree(route)
     return out
 
@@ -76,7 +82,8 @@ def test_only_whole_games_count_and_the_steps_include_the_searchs(search, learne
     assert [int(row["tcount"]) - steps_of(search) for row in rows] == [96, 192, 288, 384]
     assert [float(row["lr"]) for row in rows] == pytest.approx([8e-4, 6e-4, 4e-4, 2e-4])
     assert float(rows[-1]["route_learned"]) > float(rows[0]["route_learned"])  # So drills did earn rewards.
-    assert [(float(game["r"]), int(game["l"])) for game in games] == [(0, 20)] * 4  # From one env of the four.
+    assert [(float(game["r"]), int(game["l"])) for game in games] == [(0, 20)] * 6  # One env's four, and two evaluated
+    assert int(rows[-1]["epcount"]) == 6 and ppo_db.load_rollouts(learned)[0].drilling == [1, 2, 3]
     assert (float(rows[-1]["best_ext_ret"]), rows[-1]["first_reward_step"]) == (0, "")
     for episode in episodes_of(str(learned))[0]:
         assert episode.tape.is_whole_game and replay(episode.tape).score == 0
@@ -84,7 +91,50 @@ def test_only_whole_games_count_and_the_steps_include_the_searchs(search, learne
 
 
 def test_a_resume_is_exact_and_does_not_need_the_search(learned, tmp_path):
-    assert_same_run(learned, ppo_db.train(rewound(learned, tmp_path / "run"), resume=True, quiet=True).folder)
+    gone = ppo_db.load_agent(learned).config.route  # A requeued job repeats its whole command.
+    assert_same_run(learned, ppo_db.train(rewound(learned, tmp_path / "run"), route=gone, resume=True).folder)
+
+
+def test_the_final_score_is_that_of_the_finished_policy(maze, tmp_path):
+    out = train(tmp_path, maze, 2, eval_episodes=3)  # No game of its training has ended.
+    (evaluation,), rows = read_rows(out / "eval.csv"), read_rows(out / "progress.csv")
+    assert ([row["epcount"] for row in rows], evaluation["tcount"]) == (["0", "3"], rows[-1]["tcount"])
+    summary = ppo_db.load_runs(out).summary
+    assert summary.final_score.item() == summary.score.item() == float(evaluation["score"])
+
+
+def test_the_seeds_of_a_method_are_pooled_although_their_searches_differ(tmp_path):
+    lengths = set()
+    for seed in (1, 2):
+        found = ppo_db.train(tmp_path / f"{seed}/search", **SEARCH, env="Qbert", seed=seed).folder
+        lengths.add(steps_of(found))
+        settings = TINY | {"route": f"{found}:best@{read_rows(found / 'progress.csv')[-1]['best_route_steps']}"}
+        config = resolved_config(None, None, settings | {"seed": seed})
+        assert (config.num_timesteps, config.anneal_steps, config.max_episode_steps) == (801_200, 801_200, 4500)
+    assert len(lengths) == 2
+    runs = [Run(None, game="Qbert", method="route") for _ in range(2)]
+    for seed, one in enumerate(runs, 1):
+        one.set_settings(config.flat() | {"seed": seed, "route": f"runs/{seed}/search:room-7@600"})
+    name_methods(runs)
+    assert [one.method for one in runs] == ["route", "route"]
+
+
+def test_a_long_route_gets_the_protocols_whole_limit(search, monkeypatch):
+    monkeypatch.setattr("ppo_db.storage.found_routes.SLACK", 4500)
+    assert resolved_config(None, None, {"route": search}).max_episode_steps == 27_000
+    assert resolved_config(None, None, {"route": search, "max_episode_steps": 999}).max_episode_steps == 999
+
+
+def test_marks_pass_on_through_routes_exports_and_fine_tuning(tmp_path):
+    found = ppo_db.train(tmp_path / "search", algo="explore", **MAZE, cells="position", num_timesteps=15_000).folder
+    assert command("export", train(tmp_path / "first", found, 1), "--out", tmp_path / "agent").status == 0
+    assert "privileged knowledge" in (tmp_path / "agent/README.md").read_text()
+    tuned = ppo_db.train(tmp_path / "tuned", **MAZE, init_from=tmp_path / "agent", num_timesteps=1, workers=0).folder
+    table, evaluation = command("stats", tuned, "--by-method").out, command("eval", tuned, "--episodes", 1).out
+    for mark in ("restores states", "privileged knowledge of position", "earlier steps not counted"):
+        assert mark in table
+    for words in ("rests on a route", "privileged knowledge", "whose steps are not counted"):
+        assert words in evaluation
 
 
 def test_two_ranks_resume_exactly(maze, tmp_path):
@@ -100,7 +150,7 @@ def test_two_ranks_resume_exactly(maze, tmp_path):
 def test_the_agent_plays_and_exports_without_its_route(learned, tmp_path):
     assert "sticky actions" in command("eval", learned, "--episodes", 1).out
     assert command("export", learned, "--out", tmp_path / "agent", "--episodes", 1).status == 0
-    assert "learned from a route" in (tmp_path / "agent/README.md").read_text()
+    assert "rests on a route" in (tmp_path / "agent/README.md").read_text()
     assert not any(b"/route" in path.read_bytes() for path in (tmp_path / "agent").iterdir() if path.is_file())
     assert command("export", learned, "--out", tmp_path / "policy.onnx").status == 0  # It compares the outputs.
     seen = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
@@ -123,7 +173,7 @@ def test_a_bonus_joins_in_and_a_stored_config_trains_the_same(search, tmp_path):
 
 @pytest.mark.exhaustive
 def test_a_finished_run_is_taken_further_by_a_new_one(search, learned, tmp_path):
-    further = train(tmp_path, search, 1, init_from=str(learned), cloning_steps=0, lr=1e-12)
+    further = train(tmp_path, search, 1, init_from=str(learned), lr=1e-12, max_episode_steps=20)
     seen = np.random.default_rng(0).integers(256, size=(2, 84, 84, 4), dtype=np.uint8)
     np.testing.assert_allclose(*(ppo_db.load_agent(one).logits(seen) for one in (learned, further)), atol=1e-6)
 
@@ -146,6 +196,7 @@ def test_self_imitation_alone_is_a_setting_of_ppo(tmp_path):
 
     assert imitation("paid", {1: 1}) == pytest.approx(np.log(2), abs=0.01)  # The policy is still uniform.
     assert imitation("unpaid", {}) == 0
+    assert ppo_db.load_runs(tmp_path / "paid").summary.method.tolist() == ["ppo+sil"]
 
 
 def test_a_study_gives_each_seed_its_own_route(search, tmp_path):
@@ -154,7 +205,7 @@ def test_a_study_gives_each_seed_its_own_route(search, tmp_path):
         f'games = ["Qbert"]\nbonuses = ["none"]\nseeds = [1, 2]\n[settings]\nroute = "{search.parent}/qbert-{{seed}}"'
     )
     planned = command("sweep", study, "--out", tmp_path / "out", "--dry-run", "--seeds", "1").out
-    assert "Qbert/sticky/none-1" in planned and f"{800_000 + steps_of(search):,} steps" in planned
+    assert "Qbert/sticky/none-1" in planned and "801,200 steps" in planned
     refused = command("sweep", study, "--out", tmp_path / "out")
     assert refused.status == 2 and "there is no route in" in refused.err and not (tmp_path / "out").exists()
 
@@ -169,7 +220,8 @@ def assert_refused(tmp_path, capsys, cause, *words):
     [
         ("--route SEARCH/missing", "is not a run's folder"),
         ("--route SEARCH:room-99", "room-99"),
-        ("--route SEARCH:best@5", "has no reward"),
+        ("--route SEARCH@5", "has no reward before its cut. Give at least @"),
+        ("--route SEARCH:best@6e2", "STEP is a whole number"),
         ("--route SEARCH:best@99999", "is past the end"),
         ("--route SEARCH --env Pong", "belongs to Qbert, not to Pong"),
         ("--route SEARCH --full_action_space", "another set of actions"),
@@ -196,6 +248,7 @@ def test_a_route_that_no_longer_replays_is_refused(search, maze, tmp_path, capsy
 
     other_maze = '{"goal_reward": 1, "layout": "spiral"}'
     assert_refused(tmp_path, capsys, "no longer replays", "--route", maze, "--env_kwargs", other_maze)
+    assert_refused(tmp_path, capsys, "ends a game after 50. Raise it", "--route", maze, "--max_episode_steps", 50)
     unpaid = shutil.copytree(maze, tmp_path / "unpaid")
     stored = read_archive(unpaid / "route.npz")
     write_archive(unpaid / "route.npz", stored | {"moves": stored["moves"][:3], "score": 0.0})

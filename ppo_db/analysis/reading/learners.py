@@ -41,7 +41,8 @@ def compare_learners(runs: Sequence[Run]) -> None:
 
 
 def _learner_settings(run: Run) -> dict[str, str]:
-    settings = run.settings | {"init_from": "a run" if run.settings.get("init_from") else ""}  # Each has its parent.
+    # Each seed has its own parent, and its own route.
+    settings = run.settings | {name: "a run" if run.settings.get(name) else "" for name in ("init_from", "route")}
     names = [name for name in setting_names(settings["algo"]) if name not in _NOT_OF_THE_LEARNER] + ["ranks", "dataset"]
     idle = _IDLE_WITHOUT_A_BONUS if settings["bonus"] == "none" else frozenset()
     idle |= _OF_THE_COMPASS if run.is_search else frozenset()

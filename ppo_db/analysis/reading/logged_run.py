@@ -148,10 +148,10 @@ def with_factor(method: str, settings: Mapping[str, Any]) -> str:
 def with_learner(method: str, config: Config) -> str:
     """Adds an unusual learner to a method that is named after its bonus: `rnd` becomes `dqn+rnd` or `route+rnd`."""
     algorithm = ALGORITHMS.get(config.algo)
-    is_usual = algorithm is None or (isinstance(algorithm, OnPolicy) and not config.route)
+    is_usual = algorithm is None or (isinstance(algorithm, OnPolicy) and not (config.route or config.self_imitation))
     if is_usual or method.split(" × ")[0] != config.bonus:
         return method
-    learner = "route" if config.route else config.algo
+    learner = "route" if config.route else f"{config.algo}+sil" if config.self_imitation else config.algo
     return learner if config.bonus == "none" else f"{learner}+{method}"
 
 

@@ -10,6 +10,7 @@ from ppo_db.analysis.text import natural_order
 from ppo_db.config.bonuses.table import loss_weights
 from ppo_db.config.protocols import USUAL_NOOPS
 from ppo_db.config.resuming import CHANGEABLE_ON_RESUME
+from ppo_db.config.routes import Address
 from ppo_db.config.schema import AtariSettings, EnvSettings
 from ppo_db.config.variants import SWITCHES, game_name, variant_name
 
@@ -79,8 +80,12 @@ def name_methods(runs: Sequence[Run]) -> None:
 
 def _without_own_seeds(runs: Sequence[Run], parents: list[str]) -> list[str]:
     """Runs are averaged together if only the seed of their parent or route differs, as in `base-1` and `base-2`."""
-    pairs = list(zip(runs, parents, strict=True))
-    general = [re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", parent) for run, parent in pairs]
+
+    def without_seed(run: Run, parent: str) -> str:
+        folder = Address.of(parent).run  # The episode and the step that may follow it hold other numbers.
+        return parent.replace(folder, re.sub(rf"(?<!\d){run.seed}(?=\D*$)", "SEED", folder), 1)
+
+    general = list(map(without_seed, runs, parents))
     return general if all(new != old for new, old in zip(general, parents, strict=True) if old) else parents
 
 

@@ -16,6 +16,7 @@ from ppo_db.analysis.reading.logged_run import (
 )
 from ppo_db.analysis.reading.progress import Progress, Wanted, is_wanted, read_progress
 from ppo_db.analysis.text import counted, listed
+from ppo_db.config.aids import STORED_START, aids_of
 from ppo_db.config.algorithms.off_policy import OffPolicy
 from ppo_db.config.algorithms.offline import Offline
 from ppo_db.config.algorithms.on_policy import OnPolicy
@@ -41,7 +42,8 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     algorithm = ALGORITHMS.get(config.algo)
     run.is_search = algorithm is not None and algorithm.searches
     if not run.method:
-        is_bare = config.bonus == "none" and not (has_episodic_factor(run.settings) or config.route)
+        has_more = has_episodic_factor(run.settings) or config.route or config.self_imitation
+        is_bare = config.bonus == "none" and not has_more
         run.method = config.algo if is_bare else with_learner(with_factor(config.bonus, run.settings), config)
         run.method = with_cells(run.method, config)
     run.status = run.folder.read_status()  # The status comes first, so that a finished run has all its rows.
@@ -53,17 +55,9 @@ def read_own_run(run: Run, wanted: Wanted) -> None:
     if config.bonus_settings.get("cb_game_rewards") and not config.ext_coeff and config.game_reward != "zero":
         run.caveats["reads game rewards"] = "Its bonus learns from game rewards, so the run is not reward-free."
     run.route = about.get("route", {})
-    if config.route:
-        run.caveats["restores states"] = (
-            "It learned from a route, which needs an env whose state can be restored. "
-            "Its steps include those that found the route, and its scores are of whole games."
-        )
-    if key := run.cells or run.route.get("cells"):
-        run.caveats[f"privileged knowledge of {key}"] = (
-            f"The key {key} of the env's info steered {'its route' if run.route else 'it'}, "
-            "which is privileged knowledge."
-        )
+    run.caveats |= aids_of(config)
     if config.start_from:
+        del run.caveats[STORED_START]  # Its own mark says more.
         run.mark_start(str(about.get("start", config.start_from)))
     run.protocol = Protocol.of(run.settings).sentence() if config.env_kind == "atari" else ""
     run.notes += run.caveats.values()

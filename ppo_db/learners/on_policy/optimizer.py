@@ -23,6 +23,7 @@ from ppo_db.learners.on_policy.targets import Targets
 from ppo_db.learners.on_policy.update_rule import UpdateRule
 from ppo_db.storage.folder import RunFolder
 from ppo_db_envs import VecEnv
+from ppo_db_envs.vector.buffers import Episode
 from ppo_db_rollouts import Rollout
 
 
@@ -76,6 +77,7 @@ class PpoOptimizer(RolloutLearner):
             self.steps = self._earlier_steps = self.practice.route.earlier_steps
         super().start(survey)
         if self.practice:
+            self.practice.fit_scaling()
             rng = self._generator("cloning")
             clone(self.agent, self.practice.course.play, self.communicator, rng, lambda: self.progress("cloning"))
 
@@ -106,6 +108,16 @@ class PpoOptimizer(RolloutLearner):
         counters = self._finish_update(self.communicator.size * trajectory.game_rewards.size)
         columns |= scored.columns | estimates.columns | trained.columns | counters | trained.bonus_terms
         return columns | (self.practice.columns() if self.practice else {})
+
+    def note_evaluation(self, played: list[Episode]) -> Columns:
+        """The last evaluation of a run on a route gives its final score, since training played few whole games."""
+        config, of_last_rollout = self.agent.config, self.episodes.latest
+        if not self.practice or self.steps < config.num_timesteps or config.max_episodes:
+            return {}
+        self.episodes.replace_recent(played, self.steps)
+        columns = self.episodes.columns()
+        self.episodes.latest[:0] = of_last_rollout  # monitor.csv has yet to get them.
+        return columns
 
     def write_results(self, folder: RunFolder) -> None:
         if self.practice and self.communicator.is_root and "route" not in (about := folder.read_about()):

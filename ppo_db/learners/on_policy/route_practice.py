@@ -31,11 +31,13 @@ class RoutePractice:
         self._drilling = range(whole_games, envs.num_envs)
 
     def begin(self) -> None:
-        """Finds the route, and takes the backgrounds of the input scaling from it."""
         config, communicator = self._agent.config, self._communicator
         self._follow(communicator.broadcast(communicator.agree(lambda: find_route(config), root_only=True)))
-        if isinstance(self._agent.scaling, SceneScaling) and not config.init_from:
-            self._agent.scaling.fit(self.course.play.frames)
+
+    def fit_scaling(self) -> None:
+        """Takes the backgrounds of the input scaling from the route. A parent's weights keep theirs as well."""
+        if isinstance(scaling := self._agent.scaling, SceneScaling):
+            (scaling.extend if self._agent.config.init_from else scaling.fit)(self.course.play.frames)
 
     def collect(self, play: Callable[[], Trajectory], rng: np.random.Generator) -> Trajectory:
         if not self._drilling:
@@ -58,7 +60,7 @@ class RoutePractice:
     def summary(self) -> dict[str, Any]:
         """Returns what run.json says of the route."""
         route, rewards = self.route, self.course.rewards
-        facts = {"address": route.address, "earlier_steps": route.earlier_steps, "cells": route.cells}
+        facts = {"address": route.address, "earlier_steps": route.earlier_steps}
         return facts | {"steps": len(rewards), "score": float(rewards.sum()), "leg_ends": leg_ends(rewards)}
 
     def get_state(self) -> dict[str, Any]:
