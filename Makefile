@@ -30,7 +30,7 @@ montezuma: $(READY)
 	$(BIN)/ppo-db train --route $(OUT)/search --seed $(SEED) --out $(OUT)/policy --resume
 	$(BIN)/ppo-db plot $(OUT)/search --visits --out $(OUT)/rooms.png
 	$(BIN)/ppo-db video $(OUT)/policy --steps 1200 --out $(OUT)/policy.gif --overwrite
-	$(BIN)/ppo-db eval $(OUT)/policy --episodes 10 --max-steps 4500
+	$(BIN)/ppo-db stats $(OUT)/policy --by-method
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
