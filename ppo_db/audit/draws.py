@@ -14,8 +14,8 @@ from ppo_db_envs.infos import Info, chosen, tabulated
 from ppo_db_envs.spec import ObservationSpec
 from ppo_db_rollouts.frame_store import FrameStore
 
-Scorer = Callable[[FrameStore, np.ndarray, dict[str, np.ndarray]], np.ndarray]
-"""Computes the bonus [1, T], or other values [1, T, ...], from an episode's observations, actions [1, T] and infos."""
+Measure = Callable[[FrameStore, np.ndarray, dict[str, np.ndarray]], dict[str, np.ndarray]]
+"""Computes named values [1, T, ...], such as the bonus, from an episode's observations, actions [1, T] and infos."""
 
 
 class CleanEpisode(NamedTuple):
@@ -51,16 +51,16 @@ def play_clean(game: str, episodes: int, steps: int, seed: int, **rules: Any) ->
     return played
 
 
-def score_draws(
-    score: Scorer,
+def measure_draws(
+    measure: Measure,
     options: AtariOptions,
     episodes: list[CleanEpisode],
     noise: str,
     draws: int,
     seed: int,
     padded: bool = True,
-) -> list[Scores]:
-    """Scores each episode once without noise and `draws` times with it. Every run gets the same noise.
+) -> dict[str, list[Scores]]:
+    """Measures each episode once without noise and `draws` times with it. Every run gets the same noise.
 
     `options` says how the run turns screens into observations. With `padded`, all episodes get the same length, so
     that one traced graph serves them all. A bonus with memory cannot use that, since it would remember the padding.
@@ -68,18 +68,20 @@ def score_draws(
     clean, noisy = with_noise(options, None), with_noise(options, noise)
     longest = max(len(episode.actions) for episode in episodes)
 
-    def scored(episode: CleanEpisode, shown: AtariOptions, rng: np.random.Generator) -> np.ndarray:
+    def measured(episode: CleanEpisode, shown: AtariOptions, rng: np.random.Generator) -> dict[str, np.ndarray]:
         steps = len(episode.actions)
         length = longest if padded else steps
         store = _stacked(np.stack([shown.frame(screen, rng) for screen in episode.screens]), shown, length)
         infos = tabulated([episode.infos + episode.infos[-1:] * (length - steps)])
-        return score(store, np.pad(episode.actions, (0, length - steps))[None], infos)[0, :steps].astype(np.float64)
+        values = measure(store, np.pad(episode.actions, (0, length - steps))[None], infos)
+        return {name: value[0, :steps].astype(np.float64) for name, value in values.items()}
 
-    results = []
+    results: dict[str, list[Scores]] = {}
     for number, episode in enumerate(episodes):
         rng = generator(seed, "audit noise", number)
-        without_noise = scored(episode, clean, rng)
-        results.append(Scores(without_noise, np.stack([scored(episode, noisy, rng) for _ in range(draws)])))
+        without_noise, *with_it = (measured(episode, shown, rng) for shown in (clean, *[noisy] * draws))
+        for name, value in without_noise.items():
+            results.setdefault(name, []).append(Scores(value, np.stack([draw[name] for draw in with_it])))
     return results
 
 

@@ -59,7 +59,7 @@ def probe(
     return results
 
 
-def brightness_by_cell(store: FrameStore, actions: np.ndarray, infos: dict[str, np.ndarray]) -> np.ndarray:
+def brightness_by_cell(store: FrameStore) -> np.ndarray:
     """Describes the newest frame of the observation before each step, as [1, T, cells]."""
     frames = store.frames[store.index[0, :-1, -1]].astype(np.float32)
     return np.array([[cv2.resize(frame, _NOISE_GRID, interpolation=cv2.INTER_AREA).ravel() for frame in frames]])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ppo_db
-from ppo_db.audit.draws import Scores, play_clean, score_draws
+from ppo_db.audit.draws import Scores, measure_draws, play_clean
 from ppo_db.audit.figures import summarise
 from ppo_db.audit.probes import held_out_r2
 from ppo_db.audit.saliency import changes_by_patch
@@ -33,7 +33,7 @@ def test_the_figures_against_numbers_worked_on_paper():
 def test_the_clean_stacks_are_those_of_training(padding):
     options, stores = AtariOptions(stack_padding=padding), []
     (episode,) = play_clean("Pong", 1, 6, seed=0)
-    score_draws(lambda store, actions, infos: stores.append(store) or actions, options, [episode], "box", 2, seed=0)
+    measure_draws(lambda store, actions, infos: stores.append(store) or {}, options, [episode], "box", 2, seed=0)
     env = AtariEnv("Pong", options)
     shown = [env.reset(seed=env_seeds(0, "audit envs", 1)[0])[0], *(env.step(action)[0] for action in episode.actions)]
     np.testing.assert_array_equal([stores[0].observations(time)[0] for time in range(7)], shown)
