@@ -1,5 +1,6 @@
 """The side of an agent that learners use: its networks, its bonus's memories, and moving rollouts to the device."""
 
+import dataclasses
 import pkgutil
 from collections.abc import Mapping
 from typing import Any
@@ -76,10 +77,11 @@ class TrainableAgent(Module):
         """A scorer for the "bonus" and one for the "factor", where the agent has them."""
 
         if config.bonus != "none" and not config.algorithm.bonus_is_in_parts:
-            self.bonus = _build_bonus(config, spec, self.layers("bonus"))
+            self.bonus = _build_bonus(config, spec, self._bonus_layers("bonus"))
             self.scorers["bonus"] = Scorer(self.bonus, spec, self.scaling, engine)
             if config.episodic != "none":
-                factor = FACTORS[config.episodic].load()(spec, factor_settings(config), self.layers("episodic factor"))
+                layers = self._bonus_layers("episodic factor")
+                factor = FACTORS[config.episodic].load()(spec, factor_settings(config), layers)
                 self.factor, self.scorers["factor"] = factor, Scorer(factor, spec, self.scaling, engine)
 
         self._repeat_check = RepeatCheck(self.scaling, engine)
@@ -163,6 +165,9 @@ class TrainableAgent(Module):
     def source(self, tensors: RolloutTensors, seed: Any) -> Source:
         """Bundles a rollout with the input scaling and a noise seed, so that a graph can read batches from it."""
         return Source(tensors, self.spec, self.scaling, seed)
+
+    def _bonus_layers(self, purpose: str) -> Layers:
+        return dataclasses.replace(self.layers(purpose), small=self.config.bonus_network == "small")
 
     def _all_scorers(self) -> dict[str, Scorer]:
         scorers = dict(self.scorers)

@@ -52,7 +52,7 @@ class RandomNetworkDistillation(FrameBonus):
 
     def __init__(self, spec: EnvSpec, settings: DistillationSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
-        width = feature_width(spec.observation)
+        width = feature_width(layers, spec.observation)
         self.target = self._encoder(layers.frozen(), width)
         self.encoder = self._encoder(layers, width)
         self.hidden = layers.dense(width, width, orthogonal())

@@ -75,7 +75,7 @@ class DynamicBottleneck(Bonus):
 
     def __init__(self, spec: EnvSpec, settings: DynamicBottleneckSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
-        width = feature_width(spec.observation)
+        width = feature_width(layers, spec.observation)
         self.encoder = make_encoder(layers, spec.observation, width)
         self.momentum_encoder = make_encoder(layers.frozen(), spec.observation, width)
         self.posterior = Posterior(layers, width, spec.action.size)

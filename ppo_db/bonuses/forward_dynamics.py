@@ -25,7 +25,7 @@ class ForwardModel(Module):
     """Predicts the next observation's features."""
 
     def __init__(self, layers: Layers, spec: EnvSpec) -> None:
-        width, actions = feature_width(spec.observation), spec.action.size
+        width, actions = feature_width(layers, spec.observation), spec.action.size
         self.input = layers.dense(width + actions, width)
         self.blocks = [ResidualBlock(layers, width, actions) for _ in range(4)]
         self.output = layers.dense(width + actions, width)
@@ -48,7 +48,7 @@ class FeatureBonus(Bonus):
         self.encoder = make_encoder(
             layers if self.trains_encoder else layers.frozen(),
             spec.observation,
-            feature_width(spec.observation),
+            feature_width(layers, spec.observation),
             EncoderStyle(output_initializer=unit_columns),
         )
 
@@ -90,7 +90,7 @@ class Icm(RandomFeatures):
 
     def __init__(self, spec: EnvSpec, settings: ForwardDynamicsSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
-        width = feature_width(spec.observation)
+        width = feature_width(layers, spec.observation)
         self.inverse_hidden = layers.dense(2 * width, width, unit_columns)
         self.inverse_output = layers.precise().dense(width, spec.action.size, unit_columns)
 

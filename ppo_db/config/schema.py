@@ -165,6 +165,8 @@ class RewardSettings(Settings):
 
     bonus: str = "db"
     """The exploration bonus: a built-in one, your own as module:Class, or none."""
+    bonus_network: Literal["usual", "small"] = "usual"
+    """The size of the bonus's networks on images. small has the convolutions of --network small, and narrow layers."""
     bonus_recipe: bool = True
     """Let the bonus change the learner's defaults to those that suit it, as a bonus with memory does.
     This is off by default under a preset and in a study, where only the bonus should differ."""

@@ -28,12 +28,12 @@ class EncoderStyle:
     activation: Activation = leaky_relu
     hidden_initializer: Initializer = glorot
     output_initializer: Initializer = glorot
-    convolutions: tuple[tuple[int, int, int], ...] = CONVOLUTIONS["nature"]
+    convolutions: tuple[tuple[int, int, int], ...] = ()  # Without them, `Layers.small` chooses.
 
 
-def feature_width(spec: ObservationSpec) -> int:
-    """Returns the width of a bonus's networks: the published one for images, and a smaller one for vectors."""
-    return 512 if spec.has_images else 128
+def feature_width(layers: Layers, spec: ObservationSpec) -> int:
+    """Returns the width of a bonus's networks. The published one is for images, and vectors need less."""
+    return 512 if spec.has_images and not layers.small else 128
 
 
 class ImageEncoder(Module):
@@ -42,7 +42,8 @@ class ImageEncoder(Module):
     def __init__(self, layers: Layers, shape: tuple[int, ...], width: int, style: EncoderStyle, pads: bool) -> None:
         sides, channels = np.add(shape[:2], padding_for(shape) if pads else 0).tolist(), shape[2]
         self._convolutions: list[Convolution] = []
-        for number, (filters, size, stride) in enumerate(style.convolutions, 1):
+        convolutions = style.convolutions or CONVOLUTIONS["small" if layers.small else "nature"]
+        for number, (filters, size, stride) in enumerate(convolutions, 1):
             self._convolutions.append(layers.convolution(channels, filters, size, stride, style.hidden_initializer))
             setattr(self, f"conv{number}", self._convolutions[-1])  # Weights are named after their attributes.
             sides, channels = [(side - size) // stride + 1 for side in sides], filters

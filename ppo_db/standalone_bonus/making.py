@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _SETTINGS_THAT_APPLY = frozenset(
     {"seed", "episodic", "episodic_settings", "scale_momentum", "lr", "adam_epsilon", "nepochs", "nminibatches"}
+    | {"bonus_network"}
     | {"input_scaling", "find_images", "pad_images", "scale_actions", "env_kwargs", *AtariSettings.model_fields}
     | ComputeSettings.model_fields.keys() - {"profile"}
 )

@@ -59,7 +59,7 @@ def test_the_example_plug_in_is_short_keeps_the_contract_and_resumes_exactly(tmp
 @pytest.mark.parametrize("eager", sweep([True, False], quick=[True]))
 def test_db_episodic_on_atari_resumes_exactly_and_is_audited(eager, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("ppo_db.bonuses.scorer._OBSERVATIONS_AT_ONCE", 8)
-    monkeypatch.setattr("ppo_db.bonuses.dynamic_bottleneck.feature_width", lambda observation: 32)
+    monkeypatch.setattr("ppo_db.bonuses.dynamic_bottleneck.feature_width", lambda layers, observation: 32)
     monkeypatch.setattr("ppo_db.bonuses.episodic_bottleneck.MOST_PROBES", 2)
     settings = TINY_ATARI | {"env": "MontezumaRevenge", "bonus": "db-episodic", "lifelong_memory": 16}
     settings |= {"network": "mlp", "hidden": "4", "nepochs": 1, "eager": eager}

@@ -13,7 +13,7 @@ _OF_THE_BONUS = {"preset", "bonus", "episodic", "episodic_settings", "demos"}  #
 _NOT_OF_THE_LEARNER = GRID_SETTINGS.union(NO_EFFECT_ON_LEARNING, CHANGEABLE_WITH_NOTICE - {"precision"}, _OF_THE_BONUS)
 _IDLE_WITHOUT_A_BONUS = frozenset(
     {"int_coeff", "standardise_bonus", "scale_momentum", "true_final_observations", "two_streams", "norm_ext_rew"}
-    | {"bonus_every", "bonus_batch_size"}
+    | {"bonus_network", "bonus_every", "bonus_batch_size"}
 )
 _OF_THE_COMPASS = frozenset({"cells", "cell_size", "input_scaling"})  # In a search, only the bonus has inputs.
 

@@ -47,7 +47,7 @@ class SearchSettings(Settings):
 
 _SETTINGS_OF_A_POLICY = frozenset(
     {*PolicySettings.model_fields, *RewardSettings.model_fields, *DemonstrationSettings.model_fields}
-    - {"bonus", "episodic", "episodic_settings", "input_scaling", "scaling_steps", "action_mask"}
+    - {"bonus", "bonus_network", "episodic", "episodic_settings", "input_scaling", "scaling_steps", "action_mask"}
     - {"find_images", "pad_images", "scale_actions"}
 ) | {
     *("nsteps_per_seg", "nsegs_per_env", "nlumps", "max_episodes", "eval_every", "eval_episodes"),

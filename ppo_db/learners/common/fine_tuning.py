@@ -50,7 +50,8 @@ def inherited_settings(source: str) -> dict[str, Any]:
         "scale_actions": parent.config.scale_actions or parent.spec.action.has_unit_bounds,
     }
     unmasked = {"action_mask": "none"} if parent.config.action_mask == "none" else {}
-    return {name: False for name in had if not had[name]} | unmasked
+    of_bonus = {} if parent.config.bonus == "none" else {"bonus_network": parent.config.bonus_network}
+    return {name: False for name in had if not had[name]} | unmasked | of_bonus
 
 
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
