@@ -16,6 +16,7 @@ from ppo_db.jobs.request import resolved_config
 from ppo_db.storage.archive import read_archive, write_archive
 from ppo_db.storage.kept_episodes import KeptEpisode, episodes_of, find_episode
 from ppo_db_envs.atari.replaying import replay
+from ppo_db_envs.vector.buffers import Episode
 from tests.analysis.synthetic import command
 from tests.search.worlds import Corridor
 from tests.support import (
@@ -95,12 +96,13 @@ def test_a_resume_is_exact_and_does_not_need_the_search(learned, tmp_path):
     assert_same_run(learned, ppo_db.train(rewound(learned, tmp_path / "run"), route=gone, resume=True).folder)
 
 
-def test_the_final_score_is_that_of_the_finished_policy(maze, tmp_path):
-    out = train(tmp_path, maze, 2, eval_episodes=3)  # No game of its training has ended.
+def test_the_final_score_is_that_of_the_finished_policy(maze, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppo_db.jobs.trainer.evaluate", lambda *_, **__: [Episode(0, score, 9) for score in (3, 4, 8)])
+    out = train(tmp_path, maze, 8, max_episode_steps=150)
     (evaluation,), rows = read_rows(out / "eval.csv"), read_rows(out / "progress.csv")
-    assert ([row["epcount"] for row in rows], evaluation["tcount"]) == (["0", "3"], rows[-1]["tcount"])
+    assert ([row["epcount"] for row in rows[-2:]], evaluation["tcount"]) == (["1", "4"], rows[-1]["tcount"])
     summary = ppo_db.load_runs(out).summary
-    assert summary.final_score.item() == summary.score.item() == float(evaluation["score"])
+    assert (summary.final_score.item(), summary.score.item()) == (5, 5)
 
 
 def test_the_seeds_of_a_method_are_pooled_although_their_searches_differ(tmp_path):

@@ -114,6 +114,8 @@ class Run:
             return None
         if self.evaluation is not None:
             return self.evaluation.get("mean")
+        if self.settings.get("route") and self.steps >= self.settings["num_timesteps"]:
+            return self.latest("eprew_recent")  # Its last row holds the evaluation of the finished policy.
         ended = np.diff(np.fmax.accumulate(np.append(0, self.column("epcount"))))
         means = self.column("eprew_recent")
         late = self.column("tcount") > (0 if self.is_random_play else (1 - FINAL_SHARE) * self.steps)
