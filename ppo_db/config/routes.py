@@ -1,10 +1,9 @@
-"""The address that `--route` and `--start-from` take, and the game that a run takes over from its route."""
+"""The game that a run takes over from its route."""
 
-import os
-import re
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
+from ppo_db.config.addresses import Address
 from ppo_db.config.environment import identify
 from ppo_db.config.run_config import Config
 from ppo_db.config.sources import read_stored_config
@@ -12,26 +11,8 @@ from ppo_db.config.trust import vet
 from ppo_db.config.variants import game_name
 from ppo_db.errors import UsageError
 
-_EPISODE = re.compile(r"(?P<run>.+?)(?::(?P<episode>[^:@/]+))?(?:@(?P<step>\d[\d,_]*))?", re.ASCII)
-_MOST_DIGITS = 20  # This many are past the end of any game, and Python refuses to read thousands.
 _OF_ANY_GAME = ("env", "env_kwargs", "wrapper")
 _OF_ATARI = ("mode", "difficulty", "full_action_space", "box_noise", "pixel_noise")
-
-
-class Address(NamedTuple):
-    """RUN:EPISODE@STEP, of which the episode and the step may be missing."""
-
-    run: str
-    episode: str | None = None
-    step: int | None = None
-
-    @classmethod
-    def of(cls, text: str) -> Self:
-        parts = _EPISODE.fullmatch(text.strip())
-        if parts is None or os.path.isdir(Path(text).expanduser()):  # noqa: PTH112 (Path's raises if the name is too long.)
-            return cls(text.strip())
-        digits = re.sub("[,_]", "", parts["step"] or "")[:_MOST_DIGITS]
-        return cls(parts["run"], parts["episode"], int(digits) if digits else None)
 
 
 def game_of_route(given: dict[str, Any], trust: bool) -> dict[str, Any]:

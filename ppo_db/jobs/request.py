@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from ppo_db.compute.launcher import count_ranks
 from ppo_db.compute.machine import Placement, memory_limit
+from ppo_db.config.addresses import Address
 from ppo_db.config.aids import aids_of
 from ppo_db.config.environment import env_factory, env_spec, plays_bare_games
 from ppo_db.config.fields import validated
 from ppo_db.config.plug_ins import load
 from ppo_db.config.resolve import read_choices, reconfigure, resolve, vet_resumed
-from ppo_db.config.routes import Address
 from ppo_db.config.run_config import Config
 from ppo_db.config.schema import PolicySettings
 from ppo_db.config.sizes import check_sizes

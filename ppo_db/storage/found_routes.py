@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ppo_db.config.addresses import Address
 from ppo_db.config.environment import atari_options
 from ppo_db.config.protocols import LONG_LIMIT
-from ppo_db.config.routes import Address
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder

@@ -3,8 +3,8 @@
 import contextlib
 from typing import NamedTuple, Self
 
+from ppo_db.config.addresses import Address
 from ppo_db.config.environment import atari_options
-from ppo_db.config.routes import Address
 from ppo_db.config.run_config import Config
 from ppo_db.config.variants import game_name
 from ppo_db.errors import UsageError

@@ -142,5 +142,5 @@ def test_seeds_that_are_fine_tuned_from_their_own_parents_are_one_method(tmp_pat
         make_run(tmp_path / f"tuned-{seed}", [5], seed=seed, init_from=f"runs/curious-{seed}")
     assert table(report(tmp_path), "final-scores") == [
         ["game", "db", "db, init_from=runs/curious-SEED"],
-        ["Breakout", "1.00 ± 0.00 (2)", "5.00 ± 0.00 (2)"],
+        ["Breakout", "1.00 ± 0.00 (2)", "5.00 ± 0.00 (2) earlier steps not counted"],
     ]

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from ppo_db.analysis.reading.logged_run import FLOOR, Run
 from ppo_db.analysis.text import natural_order
+from ppo_db.config.addresses import Address
 from ppo_db.config.bonuses.table import loss_weights
 from ppo_db.config.protocols import USUAL_NOOPS
 from ppo_db.config.resuming import CHANGEABLE_ON_RESUME
-from ppo_db.config.routes import Address
 from ppo_db.config.schema import AtariSettings, EnvSettings
 from ppo_db.config.variants import SWITCHES, game_name, variant_name
 
