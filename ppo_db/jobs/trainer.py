@@ -207,6 +207,8 @@ class Trainer:
                 keep_up()
 
         config, learner, totals = self._config, self._learner, self._totals
+        if config.route:  # Its hundred games take minutes.
+            self._job.say(f"Evaluating the policy in {config.eval_episodes:,} whole games.")
         played = evaluate(
             self._agent,
             config.eval_episodes,

@@ -188,7 +188,7 @@ def test_a_folder_tells_nothing_of_the_machine_and_keeps_text_as_text(tmp_path):
     assert SavedModel.read(tmp_path / "out").config.env_kwargs == keywords | {"trigger": "absent"}
     card = (tmp_path / "out/README.md").read_text()
     assert "- Environment arguments: ``` {'fault': '`` <b>x</b>\\n# [y](z)', 'trigger': 'absent'} ```\n" in card
-    assert "Paths in `env_kwargs` are shortened" in card and "another agent's weights" in card
+    assert "Paths in `env_kwargs` are shortened" in card and "weights of an earlier run" in card
 
 
 def test_the_folder_of_a_factorys_run_says_that_it_has_no_score(tmp_path):
