@@ -2,7 +2,6 @@
 
 import os
 import re
-from pathlib import Path
 from typing import NamedTuple, Self
 
 _EPISODE = re.compile(r"(?P<run>.+?)(?::(?P<episode>[^:@/]+))?(?:@(?P<step>\d[\d,_]*))?", re.ASCII)
@@ -19,7 +18,8 @@ class Address(NamedTuple):
     @classmethod
     def of(cls, text: str) -> Self:
         parts = _EPISODE.fullmatch(text.strip())
-        if parts is None or os.path.isdir(Path(text).expanduser()):  # noqa: PTH112 (Path's raises if the name is too long.)
+        # Path's methods would raise if the name is too long, or begins with another machine's ~user.
+        if parts is None or os.path.isdir(os.path.expanduser(text)):  # noqa: PTH111, PTH112
             return cls(text.strip())
         digits = re.sub("[,_]", "", parts["step"] or "")[:_MOST_DIGITS]
         return cls(parts["run"], parts["episode"], int(digits) if digits else None)

@@ -139,8 +139,8 @@ def test_comparisons_across_lengths_are_marked(tmp_path):
 def test_seeds_that_are_fine_tuned_from_their_own_parents_are_one_method(tmp_path):
     for seed in (1, 2):
         make_run(tmp_path / f"fresh-{seed}", [1], seed=seed)
-        make_run(tmp_path / f"tuned-{seed}", [5], seed=seed, init_from=f"runs/curious-{seed}")
+        make_run(tmp_path / f"tuned-{seed}", [5], seed=seed, init_from=f"~elsewhere/curious-{seed}")
     assert table(report(tmp_path), "final-scores") == [
-        ["game", "db", "db, init_from=runs/curious-SEED"],
+        ["game", "db", "db, init_from=~elsewhere/curious-SEED"],
         ["Breakout", "1.00 ± 0.00 (2)", "5.00 ± 0.00 (2) earlier steps not counted"],
     ]

@@ -114,7 +114,7 @@ class Run:
             return None
         if self.evaluation is not None:
             return self.evaluation.get("mean")
-        if self.settings.get("route") and self.steps >= self.settings["num_timesteps"]:
+        if self.settings.get("route") and self.state == "finished" and not self.settings.get("max_episodes"):
             return self.latest("eprew_recent")  # Its last row holds the evaluation of the finished policy.
         ended = np.diff(np.fmax.accumulate(np.append(0, self.column("epcount"))))
         means = self.column("eprew_recent")
