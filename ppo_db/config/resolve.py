@@ -17,7 +17,7 @@ from ppo_db.config.peers import our_name_for
 from ppo_db.config.plug_ins import is_plug_in, reference
 from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.redaction import filled_in, refuse_withheld
-from ppo_db.config.resuming import changes, refuse_changes
+from ppo_db.config.resuming import ADDRESSES, changes, refuse_changes
 from ppo_db.config.reusing import is_another_experiment, own_settings
 from ppo_db.config.routes import game_of_route
 from ppo_db.config.run_config import BONUS_PREFIX, DECISIVE, ENV_SETTINGS, PROVENANCE, SETTING_NAMES, Config
@@ -135,7 +135,7 @@ def reconfigure(stored: Config, config: str | Path | None = None, **settings: An
     # A run's own config.toml lists every value, which does not make them choices.
     is_whole = config and read_stored_config(config)
     chosen = sorted({*stored.chosen, *_chosen_names(names.marked(flags) if is_whole else typed, names)})
-    return resumed.model_copy(update=stored.model_dump(include=set(PROVENANCE)) | {"chosen": tuple(chosen)})
+    return resumed.model_copy(update=stored.model_dump(include={*PROVENANCE, *ADDRESSES}) | {"chosen": tuple(chosen)})
 
 
 def _chosen_names(typed: Values, names: RunNames) -> tuple[str, ...]:

@@ -1,8 +1,10 @@
 """Which settings may change when a run is resumed, and how two configs of one run differ."""
 
 import json
+import os
 from typing import Any
 
+from ppo_db.config.addresses import Address
 from ppo_db.config.run_config import BONUS_PREFIX, Config
 from ppo_db.config.schema import ComputeSettings
 from ppo_db.errors import UsageError
@@ -15,6 +17,8 @@ CHANGEABLE_ON_RESUME = frozenset(
 """These do not affect what is learned."""
 CHANGEABLE_WITH_NOTICE = frozenset(ComputeSettings.model_fields)
 """These change only the rounding. A run may need such a change to go on, such as a smaller `slice_size`."""
+ADDRESSES = ("route", "start_from", "init_from")
+"""These name another run. A resume may spell them otherwise, and the first spelling stays."""
 
 
 def changes(before: Config, after: Config) -> dict[str, str]:
@@ -24,9 +28,16 @@ def changes(before: Config, after: Config) -> dict[str, str]:
     return {
         name: f"{name} from {old.get(name)!r} to {new.get(name)!r}"
         for name in sorted((old | new).keys() - CHANGEABLE_ON_RESUME)
-        if as_stored(old.get(name)) != as_stored(new.get(name))
+        if _meaning(name, old.get(name)) != _meaning(name, new.get(name))
         and (name in old or name.removeprefix(BONUS_PREFIX) not in gained)
     }
+
+
+def _meaning(name: str, value: Any) -> Any:
+    if name not in ADDRESSES or not value:
+        return as_stored(value)
+    address = Address.of(value)
+    return address._replace(run=os.path.realpath(os.path.expanduser(address.run)))  # noqa: PTH111
 
 
 def refuse_changes(found: dict[str, str], fix: str) -> None:

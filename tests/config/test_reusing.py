@@ -125,3 +125,16 @@ def test_an_env_that_is_gone_can_be_replaced_by_an_edit(tmp_path, monkeypatch):
         values = configure(env="Gone-v0", algo="td3").stored()
     edits = {"env": "Pendulum-v1", "algo": "ddpg"}
     assert configure(write(tmp_path, values | edits)) == configure(**edits)
+
+
+@pytest.mark.parametrize("name", ["route", "start_from", "init_from"])
+def test_a_resume_takes_any_spelling_of_another_runs_folder_but_no_other_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    episode = "" if name == "init_from" else ":best@1000"
+    stored = configure().model_copy(update={name: f"runs/a{episode}"})
+    for folder in ("runs/a/", "./runs/a", tmp_path / "runs" / "a"):
+        resumed = reconfigure(stored, **{name: f"{folder}{episode.replace('1000', '1,000')}"})
+        assert getattr(resumed, name) == f"runs/a{episode}"
+    for other in (f"runs/b{episode}", "runs/a:best@999"):
+        with pytest.raises(UsageError, match=f"cannot change {name}"):
+            reconfigure(stored, **{name: other})
