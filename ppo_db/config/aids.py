@@ -7,7 +7,7 @@ from ppo_db.config.run_config import Config
 
 STORED_START = "trained from a stored state"
 _RESTORES_STATES, _FINE_TUNED, _PRIVILEGED = "restores states", "earlier steps not counted", "privileged knowledge of "
-_EXPLANATIONS = {
+EXPLANATIONS = {
     _RESTORES_STATES: (
         "It rests on a route, which needs an env whose state can be restored. "
         "A run that learns from a route counts the steps that found it."
@@ -27,7 +27,7 @@ def aids_of(config: Config) -> dict[str, str]:
         STORED_START: config.start_from,
     }
     marks = [*(mark for mark, applies in own.items() if applies), *config.inherited_aids]
-    return {mark: _EXPLANATIONS.get(mark) or _privileged(mark.removeprefix(_PRIVILEGED)) for mark in marks}
+    return {mark: EXPLANATIONS.get(mark) or _privileged(mark.removeprefix(_PRIVILEGED)) for mark in marks}
 
 
 def _privileged(key: str) -> str:

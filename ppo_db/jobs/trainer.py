@@ -168,23 +168,22 @@ class Trainer:
             self._job.watchdog.progress(phase)
 
     def _finished(self) -> bool:
-        config, learner = self._config, self._learner
-        enough_episodes = config.max_episodes > 0 and learner.episodes.count >= config.max_episodes
-        return learner.steps >= config.num_timesteps or enough_episodes
+        return self._has_all_steps() or 0 < self._config.max_episodes <= self._learner.episodes.count
+
+    def _has_all_steps(self, updates_ahead: int = 0) -> bool:
+        return self._learner.steps + updates_ahead * self._learner.steps_per_update >= self._config.num_timesteps
 
     def _is_evaluated(self, updates_ahead: int = 0) -> bool:
         """A run on a route plays few whole games, so it always ends with an evaluation."""
-        config, learner = self._config, self._learner
-        is_last = learner.steps + updates_ahead * learner.steps_per_update >= config.num_timesteps
-        is_due = config.eval_every > 0 and (learner.updates + updates_ahead) % config.eval_every == 0
-        return is_due or (is_last and bool(config.route))
+        config = self._config
+        is_due = config.eval_every > 0 and (self._learner.updates + updates_ahead) % config.eval_every == 0
+        return is_due or (bool(config.route) and self._has_all_steps(updates_ahead))
 
     def _is_profiled(self, updates_of_job: int) -> bool:
         """--profile traces the job's second update, whose graphs are ready, or the first if there is no second."""
         if not (self._config.profile and self._communicator.is_root):
             return False
-        is_last = self._learner.steps + self._learner.steps_per_update >= self._config.num_timesteps
-        return updates_of_job == 1 or (updates_of_job == 0 and is_last)
+        return updates_of_job == 1 or (updates_of_job == 0 and self._has_all_steps(updates_ahead=1))
 
     def _checkpoint_is_due(self) -> bool:
         if self._config.checkpoint_every:

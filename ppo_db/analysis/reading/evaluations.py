@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ppo_db.analysis.reading.logged_run import FROM_STORED_STATE, Run
-from ppo_db.config.aids import STORED_START
+from ppo_db.config.aids import EXPLANATIONS, STORED_START
 from ppo_db.errors import UsageError, suggest
 from ppo_db.storage.evaluations import evaluation_names, read_evaluation
 
@@ -25,7 +25,7 @@ def use_evaluations(runs: Sequence[Run], name: str) -> None:
         run.protocol = result.get("protocol_sentence", "")
         if run.caveats.pop(FROM_STORED_STATE, None):
             run.game = run.game.rpartition(" from ")[0]
-            run.caveats[STORED_START] = "Its training games did not begin at the true start."
+            run.caveats[STORED_START] = EXPLANATIONS[STORED_START]
         if result.get("start_from"):
             run.mark_start(result["start_from"])
         if run.state == "finished" and not result:
