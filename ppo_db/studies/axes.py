@@ -64,12 +64,13 @@ def folder_suffix(point: Point) -> str:
     return suffix if len(suffix) <= _LONGEST_SUFFIX else f"{suffix[:_LONGEST_SUFFIX]}~{_checksum(suffix)}"
 
 
-def is_sticky_by_default(settings: Mapping[str, Any]) -> bool:
-    """On Atari, that holds for a search and for a run that learns from a route."""
+def sticky_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """On Atari, a search has the protocol sticky. A run on a route has sticky actions, but shorter games."""
     chosen = read_preset(str(settings.get("preset", ""))) | dict(settings)
     algorithm = ALGORITHMS.get(str(chosen.get("algo")))
-    restores_states = bool(chosen.get("route") or (algorithm and algorithm.searches))
-    return restores_states and (identify(chosen["env"]) | chosen)["env_kind"] == "atari"
+    of_search = {"protocol": "sticky"} if algorithm and algorithm.searches else {}
+    defaults = {"sticky": True} if chosen.get("route") else of_search
+    return defaults if defaults and (identify(chosen["env"]) | chosen)["env_kind"] == "atari" else {}
 
 
 def names_taken_by(settings: Mapping[str, Any]) -> set[str]:

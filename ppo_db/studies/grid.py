@@ -21,7 +21,7 @@ from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.sources import canonical
 from ppo_db.config.variants import game_name, variant_name, variant_switches
 from ppo_db.errors import UsageError, suggest
-from ppo_db.studies.axes import Point, is_sticky_by_default, names_taken_by, value_text
+from ppo_db.studies.axes import Point, sticky_defaults, names_taken_by, value_text
 
 _FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
 """Random play takes only these settings from the study, so that it has the same env and is measured alike."""
@@ -119,7 +119,7 @@ class Study:
         if isinstance(route := settings.get("route"), str):
             settings["route"] = route.replace("{seed}", str(place.seed)).replace("{game}", place.game)
         switches = variant_switches(place.variant)
-        switches["sticky"] |= protocol_settings(settings.get("protocol", "")).get("sticky", False)
+        switches["sticky"] |= (settings | protocol_settings(settings.get("protocol", ""))).get("sticky", False)
         return {"env": settings["env"], "seed": place.seed} | settings | switches
 
     def _layered(self, game: str, entry: str, point: Point) -> dict[str, Any]:
@@ -127,9 +127,9 @@ class Study:
         settings = self.settings | self.games[game].settings | self.changes | canonical(point)
         fixed = self._fixed_by(game, entry)
         is_learned_reward = entry in LEARNED_REWARDS and "demos" in settings | fixed  # Without demos, it is a label.
-        if is_sticky_by_default({"env": self.games[game].env} | settings | fixed):
-            # Every variant sets `sticky`, so `clean` would otherwise turn off a search's default protocol.
-            settings["protocol"] = settings.get("protocol") or "sticky"
+        if not settings.get("protocol"):
+            # Every variant sets `sticky`, so `clean` would otherwise turn off what is a default of the method.
+            settings |= sticky_defaults({"env": self.games[game].env} | settings | fixed)
         if entry == FLOOR:
             settings = {name: settings[name] for name in settings if name in _FLOOR_SETTINGS} | {"preset": "random"}
         elif entry in (*BUILT_IN, "none") or is_learned_reward or ":" in entry or entry not in self.bonus_tables:

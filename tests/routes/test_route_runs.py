@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ from ppo_db.cli.main import main
 from ppo_db.jobs.request import resolved_config
 from ppo_db.storage.archive import read_archive, write_archive
 from ppo_db.storage.kept_episodes import KeptEpisode, episodes_of, find_episode
+from ppo_db.studies.study import read_study
+from ppo_db.studies.tasks import plan_tasks
 from ppo_db_envs.atari.replaying import replay
 from ppo_db_envs.vector.buffers import Episode
 from tests.analysis.synthetic import command
@@ -210,6 +213,18 @@ def test_a_study_gives_each_seed_its_own_route(search, tmp_path):
     assert "Qbert/sticky/none-1" in planned and "801,200 steps" in planned
     refused = command("sweep", study, "--out", tmp_path / "out")
     assert refused.status == 2 and "there is no route in" in refused.err and not (tmp_path / "out").exists()
+
+
+def test_a_study_plays_a_route_by_the_rules_of_the_plain_command(search, tmp_path):
+    def rules(lines):
+        Path(file := str(tmp_path / "study.toml")).write_text(
+            f'games = ["Qbert"]\nbonuses = ["none", "random"]\n[settings]\nroute = "{search}"\n{lines}'
+        )
+        return {(task.config.sticky, task.config.max_episode_steps) for task in plan_tasks(read_study(file), tmp_path)}
+
+    assert rules("") == {(True, 4500)}
+    assert rules('protocol = "sticky"') == {(True, 27_000)}
+    assert rules('protocol = "db"') == {(False, 4500)}
 
 
 def assert_refused(tmp_path, capsys, cause, *words):
