@@ -21,7 +21,7 @@ from ppo_db.config.protocols import protocol_settings
 from ppo_db.config.sources import canonical
 from ppo_db.config.variants import game_name, variant_name, variant_switches
 from ppo_db.errors import UsageError, suggest
-from ppo_db.studies.axes import Point, sticky_defaults, names_taken_by, value_text
+from ppo_db.studies.axes import Point, names_taken_by, sticky_defaults, value_text
 
 _FLOOR_SETTINGS = ENV_SETTINGS | MEASURING_SETTINGS
 """Random play takes only these settings from the study, so that it has the same env and is measured alike."""
