@@ -65,6 +65,7 @@ _AS_IN_THE_FIRST_RELEASE = {
     **{"scale_momentum": 1.0, "reward_bound": 0.0, "coverage_key": "", "info_keys": ""},
 }
 """Values of later settings that describe what the first release did. Today's defaults may differ."""
+_FORMER_QUICK = {"network": "cnn", "bonus_network": "usual", "lr": 4e-4, "precision": "auto", "slice_size": 0}
 _Q_LEARNING_WITH_REPLAY = ("dqn", "double-dqn", "al", "pal", "c51")
 _STREAM_COLUMNS = re.compile(r"(ev|(adv|vpred)(mean|std))_(bonus|game)")
 _FUNCTION_NAME = re.compile(r"<lambda>|[a-z_]\w*")
@@ -120,6 +121,7 @@ def _changed_defaults(run: Mapping[str, Any]) -> dict[str, Any]:
     layers: list[tuple[Any, dict[str, Any]]] = [
         (True, {"pad_images": False, "action_mask": "none"}),
         (preset, {"bonus_recipe": True}),
+        (preset == "quick" and run["env_kind"] == "atari", _FORMER_QUICK),
         (str(run.get("env")).startswith(("Pitfall", "PrivateEye", "Venture", "Hero")), {"coverage_key": ""}),
         (has_bonus_on_atari and (is_off_policy or preset in ("minigrid", "random")), {"ext_coeff": 0.0}),
         (bonus == "cb" and preset != "cb", {"bonus.cb_game_rewards": False}),

@@ -167,7 +167,7 @@ class TrainableAgent(Module):
         return Source(tensors, self.spec, self.scaling, seed)
 
     def _bonus_layers(self, purpose: str) -> Layers:
-        return dataclasses.replace(self.layers(purpose), small=self.config.bonus_network == "small")
+        return dataclasses.replace(self.layers(purpose), size=self.config.bonus_network)
 
     def _all_scorers(self) -> dict[str, Scorer]:
         scorers = dict(self.scorers)

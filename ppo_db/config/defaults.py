@@ -114,8 +114,10 @@ def has_recipe(config: Config) -> bool:
 
 
 def preset_for_env(preset: Values, *, atari: bool) -> Values:
-    only_on_atari = () if atari else (*AtariSettings.model_fields, "max_episode_steps")
-    return {name: value for name, value in preset.items() if name not in only_on_atari}
+    """On Atari, a preset's table `on_atari` overrides its other values. Elsewhere, Atari's settings are dropped."""
+    dropped = {"on_atari"} if atari else {"on_atari", *AtariSettings.model_fields, "max_episode_steps"}
+    values = {name: value for name, value in preset.items() if name not in dropped}
+    return values | (preset.get("on_atari", {}) if atari else {})
 
 
 def _remembers(asked: Config) -> bool:

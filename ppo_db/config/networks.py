@@ -9,8 +9,8 @@ from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError, suggest
 from ppo_db_envs.spec import ObservationSpec
 
-NETWORKS = ("cnn", "nature", "small", "rnd", "mlp", "grid")
-_NEED_IMAGES = ("cnn", "nature", "small", "rnd")
+NETWORKS = ("cnn", "nature", "small", "tiny", "rnd", "mlp", "grid")
+_NEED_IMAGES = ("cnn", "nature", "small", "tiny", "rnd")
 
 
 def network_class(name: str) -> Any:

@@ -129,8 +129,8 @@ class PolicySettings(Settings):
     """Policy"""
 
     network: str = "cnn"
-    """The policy's network: cnn (the paper's), nature (DQN's), small (a third of that), rnd (RND's),
-    grid (a CNN for small grids), mlp, or your own as module:Class."""
+    """The policy's network: cnn (the paper's), nature (DQN's), small (a third of that), tiny (half of small),
+    rnd (RND's), grid (a CNN for small grids), mlp, or your own as module:Class."""
     hidden: Sizes = ()
     """The widths of the policy's dense layers, such as 256,256. Without this flag, the network's usual widths."""
     activation: Literal["usual", "tanh", "relu", "leaky_relu", "elu", "gelu", "silu"] = "usual"
@@ -165,8 +165,8 @@ class RewardSettings(Settings):
 
     bonus: str = "db"
     """The exploration bonus: a built-in one, your own as module:Class, or none."""
-    bonus_network: Literal["usual", "small"] = "usual"
-    """The size of the bonus's networks on images. small has the convolutions of --network small, and narrow layers."""
+    bonus_network: Literal["usual", "small", "tiny"] = "usual"
+    """The size of the bonus's networks on images. small and tiny have that --network's CNN, and narrow layers."""
     bonus_recipe: bool = True
     """Let the bonus change the learner's defaults to those that suit it, as a bonus with memory does.
     This is off by default under a preset and in a study, where only the bonus should differ."""

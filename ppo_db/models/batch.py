@@ -165,7 +165,8 @@ class Observations(Rows):
 
     def scaled_for(self, encoder: object) -> tf.Tensor | Patches:
         """Returns `scaled`, or the equivalent `Patches` if this encoder is faster on those. Pass it on unchanged."""
-        return self._patches if self._source.tensors.repeats and type(encoder) is ImageEncoder else self.scaled
+        takes_patches = type(encoder) is ImageEncoder and encoder.takes_patches
+        return self._patches if self._source.tensors.repeats and takes_patches else self.scaled
 
     @functools.cached_property
     def _patches(self) -> Patches:

@@ -10,12 +10,13 @@ from ppo_db.errors import UsageError
 from ppo_db.models.initializers import Initializer, glorot
 from ppo_db.models.layers import Activation, Convolution, Layers, float32, leaky_relu, padded
 from ppo_db.models.module import Module
-from ppo_db.models.patches import Patches
+from ppo_db.models.patches import BLOCK, Patches
 from ppo_db_envs.spec import ObservationSpec, Picture, padding_for
 
 CONVOLUTIONS = {
     "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
     "small": ((16, 8, 4), (32, 4, 2)),
+    "tiny": ((16, 6, 6), (32, 4, 2)),
     "rnd": ((32, 8, 4), (64, 4, 2), (64, 4, 1)),
 }
 """The filters, size and stride of each layer."""
@@ -28,12 +29,12 @@ class EncoderStyle:
     activation: Activation = leaky_relu
     hidden_initializer: Initializer = glorot
     output_initializer: Initializer = glorot
-    convolutions: tuple[tuple[int, int, int], ...] = ()  # Without them, `Layers.small` chooses.
+    convolutions: tuple[tuple[int, int, int], ...] = ()  # Without them, `Layers.size` chooses.
 
 
 def feature_width(layers: Layers, spec: ObservationSpec) -> int:
     """Returns the width of a bonus's networks. The published one is for images, and vectors need less."""
-    return 512 if spec.has_images and not layers.small else 128
+    return 512 if spec.has_images and layers.size == "usual" else 128
 
 
 class ImageEncoder(Module):
@@ -42,7 +43,7 @@ class ImageEncoder(Module):
     def __init__(self, layers: Layers, shape: tuple[int, ...], width: int, style: EncoderStyle, pads: bool) -> None:
         sides, channels = np.add(shape[:2], padding_for(shape) if pads else 0).tolist(), shape[2]
         self._convolutions: list[Convolution] = []
-        convolutions = style.convolutions or CONVOLUTIONS["small" if layers.small else "nature"]
+        convolutions = style.convolutions or CONVOLUTIONS.get(layers.size, CONVOLUTIONS["nature"])
         for number, (filters, size, stride) in enumerate(convolutions, 1):
             self._convolutions.append(layers.convolution(channels, filters, size, stride, style.hidden_initializer))
             setattr(self, f"conv{number}", self._convolutions[-1])  # Weights are named after their attributes.
@@ -51,6 +52,7 @@ class ImageEncoder(Module):
             raise UsageError(f"images of shape {shape} are too small for this network. Use --network nature.")
         self.dense = layers.dense(math.prod(sides) * channels, width, style.output_initializer)
         self._sides, self._pads, self._activation = sides, pads, style.activation
+        self.takes_patches = self._convolutions[0].stride == BLOCK
 
     def __call__(self, images: tf.Tensor | Patches) -> tf.Tensor:
         if isinstance(images, Patches):

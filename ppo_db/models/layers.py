@@ -54,8 +54,8 @@ class Layers:
     rng: np.random.Generator
     dtype: tf.DType = tf.float32
     trainable: bool = True
-    small: bool = False
-    """Whether the encoders that are built of these layers are small ones, as `--bonus_network small` asks."""
+    size: str = "usual"
+    """The size of the encoders that are built of these layers, as `--bonus_network` gives it."""
 
     def frozen(self) -> "Layers":
         """Returns a factory of layers that no optimiser changes."""

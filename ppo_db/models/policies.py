@@ -166,9 +166,10 @@ class SmallPolicy(ActorCritic):
     """The CNN of the first DQN paper (Mnih et al., 2013), with layer normalisation. It costs a third of `nature`."""
 
     USUAL_HIDDEN = (256,)
+    _CONVOLUTIONS = CONVOLUTIONS["small"]
 
     def _build(self, layers: Layers) -> None:
-        style = EncoderStyle(self._activation or tf.nn.relu, orthogonal(), orthogonal(), CONVOLUTIONS["small"])
+        style = EncoderStyle(self._activation or tf.nn.relu, orthogonal(), orthogonal(), self._CONVOLUTIONS)
         self.encoder = make_encoder(layers, self._spec.observation, self._hidden[0], style)
         self.norm = LayerNorm(layers, self._hidden[0])
         self.hidden = _dense_layers(layers, *self._hidden)
@@ -178,6 +179,13 @@ class SmallPolicy(ActorCritic):
     def _body(self, observations: tf.Tensor) -> tf.Tensor:
         activation = self._activation or tf.nn.relu
         return _through(self.hidden, activation, activation(self.norm(self.encoder(observations))))
+
+
+class TinyPolicy(SmallPolicy):
+    """A `SmallPolicy` whose first windows do not overlap, so that it reads each pixel once. It costs half as much."""
+
+    USUAL_HIDDEN = (128,)
+    _CONVOLUTIONS = CONVOLUTIONS["tiny"]
 
 
 class RndPolicy(ActorCritic):
@@ -258,6 +266,7 @@ POLICIES: dict[str, type[ActorCritic]] = {
     "cnn": CnnPolicy,
     "nature": NaturePolicy,
     "small": SmallPolicy,
+    "tiny": TinyPolicy,
     "rnd": RndPolicy,
     "mlp": MlpPolicy,
     "grid": GridPolicy,

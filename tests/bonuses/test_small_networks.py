@@ -1,4 +1,4 @@
-"""`--bonus_network small`"""
+"""`--bonus_network`, and the tiny networks of `--preset quick`"""
 
 import pytest
 
@@ -10,11 +10,13 @@ from tests.support import TINY_ATARI, read_rows
 WITH_NETWORKS = [name for name in SHIPPED if name not in (*WITHOUT_WEIGHTS, "none") and not is_learned_reward(name)]
 
 
-def shapes(**settings):
+def agent_of(**settings):
     config = ppo_db.configure(**settings)
-    return {
-        name: tuple(weight.shape) for name, weight in ppo_db.Agent(config, env_spec(config)).named_weights().items()
-    }
+    return ppo_db.Agent(config, env_spec(config))
+
+
+def shapes(**settings):
+    return {name: tuple(weight.shape) for name, weight in agent_of(**settings).named_weights().items()}
 
 
 def test_the_bottleneck_shrinks_and_the_policy_does_not():
@@ -28,15 +30,32 @@ def test_the_bottleneck_shrinks_and_the_policy_does_not():
 
 
 @pytest.mark.parametrize("bonus", WITH_NETWORKS)
-def test_every_bonus_and_its_factor_get_the_small_convolutions(bonus):
-    factor = "deir" if bonus == "e3b" else "e3b"
-    small = shapes(env="Breakout", bonus=bonus, episodic=factor, bonus_network="small", network="small")
-    assert {shape[-1] for shape in small.values() if len(shape) == 4} == {16, 32}
+def test_quick_gives_every_bonus_and_its_factor_the_tiny_convolutions(bonus):
+    tiny = shapes(preset="quick", bonus=bonus, episodic="deir" if bonus == "e3b" else "e3b")
+    assert {(shape[0], shape[-1]) for shape in tiny.values() if len(shape) == 4} == {(6, 16), (4, 32)}
 
 
-def test_a_fine_tuned_run_keeps_its_parents_size(tmp_path):
-    settings = TINY_ATARI | {"network": "small", "eager": True, "num_timesteps": 1, "quiet": True}
-    parent = ppo_db.train(tmp_path / "parent", **settings, bonus_network="small").folder
-    child = ppo_db.train(tmp_path / "child", **settings, init_from=parent).folder
-    assert ppo_db.load_agent(child).config.bonus_network == "small"
+def test_quick_keeps_the_usual_network_outside_atari():
+    config = ppo_db.configure(preset="quick", env="CartPole-v1")
+    assert (config.network, config.bonus_network, config.lr) == ("mlp", "usual", 4e-4)
+
+
+def test_a_tiny_bonus_beside_a_policy_that_skips_repeats_learns_the_same(tmp_path):
+    settings = TINY_ATARI | {"network": "small", "bonus_network": "tiny", "num_timesteps": 1, "quiet": True}
+    settings |= {"envs_per_process": 2, "nsteps_per_seg": 64}  # Fewer observations are not searched for repeats.
+    skipping, plain = (
+        read_rows(ppo_db.train(tmp_path / str(skips), **settings, skip_repeats=skips).folder / "progress.csv")[-1]
+        for skips in (True, False)
+    )
+    for column in ("bonus_mean", "DB_Loss", "opt_ent"):
+        assert float(skipping[column]) == pytest.approx(float(plain[column]), rel=1e-4)
+
+
+def test_a_fine_tuned_run_keeps_its_parents_networks_whatever_the_preset(tmp_path):
+    settings = {name: value for name, value in TINY_ATARI.items() if name != "network"}
+    settings |= {"eager": True, "num_timesteps": 1, "quiet": True}
+    parent = ppo_db.train(tmp_path / "parent", **settings, network="small", bonus_network="small").folder
+    child = ppo_db.train(tmp_path / "child", **settings, preset="quick", init_from=parent).folder
+    config = ppo_db.load_agent(child).config
+    assert (config.network, config.bonus_network) == ("small", "small")
     assert float(read_rows(child / "progress.csv")[-1]["bonus_mean"]) > 0

@@ -18,5 +18,7 @@ CHANGED_DEFAULTS = [
     ("ALE/Pitfall-v5", {"max_episode_steps": 27_000}),
     ("Pitfall|Venture", {"coverage_key": "position"}),
     ("--preset rnd --episodic", {"scale_momentum": 1, "true_final_observations": False}),
+    ("^--preset quick|Pong .*--preset quick", {"bonus_network": "tiny", "precision": "float32", "slice_size": 64}),
+    ("^--preset quick", {"network": "tiny", "lr": 1.2e-3}),
     ("--algo c51 --bonus db|--algo nstep-q --preset quick", {"ext_coeff": 1}),
 ]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ppo_db.config.algorithms.on_policy import OnPolicy
+from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.model import SavedModel
@@ -51,7 +52,9 @@ def inherited_settings(source: str) -> dict[str, Any]:
     }
     unmasked = {"action_mask": "none"} if parent.config.action_mask == "none" else {}
     of_bonus = {} if parent.config.bonus == "none" else {"bonus_network": parent.config.bonus_network}
-    return {name: False for name in had if not had[name]} | unmasked | of_bonus
+    # A plug-in is code, which only the user may name.
+    of_policy = {} if is_plug_in(parent.config.network) else {"network": parent.config.network}
+    return {name: False for name in had if not had[name]} | unmasked | of_bonus | of_policy
 
 
 def read_parent(config: Config, spec: EnvSpec) -> SavedModel:
