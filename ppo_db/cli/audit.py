@@ -8,7 +8,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ppo_db.cli.flags import add_flags, given_flags
+from ppo_db.cli.options import print_notes
 from ppo_db.config.fields import Count, Settings, Whole
+from ppo_db.errors import UsageError
+from ppo_db.storage.folder import RunFolder
 
 _USED_FROM = 0.01
 
@@ -34,7 +37,8 @@ class AuditSettings(Settings):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The noise share is the fraction of the bonus's variance that noise causes: 0 if it ignores noise."
-    parser.add_argument("runs", nargs="+", metavar="RUN", help="The folders of runs that played the same Atari game.")
+    text = "Runs that played the same Atari game, or a folder above them, whose finished runs with a bonus are audited."
+    parser.add_argument("runs", nargs="+", metavar="RUN", help=text)
     parser.add_argument("--json", action="store_true", help="Print JSON instead of text.")
     add_flags(parser, AuditSettings)
 
@@ -59,11 +63,27 @@ def _latent_lines(result: dict[str, Any]) -> Iterator[str]:
         yield f"  {PROBE_LABELS[name]:<18}{found}"
 
 
+def _runs_in(paths: list[str]) -> Iterator[str]:
+    """A run that is named stays, so that the audit can say what is wrong with it. A study's are sifted."""
+    from ppo_db.analysis.reading.loading import read_runs
+
+    for path in paths:
+        if RunFolder(path).holds_run():
+            yield path
+            continue
+        runs = [run for run in read_runs([path], ()) if run.folder.holds_run() and run.settings.get("bonus") != "none"]
+        finished = [run for run in runs if run.state == "finished" and not run.is_search]
+        if not finished:
+            raise UsageError(f"{path} holds no finished run with a policy and a bonus. Wait for one, or name a run.")
+        print_notes(f"{run.name} is left out, since it is {run.state}." for run in runs if run.state != "finished")
+        yield from (str(run.folder.path) for run in finished)
+
+
 def run(arguments: argparse.Namespace) -> None:
     settings = given_flags(arguments, AuditSettings)
     from ppo_db.audit.auditor import audit_runs
 
-    results = audit_runs(arguments.runs, **settings.model_dump())
+    results = audit_runs(list(_runs_in(arguments.runs)), **settings.model_dump())
     if arguments.json:
         print(json.dumps(list(results), indent=2))
         return

@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Compare how the methods explore each game: the seeds that solve it, the steps they need, and coverage.",
     )
+    summaries.add_argument(
+        "--noise",
+        action="store_true",
+        help="Compare how the methods cope with noise: the gain over random play that they keep, and their audits.",
+    )
     text = "With --by-method: compare the scores that ppo-db eval stored under this name, such as sticky."
     parser.add_argument("--evaluation", metavar="NAME", help=text)
     formats = parser.add_mutually_exclusive_group()
@@ -42,18 +47,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    arguments.by_method |= (
-        bool(arguments.markdown or arguments.latex or arguments.evaluation) and not arguments.exploration
-    )
-    _check_flags(arguments)
-    if arguments.by_method or arguments.exploration:
+    if not (arguments.exploration or arguments.noise):
+        arguments.by_method |= bool(arguments.markdown or arguments.latex or arguments.evaluation)
+    compares = arguments.by_method or arguments.exploration or arguments.noise
+    _check_flags(arguments, compares)
+    if compares:
         _show_methods(arguments)
     else:
         _show_runs(arguments)
 
 
-def _check_flags(arguments: argparse.Namespace) -> None:
-    compares = arguments.by_method or arguments.exploration
+def _check_flags(arguments: argparse.Namespace, compares: bool) -> None:
     if arguments.follow and arguments.csv:
         raise UsageError("--csv is one table, so it cannot --follow. Use --json, which gives a line per refresh.")
     if arguments.follow and compares:
@@ -88,11 +92,13 @@ def _show_methods(arguments: argparse.Namespace) -> None:
     from ppo_db.analysis.results.exploration import EXPLORATION_COLUMNS
     from ppo_db.analysis.tables.exploration_table import ExplorationTables
     from ppo_db.analysis.tables.method_table import MethodTables, transposed
+    from ppo_db.analysis.tables.noise_table import NoiseTables
     from ppo_db.analysis.tables.text_tables import latex, markdown
 
     runs = read_runs(arguments.folders, EXPLORATION_COLUMNS, arguments.evaluation)
     print_notes(notes_of(runs))
-    results = ExplorationTables(runs) if arguments.exploration else MethodTables(runs)
+    kind = ExplorationTables if arguments.exploration else NoiseTables if arguments.noise else MethodTables
+    results = kind(runs)
     naming = read_naming(arguments.label, arguments.order, results.names())
     if arguments.json:
         print(json.dumps(results.records(naming), indent=2))

@@ -12,7 +12,6 @@ from ppo_db.analysis.results.aggregates import (
     mean_estimate,
     probability_of_improvement,
     reference_scores,
-    score_kept,
 )
 from ppo_db.config.variants import game_name
 from ppo_db_envs.atari.games import single_player_games
@@ -57,12 +56,6 @@ def test_the_bootstrap_never_mixes_games():
 def test_the_interval_of_a_mean_is_students():
     assert mean_estimate([1, 2, 3, 4, 5]) == pytest.approx((3, 1.036757, 4.963243))
     assert mean_estimate([7]) == (7, None, None)
-
-
-def test_score_kept_is_blank_unless_clean_beats_random():
-    assert score_kept(noisy=4, clean=10, random=2) == 0.25
-    assert score_kept(noisy=4, clean=2, random=2) is None
-    assert score_kept(noisy=0, clean=1, random=2) is None
 
 
 def test_every_reference_score_belongs_to_a_game():

@@ -51,7 +51,7 @@ def test_scores_aggregates_and_score_kept(tmp_path):
     never, always = "0.00 [0.00, 0.00]", "1.00 [1.00, 1.00]"
     assert table(page, "improvement")[2] == ["icm", never, "", never]
     assert table(page, "improvement")[3] == ["random", never, always, ""]
-    assert table(page, "score-kept")[1] == ["Breakout", "box", "3.3", "20%", ""]
+    assert [row[4] for row in table(page, "gain-kept")] == ["kept", "20%", ""]
     assert table(page, "differing-settings") == [["setting", "db", "icm"], ["bonus", "db", "icm"]]
 
 
@@ -68,10 +68,8 @@ def test_gaps_are_marked_and_not_averaged(tmp_path):
     assert scores[1][2] == "4.00 (1) single seed, 1 unfinished, 1 missing"
     assert scores[3][3] == "4.00 ± 1.41 (2) repeated seed, unequal lengths"
     assert scores[4][2] == "1 failed"
-    assert table(page, "score-kept")[1][2:] == [
-        "1.7 published, not measured",
-        "50% single seed, 1 unfinished, 1 missing",
-    ]
+    assert table(page, "gain-kept")[1][2:] == ["2.30", "1.15", "50%", "", "single seed, 1 unfinished, 1 missing"]
+    assert "1.70 (published, not measured)" in page
     assert "not every method has a final score: Pong." in page
     with without_drawing():
         assert "1 missing" in command("report", tmp_path / "Breakout", "--out", tmp_path / "part.html").out
@@ -133,7 +131,7 @@ def test_comparisons_across_lengths_are_marked(tmp_path):
     make_run(tmp_path / "icm", [0, 9], bonus="icm")
     page = report(tmp_path)
     assert "since the runs differ in length: Breakout." in page
-    assert table(page, "score-kept")[1][3] == "100% single seed, unequal lengths"
+    assert table(page, "gain-kept")[1][4:] == ["100%", "", "single seed, unequal lengths"]
 
 
 def test_seeds_that_are_fine_tuned_from_their_own_parents_are_one_method(tmp_path):

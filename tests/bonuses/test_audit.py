@@ -72,9 +72,11 @@ def test_a_probe_is_scored_on_episodes_that_it_was_not_fitted_on():
 
 def test_the_probes_find_what_a_latent_is_known_to_hold_and_nothing_in_shuffled_labels(tmp_path, capsys):
     settings = TINY_ATARI | {"network": "mlp", "hidden": "4", "eager": True, "num_timesteps": 1, "quiet": True}
-    runs = [ppo_db.train(tmp_path / name, **settings, bonus=f"tests.toy_bonuses:{name}").folder for name in KNOWN]
-    assert main(["audit", *map(str, runs), "--episodes", "5", "--steps", "80", "--draws", "3", "--json"]) == 0
-    screen, paddle = (result["probes"] for result in json.loads(capsys.readouterr().out))
+    for name in KNOWN:
+        ppo_db.train(tmp_path / name, **settings, bonus=f"tests.toy_bonuses:{name}")
+    shutil.copytree(STORED_RUNS / "ppo", tmp_path / "without-a-bonus")  # A folder's audit passes over such a run.
+    assert main(["audit", str(tmp_path), "--episodes", "5", "--steps", "80", "--draws", "3", "--json"]) == 0
+    paddle, screen = (result["probes"] for result in json.loads(capsys.readouterr().out))
     assert screen["noise"]["r2"] > 0.5 and paddle["noise"]["r2"] < 0.1
     assert paddle["position_clean"]["r2"] > 0.9
     assert all(probe["shuffled"] < 0.02 for probes in (screen, paddle) for probe in probes.values())

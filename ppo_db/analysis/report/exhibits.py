@@ -4,7 +4,6 @@ import base64
 import collections
 import dataclasses
 import io
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,33 +15,17 @@ from ppo_db.analysis.figures.leg_figure import draw_legs
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.reading.methods import grouped
 from ppo_db.analysis.reading.monitors import read_episodes
-from ppo_db.analysis.results.aggregates import Estimate
+from ppo_db.analysis.results.audits import DAMAGE, Audit, read_audits
 from ppo_db.analysis.results.discoveries import Event, timeline
 from ppo_db.analysis.results.summary import rooms_found
 from ppo_db.analysis.text import counted
-from ppo_db.migrations import check_format
 from ppo_db.storage.archive import read_archive
 from ppo_db.storage.kept_episodes import read_kept_episodes
 from ppo_db_envs.atari.rooms import world_of
 
-_AUDIT_MEASURES = ("noise_share", "mean_shift", "rank_correlation")
-_AUDIT_PROBES = ("position_noisy", "noise")
-
 _MOST_GALLERIES = 24
 _MOST_TIMELINES = 48
 _MOST_VIDEO_BYTES = 20_000_000
-_DAMAGE = (OSError, ValueError, KeyError, TypeError)
-
-
-class Audit(NamedTuple):
-    run: Run
-    noise: str
-    steps: int
-    transitions: int
-    clean_mean: float | None
-    figures: list[Estimate | None]
-    probes: list[float | None]
-    picture: str
 
 
 class Gallery(NamedTuple):
@@ -70,14 +53,17 @@ class Exhibits:
     runs: Sequence[Run]
     notes: list[str] = dataclasses.field(default_factory=list)
 
-    def audits(self) -> list[Audit]:
-        found: list[Audit] = []
-        for run in self.runs:
-            for path in sorted(run.folder.path.glob(run.folder.audit("*").name)):
-                try:
-                    found.append(_read_audit(run, path, has_room=len(found) < _MOST_GALLERIES))
-                except _DAMAGE as error:
-                    self._skip(path, error)
+    def audits(self) -> list[tuple[Audit, str]]:
+        """Returns each audit with its picture, which is empty if it has none or the page has enough."""
+        found: list[tuple[Audit, str]] = []
+        for audit in (audit for run in self.runs for audit in read_audits(run, self.notes)):
+            path, picture = audit.run.folder.audit_picture(audit.noise), ""
+            try:
+                if len(found) < _MOST_GALLERIES and path.exists():
+                    picture = data_uri("image/png", path.read_bytes())
+            except OSError as error:
+                self._skip(path, error)
+            found.append((audit, picture))
         return found
 
     def galleries(self) -> list[Gallery]:
@@ -96,7 +82,7 @@ class Exhibits:
                     video = data_uri("video/webm", path.read_bytes())
                     bytes_left -= path.stat().st_size
                 found.append(Gallery(run, stored.get("steps"), frames, video))
-            except _DAMAGE as error:
+            except DAMAGE as error:
                 self._skip(run.folder.highlights, error)
         return found
 
@@ -138,33 +124,12 @@ class Exhibits:
             episodes = read_episodes(run.folder.path)
             routes = episodes["rooms"].dropna().unique() if "rooms" in episodes else ()
             return {int(room) for route in routes for room in route.split()}
-        except _DAMAGE as error:
+        except DAMAGE as error:
             self._skip(run.folder.monitor, error)
             return set()
 
     def _skip(self, path: Path, error: Exception) -> None:
         self.notes.append(f"{path} is left out, since it cannot be read ({error}).")
-
-
-def _read_audit(run: Run, path: Path, *, has_room: bool) -> Audit:
-    audit = json.loads(path.read_bytes())
-    check_format(audit["format"], path)
-    figures = [_estimate(audit[name]) for name in _AUDIT_MEASURES]
-    sizes = int(audit["steps"]), int(audit["transitions"])
-    probes = [_optional(audit["probes"][name]["r2"]) if audit.get("probes") else None for name in _AUDIT_PROBES]
-    drawn = path.with_suffix(".png")
-    picture = data_uri("image/png", drawn.read_bytes()) if has_room and drawn.exists() else ""
-    return Audit(run, str(audit["noise"]), *sizes, _optional(audit["clean_mean"]), figures, probes, picture)
-
-
-def _estimate(figure: dict[str, Any] | None) -> Estimate | None:
-    if figure is None or figure["value"] is None:
-        return None
-    return Estimate(float(figure["value"]), _optional(figure["low"]), _optional(figure["high"]))
-
-
-def _optional(value: Any) -> float | None:
-    return None if value is None else float(value)
 
 
 def _png(image: np.ndarray) -> str:

@@ -30,8 +30,10 @@ from ppo_db.analysis.results.exploration import (
     has_been_paid,
 )
 from ppo_db.analysis.results.health import HEALTH_COLUMNS
+from ppo_db.analysis.results.robustness import under_noise
 from ppo_db.analysis.results.summary import rooms_found, summarise
 from ppo_db.analysis.tables.exploration_table import text_table
+from ppo_db.analysis.tables.noise_table import noise_table
 from ppo_db_rollouts.visits import MEASURES
 
 REPORT_COLUMNS = EXPLORATION_COLUMNS.union(HEALTH_COLUMNS, DEATH_COLUMNS, LEG_COLUMNS)
@@ -74,7 +76,7 @@ def render_report(runs: Sequence[Run]) -> str:
         aggregates=aggregates,
         scale=_scale(mean for aggregate in aggregates for mean in aggregate.interquartile_means.values()),
         resamples=RESAMPLES,
-        kept=comparison.kept_under_noise(),
+        kept=[noise_table(game, Naming()) for game in under_noise(scored)],
         methods=everything.methods,
         settings=everything.differing_settings(),
         exploration=[text_table(result, Naming()) for result in explored],

@@ -76,10 +76,6 @@ def probability_of_improvement(ours: Scores, theirs: Scores) -> Estimate:
     return _estimate(float(value / len(ours)), resampled / len(ours), [*ours, *theirs])
 
 
-def score_kept(noisy: float, clean: float, random: float) -> float | None:
-    return (noisy - random) / (clean - random) if clean > random else None
-
-
 def bootstrap_weights(rng: np.random.Generator, seeds: int) -> np.ndarray:
     """Returns the weight of each seed in each resample, as [RESAMPLES, seeds]."""
     return rng.multinomial(seeds, np.full(seeds, 1 / seeds), RESAMPLES) / seeds

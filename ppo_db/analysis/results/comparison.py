@@ -23,7 +23,6 @@ from ppo_db.analysis.results.aggregates import (
     interquartile_mean,
     probability_of_improvement,
     reference_scores,
-    score_kept,
 )
 from ppo_db.analysis.results.summary import marks_of
 from ppo_db.analysis.text import decimals_for, listed, natural_order
@@ -72,17 +71,6 @@ class Aggregate:
         return chances
 
 
-class ScoreKept(NamedTuple):
-    """The share of its clean score that each method keeps under one kind of noise."""
-
-    game: str
-    variant: str
-    random: float | None
-    is_published: bool  # The random score comes from the literature, and not from one of the runs.
-    shares: dict[str, float | None]
-    marks: dict[str, list[str]]
-
-
 def decimals_of(cells: Iterable[Cell]) -> int:
     """Returns the number of decimals that all the cells of one game show."""
     return decimals_for(figure for cell in cells for figure in (cell.mean, cell.spread) if figure is not None)
@@ -125,23 +113,6 @@ class Comparison:
     def decimals(self, game: str, variant: str) -> int:
         return decimals_of(cell for place, cell in self.cells.items() if place[:2] == (game, variant))
 
-    def kept_under_noise(self) -> list[ScoreKept]:
-        rows = []
-        for game, variant in self.tasks:
-            if variant == "clean" or (game, "clean") not in self.tasks:
-                continue
-            row = ScoreKept(game, variant, *self._random_score(game, variant), {}, {})
-            for method in self.methods:
-                noisy, clean = (self.cells.get((game, name, method)) for name in (variant, "clean"))
-                if noisy and clean and not noisy.is_random_play:
-                    unequal = ["unequal lengths"] if _differ_in_length([clean, noisy]) else []
-                    row.marks[method] = list(dict.fromkeys(clean.marks + noisy.marks + unequal))
-                    if noisy.mean is not None and clean.mean is not None and row.random is not None:
-                        row.shares[method] = score_kept(noisy.mean, clean.mean, row.random)
-            if row.marks:
-                rows.append(row)
-        return rows
-
     def differing_settings(self) -> dict[str, dict[str, list[str]]]:
         """Lists each method's values of every setting that varies. For random play, only the env's settings count."""
         table = {}
@@ -157,15 +128,6 @@ class Comparison:
     def _scores(self, game: str, variant: str, method: str) -> np.ndarray:
         cell = self.cells.get((game, variant, method))
         return cell.scores if cell else np.zeros(0)
-
-    def _random_score(self, game: str, variant: str) -> tuple[float | None, bool]:
-        """Returns the score of random play, and whether it is a published one."""
-        for name, method in itertools.product(("clean", variant), self.methods):
-            cell = self.cells.get((game, name, method))
-            if cell and cell.is_random_play and cell.mean is not None:
-                return cell.mean, False
-        published = reference_scores().get(game)
-        return (published.random, True) if published else (None, False)
 
     def _worst_and_best(self, game: str, variant: str) -> Reference:
         """Outside Atari, the worst run stands in for random play, and the best run for a human."""

@@ -6,8 +6,8 @@ from typing import Any
 from ppo_db.analysis.naming import Naming
 from ppo_db.analysis.reading.logged_run import Run
 from ppo_db.analysis.results.exploration import Arrival, GameResult, MethodResult, Spread, explore
-from ppo_db.analysis.tables.text_tables import TextTable
-from ppo_db.analysis.text import compact, decimals_for, fixed
+from ppo_db.analysis.tables.text_tables import TextTable, mean_and_range
+from ppo_db.analysis.text import compact, decimals_for
 from ppo_db.errors import UsageError
 
 
@@ -107,12 +107,7 @@ def _means_and_ranges(spreads: Sequence[Sequence[float] | None], digits: int | N
     values = [value for spread in spreads if spread for value in spread]
     if digits is None:
         digits = 0 if all(value == round(value) for value in values) else decimals_for(values)
-    return [_mean_and_range(spread, digits) if spread else "" for spread in spreads]
-
-
-def _mean_and_range(spread: Sequence[float], decimals: int) -> str:
-    mean, *ends = (fixed(value, decimals) for value in spread)
-    return f"{mean} ({' to '.join(ends)})" if len(set(ends)) > 1 else mean
+    return [mean_and_range(spread, digits) for spread in spreads]
 
 
 def _fields(values: Arrival | Spread | None, *names: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tabulate import tabulate
 
-from ppo_db.analysis.text import printable
+from ppo_db.analysis.text import fixed, printable
 
 _LATEX = {letter: f"\\{letter}" for letter in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -38,6 +38,14 @@ class TextTable(NamedTuple):
     marks: Sequence[str] = ()  # A remark on each row, for a last column.
     bold: Collection[tuple[int, int]] = ()  # The row and column of each bold cell. The headings are row 0.
     notes: Sequence[str] = ()
+
+
+def mean_and_range(spread: Sequence[float] | None, decimals: int) -> str:
+    """Writes a cell from a mean, which its lowest and highest value may follow."""
+    if not spread:
+        return ""
+    mean, *ends = (fixed(value, decimals) for value in spread)
+    return f"{mean} ({' to '.join(ends)})" if len(set(ends)) > 1 else mean
 
 
 def markdown(table: TextTable) -> str:
