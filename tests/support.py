@@ -39,7 +39,7 @@ TINY_REPLAY = {"envs_per_process": 2, "nsteps_per_seg": 4, "nsegs_per_env": 2, "
     "batch_size": 4,
 }
 
-ATARI_BONUSES = ("sprite-count",)
+ATARI_BONUSES = ("db-local", "sprite-count")
 ANY_ENV_BONUSES = [name for name in BUILT_IN if name not in ATARI_BONUSES]
 
 

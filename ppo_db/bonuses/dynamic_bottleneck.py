@@ -76,8 +76,9 @@ class DynamicBottleneck(Bonus):
     def __init__(self, spec: EnvSpec, settings: DynamicBottleneckSettings, layers: Layers) -> None:
         super().__init__(spec, settings, layers)
         width = feature_width(layers, spec.observation)
-        self.encoder = make_encoder(layers, spec.observation, width)
-        self.momentum_encoder = make_encoder(layers.frozen(), spec.observation, width)
+        seen = spec.observation.frame if settings.newest_frame else spec.observation
+        self.encoder = make_encoder(layers, seen, width)
+        self.momentum_encoder = make_encoder(layers.frozen(), seen, width)
         self.posterior = Posterior(layers, width, spec.action.size)
         self.predictor = Predictor(layers, width)
         self.projection = Projection(layers, width)
@@ -138,8 +139,10 @@ class DynamicBottleneck(Bonus):
         self.momentum_encoder.move_toward(self.encoder, share)
         self.momentum_projection.move_toward(self.projection, share)
 
-    def _features(self, encoder: Encoder, observations: Observations, draw_name: str) -> tf.Tensor:
-        """Encodes observations. With `--aug` they are first shifted, by random offsets that `draw_name` seeds."""
-        if self.settings.aug:
-            return encoder(random_shift(observations.scaled, observations.uniform(draw_name, 2, 2)))
-        return encoder(observations.scaled_for(encoder))
+    def _features(self, encoder: Encoder, observations: Observations, draw_name: str = "") -> tf.Tensor:
+        """Encodes observations. With `--aug` and a `draw_name`, that seeds random offsets which shift them first."""
+        shifts, newest_frame = self.settings.aug and draw_name, self.settings.newest_frame
+        if not (shifts or newest_frame):
+            return encoder(observations.scaled_for(encoder))
+        images = observations.scaled_newest_frame if newest_frame else observations.scaled
+        return encoder(random_shift(images, observations.uniform(draw_name, 2, 2)) if shifts else images)

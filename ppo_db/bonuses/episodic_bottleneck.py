@@ -48,7 +48,7 @@ class EpisodicBottleneck(MemoryBonus, DynamicBottleneck):
         self._probes = probe_actions(spec.action)
 
     def encode(self, observations: Observations) -> dict[str, tf.Tensor]:
-        features = self.encoder(observations.scaled_for(self.encoder))
+        features = self._features(self.encoder, observations)
         means = [self.posterior(features, tf.tile(probe[None], (observations.size, 1)))[0] for probe in self._probes]
         return {"keys": functools.reduce(tf.add, means) / len(means)}
 

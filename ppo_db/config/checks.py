@@ -3,7 +3,7 @@
 from ppo_db.config.algorithms.on_policy import OptionSettings
 from ppo_db.config.algorithms.row import ACTION_KINDS
 from ppo_db.config.algorithms.table import ALGORITHMS, algorithms_with
-from ppo_db.config.bonuses.table import is_learned_reward
+from ppo_db.config.bonuses.table import ONLY_FOR_ATARI, is_learned_reward
 from ppo_db.config.networks import check_network
 from ppo_db.config.plug_ins import is_plug_in
 from ppo_db.config.run_config import Config
@@ -43,8 +43,8 @@ def check_combination(config: Config, spec: EnvSpec) -> None:
         f"aug shifts images, which {config.env} does not give as one plain uint8 array. Leave it out.": (
             not is_plug_in(config.bonus) and config.bonus_settings.get("aug") and not observation.is_image
         ),
-        f"sprite-count reads Atari screens, which {config.env} does not give. Use --bonus rnd or db-episodic.": (
-            config.bonus == "sprite-count" and not (observation.is_image and spec.is_atari)
+        f"{config.bonus} reads Atari screens, which {config.env} does not give. Use --bonus rnd or db-episodic.": (
+            config.bonus in ONLY_FOR_ATARI and not (observation.is_image and spec.is_atari)
         ),
         f"recurrent works with {recurrent_algos}, not with {config.algo}. Change --algo, or leave it out.": (
             config.recurrent and not algorithm.recurrent

@@ -129,8 +129,8 @@ class PolicySettings(Settings):
     """Policy"""
 
     network: str = "cnn"
-    """The policy's network: cnn (the paper's), nature (DQN's), small (a third of that), tiny (half of small),
-    rnd (RND's), grid (a CNN for small grids), mlp, or your own as module:Class."""
+    """The policy's network: cnn (the paper's), nature (DQN's), small (a third of that), tiny (the cheapest, and
+    made for noise), rnd (RND's), grid (a CNN for small grids), mlp, or your own as module:Class."""
     hidden: Sizes = ()
     """The widths of the policy's dense layers, such as 256,256. Without this flag, the network's usual widths."""
     activation: Literal["usual", "tanh", "relu", "leaky_relu", "elu", "gelu", "silu"] = "usual"

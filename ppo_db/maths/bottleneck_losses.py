@@ -1,4 +1,4 @@
-"""The three terms of the Dynamic Bottleneck's loss (Bai et al., 2021)."""
+"""The three terms of the Dynamic Bottleneck's loss (Bai et al., 2021), and the contrastive loss of `db-local`."""
 
 import math
 
@@ -31,3 +31,14 @@ def info_nce(queries: tf.Tensor, own_keys: tf.Tensor, all_keys: tf.Tensor) -> tf
     logits = tf.matmul(queries, all_keys, transpose_b=True)
     own_logits = tf.reduce_sum(queries * own_keys, axis=1)
     return tf.reduce_logsumexp(logits, axis=1) - own_logits
+
+
+def regional_info_nce(queries: tf.Tensor, own_keys: tf.Tensor, other_keys: tf.Tensor) -> tf.Tensor:
+    """InfoNCE in each of R regions: [B, R, D], [B, R, D], [K, R, D] -> [B, R].
+
+    Each query must pick its own key, when that joins the other keys of the same region.
+    """
+    require_shape(3, queries, own_keys)
+    own_logits = tf.reduce_sum(queries * own_keys, axis=2)
+    other_logits = tf.einsum("brd,krd->brk", queries, other_keys)
+    return tf.reduce_logsumexp(tf.concat([other_logits, own_logits[..., None]], axis=2), axis=2) - own_logits

@@ -177,6 +177,11 @@ class Observations(Rows):
         """The last frame of each stack, or the whole observation if frames are not stacked. It is not scaled."""
         return self._gather(self._stacks[:, -1:])
 
+    @functools.cached_property
+    def scaled_newest_frame(self) -> tf.Tensor:
+        """The last frame of `scaled`, at a fraction of its cost."""
+        return self._source.scaling.of_newest_frame(self.newest_frame)
+
     def embedding(self, name: str) -> tf.Tensor:
         """Returns these rows of what the bonus's `embed` returned under this name."""
         return tf.gather(self._source.tensors.embeddings[name], self._rows)

@@ -30,6 +30,7 @@ class EncoderStyle:
     hidden_initializer: Initializer = glorot
     output_initializer: Initializer = glorot
     convolutions: tuple[tuple[int, int, int], ...] = ()  # Without them, `Layers.size` chooses.
+    first_layer: type[Convolution] = Convolution
 
 
 def feature_width(layers: Layers, spec: ObservationSpec) -> int:
@@ -45,14 +46,15 @@ class ImageEncoder(Module):
         self._convolutions: list[Convolution] = []
         convolutions = style.convolutions or CONVOLUTIONS.get(layers.size, CONVOLUTIONS["nature"])
         for number, (filters, size, stride) in enumerate(convolutions, 1):
-            self._convolutions.append(layers.convolution(channels, filters, size, stride, style.hidden_initializer))
+            kind = style.first_layer if number == 1 else Convolution
+            self._convolutions.append(kind(layers, (size, size, channels, filters), stride, style.hidden_initializer))
             setattr(self, f"conv{number}", self._convolutions[-1])  # Weights are named after their attributes.
             sides, channels = [(side - size) // stride + 1 for side in sides], filters
         if min(sides) < 1:
             raise UsageError(f"images of shape {shape} are too small for this network. Use --network nature.")
         self.dense = layers.dense(math.prod(sides) * channels, width, style.output_initializer)
         self._sides, self._pads, self._activation = sides, pads, style.activation
-        self.takes_patches = self._convolutions[0].stride == BLOCK
+        self.takes_patches = self._convolutions[0].stride == BLOCK and style.first_layer is Convolution
 
     def __call__(self, images: tf.Tensor | Patches) -> tf.Tensor:
         if isinstance(images, Patches):

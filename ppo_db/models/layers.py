@@ -104,13 +104,13 @@ class Convolution(Affine):
     def __call__(self, images: tf.Tensor) -> tf.Tensor:
         count, height, width, channels = images.shape
         if count == 1:  # On some CPUs, oneDNN takes 60 times longer for one image than for two.
-            return self(tf.concat([images, images], axis=0))[:1]
+            return Convolution.__call__(self, tf.concat([images, images], axis=0))[:1]
         size, _, _, filters = self.kernel.shape
         # Viewing `stride` neighbouring pixels as one gives the same sums from longer runs of memory.
         fold = self.stride if width % self.stride == 0 and size % self.stride == 0 else 1
         maps = tf.nn.conv2d(
             tf.reshape(self._cast(images), (-1, height, width // fold, channels * fold)),
-            tf.reshape(self._cast(self.kernel), (size, size // fold, channels * fold, filters)),
+            tf.reshape(self._cast(self._filters()), (size, size // fold, channels * fold, filters)),
             strides=(self.stride, self.stride // fold),
             padding="VALID",
         )
@@ -120,6 +120,24 @@ class Convolution(Affine):
         """Convolves flat windows [N, size² · C] to [N, filters], with this layer's `kernel` in the windows' order."""
         matrix = tf.reshape(self._cast(kernel), (-1, self.kernel.shape[-1]))
         return tf.nn.bias_add(tf.matmul(self._cast(patches), matrix), self._cast(self.bias))
+
+    def _filters(self) -> tf.Tensor:
+        return self.kernel
+
+
+class ContrastConvolution(Convolution):
+    """A first layer to which a small, dim sprite matters about as much as a large, bright patch of noise.
+
+    It compresses the inputs beyond ±KNEE, and each filter sums to 0 in each frame, so that an even patch gives nothing.
+    """
+
+    KNEE, EXTRA_SLOPE_WITHIN, GAIN = 0.75, 16.0, 0.25
+
+    def __call__(self, images: tf.Tensor) -> tf.Tensor:
+        return super().__call__(tf.clip_by_value(images, -self.KNEE, self.KNEE) * self.EXTRA_SLOPE_WITHIN + images)
+
+    def _filters(self) -> tf.Tensor:
+        return self.GAIN * (self.kernel - tf.reduce_mean(self.kernel, axis=(0, 1), keepdims=True))
 
 
 def standardised(features: tf.Tensor, epsilon: float) -> tf.Tensor:

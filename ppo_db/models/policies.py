@@ -17,7 +17,7 @@ from ppo_db.errors import UsageError, described
 from ppo_db.models.distributions import SquashedForRatios, distribution_type, only_legal, sampling_noise
 from ppo_db.models.encoders import CONVOLUTIONS, EncoderStyle, GridEncoder, make_encoder
 from ppo_db.models.initializers import Initializer, orthogonal, unit_columns
-from ppo_db.models.layers import Activation, Dense, LayerNorm, Layers, leaky_relu
+from ppo_db.models.layers import Activation, ContrastConvolution, Convolution, Dense, LayerNorm, Layers, leaky_relu
 from ppo_db.models.module import Module
 from ppo_db.models.network import Network
 from ppo_db.models.policy import Policy
@@ -167,9 +167,11 @@ class SmallPolicy(ActorCritic):
 
     USUAL_HIDDEN = (256,)
     _CONVOLUTIONS = CONVOLUTIONS["small"]
+    _FIRST_LAYER = Convolution
 
     def _build(self, layers: Layers) -> None:
-        style = EncoderStyle(self._activation or tf.nn.relu, orthogonal(), orthogonal(), self._CONVOLUTIONS)
+        activation = self._activation or tf.nn.relu
+        style = EncoderStyle(activation, orthogonal(), orthogonal(), self._CONVOLUTIONS, self._FIRST_LAYER)
         self.encoder = make_encoder(layers, self._spec.observation, self._hidden[0], style)
         self.norm = LayerNorm(layers, self._hidden[0])
         self.hidden = _dense_layers(layers, *self._hidden)
@@ -182,10 +184,11 @@ class SmallPolicy(ActorCritic):
 
 
 class TinyPolicy(SmallPolicy):
-    """A `SmallPolicy` whose first windows do not overlap, so that it reads each pixel once. It costs half as much."""
+    """A `SmallPolicy` whose first windows do not overlap, so that it reads each pixel once, and see only contrast."""
 
     USUAL_HIDDEN = (128,)
     _CONVOLUTIONS = CONVOLUTIONS["tiny"]
+    _FIRST_LAYER = ContrastConvolution
 
 
 class RndPolicy(ActorCritic):

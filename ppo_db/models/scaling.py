@@ -27,6 +27,10 @@ class Scaling(Module):
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.scale(inputs, *self.mean_and_factor())
 
+    def of_newest_frame(self, frames: tf.Tensor) -> tf.Tensor:
+        """Scales frames as it would the last of a stack."""
+        return self.scale(frames, *(statistic[..., -frames.shape[-1] :] for statistic in self.mean_and_factor()))
+
     def mean_and_factor(self) -> tuple[tf.Tensor, tf.Tensor]:
         return float32(self.mean), tf.math.rsqrt(float32(self.variance) + self._epsilon)
 

@@ -57,6 +57,9 @@ class SceneScaling(Scaling):
         backgrounds = tf.gather(self.backgrounds, self._scenes(inputs[..., ::_STRIDE, ::_STRIDE, -1]))
         return _contrast(float32(inputs), float32(backgrounds), *self.mean_and_factor())
 
+    def of_newest_frame(self, frames: tf.Tensor) -> tf.Tensor:
+        return self(frames)[..., -self._channels :]
+
     def with_context(self, frames: tf.Tensor) -> tf.Tensor:
         scenes = self._scenes(frames[:, -1, ::_STRIDE, ::_STRIDE, -1])
         return tf.concat([frames, tf.gather(self.backgrounds[:, None, ..., : self._channels], scenes)], axis=1)

@@ -12,7 +12,7 @@ from ppo_db_envs.spec import EnvSpec
 _POLICY_ON_IMAGES, _POLICY_ON_VECTORS, _IMAGES_TO_VECTORS = 63, 0.8, 25
 _BONUS_ON_IMAGES = {"db": 115, "db-episodic": 115, "icm": 138, "random-features": 96, "disagreement": 401}
 _BONUS_ON_IMAGES |= {"rnd": 82, "noveld": 82, "ngu": 88, "none": 0, "count": 0, "episodic-count": 0}
-_BONUS_ON_IMAGES |= {"sprite-count": 23}
+_BONUS_ON_IMAGES |= {"sprite-count": 23, "db-local": 1}
 _OTHER_BONUS_ON_IMAGES = 16
 _SHARE_WITHOUT_ADAM = 3 / 7
 _LOG_BYTES_PER_UPDATE, _LOG_BYTES_PER_STEP = 1500, 0.1

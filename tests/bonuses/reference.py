@@ -56,6 +56,30 @@ class Reference:
 
         return norm("norm2", self.dense(f"{name}/dense2", relu(norm("norm1", self.dense(f"{name}/dense1", x)))))
 
+    def db_local(self, o, a, next_o):
+        def convolve(layer, x, kernel, stride):
+            patches = sliding_window_view(x, kernel.shape[:2], axis=(1, 2))[:, ::stride, ::stride]
+            return leaky(np.einsum("bhwcij,ijco->bhwo", patches, kernel) + self.weights[f"{layer}/bias"])
+
+        def posterior(x):
+            x, first = x[..., 3:], self.weights["conv1/kernel"]
+            x = np.where(abs(x) < 0.75, 17 * x, x + 12 * np.sign(x)) / 4
+            x = convolve(
+                "conv2", convolve("conv1", x, first - first.mean(axis=(0, 1)), 6), self.weights["conv2/kernel"], 2
+            )
+            out = self.dense("output", x.reshape(-1, 32)).reshape(len(x), 36, 2, 16)
+            return out[:, :, 0], softplus(out[:, :, 1]) + 1e-3
+
+        (mean, std), (keys, _) = posterior(o), posterior(next_o)
+        kl = ((mean**2 + std**2 - 1) / 2 - np.log(std)).sum(axis=(1, 2))
+        queries = (mean + std * self.normal("latent_noise", 576).reshape(mean.shape)) @ self.weights["bilinear"]
+        keys = (keys - keys.mean(axis=0)) / np.sqrt(keys.var(axis=0).mean() + 1e-6)
+        losses = [
+            -log_softmax(keys[[row, *range(len(o))], region] @ queries[row, region])[0]
+            for row, region in np.ndindex(len(o), 36)
+        ]
+        return kl, np.mean(losses) + 0.003 * kl.mean() / 36
+
     def db(self, o, a, next_o, project_mean=False):
         h = leaky(self.dense("posterior/input", self.encoder("encoder", o), a))
         out = self.dense("posterior/output", self.block("posterior/block2", self.block("posterior/block1", h, a), a), a)

@@ -38,6 +38,8 @@ def batch_of(agent, observations, actions):
     [
         ("db", DB_WEIGHTS, {}),
         ("db", DB_WEIGHTS | {"project_mean": True}, {"project_mean": True}),
+        ("db", DB_WEIGHTS | {"newest_frame": True}, {}),
+        ("db-local", {}, {}),
         ("random-features", {}, {}),
         ("icm", {}, {}),
         ("disagreement", {}, {}),
@@ -59,6 +61,8 @@ def test_bonus_and_loss_match_numpy(bonus, settings, arguments):
 
     reference = Reference(weights, lambda *a: batch.normal(*a).numpy(), lambda *a: batch.uniform(*a).numpy())
     before, after = (((part - mean) / 50).reshape(6, 84, 84, 4) for part in (observations[:, :-1], observations[:, 1:]))
+    if settings.get("newest_frame"):
+        before, after = before[..., 3:], after[..., 3:]
     score, loss = getattr(reference, bonus.replace("-", "_"))(before, np.eye(4)[actions.ravel()], after, **arguments)
     assert relative_error(agent.bonus.score(batch), score) < 1e-4
     assert float(agent.bonus.loss(batch).total) == pytest.approx(loss, rel=1e-4)
@@ -87,6 +91,34 @@ def test_a_bonus_falls_where_it_trains_and_stays_higher_elsewhere(bonus):
         step()
     assert mean_bonus(seen) < at_first / 2
     assert mean_bonus(seen) < mean_bonus(unseen) / 2
+
+
+def test_the_local_bottleneck_learns_to_pay_for_a_lasting_spot_and_not_for_a_flickering_one():
+    agent, rng = ppo_db.Agent(ppo_db.configure(bonus="db-local", loss_kl_weight=0.03), ATARI), np.random.default_rng(0)
+    agent.scaling.fix(0, 30)
+
+    def screens(lasting, flickering):
+        """The two spots have different shapes, and lie in different regions."""
+        frames = np.zeros((*flickering.shape, 84, 84, 1), np.uint8)
+        frames[lasting, :, 7:9, 6:12], frames[flickering, 72:78, 73:75] = 200, 200
+        return frames.repeat(4, axis=-1)
+
+    def spots():
+        return batch_of(agent, screens(rng.random(32) < 0.25, rng.random((32, 2)) < 0.25), np.zeros((32, 1), int))
+
+    weights = {name: weight for name, weight in agent.bonus.named_weights().items() if weight.trainable}
+    adam = Adam(weights, 1e-8)
+
+    @tf.function(autograph=False)
+    def step(tensors):
+        batch = Transitions(agent.source(tensors, adam.steps.read_value()), tf.range(32))
+        adam.apply(differentiate(lambda: (agent.bonus.loss(batch).total, None), list(weights.values()))[0], 3e-3)
+
+    for _ in range(200):
+        step(spots()._source.tensors)
+    shown = screens(np.array([False, True, False]), np.array([[False] * 2, [False] * 2, [True] * 2]))
+    empty, lasting, flickering = agent.bonus.score(batch_of(agent, shown, np.zeros((3, 1), int))).numpy()
+    assert abs(flickering - empty) < (lasting - empty) / 5
 
 
 def test_icms_forward_loss_does_not_train_its_features():

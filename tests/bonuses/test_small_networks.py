@@ -1,13 +1,17 @@
 """`--bonus_network`, and the tiny networks of `--preset quick`"""
 
+import numpy as np
 import pytest
+import tensorflow as tf
 
 import ppo_db
 from ppo_db.config.bonuses.table import SHIPPED, WITHOUT_WEIGHTS, is_learned_reward
 from ppo_db.config.environment import env_spec
+from ppo_db.models.initializers import orthogonal
+from ppo_db.models.layers import ContrastConvolution, Layers
 from tests.support import TINY_ATARI, read_rows
 
-WITH_NETWORKS = [name for name in SHIPPED if name not in (*WITHOUT_WEIGHTS, "none") and not is_learned_reward(name)]
+WITH_NETWORKS = [name for name in SHIPPED if name not in (*WITHOUT_WEIGHTS, "db-local") and not is_learned_reward(name)]
 
 
 def agent_of(**settings):
@@ -33,6 +37,15 @@ def test_the_bottleneck_shrinks_and_the_policy_does_not():
 def test_quick_gives_every_bonus_and_its_factor_the_tiny_convolutions(bonus):
     tiny = shapes(preset="quick", bonus=bonus, episodic="deir" if bonus == "e3b" else "e3b")
     assert {(shape[0], shape[-1]) for shape in tiny.values() if len(shape) == 4} == {(6, 16), (4, 32)}
+
+
+def test_the_contrast_layer_compresses_its_inputs_and_ignores_an_even_patch():
+    layer = ContrastConvolution(Layers(np.random.default_rng(0), tf.float32), (2, 2, 1, 1), 2, orthogonal())
+    layer.kernel.assign(np.reshape([5, 1, 1, 1], (2, 2, 1, 1)))  # Less its mean, that is 3, -1, -1, -1.
+    images = np.float32([[0.5, 0, 0, 0], [10, 0, 0, 0], [0, -10, 0, 0], [7, 7, 7, 7]]).reshape(4, 2, 2, 1)
+    expected = [3 * 8.5 / 4, 3 * 22 / 4, 22 / 4, 0]
+    np.testing.assert_allclose(np.ravel(layer(tf.constant(images))), expected, atol=1e-5)
+    assert np.ravel(layer(tf.constant(images[:1]))) == pytest.approx(expected[:1])  # One image takes another path.
 
 
 def test_quick_keeps_the_usual_network_outside_atari():

@@ -19,6 +19,7 @@ from ppo_db_envs.adapter import open_env
 from ppo_db_envs.atari.replaying import replay
 from tests.search.worlds import Corridor, Drifting, Heavy, Opaque
 from tests.support import (
+    ATARI_BONUSES,
     MPIEXEC,
     PPO_DB,
     assert_documented,
@@ -126,7 +127,7 @@ def _compasses():
         "examples.episodic_bonus:NewPlaces",
         "examples.autoencoder_bonus:AutoencoderBonus",
     ]:
-        if bonus != "sprite-count":
+        if bonus not in ATARI_BONUSES:
             yield pytest.param(bonus, marks=() if bonus == "db-episodic" else pytest.mark.exhaustive)
 
 

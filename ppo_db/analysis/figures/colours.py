@@ -13,6 +13,7 @@ _BUILT_IN = {
     "none": "#000000",
     "db": "#0072B2",
     "db-episodic": "#009E73",
+    "db-local": "#B2182B",
     "icm": "#E69F00",
     "rnd": "#CC79A7",
     "disagreement": "#56B4E9",

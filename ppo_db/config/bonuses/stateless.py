@@ -22,6 +22,8 @@ class DynamicBottleneckSettings(Settings):
     """Compute the momentum targets again for every epoch, as the paper's code does, instead of once per rollout."""
     project_mean: bool = False
     """Give the contrastive loss the mean of the predicted features, instead of a sample around it."""
+    newest_frame: bool = False
+    """Show the bottleneck only the newest frame of each stack. Whole stacks overlap, so their noise is predictable."""
     db_grad_clip: Weight = 50.0
     """Clip the bottleneck's gradients to this norm. 0 means no clipping."""
     aug: bool = False
@@ -30,6 +32,13 @@ class DynamicBottleneckSettings(Settings):
     def contrastive_negatives(self, minibatch: int) -> int:
         """The contrastive loss takes each other transition of a rank's minibatch as a negative."""
         return minibatch - 1
+
+
+class LocalBottleneckSettings(Settings):
+    """Bonus db-local"""
+
+    loss_kl_weight: Weight = 0.003
+    """The weight of a region's KL term beside its contrastive loss. With much more, the latent drops small sprites."""
 
 
 class ForwardDynamicsSettings(Settings):

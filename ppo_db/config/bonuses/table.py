@@ -12,6 +12,7 @@ from ppo_db.config.bonuses.stateless import (
     DistillationSettings,
     DynamicBottleneckSettings,
     ForwardDynamicsSettings,
+    LocalBottleneckSettings,
 )
 from ppo_db.config.fields import Settings, validated
 from ppo_db.config.plug_ins import is_plug_in, load
@@ -29,6 +30,7 @@ class BuiltIn(NamedTuple):
 
 BUILT_IN = {
     "db": BuiltIn("dynamic_bottleneck:DynamicBottleneck", DynamicBottleneckSettings),
+    "db-local": BuiltIn("local_bottleneck:LocalBottleneck", LocalBottleneckSettings),
     "icm": BuiltIn("forward_dynamics:Icm", ForwardDynamicsSettings),
     "random-features": BuiltIn("forward_dynamics:RandomFeatures", ForwardDynamicsSettings),
     "disagreement": BuiltIn("forward_dynamics:Disagreement", DisagreementSettings),
@@ -58,6 +60,7 @@ LEARNED_REWARDS = {
 """These bonuses pay the agent for playing as the run's `demos` do."""
 SHIPPED = BUILT_IN | LEARNED_REWARDS
 WITHOUT_WEIGHTS = ("none", "count", "sprite-count", "episodic-count")
+ONLY_FOR_ATARI = ("db-local", "sprite-count")
 FACTORS = {
     "first-visit": BuiltIn("counts:EpisodicCount", memory.FirstVisitSettings),
     "episodic-count": BUILT_IN["episodic-count"],
