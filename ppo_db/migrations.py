@@ -89,6 +89,8 @@ def migrate_settings(values: Mapping[str, Any], path: str | Path) -> dict[str, A
     ours = migrate_typed({name: value for name, value in values.items() if name not in of_bonus})
     if ours.get("sticky"):  # Such a run played no no-ops, whatever number it stored.
         ours["noop_max"] = 0
+    if ours.get("bonus") in ("db", "db-episodic"):  # Without this, tables would keep the run apart from later seeds.
+        of_bonus["newest_frame"] = False
     defaults = _changed_defaults(ours)
     if ours.get("demos"):  # The run goes on with the dataset that it began with, whatever today's checks say.
         ours["check_demos"] = defaults["check_demos"] = False

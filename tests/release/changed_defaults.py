@@ -12,7 +12,7 @@ CHANGED_DEFAULTS = [
     ("--preset", {"bonus_recipe": False}),
     ("", {"route": "", "curriculum": False, "cloning_steps": 0}),
     ("", {"self_imitation": False, "imitation_coeff": 0.1, "imitation_memory": 10_000}),
-    ("", {"bonus_network": "usual"}),
+    ("", {"bonus_network": "usual", "newest_frame": False}),
     ("", {"protocol": "", "start_from": ""}),
     ("--sticky|-v5 --bonus icm|--preset (rnd|cb|disagreement)", {"noop_max": 0}),
     ("ALE/Pitfall-v5", {"max_episode_steps": 27_000}),

@@ -11,6 +11,7 @@ import pytest
 
 import ppo_db
 from ppo_db.cli.main import main
+from ppo_db.config.bonuses.table import BUILT_IN
 from ppo_db.config.resolve import reconfigure
 from ppo_db.config.trust import vet
 from ppo_db.storage.folder import RunFolder
@@ -231,3 +232,10 @@ def test_a_command_gives_the_settings_that_it_gave_before(command):
         if re.search(pattern, command):
             expected |= {name: value for name, value in values.items() if name in today}
     assert today == expected
+
+
+def test_a_stored_run_has_every_setting_of_its_bonus_so_that_it_is_averaged_with_later_seeds():
+    configs = [RunFolder(path.parent).read_config() for runs in (FIRST, SECOND) for path in runs.glob("*/config.toml")]
+    assert "db" in {config.bonus for config in configs}
+    for config in (config for config in configs if config.bonus in BUILT_IN):
+        assert config.bonus_settings.keys() >= BUILT_IN[config.bonus].settings.model_fields.keys(), config.bonus
