@@ -13,27 +13,32 @@ from ppo_db_rollouts.frame_store import FrameStore
 PROBES = ("position_clean", "position_noisy", "noise")
 MOST_DRAWS = 4
 """The probes keep every latent in memory, so they use only this many draws of the noise."""
-_FOLDS, _RIDGE = 5, 0.01
+_FOLDS = 5
+_RIDGES = (0.01, 0.1, 1.0, 10.0, 100.0)  # A wide latent needs a large ridge, or the probe overfits.
 _NOISE_GRID = 8, 10  # Columns and rows. They are about those in which boxes of noise fall.
 
 
 def held_out_r2(inputs: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> float | None:
     """Returns the share of the labels' variance that ridge regression explains, in episodes that it was not fitted on.
 
-    Each episode has inputs [rows, D] and labels [rows, K]. The result is None if the labels never vary.
+    Each episode has inputs [rows, D] and labels [rows, K]. The best of several ridges counts. The result is None if the
+    labels never vary.
     """
     folds = np.concatenate([np.full(len(rows), number % _FOLDS) for number, rows in enumerate(inputs)])
     x, y = np.concatenate(inputs), np.concatenate(labels).astype(np.float64)
-    error = baseline = 0.0
+    # The spread is that of all episodes, since a dimension may be almost constant in all but one.
+    x = x / (x.std(axis=0) + 1e-8)
+    errors, baseline = np.zeros(len(_RIDGES)), 0.0
     for fold in np.unique(folds):
         fitted, held_out = folds != fold, folds == fold
-        standard = (x - x[fitted].mean(axis=0)) / (x[fitted].std(axis=0) + 1e-8)
-        centred, known = y - y[fitted].mean(axis=0), standard[fitted]
-        gram = known.T @ known + _RIDGE * len(known) * np.eye(x.shape[1])
-        weights = np.linalg.solve(gram, known.T @ centred[fitted])
-        error += np.square(centred[held_out] - standard[held_out] @ weights).sum()
-        baseline += np.square(centred[held_out]).sum()
-    return float(1 - error / baseline) if baseline else None
+        given, wanted = x - x[fitted].mean(axis=0), y - y[fitted].mean(axis=0)
+        known = given[fitted]
+        gram, moments = known.T @ known / len(known), known.T @ wanted[fitted] / len(known)
+        for number, ridge in enumerate(_RIDGES):
+            weights = np.linalg.solve(gram + ridge * np.eye(len(gram)), moments)
+            errors[number] += np.square(wanted[held_out] - given[held_out] @ weights).sum()
+        baseline += np.square(wanted[held_out]).sum()
+    return float(1 - errors.min() / baseline) if baseline else None
 
 
 def probe(

@@ -63,11 +63,19 @@ def test_a_run_without_a_bonus_is_refused(capsys):
 
 def test_a_probe_is_scored_on_episodes_that_it_was_not_fitted_on():
     inputs = [np.array([[-1.0], [1.0]])] * 2
-    # The ridge shrinks a slope of 1 to 1 / 1.01.
+    # The smallest ridge shrinks a slope of 1 to 1 / 1.01, and the largest to 1 / 101.
     assert held_out_r2(inputs, inputs) == pytest.approx(1 - (0.01 / 1.01) ** 2)
-    assert held_out_r2(inputs, [inputs[0], -inputs[0]]) == pytest.approx(1 - (2.01 / 1.01) ** 2)
+    assert held_out_r2(inputs, [inputs[0], -inputs[0]]) == pytest.approx(1 - (102 / 101) ** 2)
     assert held_out_r2(inputs, [np.ones((2, 1))] * 2) is None
     assert held_out_r2(inputs, [np.ones((2, 0))] * 2) is None
+
+
+def test_a_probe_does_not_overfit_a_wide_latent_whose_dimensions_are_seldom_active():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(10, 40, 300))
+    inputs[1:, :, :100] *= 1e-3  # Only the first episode uses these dimensions.
+    assert held_out_r2(inputs, rng.normal(size=(10, 40, 2))) == pytest.approx(0, abs=0.02)
+    assert held_out_r2(inputs, inputs[..., -1:]) > 0.9
 
 
 def test_the_probes_find_what_a_latent_is_known_to_hold_and_nothing_in_shuffled_labels(tmp_path, capsys):
