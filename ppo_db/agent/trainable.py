@@ -108,6 +108,12 @@ class TrainableAgent(Module):
 
     @on_own_device
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, weight in self.named_weights().items():
+            if name not in state or state[name].shape != tuple(weight.shape):
+                raise UsageError(
+                    f"the saved weights do not fit {name}, so that network's code has changed since they were saved. "
+                    "Go back to the code that trained them, or train a new run."
+                )
         super().set_state(state)
         self.is_new = False
 

@@ -46,6 +46,23 @@ def test_every_bonus_trains_on_continuous_actions(bonus, tmp_path):
     assert float(read_rows(tmp_path / "progress.csv")[-1]["bonus_mean"]) > 0
 
 
+@pytest.mark.parametrize("name", ["extra", "squeeze"], ids=["a new layer", "another shape"])
+def test_a_run_whose_bonus_has_been_edited_since_is_refused(name, tmp_path, monkeypatch):
+    settings = TINY_CARTPOLE | {"bonus": AutoencoderBonus, "eager": True, "num_timesteps": 1, "quiet": True}
+    ppo_db.train(tmp_path, **settings)
+    build = AutoencoderBonus.__init__
+
+    def edited(self, spec, settings, layers):
+        build(self, spec, settings, layers)
+        setattr(self, name, layers.dense(3, 5))
+
+    monkeypatch.setattr(AutoencoderBonus, "__init__", edited)
+    with pytest.raises(ppo_db.UsageError, match=f"do not fit bonus/{name}/kernel"):
+        ppo_db.load_agent(tmp_path)
+    with pytest.raises(ppo_db.UsageError, match=f"do not fit bonus/{name}/kernel"):
+        ppo_db.train(tmp_path, resume=True, num_timesteps=100)
+
+
 @pytest.mark.parametrize("bonus", sweep(BUILT_IN, quick=["rnd"]))
 def test_a_bonus_resumes_exactly(bonus, tmp_path):
     settings = TINY_ATARI | {"bonus": bonus, "network": "mlp"} if bonus in ATARI_BONUSES else on_pendulum(bonus)
