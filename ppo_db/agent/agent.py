@@ -153,6 +153,8 @@ class Agent(TrainableAgent):
     def _single_steps(self, observations: Any, actions: Any, next_observations: Any) -> tuple[FrameStore, np.ndarray]:
         """Makes an episode of one step from each transition."""
         pairs = np.stack([self._checked(observations), self._checked(next_observations)], axis=1)
+        if not len(pairs):
+            raise UsageError("the batch is empty. Give at least one observation.")
         shape = len(pairs), *self.spec.action.shape
         if np.size(actions) != math.prod(shape):
             raise UsageError(f"actions have shape {np.shape(actions)}, not {shape}. Give them as `act` does.")
@@ -164,7 +166,7 @@ class Agent(TrainableAgent):
         if array.shape[1:] != spec.shape:
             raise UsageError(
                 f"observations have shape {array.shape}, not (batch, {', '.join(map(str, spec.shape))}). "
-                "For one observation as the env gives it, use agent.predict."
+                "Add a batch axis, or to act on one observation as the env gives it, use agent.predict."
             )
         try:
             if spec.is_image:

@@ -60,9 +60,10 @@ def audit_runs(
         agent = make_agent(model)
         latest = {"steps": model.steps} | trial.measure(agent)
         result = {"format": FORMAT, "noise": noise, "draws": draws, "seed": seed} | latest
+        result["untrained"] = untrained = trial.measure_untrained(agent)
         examples = trial.saliencies(agent)
         if history:
-            result["history"] = [*trial.measure_earlier(agent, folder, model.steps), latest]
+            result["history"] = [untrained, *trial.measure_earlier(agent, folder, model.steps), latest]
         picture = draw_audit(result, examples) if examples or result["kl"] or history else None
         names = {"run": str(folder.path), "bonus": model.config.bonus, "variant": model.config.variant}
         yield names | result | {"picture": picture and str(folder.audit_picture(noise))}

@@ -11,6 +11,8 @@ from ppo_db.compute.seeds import generator
 
 FIGURES = ("noise_share", "mean_shift", "rank_correlation")
 RESAMPLES = 500
+FEWEST_FOR_INTERVALS = 5
+"""A bootstrap over fewer episodes gives intervals that are far too narrow."""
 
 
 def _figures(episodes: Sequence[Scores]) -> tuple[float, float, float]:
@@ -31,6 +33,8 @@ def summarise(episodes: Sequence[Scores], seed: int) -> dict[str, Any]:
     picks = generator(seed, "audit bootstrap").integers(len(episodes), size=(RESAMPLES, len(episodes)))
     resampled = [_figures([episodes[index] for index in pick]) for pick in picks]
     columns = np.vstack([_figures(episodes), np.percentile(resampled, (2.5, 97.5), axis=0)]).T
+    if len(episodes) < FEWEST_FOR_INTERVALS:
+        columns[:, 1:] = np.nan
     clean = np.concatenate([episode.clean for episode in episodes])
     summary: dict[str, Any] = {"episodes": len(episodes), "transitions": len(clean), "clean_mean": float(clean.mean())}
     for name, column in zip(FIGURES, columns.tolist(), strict=True):

@@ -60,7 +60,10 @@ def probe(
     for name, (inputs, labels) in tasks.items():
         mixed = generator(seed, "shuffled labels").permutation(np.concatenate(labels))
         shuffled = np.split(mixed, np.cumsum([len(rows) for rows in labels])[:-1])
-        results[name] = {"r2": held_out_r2(inputs, labels), "shuffled": held_out_r2(inputs, shuffled)}
+        # A label of the noise holds a little of the other draws, which no latent can know.
+        most = 1 - 1 / draws if name == "noise" else 1
+        found = {"r2": held_out_r2(inputs, labels), "shuffled": held_out_r2(inputs, shuffled)}
+        results[name] = {kind: r2 and r2 / most for kind, r2 in found.items()}
     return results
 
 

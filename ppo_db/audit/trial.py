@@ -40,6 +40,14 @@ class Trial:
         probes = probe(codes["mean"], codes["brightness"], self._episodes, self._seed)
         return figures | {"probes": probes, "kl": _mean_kl(codes["kl"]) if "kl" in codes else None}
 
+    def measure_untrained(self, trained: "Agent") -> dict[str, Any]:
+        """The control: even random networks pass on much of a screen, the more so the wider their latent is."""
+        from ppo_db.agent.loading import guest_agent
+
+        agent = guest_agent(trained.config, trained.spec, insist=False)
+        agent.scaling.set_state(trained.scaling.get_state())
+        return {"steps": 0} | self.measure(agent)
+
     def measure_earlier(self, agent: "Agent", folder: RunFolder, latest_steps: int) -> Iterator[dict[str, Any]]:
         """Gives the agent each kept model's weights in turn, so that its graphs are traced only once."""
         for model in map(SavedModel.read, folder.kept_models()):

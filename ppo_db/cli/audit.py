@@ -59,7 +59,8 @@ def _latent_lines(result: dict[str, Any]) -> Iterator[str]:
     for name, probe in (result["probes"] or {}).items():
         found = "not measured: the player's position is unknown in this game, or did not change"
         if probe["r2"] is not None:
-            found = f"R² {probe['r2']:.2f} of a linear probe; {probe['shuffled']:.2f} with shuffled labels"
+            controls = f"{result['untrained']['probes'][name]['r2']:z.2f} untrained, {probe['shuffled']:z.2f} shuffled"
+            found = f"R² {probe['r2']:z.2f} of a linear probe; {controls}"
         yield f"  {PROBE_LABELS[name]:<18}{found}"
 
 
@@ -82,6 +83,7 @@ def _runs_in(paths: list[str]) -> Iterator[str]:
 def run(arguments: argparse.Namespace) -> None:
     settings = given_flags(arguments, AuditSettings)
     from ppo_db.audit.auditor import audit_runs
+    from ppo_db.audit.figures import FEWEST_FOR_INTERVALS
 
     results = audit_runs(list(_runs_in(arguments.runs)), **settings.model_dump())
     if arguments.json:
@@ -91,6 +93,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(
             f"{result['run']}: {result['bonus']}, trained on {result['variant']} for {result['steps']:,} steps\n"
             f"  noise share       {_interval(result['noise_share'])}\n"
+            f"    untrained       {_interval(result['untrained']['noise_share'])}\n"
             f"  mean shift        {_interval(result['mean_shift'])}, from a clean mean of {result['clean_mean']:.3g}\n"
             f"  rank correlation  {_interval(result['rank_correlation'])}",
             *_latent_lines(result),
@@ -98,7 +101,7 @@ def run(arguments: argparse.Namespace) -> None:
             sep="\n",
             flush=True,
         )
-    print(
-        f"{settings.draws} draws of {settings.noise} noise on {result['transitions']:,} transitions; "
-        f"95% intervals over {settings.episodes} episodes."
-    )
+    intervals = f"95% intervals over {settings.episodes} episodes"
+    if settings.episodes < FEWEST_FOR_INTERVALS:
+        intervals = f"intervals need at least {FEWEST_FOR_INTERVALS} episodes"
+    print(f"{settings.draws} draws of {settings.noise} noise on {result['transitions']:,} transitions; {intervals}.")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import ppo_db
-from ppo_db.audit.draws import Scores, measure_draws, play_clean
+from ppo_db.audit.draws import CleanEpisode, Scores, measure_draws, play_clean
 from ppo_db.audit.figures import summarise
-from ppo_db.audit.probes import held_out_r2
+from ppo_db.audit.probes import held_out_r2, probe
 from ppo_db.audit.saliency import changes_by_patch
 from ppo_db.cli.main import main
 from ppo_db.compute.seeds import env_seeds
@@ -25,7 +25,9 @@ def test_the_figures_against_numbers_worked_on_paper():
     episodes = [Scores(np.array([1.0]), np.array([[1.0], [3.0]])), Scores(np.array([4.0]), np.array([[5.0], [7.0]]))]
     figures = summarise(episodes, seed=0)
     assert figures["noise_share"]["value"] == pytest.approx(2 / (20 / 3))
-    assert figures["mean_shift"] == {"value": 1.5, "low": 1, "high": 2}
+    assert figures["mean_shift"] == {"value": 1.5, "low": None, "high": None}
+    # Of six resampled episodes, none has the lower shift with a chance of 1.6%, and at most one with 10.9%.
+    assert summarise(episodes * 3, seed=0)["mean_shift"] == pytest.approx({"value": 1.5, "low": 7 / 6, "high": 11 / 6})
     assert figures["rank_correlation"]["value"] == pytest.approx(2 / 5**0.5)
 
 
@@ -46,7 +48,7 @@ def test_the_share_is_0_for_a_bonus_that_ignores_noise_and_1_for_one_that_reads_
         ppo_db.train(
             folder, **TINY_ATARI, bonus=bonus, network="mlp", hidden="4", eager=True, num_timesteps=1, quiet=True
         )
-    assert main(["audit", *runs, "--noise", "pixel", "--episodes", "4", "--steps", "40", "--draws", "4", "--json"]) == 0
+    assert main(["audit", *runs, "--noise", "pixel", "--episodes", "5", "--steps", "32", "--draws", "4", "--json"]) == 0
     ignores, reads = json.loads(capsys.readouterr().out)
     assert (ignores["noise_share"]["high"], ignores["mean_shift"]["value"]) == (0, 0)
     assert ignores["rank_correlation"]["value"] == pytest.approx(1)
@@ -78,6 +80,13 @@ def test_a_probe_does_not_overfit_a_wide_latent_whose_dimensions_are_seldom_acti
     assert held_out_r2(inputs, inputs[..., -1:]) > 0.9
 
 
+@pytest.mark.parametrize("draws", [2, 4])
+def test_a_latent_that_is_the_noise_itself_has_an_r2_of_1(draws):
+    noise = [Scores(np.zeros((500, 3)), one) for one in np.random.default_rng(0).normal(size=(5, draws, 500, 3))]
+    episodes = [CleanEpisode(None, None, [], np.zeros((500, 0)))] * 5
+    assert probe(noise, noise, episodes, seed=0)["noise"] == pytest.approx({"r2": 1, "shuffled": 0}, abs=0.03)
+
+
 def test_the_probes_find_what_a_latent_is_known_to_hold_and_nothing_in_shuffled_labels(tmp_path, capsys):
     settings = TINY_ATARI | {"network": "mlp", "hidden": "4", "eager": True, "num_timesteps": 1, "quiet": True}
     for name in KNOWN:
@@ -87,7 +96,7 @@ def test_the_probes_find_what_a_latent_is_known_to_hold_and_nothing_in_shuffled_
     paddle, screen = (result["probes"] for result in json.loads(capsys.readouterr().out))
     assert screen["noise"]["r2"] > 0.5 and paddle["noise"]["r2"] < 0.1
     assert paddle["position_clean"]["r2"] > 0.9
-    assert all(probe["shuffled"] < 0.02 for probes in (screen, paddle) for probe in probes.values())
+    assert all(one["shuffled"] < 0.02 for probes in (screen, paddle) for one in probes.values())
 
 
 def test_the_bottlenecks_latent_gives_its_bonus_and_is_audited_over_kept_models(tmp_path, capsys):
@@ -98,12 +107,15 @@ def test_the_bottlenecks_latent_gives_its_bonus_and_is_audited_over_kept_models(
     latent = agent.latent(seen, actions)
     assert latent.mean.shape == latent.std.shape == (3, 128) and len(np.unique(latent.mean, axis=0)) == 3
     np.testing.assert_allclose(latent.kl.sum(axis=1), agent.score(seen, actions, seen), rtol=1e-4)
+    with pytest.raises(ppo_db.UsageError, match="empty"):
+        agent.latent(seen[:0], actions[:0])
 
     assert main(["audit", str(folder), "--episodes", "2", "--steps", "8", "--draws", "2", "--history"]) == 0
     assert "128 dimensions" in capsys.readouterr().out
     result = json.loads((folder / "audit-box.json").read_text())
     assert sum(result["kl"]["clean"]) == pytest.approx(result["clean_mean"], rel=1e-4)
-    *_, earlier, latest = result["history"]
+    untrained, *_, earlier, latest = result["history"]
+    assert untrained == result["untrained"] and untrained["clean_mean"] != earlier["clean_mean"]
     assert (earlier["steps"], latest["steps"]) == (STEPS_PER_UPDATE, 2 * STEPS_PER_UPDATE)
     assert earlier["clean_mean"] != latest["clean_mean"] == result["clean_mean"]
     assert main(["report", str(folder), "--out", str(tmp_path / "report.html")]) == 0
