@@ -15,7 +15,7 @@ _TRAITS = {
     "db": BonusTraits(
         columns=("opt_feat_var", "DB_KLLoss"),
         kl_column="DB_KLLoss",
-        remedy="Outside Atari the bottleneck often collapses like this. Try --bonus db-episodic.",
+        remedy="The bottleneck often collapses like this. Try --bonus db-episodic, or db-local on noisy Atari screens.",
     ),
     **dict.fromkeys(
         ["count", "episodic-count", "sprite-count"], BonusTraits(learns_features=False, is_often_zero=True)

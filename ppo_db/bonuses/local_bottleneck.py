@@ -1,6 +1,6 @@
 """`db-local` gives each region of the screen a bottleneck of its own, and pays for what they hold together.
 
-It is this project's own variant of the Dynamic Bottleneck, made to ignore noise. docs/reproducing.md gives the reasons.
+It is this project's own variant of the Dynamic Bottleneck, for noisy screens. docs/reproducing.md gives the reasons.
 """
 
 import numpy as np

@@ -66,7 +66,7 @@ def _check_flags(arguments: argparse.Namespace, compares: bool) -> None:
         raise UsageError("--label, --order and --digits are for tables of methods. Add --by-method or --exploration.")
     for name in ("transpose", "evaluation"):
         if getattr(arguments, name) and not arguments.by_method:
-            raise UsageError(f"--{name} is for the table of --by-method. Add that flag, or leave this one out.")
+            raise UsageError(f"--{name} is only for the table of --by-method. Ask for that, or leave --{name} out.")
     if (arguments.transpose or arguments.digits is not None) and (arguments.json or arguments.csv):
         raise UsageError("--json and --csv give unrounded numbers in fixed fields. Leave --digits and --transpose out.")
 

@@ -68,7 +68,8 @@ def test_gaps_are_marked_and_not_averaged(tmp_path):
     assert scores[1][2] == "4.00 (1) single seed, 1 unfinished, 1 missing"
     assert scores[3][3] == "4.00 ± 1.41 (2) repeated seed, unequal lengths"
     assert scores[4][2] == "1 failed"
-    assert table(page, "gain-kept")[1][2:] == ["2.30", "1.15", "50%", "", "single seed, 1 unfinished, 1 missing"]
+    notes = "single seed, clean: 1 unfinished, clean: 1 missing, 1 not audited"
+    assert table(page, "gain-kept")[1][2:] == ["2.30", "1.15", "50%", "", notes]
     assert "1.70 (published, not measured)" in page
     assert "not every method has a final score: Pong." in page
     with without_drawing():
@@ -131,7 +132,8 @@ def test_comparisons_across_lengths_are_marked(tmp_path):
     make_run(tmp_path / "icm", [0, 9], bonus="icm")
     page = report(tmp_path)
     assert "since the runs differ in length: Breakout." in page
-    assert table(page, "gain-kept")[1][4:] == ["100%", "", "single seed, unequal lengths"]
+    notes = "single seed, unequal lengths (100 and 200 steps here), 1 not audited"
+    assert table(page, "gain-kept")[1][4:] == ["100%", "", notes]
 
 
 def test_seeds_that_are_fine_tuned_from_their_own_parents_are_one_method(tmp_path):

@@ -126,7 +126,7 @@ def test_the_latex_compiles(runs, tmp_path):
         (["--digits", "2"], "Add --by-method"),
         (["--latex", "--digits", "1e9"], "limit of 15"),
         (["--by-method", "--csv", "--digits", "2"], "unrounded"),
-        (["--exploration", "--transpose"], "--transpose is for"),
+        (["--exploration", "--transpose"], "--transpose is only for"),
         (["--latex", "--order", "pppo"], "Did you mean ppo?"),
     ],
 )

@@ -130,7 +130,10 @@ class Run:
 def differ_in_length(
     runs: Iterable[Run], steps_of: Callable[[Run], int] = lambda run: run.settings["num_timesteps"]
 ) -> bool:
-    """Compares the steps that the runs were asked for, unless `steps_of` gives another length."""
+    """Compares the steps and episodes that the runs were asked for, unless `steps_of` gives other steps."""
+    runs = list(runs)
+    if len({run.settings.get("max_episodes") or 0 for run in runs}) > 1:
+        return True
     lengths = [(steps_of(run), LENGTH_MARGIN if run.is_peer else 0) for run in runs]
     at_least = max((steps * (1 - margin) for steps, margin in lengths), default=0)
     return any(steps * (1 + margin) < at_least for steps, margin in lengths)

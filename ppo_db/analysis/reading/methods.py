@@ -26,7 +26,7 @@ NO_EFFECT_ON_LEARNING = (
     | {"nlumps", "eager", "skip_repeats", "device", "callback", "track", "dyn_from_pixels", "layernorm"}
     | {"bonus_recipe", "protocol"}  # They act only through the settings that they change.
 )
-_TUNED_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
+TUNED_PER_GAME = ("loss_kl_weight", "loss_nce_weight")
 
 
 def grouped(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, list[Run]]:
@@ -62,7 +62,7 @@ def name_methods(runs: Sequence[Run]) -> None:
             if name in GRID_SETTINGS or name in NO_EFFECT_ON_LEARNING:
                 continue
             values = [setting_text(run.settings.get(name)) for run in same_name]
-            if name in _TUNED_PER_GAME and _tells_apart(same_name, labels, values):
+            if name in TUNED_PER_GAME and _tells_apart(same_name, labels, values):
                 values = [
                     "" if _is_usual_for_game(run, name) else setting_text(run.settings[name]) for run in same_name
                 ]
@@ -106,7 +106,6 @@ def _has_usual_noops(run: Run) -> bool:
 
 
 def _is_usual_for_game(run: Run, name: str) -> bool:
-    return run.settings.get(name) in (
-        None,
-        loss_weights(game_name(run.settings["env"]), variant_name(run.settings))[name],
-    )
+    """The paper's weights for each game are those of `db` alone."""
+    usual = loss_weights(game_name(run.settings["env"]), variant_name(run.settings))[name]
+    return name not in run.settings or (run.settings.get("bonus") == "db" and run.settings[name] == usual)

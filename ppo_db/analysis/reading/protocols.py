@@ -7,7 +7,7 @@ from ppo_db.analysis.reading.methods import contest_of, grouped
 from ppo_db.analysis.text import listed
 from ppo_db.config.protocols import Protocol
 
-_MIXTURE = "mixed protocols"
+MIXED_PROTOCOLS = "mixed protocols"
 
 
 def mark_mixtures(runs: Sequence[Run]) -> None:
@@ -16,7 +16,7 @@ def mark_mixtures(runs: Sequence[Run]) -> None:
         of_learners = {_rules_of(run) for run in rivals if not run.is_random_play}
         for run in rivals:
             if of_learners - {_rules_of(run)}:
-                run.caveats[_MIXTURE] = "Other runs on its game were played by other rules."
+                run.caveats[MIXED_PROTOCOLS] = "Other runs on its game were played by other rules."
 
 
 def _rules_of(run: Run) -> Hashable:

@@ -18,6 +18,7 @@ class Audit(NamedTuple):
     noise: str
     steps: int
     transitions: int
+    trial: str  # It is equal for audits of one game that met the same episodes and the same noise.
     clean_mean: float | None
     noise_share: Estimate | None
     mean_shift: Estimate | None
@@ -44,6 +45,7 @@ def _read(run: Run, path: Path) -> Audit:
         noise=str(stored["noise"]),
         steps=int(stored["steps"]),
         transitions=int(stored["transitions"]),
+        trial=str([stored.get(name) for name in ("transitions", "episodes", "draws", "seed")]),
         clean_mean=_optional(stored["clean_mean"]),
         noise_share=_estimate(stored["noise_share"]),
         mean_shift=_estimate(stored["mean_shift"]),

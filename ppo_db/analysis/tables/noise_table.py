@@ -21,8 +21,9 @@ class NoiseTables:
         self._games, self._protocols = under_noise(runs), protocol_notes(runs)
         if not self._games:
             raise UsageError(
-                "no method has trained a policy on one Atari game both clean and with noise. "
-                "Give a folder that holds both, such as that of: ppo-db sweep noise --out runs/noise"
+                "this table needs a method that has trained on one Atari game both clean and with noise, with equal "
+                "settings otherwise. See the methods with --by-method. A game with no published score of random play "
+                "also needs a run of --preset random. For an example, run: ppo-db sweep noise --out runs/noise"
             )
 
     def names(self) -> list[str]:
@@ -38,6 +39,7 @@ class NoiseTables:
             {
                 "game": naming.label(game.game),
                 "variant": naming.label(game.variant),
+                "compared_with": naming.label(game.calm_variant),
                 "method": naming.label(row.method),
                 "random": game.random,
                 "random_is_published": game.is_published,
@@ -58,7 +60,7 @@ def noise_table(game: GameUnderNoise, naming: Naming, digits: int | None = None)
     return TextTable(
         title=naming.place(game.game, game.variant),
         subtitle=f"mean and range over seeds. Gains are over random play's {fixed(game.random, decimals)} ({source})",
-        headings=["method", "seeds", "clean gain", "noisy gain", "kept", "noise share"],
+        headings=["method", "seeds", f"{game.calm_variant} gain", "noisy gain", "kept", "noise share"],
         rows=[
             [
                 naming.label(row.method),
