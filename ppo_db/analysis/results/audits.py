@@ -13,6 +13,12 @@ DAMAGE = (OSError, ValueError, KeyError, TypeError)
 """What reading a damaged or edited file may raise."""
 
 
+class NoiseResponse(NamedTuple):
+    noise_share: Estimate | None
+    position_r2: float | None  # On noisy screens
+    noise_r2: float | None
+
+
 class Audit(NamedTuple):
     run: Run
     noise: str
@@ -20,11 +26,10 @@ class Audit(NamedTuple):
     transitions: int
     trial: str  # It is equal for audits of one game that met the same episodes and the same noise.
     clean_mean: float | None
-    noise_share: Estimate | None
     mean_shift: Estimate | None
     rank_correlation: Estimate | None
-    position_r2: float | None  # On noisy screens
-    noise_r2: float | None
+    trained: NoiseResponse
+    untrained: NoiseResponse  # The control
 
 
 def read_audits(run: Run, notes: list[str]) -> Iterator[Audit]:
@@ -39,7 +44,6 @@ def read_audits(run: Run, notes: list[str]) -> Iterator[Audit]:
 def _read(run: Run, path: Path) -> Audit:
     stored = json.loads(path.read_bytes())
     check_format(stored["format"], path)
-    probes = stored.get("probes")
     return Audit(
         run=run,
         noise=str(stored["noise"]),
@@ -47,9 +51,17 @@ def _read(run: Run, path: Path) -> Audit:
         transitions=int(stored["transitions"]),
         trial=str([stored.get(name) for name in ("transitions", "episodes", "draws", "seed")]),
         clean_mean=_optional(stored["clean_mean"]),
-        noise_share=_estimate(stored["noise_share"]),
         mean_shift=_estimate(stored["mean_shift"]),
         rank_correlation=_estimate(stored["rank_correlation"]),
+        trained=_response(stored),
+        untrained=_response(stored.get("untrained", {"noise_share": None})),
+    )
+
+
+def _response(model: dict[str, Any]) -> NoiseResponse:
+    probes = model.get("probes")
+    return NoiseResponse(
+        noise_share=_estimate(model["noise_share"]),
         position_r2=_optional(probes["position_noisy"]["r2"]) if probes else None,
         noise_r2=_optional(probes["noise"]["r2"]) if probes else None,
     )

@@ -82,7 +82,7 @@ def _rows(learners: dict[str, tuple[Cell, Cell]], random: float) -> Iterator[Met
 
     for method, (clean, noisy) in learners.items():
         runs, marks = clean.learners + noisy.learners, _marks_by_side(clean, noisy) + unreadable[method]
-        shares = [audit.noise_share.value for audit in audits[method] if audit and audit.noise_share]
+        shares = [share.value for audit in audits[method] if audit and (share := audit.trained.noise_share)]
         if lengths_differ and runs:
             lengths = dict.fromkeys(map(compact, sorted(run.steps for run in runs)))
             marks.append(f"unequal lengths ({' and '.join(lengths)} steps here)")
