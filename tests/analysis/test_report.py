@@ -103,8 +103,8 @@ def test_audits_and_rooms(tmp_path):
     folder.audit("box").write_text(json.dumps(audit))
     folder.audit("pixel").write_text("{")
     page = report(tmp_path)
-    *figures, position, noise = table(page, "audit-results")[1][2:]
-    assert figures == ["box", "100", "64", "2.5", "", "0.500", "0.250 [0.200, 0.300]"]
+    kind, share, position, noise, *others = table(page, "audit-results")[1][2:]
+    assert [kind, share, *others] == ["box", "0.250 [0.200, 0.300]", "0.500", "", "2.5", "100", "64"]
     assert position == noise == ""  # An audit of format 1 has no probes.
     assert "audit-pixel.json is left out" in page
     assert re.findall(r'class="room (\w+)">(\d+)', page) == [("some", "0"), ("all", "1"), ("some", "4")]
@@ -117,10 +117,12 @@ def test_an_audit_stands_beside_its_untrained_control(tmp_path):
         return {"noise_share": {"value": share, "low": None, "high": None}, "probes": probes}
 
     audit = {"format": 2, "noise": "box", "steps": 100, "transitions": 64, "clean_mean": 2.5}
-    audit |= {"mean_shift": None, "rank_correlation": None, "untrained": measured(0.98, 0.76, 0.0)}
+    audit |= {"rank_correlation": None, "untrained": measured(0.98, 0.76, 0.0)}
+    audit |= {"mean_shift": {"value": 0.000611, "low": 0.000607, "high": 0.000615}}
     make_run(tmp_path / "run", [0]).audit("box").write_text(json.dumps(audit | measured(0.42, 0.88, 0.66)))
-    cells = table(report(tmp_path), "audit-results")[1][-3:]
-    assert cells == ["0.420 untrained 0.98", "0.88 untrained 0.76", "0.66 untrained 0"]
+    *controlled, _, shift = table(report(tmp_path), "audit-results")[1][3:8]
+    assert controlled == ["0.420 untrained 0.98", "0.88 untrained 0.76", "0.66 untrained 0"]
+    assert shift == "0.000611 [0.000607, 0.000615]"  # A bonus has any scale, so fixed decimals would hide it.
 
 
 def test_users_text_stays_text(tmp_path):
