@@ -4,9 +4,10 @@ import argparse
 import re
 
 from ppo_db.analysis.text import printable
-from ppo_db.cli.drafts import add_overwrite_flag, cleaning_up_on_signals, drafted, require_new_file
+from ppo_db.cli.drafts import add_overwrite_flag, drafted, require_new_file
 from ppo_db.cli.options import at_least, new_folder, output_path
 from ppo_db.cli.play_flags import add_action_flags, add_episode_flags, add_source
+from ppo_db.cli.stopping import cleaning_up_on_signals
 from ppo_db.errors import UsageError
 from ppo_db.storage.atomic import replacing
 

@@ -7,9 +7,10 @@ from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 from ppo_db.analysis.text import counted, printable
-from ppo_db.cli.drafts import cleaning_up_on_signals, drafted
+from ppo_db.cli.drafts import drafted
 from ppo_db.cli.options import new_folder, print_notes
 from ppo_db.cli.play_flags import add_action_flags, add_episode_flags, add_source, add_variant_flag, is_replay
+from ppo_db.cli.stopping import cleaning_up_on_signals
 from ppo_db.config.run_config import Config
 from ppo_db.errors import UsageError
 from ppo_db.storage.folder import RunFolder

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ppo_db.analysis.text import counted, printable
-from ppo_db.cli.drafts import add_overwrite_flag, cleaning_up_on_signals, drafted, require_new_file
+from ppo_db.cli.drafts import add_overwrite_flag, drafted, require_new_file
 from ppo_db.cli.options import at_least, output_path, print_notes, writing
 from ppo_db.cli.play_flags import add_action_flags, add_atari_flags, add_source, is_replay
+from ppo_db.cli.stopping import cleaning_up_on_signals
 from ppo_db.config.run_config import Config
 from ppo_db.playback.headless import draw_without_display
 from ppo_db.storage.archive import write_archive
