@@ -13,6 +13,7 @@ import contextlib, signal, time
 from ppo_db.cli.stopping import cleaning_up_on_signals
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Tests that run under nohup ignore it.
 
 def send():
     signal.raise_signal(signal.{name})
@@ -38,6 +39,12 @@ def test_a_library_that_catches_everything_cannot_hold_up_the_stop(name):
 
 def test_nor_can_a_finalizer():
     assert stopped("import weakref\nweakref.finalize(set(), send)\n" + GOES_ON) == ""
+
+
+def test_a_command_under_nohup_outlives_its_terminal():
+    program = PROGRAM.format(name="SIGHUP", body="    send()\n    print('went on')").replace("SIG_DFL", "SIG_IGN")
+    result = run(sys.executable, "-c", program)
+    assert (result.returncode, result.stdout) == (0, "went on\n")
 
 
 def test_the_exit_status_tells_of_a_signal_just_before_the_end():
