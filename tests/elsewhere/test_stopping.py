@@ -13,7 +13,7 @@ import contextlib, signal, time
 from ppo_db.cli.stopping import cleaning_up_on_signals
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
-signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Tests that run under nohup ignore it.
+signal.signal(signal.SIGHUP, signal.{on_hangup})  # Set here, since the tests themselves may run under nohup.
 
 def send():
     signal.raise_signal(signal.{name})
@@ -25,8 +25,12 @@ CAUGHT = "with contextlib.suppress(BaseException):\n    send()\n"
 GOES_ON = "time.sleep(30)\nprint('went on')"
 
 
+def signalled(body, name, on_hangup="SIG_DFL"):
+    return run(sys.executable, "-c", PROGRAM.format(name=name, on_hangup=on_hangup, body=textwrap.indent(body, "    ")))
+
+
 def stopped(body, name="SIGTERM"):
-    result = run(sys.executable, "-c", PROGRAM.format(name=name, body=textwrap.indent(body, "    ")))
+    result = signalled(body, name)
     assert result.stderr.endswith(f"ppo-db: stopped by {name}. No unfinished file is left.\n")
     assert result.returncode == 128 + signal.Signals[name]
     return result.stdout
@@ -42,8 +46,7 @@ def test_nor_can_a_finalizer():
 
 
 def test_a_command_under_nohup_outlives_its_terminal():
-    program = PROGRAM.format(name="SIGHUP", body="    send()\n    print('went on')").replace("SIG_DFL", "SIG_IGN")
-    result = run(sys.executable, "-c", program)
+    result = signalled("send()\nprint('went on')", "SIGHUP", on_hangup="SIG_IGN")
     assert (result.returncode, result.stdout) == (0, "went on\n")
 
 
